@@ -1,0 +1,2 @@
+# DSNet with the default recipe, which train.yaml holds.
+network_name: dsnet

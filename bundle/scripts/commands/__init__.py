@@ -1,0 +1,1 @@
+"""What each subcommand does. A module here is imported only when its command runs."""

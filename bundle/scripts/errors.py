@@ -1,0 +1,23 @@
+"""The errors that dermseg raises on purpose. Their messages are written for the user."""
+
+import importlib.util
+
+
+class DermsegError(ValueError):
+    """A photo, mask, dataset or model cannot be used."""
+
+
+class UsageError(DermsegError):
+    """The call itself is wrong: an option, a path, or a missing extra."""
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    if not all(importlib.util.find_spec(module) for module in modules):
+        raise UsageError(f'{purpose} needs the [{extra}] extra. In a checkout of dermseg: pip install ".[{extra}]"')
+
+
+def first_cause(error: BaseException | None, kind: type[BaseException]) -> BaseException | None:
+    """MONAI wraps whatever a config's component or a transform raises; this finds it again."""
+    while error and not isinstance(error, kind):
+        error = error.__cause__ or error.__context__
+    return error

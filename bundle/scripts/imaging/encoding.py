@@ -1,0 +1,39 @@
+"""Masks and pictures as file contents."""
+
+import struct
+from pathlib import Path
+
+import cv2
+import numpy as np
+from isal import isal_zlib
+
+from .formats import is_nifti
+from .nifti import encode_nifti
+from .outline import Region
+from .photos import Pixels
+
+
+def chunk(kind: bytes, content: bytes) -> bytes:
+    return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", isal_zlib.crc32(kind + content))
+
+
+def mask_png(region: Region) -> bytes:
+    """An 8-bit grey PNG. Pillow and OpenCV take ten times as long, which would be a fifth of a photo's whole time."""
+    height, width = region.shape
+    rows = np.zeros((height, 1 + width), np.uint8)  # Each row starts with its filter: 0, none.
+    rows[:, 1:][region.window] = region.patch
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0))
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", isal_zlib.compress(rows.data, 1)) + chunk(b"IEND", b"")
+
+
+def mask_name(stem: str, photo: Path) -> str:
+    return f"{stem}_segmentation{'.nii.gz' if is_nifti(photo) else '.png'}"
+
+
+def mask_file(region: Region, photo: Path) -> bytes:
+    return encode_nifti(region.mask(), photo) if is_nifti(photo) else mask_png(region)
+
+
+def picture_file(pixels: Pixels, suffix: str, quality: int = 92) -> bytes:
+    stored = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
+    return cv2.imencode(suffix, stored, [cv2.IMWRITE_JPEG_QUALITY, quality] if suffix == ".jpg" else [])[1].tobytes()

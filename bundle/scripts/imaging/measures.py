@@ -1,0 +1,80 @@
+"""A lesion's size, place and shape. x runs to the right and y down, from the centre of the top left pixel."""
+
+import math
+
+import cv2
+import numpy as np
+
+from ..errors import require_extra
+from .colour import COLOUR_MEASURES
+from .outline import Region
+from .photos import Pixels
+
+Measures = dict[str, float | int | bool]
+Spacing = tuple[float, float]
+
+QUICK = ("area", "box_x", "box_y", "box_width", "box_height", "centre_x", "centre_y", "touches_frame", "area_mm2")
+COSTLY = ("diameter", "perimeter", "compactness", "asymmetry", "diameter_mm", "perimeter_mm", *COLOUR_MEASURES)
+
+
+def require_measure_extra() -> None:
+    require_extra("measure", "Measuring shape and colour", "skimage")
+
+
+def quick_measures(region: Region, spacing: Spacing | None) -> Measures:
+    area = cv2.countNonZero(region.patch)
+    physical = {"area_mm2": area * spacing[0] * spacing[1]} if spacing else {}
+    if area == 0:
+        return {"area": 0, **physical}
+    rows, columns = region.window
+    x, y = (
+        float(
+            cv2.reduce(region.patch, axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel() @ np.arange(span.start, span.stop)
+        )
+        for axis, span in enumerate((columns, rows))
+    )
+    return {
+        "area": area,
+        "box_x": region.left,
+        "box_y": region.top,
+        "box_width": region.patch.shape[1],
+        "box_height": region.patch.shape[0],
+        "centre_x": x / (255 * area),
+        "centre_y": y / (255 * area),
+        "touches_frame": 0 in (rows.start, columns.start, region.shape[0] - rows.stop, region.shape[1] - columns.stop),
+        **physical,
+    }
+
+
+def asymmetry(patch: Pixels, centre: tuple[float, float], orientation: float) -> float:
+    """The share of the lesion that its mirror image misses, averaged over its two principal axes."""
+    missed = 0.0
+    for angle in (orientation, orientation + math.pi / 2):
+        axis = np.array([math.sin(angle), math.cos(angle)])
+        mirror = 2 * np.outer(axis, axis) - np.eye(2)
+        matrix = np.column_stack([mirror, (np.eye(2) - mirror) @ centre[::-1]])
+        mirrored = cv2.warpAffine(patch, matrix, patch.shape[::-1], flags=cv2.INTER_NEAREST)
+        missed += 1 - np.count_nonzero(patch & mirrored) / np.count_nonzero(patch)
+    return float(missed / 2)
+
+
+def shape_measures(patch: Pixels, spacing: Spacing | None = None) -> Measures:
+    require_measure_extra()
+    from skimage.measure import regionprops
+
+    if patch.size == 0:
+        return {}
+    shape = regionprops(patch // 255)[0]  # type: ignore[no-untyped-call]
+    measures: Measures = {
+        "diameter": float(shape.feret_diameter_max),
+        "perimeter": float(shape.perimeter_crofton),
+        "compactness": float(4 * math.pi * shape.area / shape.perimeter_crofton**2),
+        "asymmetry": asymmetry(patch, shape.centroid, shape.orientation),
+    }
+    if spacing:
+        side, square = min(spacing), measures
+        if spacing[0] != spacing[1]:  # scikit-image's perimeter needs square pixels.
+            stretched = cv2.resize(patch, None, fx=spacing[1] / side, fy=spacing[0] / side)
+            square = shape_measures((stretched > 127) * np.uint8(255))
+        measures |= {"diameter_mm": square["diameter"] * side, "perimeter_mm": square["perimeter"] * side}
+    return measures

@@ -1,0 +1,26 @@
+"""Runs a .pt model for the segmenter, and for distillation."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+
+from ..imaging.photos import Pixels
+from .scaling import Predictor
+from .weights import ModelFile
+
+
+class TorchBackend:
+    def __init__(self, path: str | Path, device: str | torch.device | None = None) -> None:
+        model = ModelFile(path)
+        self.spec = model.spec
+        self.device = str(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        self._predictor = Predictor(model.network(), self.spec.scaling).to(self.device)
+
+    def __call__(self, pixels: Pixels) -> NDArray[Any]:
+        with torch.inference_mode():
+            probabilities: NDArray[Any] = (
+                self._predictor(torch.tensor(pixels, device=self.device)[None])[0].cpu().numpy()
+            )
+        return probabilities

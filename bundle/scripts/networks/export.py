@@ -1,0 +1,47 @@
+"""Writes the ONNX file that the light install runs: pixels in, probabilities out, with the model's description."""
+
+import io
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from onnx import numpy_helper
+from torch import nn
+
+from ..files import write_bytes
+from ..spec import ModelSpec
+from .scaling import Predictor
+
+
+def export_onnx(network: nn.Module, spec: ModelSpec, path: Path) -> None:
+    stream = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        # The newer exporter takes ten times as long, and stores local source paths in the file.
+        # Batch norms stay unfolded, so that the weights are exactly those of the .pt file.
+        torch.onnx.export(
+            Predictor(network, spec.scaling).eval(),
+            (torch.zeros(1, *spec.size, 3, dtype=torch.uint8),),
+            stream,  # type: ignore[arg-type]
+            input_names=["pixels"],
+            output_names=["probabilities"],
+            opset_version=17,
+            do_constant_folding=False,
+            dynamo=False,
+        )
+    model = onnx.load_from_string(stream.getvalue())
+    store_as_half(model.graph)
+    onnx.helper.set_model_props(model, {"dermseg": spec.to_json()})
+    write_bytes(path, model.SerializeToString())
+
+
+def store_as_half(graph: onnx.GraphProto) -> None:
+    """Halves the file. ONNX Runtime casts the weights back once, as it loads them."""
+    for tensor in graph.initializer:
+        values, name = numpy_helper.to_array(tensor), tensor.name
+        with np.errstate(over="ignore"):
+            half = values.astype(np.float16)
+        if values.dtype == np.float32 and values.ndim > 1 and np.array_equal(half, values):
+            tensor.CopyFrom(numpy_helper.from_array(half, f"{name}.half"))
+            graph.node.insert(0, onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))

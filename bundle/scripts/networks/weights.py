@@ -1,0 +1,82 @@
+"""Model files for torch: half-precision weights with their description. Loading one never runs code."""
+
+import os
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from ..errors import DermsegError
+from ..files import whole, write_bytes
+from ..spec import ModelSpec, find_model
+from . import build_network
+from .base import Network
+
+Weights = Mapping[str, torch.Tensor]
+
+
+def save(content: Any, path: Path) -> None:
+    with whole(path) as partial, partial.open("wb") as file:
+        torch.save(content, file)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def load(path: Path) -> dict[str, Any]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            intact = archive.testzip() is None  # torch itself does not look at the checksums.
+        content = torch.load(path, map_location="cpu", weights_only=True) if intact else None
+    except Exception:  # torch raises many kinds, and its advice is to switch the safety off.
+        content = None
+    if not isinstance(content, dict):
+        raise DermsegError(f"{path}: damaged, or not a file of plain weights")
+    return content
+
+
+def halved(weights: Weights) -> Weights:
+    def half(tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.half() if tensor.is_floating_point() and tensor.half().isfinite().all() else tensor
+
+    return {key: half(tensor.cpu()).contiguous() for key, tensor in weights.items()}
+
+
+def save_model(path: Path, spec: ModelSpec, weights: Weights) -> None:
+    save({"spec": spec.to_json(), "weights": halved(weights)}, path)
+
+
+class ModelFile:
+    """A shipped model's name, a run folder or a .pt file, opened."""
+
+    def __init__(self, model: str | Path) -> None:
+        self.path = find_model(model if isinstance(model, Path) else str(model), (".pt",))
+        content = load(self.path)
+        beside = self.path.with_suffix(".json")
+        if {"spec", "weights"} <= content.keys():
+            description, self.weights = content["spec"], content["weights"]
+        elif beside.is_file():  # The Model Zoo wants bare weights.
+            description, self.weights = beside.read_text(encoding="utf-8"), content
+        else:
+            raise DermsegError(f"{self.path}: does not say what network it is for; give a run's model.pt")
+        self.spec = ModelSpec.from_json(description, self.path)
+
+    def load_into(self, network: nn.Module) -> nn.Module:
+        try:
+            network.load_state_dict(self.weights)
+        except (RuntimeError, TypeError):
+            raise DermsegError(f"{self.path}: the weights do not fit the network {type(network).__name__}") from None
+        return network
+
+    def network(self) -> Network:
+        network = build_network(self.spec)
+        self.load_into(network)
+        return network.eval()
+
+
+def save_bare_model(path: Path, model: ModelFile) -> None:
+    """The form that the Model Zoo and MONAI Label take: a plain state dict, with its description beside it."""
+    write_bytes(path.with_suffix(".json"), f"{model.spec.to_json()}\n".encode())
+    save(dict(model.weights), path)

@@ -1,0 +1,1 @@
+"""The thin transforms and handlers that the configs name."""

@@ -1,0 +1,31 @@
+"""Distillation: the masks to learn from become a blend of the given ones and a teacher's probabilities."""
+
+from pathlib import Path
+
+import torch
+from monai.transforms import Transform
+
+from ..errors import UsageError
+from ..imaging.flips import mean_over_flips
+from ..imaging.photos import Size
+from ..networks.backend import TorchBackend
+from .data import Item
+from .step import mixed_precision
+
+
+class BlendTeacherd(Transform):
+    """Runs once for each photo, before caching, so that an epoch costs no more than without a teacher."""
+
+    def __init__(self, teacher: str | Path, share: float, size: Size, device: torch.device) -> None:
+        self.teacher = TorchBackend(teacher, device)
+        self.share = share
+        self.device = device
+        if self.teacher.spec.size != size:
+            raise UsageError(f"the teacher's input size is {self.teacher.spec.size}, but this run's is {size}")
+
+    def __call__(self, data: Item) -> Item:
+        with mixed_precision(self.device):
+            probabilities = mean_over_flips(self.teacher, data["image"].permute(1, 2, 0).numpy())
+        label = data["label"].float().lerp(255 * torch.from_numpy(probabilities), self.share)
+        seen = self.teacher.spec.trained_on
+        return {**data, "label": label.round().byte(), "teacher_saw": seen}
