@@ -2,5 +2,6 @@
 network_name: lite
 epochs: 60
 batch_size: 16
-encoder_rate_factor: 1.0
+learning_rate: $0.0005 if @start_from else 0.002
+encoder_rate_factor: 0.5
 patience: 60

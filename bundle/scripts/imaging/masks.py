@@ -30,7 +30,9 @@ def levels_of(image: Image.Image) -> NDArray[Any]:
     if image.mode in ("L", "F") or image.mode.startswith("I"):
         return np.asarray(image)
     if not image.has_transparency_data:
-        return np.asarray(image.convert("L"))
+        grey = np.asarray(image.convert("L"))
+        # A label of 1 in a single channel rounds to black.
+        return grey if grey.any() else np.asarray(image.convert("RGB")).max(2)
     grey, alpha = (np.asarray(band) for band in image.convert("RGBA").convert("LA").split())
     if alpha.min() == alpha.max():
         return grey

@@ -72,9 +72,10 @@ def shape_measures(patch: Pixels, spacing: Spacing | None = None) -> Measures:
         "asymmetry": asymmetry(patch, shape.centroid, shape.orientation),
     }
     if spacing:
-        side, square = min(spacing), measures
+        side, square = max(spacing), measures
         if spacing[0] != spacing[1]:  # scikit-image's perimeter needs square pixels.
-            stretched = cv2.resize(patch, None, fx=spacing[1] / side, fy=spacing[0] / side)
-            square = shape_measures((stretched > 127) * np.uint8(255))
+            size = [math.ceil(length * step / side) for length, step in zip(patch.shape, spacing, strict=True)]
+            squeezed = cv2.resize(patch, size[::-1], interpolation=cv2.INTER_AREA)
+            square = shape_measures((squeezed > squeezed.max() // 2) * np.uint8(255))
         measures |= {"diameter_mm": square["diameter"] * side, "perimeter_mm": square["perimeter"] * side}
     return measures

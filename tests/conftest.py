@@ -1,0 +1,32 @@
+import os
+from pathlib import Path
+
+import pytest
+from dermseg.datasets.practice import write_practice_set
+from helpers import TINY, call
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("DERMSEG_DATA"):
+        pytest.skip("needs ISIC-2017 and PH2; set DERMSEG_DATA (see bundle/docs/contributing.md)")
+    return Path(os.environ["DERMSEG_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def practice(tmp_path_factory):
+    """Eleven photos: a split of eight and three, and an odd number for two processes."""
+    folder = tmp_path_factory.mktemp("practice")
+    write_practice_set(folder, 11, (150, 200))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def run(practice, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    assert call("train", practice, "-o", folder, *TINY).status == 0
+    return folder

@@ -1,0 +1,192 @@
+import errno
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import dermseg
+import numpy as np
+import pytest
+import skimage.data
+from dermseg.datasets.practice import draw
+from helpers import call, contents, jaccard, load, off_centre, python, rows, save
+
+
+@pytest.fixture
+def photos(tmp_path):
+    for seed, name in enumerate("abc"):
+        save(tmp_path / f"photos/{name}.bmp", draw(seed, (150, 200))[0])
+    return tmp_path / "photos"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.mark.parametrize("model", ["lite", "dsnet"])
+def test_the_mask_is_the_right_way_round(model, tmp_path, out):
+    photo, truth = off_centre()
+    done = call("predict", save(tmp_path / "a.jpg", photo), "-o", out, "--model", model)
+    mask, (row,) = load(out / "a_segmentation.png"), rows(out / "lesions.csv")
+    assert done.status == 0 and ", on c" in done.out
+    assert set(np.unique(mask)) == {0, 255} and jaccard(mask, truth) > 0.75
+    assert list(row)[:3] == ["image", "status", "confidence"] and int(row["area"]) == np.count_nonzero(mask)
+
+
+def test_flips_give_a_flipped_photo_the_flipped_mask():
+    photo, segmenter = off_centre((192, 256))[0], dermseg.Segmenter(tta=True)
+    assert jaccard(segmenter(photo[::-1]).mask[::-1], segmenter(photo).mask) > 0.999
+
+
+@pytest.mark.parametrize("colour", [0, 128, 255, (220, 170, 150)])
+def test_a_blank_frame_is_not_ok(colour):
+    assert dermseg.segment(np.full((300, 400, 3), colour, np.uint8)).status != "ok"
+
+
+@pytest.mark.parametrize("name", ["astronaut", "camera", "chelsea", "coffee", "colorwheel", "moon", "rocket", "text"])
+def test_other_pictures_are_not_ok(name):
+    assert dermseg.segment(getattr(skimage.data, name)()).status != "ok"
+
+
+def test_threads_share_a_segmenter():
+    segmenter, pictures = dermseg.Segmenter(), [draw(seed, (90, 120))[0] for seed in range(12)]
+    with ThreadPoolExecutor(4) as pool:
+        for picture, a, b in zip(pictures, pool.map(segmenter, pictures), segmenter.map(pictures, 3), strict=True):
+            assert np.array_equal(a.mask, segmenter(picture).mask) and np.array_equal(a.mask, b.mask)
+
+
+def test_predicting_and_scoring_use_neither_torch_nor_the_network(photos, out):
+    program = """if True:
+        import os, sys
+        sockets = []
+        sys.addaudithook(lambda event, _: event.startswith("socket.") and sockets.append(event))
+        from dermseg.cli import main
+        photos, out = sys.argv[1:]
+        assert main(["predict", photos, "-o", out, "--report"]) == main(["score", out, out]) == 0
+        assert not sockets and not {"torch", "monai"} & set(sys.modules)
+        assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+    """
+    python("-c", program, photos, out)
+
+
+def test_bad_files_are_named_and_the_rest_finish(photos, out):
+    whole = save(photos / "cut.jpg", off_centre()[0]).read_bytes()
+    for name, content in {"cut.jpg": whole[: len(whole) // 2], "empty.png": b"", "text.jpg": b"no picture"}.items():
+        (photos / name).write_bytes(content)
+    (photos / "._a.bmp").write_bytes(b"litter")
+    done = call("predict", photos, "-o", out)
+    failed = [row for row in rows(out / "lesions.csv") if row["status"] == "error"]
+    assert done.status == 1 and [row["image"] for row in failed] == ["cut.jpg", "empty.png", "text.jpg"]
+    assert all(row["image"] in done.err and row["error"] and not row["confidence"] for row in failed)
+    assert sorted(path.name[0] for path in out.glob("*.png")) == ["a", "b", "c"]
+
+
+def test_a_rerun_redoes_only_what_changed(photos, out):
+    call("predict", photos, "-o", out, "--overlay")
+    table, before = (out / "lesions.csv").read_bytes(), (photos / "a.bmp").stat()
+    assert "3 were done before" in call("predict", photos, "-o", out).out
+    assert (out / "lesions.csv").read_bytes() == table
+
+    save(photos / "a.bmp", draw(7, (150, 200))[0])  # the same size and, below, the same date
+    os.utime(photos / "a.bmp", ns=(before.st_atime_ns, before.st_mtime_ns))
+    (out / "b_segmentation.png").unlink()
+    assert "1 were done before" in call("predict", photos, "-o", out).out
+    assert np.array_equal(load(out / "a_segmentation.png") > 0, dermseg.segment(photos / "a.bmp").mask)
+    assert sorted(path.name[0] for path in (out / "overlays").iterdir()) == ["b", "c"]
+
+
+def test_another_model_redoes_everything(photos, out, run):
+    call("predict", photos, "-o", out, "--probabilities")
+    assert "done before" not in call("predict", photos, "-o", out, "--model", run).out
+    assert np.array_equal(load(out / "a_segmentation.png") > 0, dermseg.Segmenter(run)(photos / "a.bmp").mask)
+    assert not list((out / "probabilities").iterdir())
+
+
+def test_a_photo_that_broke_loses_its_old_mask(photos, out):
+    call("predict", photos, "-o", out)
+    (photos / "a.bmp").write_bytes(b"")
+    assert call("predict", photos, "-o", out).status == 1 and not (out / "a_segmentation.png").exists()
+
+
+def test_moved_photos_keep_their_names(photos, out):
+    call("predict", photos, "-o", out)
+    call("predict", photos.rename(photos.with_name("moved")), "-o", out)
+    assert len(list(out.glob("*.png"))) == len(rows(out / "lesions.csv")) == 3
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_namesakes_never_share_a_mask(together, tmp_path, out):
+    names = ["x/a.jpg", "x/a.png", "y/a.jpg", "z/x/a.jpg", "y/A.png", "y/a_2.jpg"]
+    paths = [save(tmp_path / name, draw(seed, (90, 120 + seed))[0]) for seed, name in enumerate(names)]
+    for batch in 2 * ([paths] if together else [[path] for path in paths]):
+        assert call("predict", *batch, "-o", out).status == 0
+    masks = [row["mask"] for row in rows(out / "lesions.csv")]
+    assert len({name.lower() for name in masks}) == len(list(out.glob("*.png"))) == 6
+    assert sorted(load(out / name).shape[1] for name in masks) == list(range(120, 126))
+
+
+def test_users_masks_and_corrections_are_never_overwritten(photos):
+    own = save(photos / "a_segmentation.png", draw(0, (150, 200))[1]).read_bytes()
+    done = call("predict", photos, "-o", photos, "--overlay")
+    assert done.status == 1 and "a_segmentation.png is not ours" in done.err
+    corrected = save(photos / "b_segmentation.png", draw(1, (150, 200))[1]).read_bytes()
+    assert "3 photos" in call("predict", photos, "-o", photos, "--tta").out
+    assert [(photos / f"{name}_segmentation.png").read_bytes() for name in "ab"] == [own, corrected]
+
+
+def test_a_users_table_is_never_overwritten(photos, out):
+    out.mkdir()
+    (out / "lesions.csv").write_text("mine")
+    assert call("predict", photos, "-o", out).status == 1 and contents(out) == {"lesions.csv": b"mine"}
+
+
+@pytest.mark.parametrize(("fault", "status"), [(OSError(errno.ENOSPC, "No space left"), 1), (KeyboardInterrupt, 130)])
+def test_a_stop_in_mid_write_leaves_whole_files_and_can_go_on(fault, status, photos, out, monkeypatch):
+    write = Path.write_bytes
+
+    def second_fails(path, content):
+        write(path, content[:20] if (out / "a_segmentation.png").exists() else content)
+        if (out / "a_segmentation.png").exists():
+            raise fault
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", second_fails)
+        assert call("predict", photos, "-o", out, "--threads", 1).status == status
+    assert set(contents(out)) == {".dermseg.jsonl", "a_segmentation.png"}
+    assert "1 were done before" in call("predict", photos, "-o", out).out and len(list(out.glob("*.png"))) == 3
+
+
+def test_shards_add_up_to_the_whole(photos, out, tmp_path):
+    shutil.copy(photos / "b.bmp", photos / "a.png")
+    call("predict", photos, "-o", tmp_path / "whole")
+    for shard in ("3/3", "1/3", "2/3"):
+        assert call("predict", photos, "-o", out, "--shard", shard).status == 0
+    assert [len(rows(out / f"lesions-{number}-of-3.csv")) for number in (1, 2, 3)] == [2, 1, 1]
+    assert "4 were done before" in call("predict", photos, "-o", out).out
+    assert (out / "lesions.csv").read_bytes() == (tmp_path / "whole/lesions.csv").read_bytes()
+
+
+def test_names_stay_text_and_photos_named_like_masks_count(tmp_path, out):
+    for name in ("=1+1.jpg", "arm_lesion.jpg"):
+        save(tmp_path / "in" / name, off_centre()[0])
+    call("predict", tmp_path / "in", "-o", out)
+    assert [(row["image"], row["mask"][0]) for row in rows(out / "lesions.csv")] == [
+        ("'=1+1.jpg", "'"),
+        ("arm_lesion.jpg", "a"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        ("missing.jpg",),
+        ("--model", "light"),
+        ("--threads", 0),
+        ("--shard", "0/2"),
+        ("--overla",),
+        ("--report", "a.jpg"),
+    ],
+)
+def test_wrong_calls_exit_2_and_write_nothing(wrong, photos, out):
+    assert call("predict", photos, *wrong, "-o", out).status == 2 and not out.exists()
