@@ -2,9 +2,10 @@ import os
 from pathlib import Path
 
 import pytest
-from dermseg.datasets.practice import write_practice_set
 from helpers import TINY, call
 from hypothesis import settings
+
+from dermseg.datasets.practice import write_practice_set
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
+
 from dermseg.cli import main
 from dermseg.datasets.practice import draw
-from PIL import Image
 
 ROOT = Path(__file__).parents[1]
 BUNDLE = ROOT / "bundle"

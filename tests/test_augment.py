@@ -1,10 +1,11 @@
 import pytest
 import torch
-from dermseg.workflow import augment
-from dermseg.workflow.depthwise import FastDepthwise
 from helpers import off_centre
 from hypothesis import given
 from hypothesis import strategies as st
+
+from dermseg.workflow import augment
+from dermseg.workflow.depthwise import FastDepthwise
 
 MASKS = torch.tensor(off_centre((48, 64))[1]).float().repeat(4, 1, 1, 1)
 SEEDS = st.integers(0, 9999)

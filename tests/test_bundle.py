@@ -5,11 +5,12 @@ import os
 import shutil
 import zipfile
 
-import dermseg
 import pytest
 import torch
-from dermseg.networks.weights import ModelFile
 from helpers import BUNDLE, ROOT, call, contents, jaccard, load, off_centre, python, rows, save
+
+import dermseg
+from dermseg.networks.weights import ModelFile
 
 SMALL = "--input_size", "[64,96]", "--epochs", 2, "--batch_size", 3, "--start_from", "lite"
 TWO_PROCESSES = (

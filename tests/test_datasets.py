@@ -2,6 +2,9 @@ import json
 import shutil
 
 import pytest
+from helpers import call, off_centre, save, save_pair
+from PIL import Image
+
 from dermseg import DermsegError
 from dermseg.datasets.classes import read_classes
 from dermseg.datasets.pairs import find_pairs
@@ -10,8 +13,6 @@ from dermseg.datasets.survey import survey
 from dermseg.imaging.fingerprints import fingerprint, matches
 from dermseg.imaging.photos import read_photo
 from dermseg.spec import ModelSpec
-from helpers import call, off_centre, save, save_pair
-from PIL import Image
 
 # The photo's path, the mask's, the dataset's splits, and what else lies there.
 LAYOUTS = {

@@ -1,12 +1,13 @@
 import io
 
-import dermseg
 import numpy as np
 import pydicom
 import pytest
 from helpers import call, jaccard, load, off_centre, rows
 from PIL import Image
 from pydicom import uid
+
+import dermseg
 
 PHOTO = off_centre()[0]
 

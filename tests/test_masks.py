@@ -3,16 +3,17 @@ import io
 import cv2
 import numpy as np
 import pytest
-from dermseg import DermsegError
-from dermseg.imaging.encoding import mask_png
-from dermseg.imaging.masks import read_mask
-from dermseg.imaging.outline import enlarge, find_region, isodata
-from dermseg.spec import ModelSpec
 from helpers import off_centre, save
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from scipy import ndimage
+
+from dermseg import DermsegError
+from dermseg.imaging.encoding import mask_png
+from dermseg.imaging.masks import read_mask
+from dermseg.imaging.outline import enlarge, find_region, isodata
+from dermseg.spec import ModelSpec
 
 MASK = off_centre()[1]
 ONES = MASK.astype(np.uint8)

@@ -1,13 +1,14 @@
 import math
 
-import dermseg
 import numpy as np
 import pytest
+from helpers import call, load, off_centre, rows, save
+
+import dermseg
 from dermseg.imaging.colour import colour_measures
 from dermseg.imaging.measures import quick_measures, shape_measures
 from dermseg.imaging.outline import find_region
 from dermseg.spec import ModelSpec
-from helpers import call, load, off_centre, rows, save
 
 Y, X = np.indices((300, 500))
 

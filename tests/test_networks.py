@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import torch
+from monai.losses import DiceCELoss
+
 from dermseg import DermsegError
 from dermseg.datasets.practice import draw
 from dermseg.networks import NETWORKS, build_network
@@ -9,7 +11,6 @@ from dermseg.networks.msr_unet import with_hue
 from dermseg.networks.scaling import Predictor, scale
 from dermseg.segmenter import OnnxBackend
 from dermseg.spec import ModelSpec
-from monai.losses import DiceCELoss
 
 SIZE = (32, 64)
 PIXELS, MASKS = (torch.tensor(np.stack(part)) for part in zip(*(draw(seed, SIZE) for seed in range(2)), strict=True))

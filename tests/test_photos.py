@@ -3,16 +3,17 @@ import sys
 import zlib
 
 import cv2
-import dermseg
 import nibabel
 import numpy as np
 import pytest
-from dermseg.imaging.outline import enlarge
-from dermseg.imaging.photos import read_photo
 from helpers import call, jaccard, load, off_centre, python, save
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
+
+import dermseg
+from dermseg.imaging.outline import enlarge
+from dermseg.imaging.photos import read_photo
 
 PHOTO, TRUTH = off_centre()
 IMAGE = Image.fromarray(PHOTO)

@@ -4,12 +4,13 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import dermseg
 import numpy as np
 import pytest
 import skimage.data
-from dermseg.datasets.practice import draw
 from helpers import call, contents, jaccard, load, off_centre, python, rows, save
+
+import dermseg
+from dermseg.datasets.practice import draw
 
 
 @pytest.fixture

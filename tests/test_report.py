@@ -2,10 +2,11 @@ import shutil
 
 import numpy as np
 import pytest
-from dermseg.scoring.gallery import MOST_CARDS
-from dermseg.scoring.scorecard import Assessment, Scorecard
 from helpers import call, rows, save_pair
 from playwright.sync_api import sync_playwright
+
+from dermseg.scoring.gallery import MOST_CARDS
+from dermseg.scoring.scorecard import Assessment, Scorecard
 
 MARKUP = "<img src=x onerror=\"document.title='run'\"> $\\frac$ &amp;"
 NAME = "<b onclick='x'>\"bold"

@@ -3,14 +3,15 @@ import json
 import numpy as np
 import pytest
 import torch
-from dermseg.datasets.practice import draw
-from dermseg.scoring.metrics import METRICS, border_distance, overlap_scores
-from dermseg.scoring.statistics import Roc, bootstrap, level_counts
 from helpers import call, save
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from monai.metrics import compute_hausdorff_distance, compute_roc_auc
+
+from dermseg.datasets.practice import draw
+from dermseg.scoring.metrics import METRICS, border_distance, overlap_scores
+from dermseg.scoring.statistics import Roc, bootstrap, level_counts
 
 
 def band(start, stop):

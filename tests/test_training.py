@@ -3,17 +3,18 @@ import shlex
 import shutil
 from pathlib import Path
 
-import dermseg
 import pytest
 import torch
 import yaml
+from helpers import BUNDLE, TINY, call, contents, jaccard, load, rows
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import dermseg
 from dermseg.commands.configs import parse_config, recipe_file
 from dermseg.networks.weights import ModelFile, save_model
 from dermseg.scoring.metrics import METRICS
 from dermseg.workflow import handlers, step
-from helpers import BUNDLE, TINY, call, contents, jaccard, load, rows
-from PIL import Image
-from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 
 def same_weights(a, b):

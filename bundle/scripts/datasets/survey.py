@@ -63,7 +63,7 @@ def read_example(pair: Pair, size: Size | None) -> Example:
     if faults or photo is None:
         raise DermsegError("; ".join(faults))
     shrunk = (photo.pixels, shrink_mask(mask, size)) if size else None
-    return Example(pair, fingerprint(photo.pixels), zlib.crc32(photo.pixels), shrunk)
+    return Example(pair, fingerprint(photo.pixels), zlib.crc32(photo.pixels.data), shrunk)
 
 
 def survey_pairs(pairs: Sequence[Pair], problems: Sequence[str] = (), size: Size | None = None) -> Survey:

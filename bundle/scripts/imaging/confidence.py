@@ -18,7 +18,7 @@ def logit(share: float) -> float:
 
 
 def evidence(levels: Pixels) -> list[float]:
-    sure, likely, possible = (np.count_nonzero(levels > 255 * level) for level in (0.9, 0.5, 0.1))
+    sure, likely, possible = (int(np.count_nonzero(levels > int(255 * level))) for level in (0.9, 0.5, 0.1))
     return [1.0, logit(sure / max(possible, 1)), float(np.log((likely + 1) / levels.size))]
 
 

@@ -54,7 +54,7 @@ def asymmetry(patch: Pixels, centre: tuple[float, float], orientation: float) ->
         mirror = 2 * np.outer(axis, axis) - np.eye(2)
         matrix = np.column_stack([mirror, (np.eye(2) - mirror) @ centre[::-1]])
         mirrored = cv2.warpAffine(patch, matrix, patch.shape[::-1], flags=cv2.INTER_NEAREST)
-        missed += 1 - np.count_nonzero(patch & mirrored) / np.count_nonzero(patch)
+        missed += 1 - cv2.countNonZero(cv2.bitwise_and(patch, mirrored)) / cv2.countNonZero(patch)
     return float(missed / 2)
 
 
@@ -64,7 +64,7 @@ def shape_measures(patch: Pixels, spacing: Spacing | None = None) -> Measures:
 
     if patch.size == 0:
         return {}
-    shape = regionprops(patch // 255)[0]  # type: ignore[no-untyped-call]
+    shape = regionprops(patch // 255)[0]
     measures: Measures = {
         "diameter": float(shape.feret_diameter_max),
         "perimeter": float(shape.perimeter_crofton),

@@ -41,6 +41,6 @@ def encode_nifti(mask: NDArray[np.bool_], photo: Path) -> bytes:
 
     source: Any = nibabel.load(photo)
     values = mask.T.view(np.uint8)
-    volume: Any = nibabel.Nifti1Image(values[..., None] if source.shape[2:3] == (1,) else values, source.affine)  # type: ignore[no-untyped-call]
+    volume: Any = nibabel.Nifti1Image(values[..., None] if source.shape[2:3] == (1,) else values, source.affine)
     volume.header.set_xyzt_units(source.header.get_xyzt_units()[0])
     return gzip.compress(volume.to_bytes(), compresslevel=1, mtime=0)

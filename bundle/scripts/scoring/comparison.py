@@ -46,7 +46,8 @@ def compare(evaluations: Mapping[Cell, Path]) -> tuple[str, dict[str, bytes]]:
     scores = {cell: read_table(folder / "scores.csv", ["image"]) for cell, folder in evaluations.items()}
     first = next(iter(scores))
     lines = [f"Mean (95% interval) [published]; the difference is paired by photo, from {first.name}"]
-    rows, curves = [], {}
+    rows = []
+    curves: dict[str, tuple[str, Roc]] = {}  # one for each network
     for cell, photos in scores.items():
         if [photo["image"] for photo in photos] != [photo["image"] for photo in scores[first]]:
             raise DermsegError(f"{evaluations[cell]} and {evaluations[first]} scored different photos")

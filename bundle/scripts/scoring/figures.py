@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Mapping, Sequence
 from itertools import cycle
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure
 from .metrics import FAILED_BELOW
 from .statistics import Roc
 
-STYLE = {"font.size": 8, "pdf.fonttype": 42, "svg.hashsalt": "dermseg", "text.parse_math": False}
+STYLE: Any = {"font.size": 8, "pdf.fonttype": 42, "svg.hashsalt": "dermseg", "text.parse_math": False}
 
 
 def new_axes(x_label: str, y_label: str) -> Axes:

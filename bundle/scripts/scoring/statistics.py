@@ -36,7 +36,7 @@ def bootstrap(columns: Sequence[ArrayLike]) -> list[Estimate]:
 def level_counts(levels: Pixels, truth: Mask) -> NDArray[Any]:
     """(2, 256): the share of a photo's pixels at each probability, on skin and on lesion."""
     counts = [cv2.calcHist([levels], [0], where.view(np.uint8), [256], [0, 256]).ravel() for where in (~truth, truth)]
-    return np.array(counts, float) / truth.size
+    return np.asarray(np.divide(counts, truth.size, dtype=float))
 
 
 class Roc(NamedTuple):

@@ -56,7 +56,7 @@ class LoadPaird(Transform):
             "label": torch.tensor(mask[None]),
             "name": example.pair.name,
             "fingerprint": example.fingerprint,
-            "checksum": zlib.crc32(mask, example.checksum),
+            "checksum": zlib.crc32(mask.data, example.checksum),
         }
 
 

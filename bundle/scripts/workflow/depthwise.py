@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch.nn import functional as F
+from torch.nn.grad import conv2d_weight
 from torch.overrides import TorchFunctionMode
 
 
@@ -31,14 +32,14 @@ class _Depthwise(torch.autograd.Function):
 
         shape = (channels, 1, 3, 3)
         if reach == 1:
-            return of_features, torch.nn.grad.conv2d_weight(features, shape, gradient, stride, 1, 1, channels), None
+            return of_features, conv2d_weight(features, shape, gradient, stride, 1, 1, channels), None
         # Four overlapping 3x3 windows cover a 5x5 kernel.
         of_weight, padded = torch.empty_like(weight), F.pad(features, [2] * 4)
         height, width = features.shape[2:]
         for top, left in ((0, 0), (0, 2), (2, 0), (2, 2)):
             window = padded[..., top : top + height + 2, left : left + width + 2]
             window = window.contiguous(memory_format=torch.channels_last)
-            part = torch.nn.grad.conv2d_weight(window, shape, gradient, stride, 0, 1, channels)
+            part = conv2d_weight(window, shape, gradient, stride, 0, 1, channels)
             of_weight[..., top : top + 3, left : left + 3] = part
         return of_features, of_weight, None
 

@@ -134,7 +134,8 @@ class Checkpoints:
             "finished": finished,
             "trained_on": self.spec.trained_on,
         }
-        write_bytes(self.run.folder / "history.csv", table_bytes(list(max(self.history, key=len)), self.history))
+        columns = list(dict.fromkeys(name for row in self.history for name in row))
+        write_bytes(self.run.folder / "history.csv", table_bytes(columns, self.history))
         save(state, self.run.checkpoint)
         figures = ", ".join(f"{name} {value:.4f}" for name, value in self.history[-1].items() if name != "epoch")
         log.info("Epoch %d/%d: %s", epoch, trainer.state.max_epochs, figures)

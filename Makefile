@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+LABEL_BIN := .venv-label/bin
+PORT ?= 8000
+# Paths reach the recipes through the environment, so that the shell never reads them as code.
+export DATA STUDIES PORT
+
+.PHONY: test lint demo weights zoo label test-label
+
+test: .venv/dev
+	$(BIN)/pytest
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+demo: .venv/train
+	@$(BIN)/python tools/demo.py $${DATA:+"$$DATA"}
+
+# Rebuilds the shipped weights from the ISIC-2017 download. Each run resumes if it was stopped.
+weights: .venv/train
+	$(BIN)/dermseg train "$${DATA:?give DATA=folder}" -o runs/dsnet
+	$(BIN)/dermseg train "$$DATA" -o runs/teacher --recipe teacher
+	$(BIN)/dermseg train "$$DATA" -o runs/lite --recipe lite --teacher runs/teacher
+	$(BIN)/python tools/ship.py runs/dsnet runs/lite
+
+zoo: .venv/train
+	$(BIN)/python tools/zoo_zip.py dist
+
+label: .venv-label/ready
+	$(LABEL_BIN)/python tools/label.py "$${STUDIES:?give STUDIES=folder}" --port "$$PORT"
+
+test-label: .venv/dev .venv-label/ready
+	$(BIN)/pytest -m label
+
+.venv/train .venv/dev: pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[$(@F)]"
+	touch $@
+
+.venv-label/ready: pyproject.toml tools/label-requirements.txt
+	test -x $(LABEL_BIN)/pip || $(PYTHON) -m venv .venv-label
+	$(LABEL_BIN)/pip install --quiet --editable ".[train]" --requirement tools/label-requirements.txt
+	$(LABEL_BIN)/pip install --quiet --no-deps monailabel==0.8.5 pydicom-seg==0.4.1
+	touch $@

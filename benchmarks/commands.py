@@ -1,0 +1,73 @@
+"""Times whole commands by the clock: start-up, two cores, memory and scoring. For Linux.
+
+python benchmarks/commands.py CAMERA_JPEGS THEIR_MASKS
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from PIL import Image
+
+DERMSEG = Path(sys.executable).with_name("dermseg")
+READ_MASKS = """import sys, pathlib, numpy, PIL.Image
+for folder in sys.argv[1:]:
+    for path in pathlib.Path(folder).glob("*.png"):
+        numpy.asarray(PIL.Image.open(path))"""
+
+
+def run(*command: object) -> tuple[float, float]:
+    """Seconds, and peak megabytes."""
+    start = time.perf_counter()
+    _, status, usage = os.wait4(subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL).pid, 0)
+    assert status == 0, command
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def new_folder() -> Path:
+    return Path(tempfile.mkdtemp(dir=scratch))
+
+
+def predict(photos: Path, *options: object) -> tuple[float, float]:
+    return run(DERMSEG, "predict", photos, "-o", new_folder(), *options)
+
+
+def repeated(paths: list[Path], count: int) -> Path:
+    folder = new_folder()
+    for number in range(count):
+        (folder / f"{number}{paths[0].suffix}").symlink_to(paths[number % len(paths)].absolute())
+    return folder
+
+
+camera, masks = (sorted(Path(folder).iterdir()) for folder in sys.argv[1:3])
+with tempfile.TemporaryDirectory() as scratch:
+    small = [Path(scratch, path.name) for path in camera]
+    for path, copy in zip(camera, small, strict=True):
+        run(
+            sys.executable,
+            "-c",
+            "import sys, PIL.Image as I; I.open(sys.argv[1]).resize((600, 450)).save(sys.argv[2], quality=95)",
+            path,
+            copy,
+        )
+
+    pairs = [(predict(camera[0])[0], run(sys.executable, "-c", "import torch")[0]) for _ in range(5)]
+    first, torch = map(min, zip(*pairs, strict=True))
+    print(f"one camera photo, start to exit: {first:.3f} s, {first / torch:.2f} x import torch ({torch:.2f} s)")
+
+    for title, photos in (("400 camera", repeated(camera, 400)), ("1,500 small", repeated(small, 1500))):
+        one, two = (predict(photos, "--threads", threads)[0] for threads in (1, 2))
+        print(f"{title} photos: {one:.1f} s on one core, {two:.1f} s on two: {one / two:.2f} x")
+
+    largest = max(camera, key=lambda path: Image.open(path).width)
+    print(f"100 photos of {Image.open(largest).size}: {predict(repeated([largest], 100))[1]:.0f} MB")
+    for count in (100, 10_000):
+        print(f"{count} small photos: %.1f s, %.0f MB" % predict(repeated(small, count)))
+
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    folders = repeated(masks, 200), repeated(masks, 200)
+    score, read = run(DERMSEG, "score", *folders)[0], run(sys.executable, "-c", READ_MASKS, *folders)[0]
+    print(f"score on 200 pairs, one core: {score:.1f} s, {score / read:.2f} x reading them")

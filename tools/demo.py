@@ -1,0 +1,45 @@
+"""Trains briefly, evaluates and segments, on a dataset or on a drawn practice set: python tools/demo.py [DATA]"""
+
+import random
+import shlex
+import sys
+from itertools import count
+from pathlib import Path
+
+from dermseg.cli import main
+from dermseg.datasets.pairs import find_pairs
+from dermseg.tables import table_bytes
+
+MOST_PHOTOS = 200
+
+
+def dermseg(*arguments: object) -> None:
+    words = [str(argument) for argument in arguments]
+    print(f"\n$ dermseg {shlex.join(words[:10])}{' ...' * (len(words) > 10)}", flush=True)
+    if status := main(words):
+        sys.exit(status)
+
+
+folder = next(path for path in (Path("demo", str(number)) for number in count(1)) if not path.exists())
+data = Path(sys.argv[1]).absolute() if sys.argv[1:] else folder / "practice-set"
+if not sys.argv[1:]:
+    dermseg("practice", "-o", data)
+pairs, problems = find_pairs(data) if data.exists() else ([], ["missing"])
+if problems:
+    dermseg("check", data)
+
+if len(pairs) > MOST_PHOTOS:
+    print(f"The demo takes {MOST_PHOTOS} of the {len(pairs)} photos, to finish in minutes.")
+    pairs = random.Random(0).sample(pairs, MOST_PHOTOS)
+    folder.mkdir(parents=True)
+    rows = ({"image": p.image, "mask": p.mask, "split": p.split, "class": p.diagnosis, "group": p.group} for p in pairs)
+    data = folder / "sample.csv"
+    data.write_bytes(table_bytes(["image", "mask", "split", "class", "group"], rows))
+
+run = folder / "run"
+dermseg("train", data, "-o", run, "--start-from", "lite", "--epochs", 3)
+dermseg("evaluate", data, "--model", run, "-o", folder / "evaluation")
+dermseg("predict", "--model", run, "--report", "--overlay", "-o", folder / "masks", *(p.image for p in pairs[:24]))
+print(f"\nLook at:\n  {folder}/evaluation/report.html  the scores\n  {folder}/masks/report.html       the outlines")
+if not sys.argv[1:]:
+    print("These come from a drawn practice set, and say nothing about accuracy. Try: make demo DATA=folder")

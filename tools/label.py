@@ -1,0 +1,40 @@
+"""Serves the bundle with MONAI Label, on loopback. Run it with the Python of `make label`'s environment."""
+
+import argparse
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from dermseg.imaging.formats import SUFFIXES
+
+ROOT = Path(__file__).resolve().parents[1]
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("studies", type=Path)
+parser.add_argument("--port", default="8000")
+parser.add_argument("--app", type=Path, default=ROOT / "label-app", help="keeps the weights trained in MONAI Label")
+call = parser.parse_args()
+if not call.studies.is_dir():
+    parser.error(f"{call.studies}: no such folder")
+
+bundle = call.app / "model" / "dermseg"
+if not (call.app / "main.py").exists():
+    shutil.copytree(Path(sys.prefix, "monailabel", "sample-apps", "monaibundle"), call.app, dirs_exist_ok=True)
+for part in ("configs", "scripts"):
+    shutil.copytree(ROOT / "bundle" / part, bundle / part, dirs_exist_ok=True)
+if not (bundle / "models").exists():
+    shutil.copytree(ROOT / "bundle" / "models", bundle / "models", ignore=shutil.ignore_patterns("lite.*"))
+
+os.environ.update(
+    MONAI_LABEL_DATASTORE_FILE_EXT=json.dumps([f"*{form}" for suffix in SUFFIXES for form in (suffix, suffix.upper())]),
+    # By default any web page that is open in a browser on this machine could read the photos.
+    MONAI_LABEL_CORS_ORIGINS=json.dumps([f"http://127.0.0.1:{call.port}"]),
+    PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+)
+command = [sys.executable, "-m", "monailabel.main", "start_server", "--host", "127.0.0.1", "--port", call.port]
+command += ["--app", str(call.app.absolute()), "--studies", str(call.studies.absolute())]
+for key, value in {"models": "dermseg", "zoo_source": "ngc", "sam2": "false"}.items():
+    command += ["--conf", key, value]
+os.execv(sys.executable, command)
