@@ -111,7 +111,7 @@ def test_two_processes_give_the_one_process_figures(alone, practice, tmp_path):
     assert rows(tmp_path / "two/summary.csv") == rows(tmp_path / "one/summary.csv")
 
 
-def test_the_zoos_checks_and_exports(tmp_path):
+def test_the_zoos_checks_and_exports(practice, tmp_path):
     python(ROOT / "tools/zoo_zip.py", tmp_path)
     (archive,) = tmp_path.glob("dermseg_v*.zip")
     with zipfile.ZipFile(archive) as zipped:
@@ -120,7 +120,9 @@ def test_the_zoos_checks_and_exports(tmp_path):
     for name in ("LICENSE", "docs/README.md", "docs/data_license.txt", "models/model.pt"):
         assert (tmp_path / "dermseg" / name).is_file()
     photo = save(tmp_path / "a.png", off_centre()[0])
-    python(ROOT / "tests/zoo_checks.py", photo, cwd=tmp_path / "dermseg", env=os.environ | {"PYTHONPATH": "."})
+    python(
+        ROOT / "tests/zoo_checks.py", photo, practice, cwd=tmp_path / "dermseg", env=os.environ | {"PYTHONPATH": "."}
+    )
     expected = dermseg.Segmenter("dsnet")(photo).mask
     for way in ("script", "onnx", "load"):
         assert jaccard(load(tmp_path / f"{way}.png"), expected) > 0.999

@@ -12,9 +12,11 @@ files = {"meta_file": "configs/metadata.json", "config_file": "configs/inference
 bundle.verify_net_in_out("network_def", device="cpu", **files)
 bundle.ckpt_export("network_def", "../model.ts", "models/model.pt", **files)
 bundle.onnx_export("network_def", "../model.onnx", "models/model.pt", **files)
-assert not bundle.ConfigWorkflow("configs/train.yaml", workflow_type="train").check_properties()
+training = bundle.ConfigWorkflow("configs/train.yaml", workflow_type="train", dataset_dir=sys.argv[2])
 inference = bundle.ConfigWorkflow("configs/inference.yaml", workflow_type="infer")
-assert not inference.check_properties()
+for workflow in (training, inference):
+    workflow.initialize()
+    assert workflow.check_properties() == []
 
 session = onnxruntime.InferenceSession("../model.onnx")
 networks = {

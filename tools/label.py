@@ -1,11 +1,13 @@
 """Serves the bundle with MONAI Label, on loopback. Run it with the Python of `make label`'s environment."""
 
 import argparse
-import json
 import os
 import shutil
 import sys
 from pathlib import Path
+
+from monailabel.config import settings
+from monailabel.main import Main
 
 from dermseg.imaging.formats import SUFFIXES
 
@@ -27,14 +29,13 @@ for part in ("configs", "scripts"):
 if not (bundle / "models").exists():
     shutil.copytree(ROOT / "bundle" / "models", bundle / "models", ignore=shutil.ignore_patterns("lite.*"))
 
-os.environ.update(
-    MONAI_LABEL_DATASTORE_FILE_EXT=json.dumps([f"*{form}" for suffix in SUFFIXES for form in (suffix, suffix.upper())]),
-    # By default any web page that is open in a browser on this machine could read the photos.
-    MONAI_LABEL_CORS_ORIGINS=json.dumps([f"http://127.0.0.1:{call.port}"]),
-    PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-)
-command = [sys.executable, "-m", "monailabel.main", "start_server", "--host", "127.0.0.1", "--port", call.port]
-command += ["--app", str(call.app.absolute()), "--studies", str(call.studies.absolute())]
+settings.MONAI_LABEL_DATASTORE_FILE_EXT = [f"*{form}" for suffix in SUFFIXES for form in (suffix, suffix.upper())]
+# By default any web page that is open in a browser on this machine could read the photos.
+settings.MONAI_LABEL_CORS_ORIGINS = [f"http://127.0.0.1:{call.port}"]
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # for its training processes
+
+sys.argv[1:] = ["start_server", "--host", "127.0.0.1", "--port", call.port]
+sys.argv += ["--app", str(call.app.absolute()), "--studies", str(call.studies.absolute())]
 for key, value in {"models": "dermseg", "zoo_source": "ngc", "sam2": "false"}.items():
-    command += ["--conf", key, value]
-os.execv(sys.executable, command)
+    sys.argv += ["--conf", key, value]
+Main().run()

@@ -71,5 +71,5 @@ evaluator:
   amp: $torch.device(@device).type == 'cuda'
 
 run:
-- $@job.todo and @evaluator.run()
+- $len(@dataset) and @evaluator.run()
 - {_target_: scripts.workflow.inference.finish_job, job: '@job'}

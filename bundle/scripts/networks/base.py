@@ -6,6 +6,8 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
+from ..errors import DermsegError
+
 
 class Network(nn.Module):
     def __init__(self, stride: int) -> None:
@@ -24,7 +26,13 @@ class Network(nn.Module):
 def timm_model(name: str, **options: Any) -> Any:
     import timm  # It takes seconds to import, and DSNet needs it only to start training.
 
-    return timm.create_model(name, **options)
+    try:
+        return timm.create_model(name, **options)
+    except OSError as error:
+        raise DermsegError(
+            f"could not fetch timm/{name} from huggingface.co ({error}). "
+            "Offline, start from a shipped model with start_from, or from nothing with pretrained=false"
+        ) from None
 
 
 def convolution(channels_in: int, channels_out: int, stride: int = 1) -> nn.Sequential:

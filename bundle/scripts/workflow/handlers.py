@@ -89,16 +89,21 @@ class Checkpoints:
         trainer.state.finished = False
         if self.run.checkpoint.exists():
             self.resume(trainer)
-        elif self.start_from:
-            start = ModelFile(self.start_from)
-            start.load_into(self.network)
-            self.spec.trained_on.extend(start.spec.trained_on)
-        elif self.pretrained:
-            self.network.load_pretrained()
-        self.spec = replace(self.spec, trained_on=sorted(set(self.spec.trained_on)))
+        else:
+            trainer.add_event_handler(Events.STARTED, self.start)
         if distributed.get_rank() == 0:
             trainer.add_event_handler(Events.ITERATION_COMPLETED, self.note_loss)
             trainer.add_event_handler(Events.EPOCH_COMPLETED, self.save)
+
+    def start(self) -> None:
+        seen = set(self.spec.trained_on)
+        if self.start_from:
+            model = ModelFile(self.start_from)
+            model.load_into(self.network)
+            seen.update(model.spec.trained_on)
+        elif self.pretrained:
+            self.network.load_pretrained()
+        self.spec = replace(self.spec, trained_on=sorted(seen))
 
     def resume(self, trainer: Any) -> None:
         state = load(self.run.checkpoint)

@@ -10,7 +10,7 @@ from ignite.engine import Engine, Events
 from monai.inferers import Inferer
 from monai.transforms import Transform
 
-from ..errors import DermsegError, first_cause
+from ..errors import DermsegError, UsageError, first_cause
 from ..imaging.photos import read_photo
 from ..lesion import Lesion
 from ..networks.scaling import scale
@@ -99,13 +99,16 @@ class AsLabelMaskd(Transform):
 
 def start_job(
     dataset_dir: str | Path | None, output_dir: str | Path, model: ModelFile, extras: Extras, shard: str | None
-) -> Job:
-    folders = required(dataset_dir, "dataset_dir"), required(output_dir, "output_dir")
-    return Job([folders[0]], folders[1], model_label(model.path), extras, shard)
+) -> Job | None:
+    """With no photos there is no job, so that tools can inspect the bundle without any data."""
+    if dataset_dir is None:
+        return None
+    photos, folder = required(dataset_dir, "dataset_dir"), required(output_dir, "output_dir")
+    return Job([photos], folder, model_label(model.path), extras, shard)
 
 
-def photos_to_do(job: Job) -> Sequence[Item]:
-    return [{"image": task.path, "task": task} for task in job.todo]
+def photos_to_do(job: Job | None) -> Sequence[Item]:
+    return [{"image": task.path, "task": task} for task in job.todo] if job else []
 
 
 class SaveLesions:
@@ -128,7 +131,9 @@ class SaveLesions:
             self.job.fail(item["task"], error)
 
 
-def finish_job(job: Job) -> None:
+def finish_job(job: Job | None) -> None:
+    if job is None:
+        raise UsageError("give --dataset_dir")
     statuses = job.finish()
     log.info("%s", job.summary(statuses))
     if statuses["error"]:
