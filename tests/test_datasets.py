@@ -160,6 +160,11 @@ def test_unusable_tables_name_the_cause(content, cause, tmp_path):
         read_classes(tmp_path / "a.csv")
 
 
+def test_a_class_has_one_spelling(tmp_path):
+    (tmp_path / "a.csv").write_bytes("image,mask,class,group\na,b,k\u00e9,G\nc,d,KE\u0301,g".encode())
+    assert {(pair.diagnosis, pair.group) for pair in find_pairs(tmp_path / "a.csv")[0]} == {("k\u00e9", "g")}
+
+
 def test_folds_cover_the_data_and_keep_groups_and_twins_together(tmp_path):
     write_pairs(tmp_path, 20)
     Image.open(tmp_path / "images/0.png").save(tmp_path / "images/19.png")

@@ -4,7 +4,7 @@ from pathlib import Path, PureWindowsPath
 
 from ..errors import DermsegError
 from ..tables import NoHeaderError, read_table
-from .listing import mask_key, photo_key, walk
+from .listing import fold, mask_key, photo_key, walk
 
 NAME_COLUMNS = ("image", "image_id", "image_name", "isic_id", "name")
 CLASS_COLUMNS = ("class", "diagnosis", "dx")
@@ -24,7 +24,7 @@ def code(cell: str, allowed: range) -> int:
     return int(number)
 
 
-def class_name(row: dict[str, str]) -> str | None:
+def stated_class(row: dict[str, str]) -> str | None:
     if all(column in row for column in ISIC_COLUMNS):
         flagged = [column for column in ISIC_COLUMNS if code(row[column], range(2))]
         return flagged[0] if flagged else "nevus"
@@ -33,25 +33,35 @@ def class_name(row: dict[str, str]) -> str | None:
     return first(row, (*CLASS_COLUMNS, "clinical_diagnosis"))
 
 
+class Labels:
+    """Reads one table's classes and groups. Spellings that differ only in case or encoding become the first one."""
+
+    def __init__(self, table: Path) -> None:
+        self.table = table
+        self._spellings: dict[str, str] = {}
+
+    def of(self, row: dict[str, str]) -> tuple[str | None, str | None]:
+        try:
+            diagnosis, group = stated_class(row), first(row, GROUP_COLUMNS)
+        except ValueError as error:
+            raise DermsegError(f"{self.table}: cannot read the class of {first(row, NAME_COLUMNS)} ({error})") from None
+        return diagnosis and self._spellings.setdefault(fold(diagnosis), diagnosis), group and fold(group)
+
+
 def labels_of(table: Path, rows: list[dict[str, str]]) -> tuple[dict[str, str], dict[str, str]]:
     diagnoses: dict[str, str] = {}
     groups: dict[str, str] = {}
-    spellings: dict[str, str] = {}
+    labels = Labels(table)
     for row in rows:
         name = first(row, NAME_COLUMNS)
         if not name:
             continue
         key = photo_key(PureWindowsPath(name).name)
-        try:
-            diagnosis = class_name(row)
-        except ValueError as error:
-            raise DermsegError(f"{table}: cannot read the class of {name} ({error})") from None
-        if diagnosis:
-            diagnosis = spellings.setdefault(diagnosis.casefold(), diagnosis)
-            if diagnoses.setdefault(key, diagnosis) != diagnosis:
-                raise DermsegError(f"{table}: gives {name} two classes, {diagnoses[key]} and {diagnosis}")
-        if group := first(row, GROUP_COLUMNS):
-            groups[key] = group.casefold()
+        diagnosis, group = labels.of(row)
+        if diagnosis and diagnoses.setdefault(key, diagnosis) != diagnosis:
+            raise DermsegError(f"{table}: gives {name} two classes, {diagnoses[key]} and {diagnosis}")
+        if group:
+            groups[key] = group
     return diagnoses, groups
 
 

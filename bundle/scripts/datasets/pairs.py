@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..errors import DermsegError, UsageError
 from ..tables import read_table
-from .classes import class_name, find_labels
+from .classes import Labels, find_labels
 from .listing import SPLITS, Picture, list_pictures, photo_key
 
 
@@ -95,6 +95,7 @@ def datalist_rows(path: Path) -> list[dict[str, str]]:
 
 def pair_from_rows(table: Path, rows: list[dict[str, str]]) -> tuple[list[Pair], list[str]]:
     pairs: dict[Path, Pair] = {}
+    labels = Labels(table)
     problems = []
     for row in rows:
         image, mask = (
@@ -110,5 +111,5 @@ def pair_from_rows(table: Path, rows: list[dict[str, str]]) -> tuple[list[Pair],
         else:
             paths = table.parent / image, table.parent / mask
             name = Path(image).name if Path(image).is_absolute() else image
-            pairs[paths[0]] = Pair(name, *paths, SPLITS.get(split), class_name(row), row.get("group") or None)
+            pairs[paths[0]] = Pair(name, *paths, SPLITS.get(split), *labels.of(row))
     return list(pairs.values()), problems
