@@ -43,7 +43,8 @@ def report(title: str, pairs: list[Pair]) -> np.ndarray:
         low, high = np.percentile([auc(confidence[draw], good[draw]) for draw in draws], [2.5, 97.5])
         print(f"  confidence AUC {auc(confidence, good):.3f} ({low:.3f} to {high:.3f}); mean {confidence.mean():.3f}")
         print(
-            f"  ok: {ok.mean():.1%} of photos, Jaccard {column['jaccard'][ok].mean():.3f}, {1 - good[ok].mean():.1%} under 0.65"
+            f"  ok: {ok.mean():.1%} of photos, Jaccard {column['jaccard'][ok].mean():.3f}, "
+            f"{1 - good[ok].mean():.1%} under 0.65"
         )
         print(f"  not ok: {(~ok[~good]).mean():.1%} of the {(~good).sum()} photos under 0.65")
     return column["jaccard"]

@@ -36,6 +36,7 @@ FORMS = {
     "16-bit": Image.fromarray(ONES * np.uint16(65535)),
     "16-bit ones": Image.fromarray(ONES.astype(np.uint16)),
     "palette": palette([0, 0, 0, 128, 0, 0]),
+    "unset palette": palette([0] * 6),
     "rgb": painted([255] * 3, [0] * 3),
     "rgb ones": painted([1] * 3, [0] * 3),
     "red ones": painted([1, 0, 0], [0] * 3),

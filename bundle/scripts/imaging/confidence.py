@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .photos import Pixels
 
 Status = Literal["ok", "review", "no lesion"]
-REVIEW_BELOW = 0.7
+REVIEW_BELOW = 0.75
 PRIOR = (0.8, 0.7, 0.05)  # about what ISIC-2017 gives
 
 

@@ -31,14 +31,21 @@ def levels_of(image: Image.Image) -> NDArray[Any]:
         return np.asarray(image)
     if not image.has_transparency_data:
         grey = np.asarray(image.convert("L"))
-        # A label of 1 in a single channel rounds to black.
-        return grey if grey.any() else np.asarray(image.convert("RGB")).max(2)
+        # Labels can look black: indices into an unset palette, or a 1 in a single channel.
+        return grey if grey.any() else labels_in_black(image)
     grey, alpha = (np.asarray(band) for band in image.convert("RGBA").convert("LA").split())
     if alpha.min() == alpha.max():
         return grey
     # Paint of one colour on a clear layer, even black paint, is the lesion.
     painted = grey[alpha > 0]
     return alpha if painted.min() == painted.max() else grey * (alpha > 0)
+
+
+def labels_in_black(image: Image.Image) -> NDArray[Any]:
+    stored = np.asarray(image)
+    if image.mode == "P" and stored.min() < stored.max():
+        return stored
+    return np.asarray(np.asarray(image.convert("RGB")).max(2))
 
 
 def binarise(levels: NDArray[Any]) -> Mask:

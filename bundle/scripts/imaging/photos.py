@@ -51,7 +51,8 @@ def from_landscape(array: NDArray[Any], shape: Size) -> NDArray[Any]:
 
 def orientation_of(image: Image.Image) -> int:
     image.load()  # Pillow turns a TIFF upright by itself while loading, and then drops the tag.
-    return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    orientation = image.getexif().get(ExifTags.Base.Orientation)
+    return orientation if isinstance(orientation, int) else 1
 
 
 def upright(image: Image.Image, orientation: int) -> Image.Image:
@@ -91,7 +92,7 @@ def to_rgb(image: Image.Image) -> Image.Image:
         values = np.asarray(image)
         if image.mode == "F" or values.min() < 0 or values.max() > 65535:
             raise DermsegError("its values have no known range; save it with 8 or 16 bits a channel")
-        image = Image.fromarray((values >> 8).astype(np.uint8))
+        image = Image.fromarray((values >> 8 if values.max() > 255 else values).astype(np.uint8))
     elif image.mode == "P":
         image = image.convert("RGBA")
     return image if image.mode == "RGB" else image.convert("RGB")

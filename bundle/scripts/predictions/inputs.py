@@ -58,7 +58,9 @@ def content_id(path: str) -> str:
     """Recognises a photo that was moved."""
     try:
         with open(path, "rb") as file:
-            return digest(file.read(1 << 15) + str(os.fstat(file.fileno()).st_size).encode())
+            # From the middle: the top rows of two bitmaps may both be a lens's black rim.
+            middle = file.seek(os.fstat(file.fileno()).st_size // 2)
+            return digest(file.read(1 << 15) + str(middle).encode())
     except OSError:
         return ""
 
