@@ -32,13 +32,6 @@ def sample(pictures: Tensor, grid: Tensor) -> Tensor:
     return F.grid_sample(pictures, grid, padding_mode="reflection", align_corners=False)
 
 
-def mottle(photos: Tensor, channels: int, smoothness: float) -> Tensor:
-    """(channels, H, W) noise of a random strength under 1, with detail at every scale."""
-    octaves = [torch.randn(1, channels, cells, cells).to(photos.device) / cells**smoothness for cells in (3, 8, 24, 80)]
-    noise = torch.stack([F.interpolate(octave, photos.shape[2:], mode="bilinear")[0] for octave in octaves]).sum(0)
-    return noise * (float(torch.rand(())) / noise.std())
-
-
 @dataclass
 class RandomView:
     """Rotation, shift, zoom, a changed aspect ratio and both flips, in one resampling.
@@ -102,31 +95,21 @@ class RandomBareSkin:
 
 @dataclass
 class RandomClutter:
-    """Now and then replaces a photo by a heap of shapes, so that the network learns that not every picture is skin.
-
-    `roughness` bends the shapes and mottles them at every scale, as things in everyday photos are.
-    """
+    """Now and then replaces a photo by a heap of shapes, so that the network learns that not every picture is skin."""
 
     prob: float
-    roughness: float = 0.0
 
     def __call__(self, photos: Tensor, masks: Tensor) -> Batch:
         for index in chosen(photos, self.prob):
             picture, pixels, device = photos[index], frame(photos), photos.device
             base, variety = torch.rand(3, 1, 1), float(uniform(0.2, 1.0))
             picture[:] = base.to(device)
-            if self.roughness:
-                pixels = pixels + 0.3 * self.roughness * mottle(photos, 2, 1.0).permute(1, 2, 0)
             for radius in (uniform(0.15, 1.1, int(torch.randint(8, 40, ()))) ** 2).sort(descending=True).values:
                 offset = ((pixels - uniform(-1, 1, 2).to(device)) @ (torch.randn(2, 2) / radius).to(device)).abs()
                 x, y = offset.unbind(-1)
                 inside = (torch.maximum(x, y) if torch.rand(()) < 0.5 else torch.hypot(x, y)) < 1
                 colour = base.lerp(0.6 * torch.rand(1) + 0.4 * torch.rand(3, 1, 1), variety).to(device)
                 picture[:] = torch.where(inside, colour + x * float(uniform(-0.2, 0.2)), picture)
-            if self.roughness:
-                picture *= (0.5 * self.roughness * mottle(photos, 1, float(uniform(0, 0.8)))).exp()
-                if torch.rand(()) < 0.2:
-                    picture[:] = picture.mean(0)
             picture += (torch.randn(picture.shape[1:]) * uniform(0, 0.06)).to(device)
             picture.clamp_(0, 1)
             masks[index] = 0
