@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .errors import UsageError
 from .imaging.colour import colour_measures
-from .imaging.confidence import REVIEW_BELOW, Status, estimate, evidence
+from .imaging.confidence import REVIEW_BELOW, Status, estimate, evidence, has_busy_surroundings
 from .imaging.measures import Measures, quick_measures, shape_measures
 from .imaging.outline import Region, enlarge, find_region, to_levels
 from .imaging.photos import Mask, Photo, Pixels, read_photo
@@ -34,7 +34,8 @@ class Lesion:
         if region.patch.size == 0:
             return cls(0.0, "no lesion", region, levels, photo)
         confidence = estimate(evidence(levels), spec.confidence)
-        return cls(confidence, "review" if confidence < REVIEW_BELOW else "ok", region, levels, photo)
+        doubtful = confidence < REVIEW_BELOW or has_busy_surroundings(photo.pixels, levels)
+        return cls(confidence, "review" if doubtful else "ok", region, levels, photo)
 
     @cached_property
     def mask(self) -> Mask:
