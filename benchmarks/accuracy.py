@@ -1,6 +1,6 @@
 """The model card's figures. It scores the test split and PH2, so run it only on a finished model.
 
-python benchmarks/accuracy.py DATA MODEL [--tta]      DATA is laid out as bundle/docs/contributing.md says
+python benchmarks/accuracy.py DATA MODEL      DATA is laid out as bundle/docs/contributing.md says
 """
 
 import sys
@@ -61,7 +61,7 @@ def lesion_free_crops(pair: Pair, random: np.random.Generator) -> Iterator[Pixel
             yield pixels[window]
 
 
-data, segmenter = Path(sys.argv[1]), Segmenter(sys.argv[2], tta="--tta" in sys.argv)
+data, segmenter = Path(sys.argv[1]), Segmenter(sys.argv[2])
 isic, camera = find_pairs(data / "isic2017")[0], find_pairs(data / "fullsize")[0]
 report("ISIC-2017 test", [pair for pair in isic if pair.split == "test"])
 report("PH2", find_pairs(data / "ph2")[0])

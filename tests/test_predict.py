@@ -35,11 +35,6 @@ def test_the_mask_is_the_right_way_round(model, tmp_path, out):
     assert list(row)[:3] == ["image", "status", "confidence"] and int(row["area"]) == np.count_nonzero(mask)
 
 
-def test_flips_give_a_flipped_photo_the_flipped_mask():
-    photo, segmenter = off_centre((192, 256))[0], dermseg.Segmenter(tta=True)
-    assert jaccard(segmenter(photo[::-1]).mask[::-1], segmenter(photo).mask) > 0.999
-
-
 @pytest.mark.parametrize("colour", [0, 128, 255, (220, 170, 150)])
 def test_a_blank_frame_is_not_ok(colour):
     assert dermseg.segment(np.full((300, 400, 3), colour, np.uint8)).status != "ok"
@@ -132,7 +127,7 @@ def test_users_masks_and_corrections_are_never_overwritten(photos):
     done = call("predict", photos, "-o", photos, "--overlay")
     assert done.status == 1 and "a_segmentation.png is not ours" in done.err
     corrected = save(photos / "b_segmentation.png", draw(1, (150, 200))[1]).read_bytes()
-    assert "3 photos" in call("predict", photos, "-o", photos, "--tta").out
+    assert "3 photos" in call("predict", photos, "-o", photos, "--mm-per-pixel", 1).out
     assert [(photos / f"{name}_segmentation.png").read_bytes() for name in "ab"] == [own, corrected]
 
 

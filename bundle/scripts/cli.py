@@ -84,7 +84,6 @@ def build_parser() -> argparse.ArgumentParser:
     add("--dicom-seg", action="store_true", help="also save a DICOM Segmentation of each DICOM photo")
     add("--measure", action="store_true", help="add shape and colour measures to the table")
     add("--mm-per-pixel", type=length, metavar="MM", help="add measures in millimetres")
-    add("--tta", action="store_true", help="average four flipped views")
     add("--shard", type=part, metavar="K/N", help="do the K-th of N shares, counted from 1")
     add("--report", type=page, nargs="?", const=True, metavar="FILE.html", help="a gallery, least confident first")
 

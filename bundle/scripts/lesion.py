@@ -33,7 +33,7 @@ class Lesion:
         region = find_region(levels, photo.shape, spec)
         if region.patch.size == 0:
             return cls(0.0, "no lesion", region, levels, photo)
-        confidence = estimate(evidence(levels), spec.confidence)
+        confidence = estimate(evidence(levels, spec), spec.confidence)
         doubtful = confidence < REVIEW_BELOW or has_busy_surroundings(photo.pixels, levels)
         return cls(confidence, "review" if doubtful else "ok", region, levels, photo)
 

@@ -9,7 +9,6 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from .errors import DermsegError, UsageError, require_extra
-from .imaging.flips import mean_over_flips
 from .imaging.photos import Pixels, Source, read_photo
 from .lesion import Lesion
 from .parallel import in_order
@@ -49,12 +48,11 @@ class OnnxBackend:
 class Segmenter:
     """Loads a model once, for any number of photos and threads.
 
-    `model` is "lite", "dsnet", a run folder or a model file. `tta` averages four flipped views.
+    `model` is "lite", "dsnet", a run folder or a model file.
     """
 
-    def __init__(self, model: str | os.PathLike[str] = "lite", *, tta: bool = False) -> None:
+    def __init__(self, model: str | os.PathLike[str] = "lite") -> None:
         self.path = find_model(model if isinstance(model, str) else Path(model))
-        self.tta = tta
         self._backend: Backend
         if self.path.suffix == ".onnx":
             self._backend = OnnxBackend(self.path)
@@ -68,8 +66,7 @@ class Segmenter:
     def __call__(self, photo: Source) -> Lesion:
         spec = self._backend.spec
         read = read_photo(photo, spec.size)
-        probabilities = mean_over_flips(self._backend, read.pixels) if self.tta else self._backend(read.pixels)
-        return Lesion.from_probabilities(probabilities, read, spec)
+        return Lesion.from_probabilities(self._backend(read.pixels), read, spec)
 
     def map(self, photos: Iterable[Source], threads: int | None = None) -> Iterator[Lesion]:
         """The lesions in order, on all usable cores by default, with only a few photos in memory at a time."""

@@ -14,8 +14,8 @@ from ..segmenter import Segmenter
 def run(call: Namespace) -> int:
     cv2.setNumThreads(0)  # The threads go to photos.
     extras = Extras(call.overlay, call.crop, call.probabilities, call.dicom_seg, call.measure, call.mm_per_pixel)
-    segmenter = Segmenter(call.model or "lite", tta=call.tta)
-    job = Job(call.photos, call.output, model_label(segmenter.path, call.tta), extras, call.shard)
+    segmenter = Segmenter(call.model or "lite")
+    job = Job(call.photos, call.output, model_label(segmenter.path), extras, call.shard)
     report = f"report{job.suffix}.html"
     if call.report is True:
         job.journal.check_free(report)

@@ -7,21 +7,26 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ..spec import ModelSpec
+from .outline import clean, cut_level
 from .photos import Pixels
 
 Status = Literal["ok", "review", "no lesion"]
 REVIEW_BELOW = 0.75
+SURE, POSSIBLE = 229, 25  # probabilities of 0.9 and 0.1
 STEEP = 12  # grey levels from one pixel to the next, at 64 x 48
-PRIOR = (0.8, 0.7, 0.05)  # about what ISIC-2017 gives
+PRIOR = (1.0, 0.65, 0.1)  # about what ISIC-2017 gives
 
 
 def logit(share: float) -> float:
     return float(np.log((share + 0.01) / (1.01 - share)))
 
 
-def evidence(levels: Pixels) -> list[float]:
-    sure, likely, possible = (int(np.count_nonzero(levels > int(255 * level))) for level in (0.9, 0.5, 0.1))
-    return [1.0, logit(sure / max(possible, 1)), float(np.log((likely + 1) / levels.size))]
+def evidence(levels: Pixels, spec: ModelSpec) -> list[float]:
+    """How much of all that might be lesion is surely lesion and inside the mask; and the mask's size."""
+    mask = clean((levels > cut_level(levels, spec)).astype(np.uint8), spec.cleanup) > 0
+    sure, possible, area = (int(np.count_nonzero(where)) for where in (mask & (levels > SURE), levels > POSSIBLE, mask))
+    return [1.0, logit(sure / max(possible, 1)), float(np.log((area + 1) / levels.size))]
 
 
 def estimate(features: Sequence[float], weights: Sequence[float] | None) -> float:

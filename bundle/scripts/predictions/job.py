@@ -25,11 +25,11 @@ class Task(NamedTuple):
     stamp: str
 
 
-def model_label(path: Path, tta: bool = False) -> str:
+def model_label(path: Path) -> str:
     """Names a model in the table, and tells it from every other set of weights."""
     shipped = {stem: name for name, stem in SHIPPED.items()} if path.parent.name == "models" else {}
     name = shipped.get(path.stem) or (path.resolve().parent.name if path.stem == "model" else path.stem)
-    return f"{name}{'+tta' * tta} {zlib.crc32(path.read_bytes()):08x}"
+    return f"{name} {zlib.crc32(path.read_bytes()):08x}"
 
 
 class Job:

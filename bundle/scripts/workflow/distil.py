@@ -2,15 +2,17 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 from monai.transforms import Transform
 
 from ..errors import UsageError
-from ..imaging.flips import mean_over_flips
 from ..imaging.photos import Size
 from ..networks.backend import TorchBackend
 from .data import Item
 from .step import mixed_precision
+
+FLIPS = ((), (0,), (1,), (0, 1))
 
 
 class BlendTeacherd(Transform):
@@ -24,8 +26,10 @@ class BlendTeacherd(Transform):
             raise UsageError(f"the teacher's input size is {self.teacher.spec.size}, but this run's is {size}")
 
     def __call__(self, data: Item) -> Item:
+        pixels = data["image"].permute(1, 2, 0).numpy()
         with mixed_precision(self.device):
-            probabilities = mean_over_flips(self.teacher, data["image"].permute(1, 2, 0).numpy())
+            views = [np.flip(self.teacher(np.flip(pixels, axes).copy()), axes) for axes in FLIPS]
+        probabilities = np.mean(views, axis=0)
         label = data["label"].float().lerp(255 * torch.from_numpy(probabilities), self.share)
         seen = self.teacher.spec.trained_on
         return {**data, "label": label.round().byte(), "teacher_saw": seen}

@@ -85,7 +85,7 @@ class RunFolder:
             levels = to_levels(predict(item["image"].permute(1, 2, 0).numpy()))
             mask = find_region(levels, model.spec.size, model.spec).mask()
             if mask.any():
-                features.append(evidence(levels))
+                features.append(evidence(levels, model.spec))
                 jaccards.append(overlap_scores(mask, item["label"][0].numpy() > 127)["jaccard"])
         spec = replace(model.spec, confidence=calibrate(np.array(features), np.array(jaccards)) if features else None)
         save_model(self.model, spec, model.weights)
