@@ -15,7 +15,7 @@ from dermseg.datasets.practice import draw
 ROOT = Path(__file__).parents[1]
 BUNDLE = ROOT / "bundle"
 # Batches of seven leave a last batch of one photo.
-TINY = ("--start-from", "lite", "--epochs", "3", "--set", "input_size=[64,96]", "--set", "batch_size=7")
+TINY = ("--start-from", "lite", "--epochs", "3", "--set", "input_size=[160,224]", "--set", "batch_size=7")
 
 
 class Result(NamedTuple):

@@ -12,7 +12,7 @@ from helpers import BUNDLE, ROOT, call, contents, jaccard, load, off_centre, pyt
 import dermseg
 from dermseg.networks.weights import ModelFile
 
-SMALL = "--input_size", "[64,96]", "--epochs", 2, "--batch_size", 3, "--start_from", "lite"
+SMALL = "--input_size", "[160,224]", "--epochs", 2, "--batch_size", 3, "--start_from", "lite"
 TWO_PROCESSES = (
     "-m",
     "torch.distributed.run",

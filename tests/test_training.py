@@ -24,7 +24,7 @@ def same_weights(a, b):
 
 def test_what_a_run_leaves(run):
     history, model = rows(run / "history.csv"), ModelFile(run)
-    assert [row["epoch"] for row in history] == ["1", "2", "3"] and model.spec.size == (64, 96)
+    assert [row["epoch"] for row in history] == ["1", "2", "3"] and model.spec.size == (160, 224)
     assert all(0 < float(history[-1][f"val_{name}"]) <= 1 for name in ("jaccard", "sensitivity", "specificity"))
     assert len(model.spec.held_out) == 3 and len(model.spec.trained_on) == 8 + len(ModelFile("lite").spec.trained_on)
     assert model.spec.confidence and torch.float32 not in {tensor.dtype for tensor in model.weights.values()}

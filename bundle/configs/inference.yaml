@@ -46,10 +46,11 @@ job:
     dicom_seg: '@dicom_seg'
     measure: '@measure'
     mm_per_pixel: '@mm_per_pixel'
+forgiving_preprocessing: {_target_: scripts.workflow.inference.CarryErrord, transform: '@preprocessing', spec: '@spec'}
 dataset:
   _target_: Dataset
   data: {_target_: scripts.workflow.inference.photos_to_do, job: '@job'}
-  transform: {_target_: scripts.workflow.inference.CarryErrord, transform: '@preprocessing', spec: '@spec'}
+  transform: $@forgiving_preprocessing
 dataloader:
   _target_: torch.utils.data.DataLoader
   dataset: '@dataset'

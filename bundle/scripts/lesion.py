@@ -45,7 +45,7 @@ class Lesion:
     @cached_property
     def probabilities(self) -> NDArray[np.float32]:
         """(H, W) from 0 to 1, before clean-up."""
-        return enlarge(self.levels, self.photo.shape).astype(np.float32) / 255
+        return np.asarray(enlarge(self.levels, self.photo.shape) / np.float32(255), np.float32)
 
     def measures(self, mm_per_pixel: float | None = None, *, quick: bool = False) -> Measures:
         """The columns of lesions.csv that apply. `quick` leaves out shape and colour, which read the photo again."""
