@@ -3,8 +3,12 @@ import math
 import numpy as np
 import pytest
 from helpers import call, load, off_centre, rows, save
+from hypothesis import given
+from hypothesis import strategies as st
+from skimage.measure import regionprops
 
 import dermseg
+from dermseg.datasets.practice import draw
 from dermseg.imaging.colour import colour_measures
 from dermseg.imaging.measures import quick_measures, shape_measures
 from dermseg.imaging.outline import find_region
@@ -30,6 +34,12 @@ def test_a_disc():
         rel=0.01,
         abs=0.015,
     )
+
+
+@given(st.integers(0, 999))
+def test_the_diameter_is_scikit_images(seed):
+    mask = draw(seed, (90, 120))[1].astype(np.uint8)
+    assert shape_measures(mask * 255)["diameter"] == pytest.approx(regionprops(mask)[0].feret_diameter_max, abs=1)
 
 
 def test_oblong_pixels_make_an_ellipse_a_disc():

@@ -1,4 +1,4 @@
-# The most accurate recipe, and the teacher of the shipped models: DINOv2-small with its lower four blocks frozen.
+# The teacher of the shipped lite: DINOv2-small with its lower four blocks frozen.
 network_name: teacher
 epochs: 15
 learning_rate: 0.001

@@ -58,6 +58,13 @@ def asymmetry(patch: Pixels, centre: tuple[float, float], orientation: float) ->
     return float(missed / 2)
 
 
+def greatest_diameter(patch: Pixels) -> float:
+    """scikit-image's `feret_diameter_max` to within a pixel; its time and memory grow with the border's square."""
+    borders = cv2.findContours(patch, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    hull = cv2.convexHull(np.concatenate(borders)).reshape(-1, 2)
+    return float(np.linalg.norm(hull[:, None] - hull, axis=2).max() + 1)
+
+
 def shape_measures(patch: Pixels, spacing: Spacing | None = None) -> Measures:
     require_measure_extra()
     from skimage.measure import regionprops
@@ -66,7 +73,7 @@ def shape_measures(patch: Pixels, spacing: Spacing | None = None) -> Measures:
         return {}
     shape = regionprops(patch // 255)[0]
     measures: Measures = {
-        "diameter": float(shape.feret_diameter_max),
+        "diameter": greatest_diameter(patch),
         "perimeter": float(shape.perimeter_crofton),
         "compactness": float(4 * math.pi * shape.area / shape.perimeter_crofton**2),
         "asymmetry": asymmetry(patch, shape.centroid, shape.orientation),

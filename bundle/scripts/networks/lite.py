@@ -38,4 +38,5 @@ class Lite(Network):
         features = self.mix(self.bridge(levels[3]) + self.context(levels[3]))
         for depth, (lateral, step) in enumerate(zip(self.laterals, self.decoder)):  # noqa: B905 (TorchScript)
             features = step(F.interpolate(features, scale_factor=2.0) + lateral(levels[2 - depth]))
-        return smooth_up(self.head(features).float(), 4.0)
+        # The slice changes no value. Without it ONNX Runtime pads this one channel to 16 and enlarges them all.
+        return smooth_up(self.head(features)[:, :1].float(), 4.0)

@@ -1,4 +1,4 @@
-"""The most accurate network, and the one to distil from: DINOv2-small under a small convolutional decoder."""
+"""The network to distil from: DINOv2-small under a small convolutional decoder."""
 
 import torch
 from torch import nn
