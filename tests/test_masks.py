@@ -89,7 +89,7 @@ def blobs(seed):
     return cv2.resize(coarse, (64, 48), interpolation=cv2.INTER_CUBIC)
 
 
-SHAPES = st.tuples(st.integers(1, 400), st.integers(1, 400))
+SHAPES = st.tuples(st.integers(1, 400) | st.integers(1, 40).map(lambda n: 16 * n), st.integers(1, 700))
 
 
 @given(st.integers(0, 9999), SHAPES)

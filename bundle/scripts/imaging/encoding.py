@@ -12,6 +12,8 @@ from .nifti import encode_nifti
 from .outline import Region
 from .photos import Pixels
 
+STRIP = 128  # rows
+
 
 def chunk(kind: bytes, content: bytes) -> bytes:
     return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", isal_zlib.crc32(kind + content))
@@ -20,10 +22,17 @@ def chunk(kind: bytes, content: bytes) -> bytes:
 def mask_png(region: Region) -> bytes:
     """An 8-bit grey PNG. Pillow and OpenCV take ten times as long, which would be a fifth of a photo's whole time."""
     height, width = region.shape
-    rows = np.zeros((height, 1 + width), np.uint8)  # Each row starts with its filter: 0, none.
-    rows[:, 1:][region.window] = region.patch
+    # In strips that stay in the processor's cache. Each row starts with its filter: 0, none.
+    strip, deflate, pieces = np.zeros((STRIP, 1 + width), np.uint8), isal_zlib.compressobj(1), []
+    for top in range(0, height, STRIP):
+        part = region.patch[max(0, top - region.top) : max(0, top + STRIP - region.top)]
+        start = max(0, region.top - top)
+        inside = strip[start : start + len(part), 1:][:, region.window[1]]
+        inside[:] = part
+        pieces.append(deflate.compress(strip[: height - top].data))
+        inside[:] = 0
     header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, 0))
-    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", isal_zlib.compress(rows.data, 1)) + chunk(b"IEND", b"")
+    return b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", b"".join(pieces) + deflate.flush()) + chunk(b"IEND", b"")
 
 
 def mask_name(stem: str, photo: Path) -> str:

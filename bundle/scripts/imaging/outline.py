@@ -1,5 +1,6 @@
 """From a network's probabilities back to a clean mask at the photo's own size."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,11 +45,18 @@ def to_levels(probabilities: NDArray[Any]) -> Pixels:
     return np.asarray(cv2.convertScaleAbs(probabilities, alpha=255), np.uint8)
 
 
-def enlarge(levels: Pixels, shape: Size, columns: slice = slice(None)) -> Pixels:
-    """Undoes `read_photo`'s turn and stretch. One axis at a time, so that only `columns` cost anything."""
+def enlarge(levels: Pixels, shape: Size, rows: slice = slice(None), columns: slice = slice(None)) -> Pixels:
+    """Undoes `read_photo`'s turn and stretch. One axis at a time, so that little but the window asked for is made."""
     levels = from_landscape(levels, shape)
-    wide = cv2.resize(levels, (shape[1], len(levels)))[:, columns]
-    return np.asarray(cv2.resize(wide, (wide.shape[1], shape[0])), np.uint8)
+    # The two grids meet between these bands, so a run of whole bands enlarges just as it does within the picture.
+    bands = math.gcd(len(levels), shape[0])
+    small, full = len(levels) // bands, shape[0] // bands
+    start, stop, _ = rows.indices(shape[0])
+    reach = math.ceil(full / small)
+    first, last = max(0, (start - reach) // full), min(bands, math.ceil((stop + reach) / full))
+    wide = cv2.resize(levels[first * small : last * small], (shape[1], (last - first) * small))[:, columns]
+    tall = cv2.resize(wide, (wide.shape[1], (last - first) * full))
+    return np.asarray(tall[start - first * full : stop - first * full], np.uint8)
 
 
 def isodata(levels: Pixels) -> float:
@@ -75,8 +83,9 @@ def find_region(levels: Pixels, shape: Size, spec: ModelSpec) -> Region:
     x, y, width, height = cv2.boundingRect((small > level).view(np.uint8))
     rows = covered(y, height, small.shape[0], shape[0])
     columns = covered(x, width, small.shape[1], shape[1])
-    patch = cv2.threshold(enlarge(levels, shape, columns)[rows], level, 255, cv2.THRESH_BINARY)[1]
-    patch = clean(np.asarray(patch, np.uint8), spec.cleanup)
+    patch = enlarge(levels, shape, rows, columns)
+    cv2.threshold(patch, level, 255, cv2.THRESH_BINARY, dst=patch)
+    patch = clean(patch, spec.cleanup)
     x, y, width, height = cv2.boundingRect(patch)
     return Region(patch[y : y + height, x : x + width], rows.start + y, columns.start + x, shape)
 
@@ -88,9 +97,9 @@ def covered(start: int, length: int, small: int, full: int) -> slice:
 
 def clean(patch: Pixels, cleanup: str) -> Pixels:
     if cleanup == "solid":
-        contours = cv2.findContours(patch, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-        patch[:] = 0
-        if contours:
+        contours = cv2.findContours(patch, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+        if len(contours) > 1:  # A single border is already one region without holes.
+            patch[:] = 0
             cv2.drawContours(patch, [max(contours, key=cv2.contourArea)], 0, 255, cv2.FILLED)
     elif cleanup == "largest" and patch.any():
         _, labels, statistics, _ = cv2.connectedComponentsWithStats(patch)
