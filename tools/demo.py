@@ -38,7 +38,8 @@ if len(pairs) > MOST_PHOTOS:
 
 run = folder / "run"
 dermseg("train", data, "-o", run, "--start-from", "lite", "--epochs", 3)
-dermseg("evaluate", data, "--model", run, "-o", folder / "evaluation")
+# The run starts from lite, which may have seen these photos; the output says so if it has.
+dermseg("evaluate", data, "--model", run, "--keep-seen", "-o", folder / "evaluation")
 dermseg("predict", "--model", run, "--report", "--overlay", "-o", folder / "masks", *(p.image for p in pairs[:24]))
 print(f"\nLook at:\n  {folder}/evaluation/report.html  the scores\n  {folder}/masks/report.html       the outlines")
 if not sys.argv[1:]:
