@@ -54,7 +54,6 @@ class LoadPaird(Transform):
         return {
             "image": torch.from_numpy(np.ascontiguousarray(pixels.transpose(2, 0, 1))),
             "label": torch.tensor(mask[None]),
-            "name": example.pair.name,
             "fingerprint": example.fingerprint,
             "checksum": zlib.crc32(mask.data, example.checksum),
         }
