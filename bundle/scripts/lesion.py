@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .errors import UsageError
 from .imaging.colour import colour_measures
-from .imaging.confidence import REVIEW_BELOW, Status, estimate, evidence, has_busy_surroundings
+from .imaging.confidence import REVIEW_BELOW, Status, estimate, evidence, has_busy_surroundings, thumbnail
 from .imaging.measures import Measures, quick_measures, shape_measures
 from .imaging.outline import Region, enlarge, find_region, to_levels
 from .imaging.photos import Mask, Photo, Pixels, read_photo
@@ -33,8 +33,9 @@ class Lesion:
         region = find_region(levels, photo.shape, spec)
         if region.patch.size == 0:
             return cls(0.0, "no lesion", region, levels, photo)
-        confidence = estimate(evidence(levels, spec), spec.confidence)
-        doubtful = confidence < REVIEW_BELOW or has_busy_surroundings(photo.pixels, levels)
+        small_photo = thumbnail(photo.pixels)
+        confidence = estimate(evidence(small_photo, levels, spec), spec.confidence)
+        doubtful = confidence < REVIEW_BELOW or has_busy_surroundings(small_photo, levels)
         return cls(confidence, "review" if doubtful else "ok", region, levels, photo)
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import Literal
 
 from .errors import DermsegError, UsageError
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED = {"lite": "lite", "dsnet": "model"}
 
 
@@ -40,7 +40,10 @@ class ModelSpec:
     def from_json(cls, text: str, source: Path) -> "ModelSpec":
         try:
             fields = json.loads(text)
-            if fields.pop("format") <= FORMAT:
+            stored_format = fields.pop("format")
+            if stored_format == 1 and fields.get("confidence"):
+                fields["confidence"] += [0.0, 0.0]  # Format 1 weighed only the first three pieces of evidence.
+            if stored_format <= FORMAT:
                 return cls(**fields)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise DermsegError(f"{source}: its description is damaged ({error})") from None

@@ -1,5 +1,6 @@
-"""A mask's estimate of its own Jaccard, from the shape of its probabilities."""
+"""A mask's estimate of its own Jaccard, from the shape of its probabilities and how well the lesion stands out."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -9,36 +10,54 @@ from numpy.typing import NDArray
 
 from ..spec import ModelSpec
 from .outline import clean, cut_level
-from .photos import Pixels
+from .photos import Mask, Pixels
 
 Status = Literal["ok", "review", "no lesion"]
 REVIEW_BELOW = 0.75
 SURE, POSSIBLE = 229, 25  # probabilities of 0.9 and 0.1
-STEEP = 12  # grey levels from one pixel to the next, at 64 x 48
-PRIOR = (1.0, 0.65, 0.1)  # about what ISIC-2017 gives
+STEEP = 12  # grey levels from one pixel to the next, in a thumbnail
+NOISE = 3  # grey levels
+AROUND = np.ones((5, 5), np.uint8)
+PRIOR = (0.2, 0.6, 0.0, 1.4, 0.35)  # about what ISIC-2017 gives
 
 
 def logit(share: float) -> float:
     return float(np.log((share + 0.01) / (1.01 - share)))
 
 
-def evidence(levels: Pixels, spec: ModelSpec) -> list[float]:
-    """How much of all that might be lesion is surely lesion and inside the mask; and the mask's size."""
+def thumbnail(picture: Pixels) -> Pixels:
+    return np.asarray(cv2.resize(picture, (64, 48), interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def distinctness(small_photo: Pixels, mask: Mask) -> float:
+    """The log of the colour step from lesion to skin, over the spread of that skin. 0 if either is missing."""
+    lesion = (thumbnail(mask * np.uint8(255)) > 127).view(np.uint8)
+    ring = cv2.dilate(lesion, AROUND) - lesion
+    if not ring.any():
+        return 0.0
+    skin, spread = cv2.meanStdDev(small_photo, mask=ring)
+    step = math.dist(cv2.mean(small_photo, lesion)[:3], skin.ravel())
+    return math.log((step + NOISE) / (math.hypot(*spread.ravel()) + NOISE))
+
+
+def evidence(small_photo: Pixels, levels: Pixels, spec: ModelSpec) -> list[float]:
+    """How much of all that might be lesion is surely lesion and inside the mask; the mask's size; its distinctness."""
     mask = clean((levels > cut_level(levels, spec)).astype(np.uint8), spec.cleanup) > 0
     sure, possible, area = (int(np.count_nonzero(where)) for where in (mask & (levels > SURE), levels > POSSIBLE, mask))
-    return [1.0, logit(sure / max(possible, 1)), float(np.log((area + 1) / levels.size))]
+    # Size enters twice, since its effect is curved: a mask that fills the frame has little room to be wrong.
+    share = (area + 1) / levels.size
+    return [1.0, logit(sure / max(possible, 1)), math.log(share), share, distinctness(small_photo, mask)]
 
 
 def estimate(features: Sequence[float], weights: Sequence[float] | None) -> float:
     return float(1 / (1 + np.exp(-np.dot(features, weights or PRIOR))))
 
 
-def has_busy_surroundings(pixels: Pixels, levels: Pixels) -> bool:
+def has_busy_surroundings(small_photo: Pixels, levels: Pixels) -> bool:
     """Skin is smooth at a coarse scale, and most other pictures are not. True of 2% of ISIC-2017's training photos."""
-    small, lesion = (cv2.resize(picture, (64, 48), interpolation=cv2.INTER_AREA) for picture in (pixels, levels))
-    grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
+    grey = cv2.cvtColor(small_photo, cv2.COLOR_RGB2GRAY)
     slope = cv2.magnitude(cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1)) / 8
-    around = slope[cv2.dilate(lesion, np.ones((5, 5), np.uint8)) < 128]
+    around = slope[cv2.dilate(thumbnail(levels), AROUND) < 128]
     return around.size > slope.size / 10 and int(np.count_nonzero(around > STEEP)) > around.size / 4
 
 

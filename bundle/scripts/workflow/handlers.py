@@ -14,9 +14,9 @@ from ..errors import DermsegError
 from ..files import write_bytes
 from ..networks.base import Network
 from ..networks.weights import ModelFile, load, save, save_model
-from ..spec import FORMAT, ModelSpec
+from ..spec import ModelSpec
 from ..tables import table_bytes
-from .run_folder import RunFolder
+from .run_folder import RUN_FORMAT, RunFolder
 
 log = logging.getLogger("dermseg")
 
@@ -132,7 +132,7 @@ class Checkpoints:
             save_model(self.run.model, self.spec, self.network.state_dict())
         state = {
             **{name: part.state_dict() for name, part in self.parts.items()},
-            "format": FORMAT,
+            "format": RUN_FORMAT,
             "trainer": trainer.state_dict(),
             "best": (float(validation.best_metric), validation.best_metric_epoch),
             "history": self.history,

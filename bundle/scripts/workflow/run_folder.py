@@ -15,15 +15,15 @@ from ignite import distributed
 
 from ..errors import DermsegError, UsageError
 from ..files import MARK, write_json
-from ..imaging.confidence import calibrate, evidence
+from ..imaging.confidence import calibrate, evidence, thumbnail
 from ..imaging.outline import find_region, to_levels
 from ..networks.backend import TorchBackend
 from ..networks.export import export_onnx
 from ..networks.weights import ModelFile, save_model
 from ..scoring.metrics import overlap_scores
-from ..spec import FORMAT
 from .data import Item, required
 
+RUN_FORMAT = 1  # of the settings and the checkpoint; model files have their own
 SETTINGS = f"{MARK}-run.json"
 log = logging.getLogger("dermseg")
 
@@ -40,6 +40,18 @@ def digest(items: Sequence[Item]) -> str:
     return hashlib.sha256(str([item["checksum"] for item in items]).encode()).hexdigest()[:16]
 
 
+def fit_confidence(predict: TorchBackend, items: Sequence[Item]) -> list[float] | None:
+    features, jaccards = [], []
+    for item in items:
+        pixels = item["image"].permute(1, 2, 0).numpy()
+        levels = to_levels(predict(pixels))
+        mask = find_region(levels, predict.spec.size, predict.spec).mask()
+        if mask.any():
+            features.append(evidence(thumbnail(pixels), levels, predict.spec))
+            jaccards.append(overlap_scores(mask, item["label"][0].numpy() > 127)["jaccard"])
+    return calibrate(np.array(features), np.array(jaccards)) if features else None
+
+
 class RunFolder:
     """Starts in an empty folder, goes on in a run with the same settings, and refuses anything else."""
 
@@ -49,7 +61,7 @@ class RunFolder:
         self.folder, self.training, self.validation = folder, training, validation
         self.model, self.checkpoint = folder / "model.pt", folder / "checkpoint.pt"
         described = {
-            "format": FORMAT,
+            "format": RUN_FORMAT,
             **settings,
             "training photos": digest(training),
             "validation": digest(validation),
@@ -79,15 +91,8 @@ class RunFolder:
         """Calibrates the best epoch's confidence on validation, and exports it for the light install."""
         if distributed.get_rank() > 0:
             return
-        model, predict = ModelFile(self.model), TorchBackend(self.model, device)
-        features, jaccards = [], []
-        for item in self.validation:
-            levels = to_levels(predict(item["image"].permute(1, 2, 0).numpy()))
-            mask = find_region(levels, model.spec.size, model.spec).mask()
-            if mask.any():
-                features.append(evidence(levels, model.spec))
-                jaccards.append(overlap_scores(mask, item["label"][0].numpy() > 127)["jaccard"])
-        spec = replace(model.spec, confidence=calibrate(np.array(features), np.array(jaccards)) if features else None)
+        model = ModelFile(self.model)
+        spec = replace(model.spec, confidence=fit_confidence(TorchBackend(self.model, device), self.validation))
         save_model(self.model, spec, model.weights)
         export_onnx(model.network(), spec, self.model.with_suffix(".onnx"))
 

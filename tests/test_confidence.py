@@ -1,0 +1,72 @@
+import json
+import shutil
+
+import cv2
+import numpy as np
+import onnx
+import pytest
+import torch
+from helpers import TINY, call
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dermseg
+from dermseg.datasets.practice import draw
+from dermseg.imaging.confidence import PRIOR, calibrate, estimate, evidence, thumbnail
+from dermseg.spec import FORMAT, ModelSpec
+
+SPEC = ModelSpec("lite", (192, 256))
+
+
+def disc(radius, blur=2):
+    return cv2.GaussianBlur(cv2.circle(np.zeros(SPEC.size, np.uint8), (128, 96), radius, 255, -1), (0, 0), blur)
+
+
+def confidence(levels, darker_by):
+    pixels = np.repeat((200 - darker_by * (levels[..., None] > 127)).astype(np.uint8), 3, 2)
+    return estimate(evidence(thumbnail(pixels), levels, SPEC), None)
+
+
+def test_faint_lesions_and_vague_borders_are_doubted():
+    assert confidence(disc(40), 90) > confidence(disc(40), 5) + 0.05
+    assert confidence(disc(40), 90) > confidence(disc(40, blur=12), 90) + 0.05
+
+
+@given(st.integers(0, 200), st.integers(0, 200))
+def test_every_mask_from_a_speck_to_the_whole_frame_has_a_confidence(radius, darker_by):
+    assert 0 < confidence(disc(radius, blur=0.1), darker_by) < 1
+
+
+def test_calibration_finds_the_weights_behind_many_photos_and_keeps_near_the_prior_with_few():
+    features = np.c_[np.ones(3000), np.random.default_rng(0).normal(size=(3000, 4))]
+    weights = [1.0, 0.2, 0.5, -0.5, 0.8]
+    jaccards = 1 / (1 + np.exp(-features @ weights))
+    assert calibrate(features, jaccards) == pytest.approx(weights, abs=0.02)
+    assert calibrate(features[:1], jaccards[:1]) == pytest.approx(PRIOR, abs=0.5)
+
+
+def restamped(run, folder, **fields):
+    """A copy of the run whose model files' descriptions have these fields."""
+    shutil.copytree(run, folder)
+    content, graph = torch.load(folder / "model.pt"), onnx.load(folder / "model.onnx")
+    description = json.dumps(json.loads(content["spec"]) | fields)
+    torch.save(content | {"spec": description}, folder / "model.pt")
+    onnx.helper.set_model_props(graph, {"dermseg": description})
+    onnx.save(graph, folder / "model.onnx")
+    return folder
+
+
+def test_a_format_1_run_keeps_its_confidence_and_reopens(run, practice, tmp_path):
+    old = restamped(run, tmp_path / "old", format=1, confidence=[0.9, 0.5, 0.2])
+    for name in ("model.onnx", "model.pt"):
+        lesion = dermseg.Segmenter(old / name)(draw(0, (160, 224))[0])
+        sure = (lesion.mask & (lesion.levels > 229)).sum() / (lesion.levels > 25).sum()
+        odds = np.exp(0.9) * ((sure + 0.01) / (1.01 - sure)) ** 0.5 * lesion.mask.mean() ** 0.2
+        assert lesion.confidence == pytest.approx(odds / (1 + odds), abs=1e-3)
+    assert json.loads((old / ".dermseg-run.json").read_text())["format"] == 1
+    assert call("train", practice, "-o", old, *TINY).status == 0
+
+
+def test_a_model_from_a_later_release_says_so(run, tmp_path):
+    with pytest.raises(dermseg.DermsegError, match="later release"):
+        dermseg.Segmenter(restamped(run, tmp_path / "new", format=FORMAT + 1))
