@@ -14,6 +14,7 @@ lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	PYTHONPATH=bundle $(BIN)/lint-imports --no-cache
 
 demo: .venv/train
 	@$(BIN)/python tools/demo.py $${DATA:+"$$DATA"}

@@ -3,4 +3,13 @@ from pathlib import Path
 
 from setuptools import setup
 
-setup(version=json.loads(Path("bundle/configs/metadata.json").read_bytes())["version"])
+
+def packages(folder: str, name: str) -> list[str]:
+    folders = (path.relative_to(folder) for path in Path(folder).glob("**/") if path.name != "__pycache__")
+    return [".".join((name, *path.parts)) for path in folders]
+
+
+setup(
+    version=json.loads(Path("bundle/configs/metadata.json").read_bytes())["version"],
+    packages=[*packages("bundle/scripts", "dermseg"), *packages("bundle/configs", "dermseg.configs"), "dermseg.models"],
+)

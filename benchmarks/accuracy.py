@@ -12,8 +12,9 @@ import numpy as np
 
 from dermseg import Segmenter
 from dermseg.datasets.pairs import Pair, find_pairs
-from dermseg.imaging.masks import read_mask
-from dermseg.imaging.photos import Pixels, read_photo
+from dermseg.formats.masks import read_mask
+from dermseg.formats.photos import read_photo
+from dermseg.imaging.arrays import Pixels
 from dermseg.scoring.metrics import FAILED_BELOW, overlap_scores
 from dermseg.scoring.statistics import RESAMPLES, bootstrap
 

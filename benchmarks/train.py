@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 from ignite.engine import Events
 
-from dermseg.commands.configs import parse_config, recipe_file
+from dermseg.cli.configs import parse_config, recipe_file
 from dermseg.datasets.practice import write_practice_set
 from dermseg.workflow.step import keep_freed_memory
 

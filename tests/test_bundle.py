@@ -139,12 +139,12 @@ def test_the_metadata_describes_the_shipped_weights():
     assert metadata["version"] in metadata["changelog"] and metadata["version"] in call("--version").out
     assert tuple(metadata["network_data_format"]["inputs"]["image"]["spatial_shape"]) == ModelFile("dsnet").spec.size
     assert sum(path.stat().st_size for path in (BUNDLE / "models").iterdir()) < 36e6
-    assert ModelFile("lite").spec == dermseg.segmenter.OnnxBackend(BUNDLE / "models/lite.onnx").spec
+    assert ModelFile("lite").spec == dermseg.inference.segmenter.OnnxBackend(BUNDLE / "models/lite.onnx").spec
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 def test_cuda_trains_and_gives_the_cpus_mask(practice, tmp_path):
-    from dermseg.imaging.photos import read_photo
+    from dermseg.formats.photos import read_photo
     from dermseg.networks.backend import TorchBackend
 
     assert call("train", practice, "-o", tmp_path, "--start-from", "dsnet", "--epochs", 1).status == 0

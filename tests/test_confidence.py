@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 import dermseg
 from dermseg.datasets.practice import draw
-from dermseg.imaging.confidence import PRIOR, calibrate, estimate, evidence, thumbnail
-from dermseg.spec import FORMAT, ModelSpec
+from dermseg.inference.confidence import PRIOR, calibrate, estimate, evidence, thumbnail
+from dermseg.storage.spec import FORMAT, ModelSpec
 
 SPEC = ModelSpec("lite", (192, 256))
 

@@ -10,9 +10,9 @@ from dermseg.datasets.classes import read_classes
 from dermseg.datasets.pairs import find_pairs
 from dermseg.datasets.splits import evaluation_split, training_split
 from dermseg.datasets.survey import survey
+from dermseg.formats.photos import read_photo
 from dermseg.imaging.fingerprints import fingerprint, matches
-from dermseg.imaging.photos import read_photo
-from dermseg.spec import ModelSpec
+from dermseg.storage.spec import ModelSpec
 
 # The photo's path, the mask's, the dataset's splits, and what else lies there.
 LAYOUTS = {

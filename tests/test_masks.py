@@ -10,10 +10,10 @@ from PIL import Image
 from scipy import ndimage
 
 from dermseg import DermsegError
-from dermseg.imaging.encoding import mask_png
-from dermseg.imaging.masks import read_mask
+from dermseg.formats.encoding import mask_png
+from dermseg.formats.masks import read_mask
 from dermseg.imaging.outline import enlarge, find_region, isodata
-from dermseg.spec import ModelSpec
+from dermseg.storage.spec import ModelSpec
 
 MASK = off_centre()[1]
 ONES = MASK.astype(np.uint8)

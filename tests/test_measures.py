@@ -12,7 +12,7 @@ from dermseg.datasets.practice import draw
 from dermseg.imaging.colour import colour_measures
 from dermseg.imaging.measures import quick_measures, shape_measures
 from dermseg.imaging.outline import find_region
-from dermseg.spec import ModelSpec
+from dermseg.storage.spec import ModelSpec
 
 Y, X = np.indices((300, 500))
 

@@ -5,12 +5,12 @@ from monai.losses import DiceCELoss
 
 from dermseg import DermsegError
 from dermseg.datasets.practice import draw
+from dermseg.inference.segmenter import OnnxBackend
 from dermseg.networks import NETWORKS, build_network
 from dermseg.networks.export import export_onnx
 from dermseg.networks.msr_unet import with_hue
 from dermseg.networks.scaling import Predictor, scale
-from dermseg.segmenter import OnnxBackend
-from dermseg.spec import ModelSpec
+from dermseg.storage.spec import ModelSpec
 
 SIZE = (32, 64)
 PIXELS, MASKS = (torch.tensor(np.stack(part)) for part in zip(*(draw(seed, SIZE) for seed in range(2)), strict=True))

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 import dermseg
+from dermseg.formats.photos import read_photo
 from dermseg.imaging.outline import enlarge
-from dermseg.imaging.photos import read_photo
 
 PHOTO, TRUTH = off_centre()
 IMAGE = Image.fromarray(PHOTO)

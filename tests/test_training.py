@@ -11,7 +11,7 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import dermseg
-from dermseg.commands.configs import parse_config, recipe_file
+from dermseg.cli.configs import parse_config, recipe_file
 from dermseg.networks.weights import ModelFile, save_model
 from dermseg.scoring.metrics import METRICS
 from dermseg.workflow import handlers, step

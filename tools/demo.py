@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dermseg.cli import main
 from dermseg.datasets.pairs import find_pairs
-from dermseg.tables import table_bytes
+from dermseg.storage.tables import table_bytes
 
 MOST_PHOTOS = 200
 

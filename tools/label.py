@@ -9,7 +9,7 @@ from pathlib import Path
 from monailabel.config import settings
 from monailabel.main import Main
 
-from dermseg.imaging.formats import SUFFIXES
+from dermseg.formats.opening import SUFFIXES
 
 ROOT = Path(__file__).resolve().parents[1]
 

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from dermseg.networks.weights import ModelFile, save_bare_model
-from dermseg.spec import SHIPPED
+from dermseg.storage.models import SHIPPED
 
 MODELS = Path(__file__).resolve().parents[1] / "bundle" / "models"
 

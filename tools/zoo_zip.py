@@ -4,10 +4,10 @@ import sys
 import zipfile
 from pathlib import Path
 
-from dermseg.spec import version
+from dermseg.storage.models import version
 
 BUNDLE = Path(__file__).resolve().parents[1] / "bundle"
-CONTENTS = ("LICENSE", "configs/**/*.*", "docs/*.*", "models/*.*", "scripts/**/*.py", "scripts/**/report.*s")
+CONTENTS = ("LICENSE", "configs/**/*.*", "docs/*.*", "models/*.*", "scripts/**/*.py", "scripts/reports/*.*s")
 
 target = Path(sys.argv[1]) / f"dermseg_v{version()}.zip"
 target.parent.mkdir(parents=True, exist_ok=True)

@@ -5,11 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .errors import DermsegError
-    from .lesion import Lesion
-    from .segmenter import Segmenter, segment
+    from .inference.lesion import Lesion
+    from .inference.segmenter import Segmenter, segment
 
 __all__ = ["DermsegError", "Lesion", "Segmenter", "segment"]
-_HOMES = {"DermsegError": "errors", "Lesion": "lesion", "Segmenter": "segmenter", "segment": "segmenter"}
+_HOMES = {
+    "DermsegError": "errors",
+    "Lesion": "inference.lesion",
+    "Segmenter": "inference.segmenter",
+    "segment": "inference.segmenter",
+}
 
 
 # Lazy, so that the command can set thread limits before NumPy starts, and answers --help at once.

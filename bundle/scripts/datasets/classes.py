@@ -3,7 +3,7 @@
 from pathlib import Path, PureWindowsPath
 
 from ..errors import DermsegError
-from ..tables import NoHeaderError, read_table
+from ..storage.tables import NoHeaderError, read_table
 from .listing import fold, mask_key, photo_key, walk
 
 NAME_COLUMNS = ("image", "image_id", "image_name", "isic_id", "name")

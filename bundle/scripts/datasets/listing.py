@@ -9,8 +9,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from ..errors import UsageError
-from ..imaging.formats import SUFFIXES, stem_of
-from ..journal import own_files
+from ..formats.opening import SUFFIXES, stem_of
+from ..storage.journal import own_files
 
 MASK_ENDING = re.compile(r"[_\- ](segmentation|mask|lesion)$")
 MASK_FOLDERS = {"mask", "masks", "groundtruth", "truth", "gt", "segmentation", "segmentations", "labels", "annotations"}

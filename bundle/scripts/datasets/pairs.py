@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import DermsegError, UsageError
-from ..tables import read_table
+from ..storage.tables import read_table
 from .classes import Labels, find_labels
 from .listing import SPLITS, Picture, list_pictures, photo_key
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..errors import UsageError
-from ..imaging.photos import Mask, Pixels, Size
+from ..imaging.arrays import Mask, Pixels, Size
 
 NOTICE = (
     "A practice set drawn by dermseg. These are not photos of skin, and scores on them say nothing about accuracy.\n"

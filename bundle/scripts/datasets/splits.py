@@ -9,7 +9,7 @@ from pathlib import Path
 from ..errors import DermsegError, UsageError
 from ..imaging.fingerprints import matches
 from ..parts import parse_part
-from ..spec import ModelSpec
+from ..storage.spec import ModelSpec
 from .listing import SPLITS
 from .pairs import find_pairs
 from .survey import Example, survey_pairs

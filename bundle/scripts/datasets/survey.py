@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import DermsegError
+from ..formats.masks import read_mask, shrink_mask
+from ..formats.photos import read_photo
+from ..imaging.arrays import Pixels, Size
 from ..imaging.fingerprints import fingerprint, matches
-from ..imaging.masks import read_mask, shrink_mask
-from ..imaging.photos import Pixels, Size, read_photo
 from ..parallel import in_order, with_progress
 from .pairs import Pair, find_pairs
 

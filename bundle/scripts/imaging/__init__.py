@@ -1,1 +1,1 @@
-"""Photos and masks: reading, resizing, clean-up and measures. Nothing here imports torch or monai."""
+"""Geometry, regions and measures: arrays in, arrays out."""

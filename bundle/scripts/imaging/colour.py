@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from .photos import Mask, Pixels
+from .arrays import Mask, Pixels
 
 MOST_PIXELS = 500_000
 RING_WIDTH = 0.25  # of the square root of the lesion's area

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from .photos import Pixels
+from .arrays import Pixels
 
 BITS = 256
 MOST_DIFFERING_BITS = 20  # A shrunk copy differs in up to 10; unrelated ISIC photos in 45 or more.

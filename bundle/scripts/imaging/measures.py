@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from ..errors import require_extra
+from .arrays import Pixels
 from .colour import COLOUR_MEASURES
 from .outline import Region
-from .photos import Pixels
 
 Measures = dict[str, float | int | bool]
 Spacing = tuple[float, float]

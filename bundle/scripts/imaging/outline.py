@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import DermsegError
-from ..spec import ModelSpec
-from .photos import Mask, Pixels, Size, from_landscape
+from ..storage.spec import ModelSpec
+from .arrays import Mask, Pixels, Size, from_landscape
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from .arrays import Mask, Pixels
 from .outline import Region
-from .photos import Mask, Pixels
 
 # As in DSNet's paper.
 TRUE_POSITIVE, FALSE_NEGATIVE, FALSE_POSITIVE = (0, 200, 0), (230, 0, 0), (255, 225, 0)

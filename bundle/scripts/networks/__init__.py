@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ..errors import UsageError
-from ..spec import ModelSpec
+from ..storage.spec import ModelSpec
 from .base import Network
 from .dsnet import DSNet
 from .fcn8s import FCN8s

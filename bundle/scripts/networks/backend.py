@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
-from ..imaging.photos import Pixels
+from ..imaging.arrays import Pixels
 from .scaling import Predictor
 from .weights import ModelFile
 

@@ -10,8 +10,8 @@ import torch
 from onnx import numpy_helper
 from torch import nn
 
-from ..files import write_bytes
-from ..spec import ModelSpec
+from ..storage.files import write_bytes
+from ..storage.spec import ModelSpec
 from .scaling import Predictor
 
 

@@ -10,8 +10,9 @@ import torch
 from torch import nn
 
 from ..errors import DermsegError
-from ..files import whole, write_bytes
-from ..spec import ModelSpec, find_model
+from ..storage.files import whole, write_bytes
+from ..storage.models import find_model
+from ..storage.spec import ModelSpec
 from . import build_network
 from .base import Network
 

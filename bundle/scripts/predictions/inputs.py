@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..datasets.listing import fold, list_pictures, photo_key
 from ..errors import UsageError
-from ..imaging.formats import stem_of
+from ..formats.opening import stem_of
 
 LONGEST_STEM = 220  # bytes; with our endings this stays within a file system's 255
 

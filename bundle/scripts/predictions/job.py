@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from ..datasets.listing import fold
 from ..errors import DermsegError, UsageError
-from ..journal import Entry, Journal, read_entries
-from ..lesion import Lesion
+from ..inference.lesion import Lesion
 from ..parts import parse_part
-from ..spec import SHIPPED, version
-from ..tables import table_bytes
+from ..storage.journal import Entry, Journal, read_entries
+from ..storage.models import SHIPPED, version
+from ..storage.tables import table_bytes
 from .inputs import Input, content_id, find_inputs, place_id, stamp, unique_stems
 from .outputs import Extras, Row, columns, files_of, row_of
 

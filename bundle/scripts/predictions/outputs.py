@@ -5,15 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import require_extra
-from ..imaging.dicom import encode_segmentation
-from ..imaging.encoding import mask_file, mask_name, picture_file
-from ..imaging.formats import is_dicom
+from ..formats.dicom import encode_segmentation
+from ..formats.encoding import mask_file, mask_name, picture_file
+from ..formats.opening import is_dicom
 from ..imaging.measures import COSTLY, QUICK, require_measure_extra
 from ..imaging.outline import enlarge
-from ..lesion import Lesion
+from ..inference.lesion import Lesion
 
 Row = dict[str, Any]
-SUBFOLDERS = ("overlays", "crops", "probabilities", "dicom")
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Scores, curves and the report. Nothing here imports torch or monai."""
+"""Metrics and statistics."""

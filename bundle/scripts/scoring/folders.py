@@ -8,11 +8,12 @@ import numpy as np
 from ..datasets.classes import read_classes
 from ..datasets.listing import Picture, list_pictures, mask_key, photo_key
 from ..errors import DermsegError, UsageError
-from ..imaging.formats import opened, stem_of
-from ..imaging.masks import read_mask
-from ..imaging.photos import Pixels, Size, read_photo
+from ..formats.masks import read_mask
+from ..formats.opening import opened, stem_of
+from ..formats.photos import read_photo
+from ..imaging.arrays import Pixels, Size
 from ..parallel import in_order, with_progress
-from ..predictions.outputs import SUBFOLDERS
+from ..storage.journal import SUBFOLDERS
 from .gallery import THUMBNAIL_SOURCE
 from .scorecard import Assessment, Scorecard, assess, assess_fully
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..imaging.encoding import picture_file
+from ..formats.encoding import picture_file
+from ..formats.photos import Photo
+from ..imaging.arrays import Mask, Pixels, from_landscape
 from ..imaging.outline import Region
-from ..imaging.photos import Mask, Photo, Pixels, from_landscape
 from ..imaging.pictures import comparison, outlined
 
 MOST_CARDS = 600  # keeps the page under 15 MB, and memory flat, for any number of photos

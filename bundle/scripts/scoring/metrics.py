@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..imaging.photos import Mask
+from ..imaging.arrays import Mask
 
 METRICS = ("jaccard", "thresholded_jaccard", "dice", "sensitivity", "specificity", "accuracy")
 FAILED_BELOW = 0.65

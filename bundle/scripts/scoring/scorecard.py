@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..formats.photos import Photo
+from ..imaging.arrays import Mask, Pixels
 from ..imaging.colour import colour_measures
-from ..imaging.photos import Mask, Photo, Pixels
 from .gallery import MOST_CARDS, Card, comparison_thumbnail, small_mask, small_photo
 from .metrics import METRICS, border_distance, overlap_scores
 from .statistics import Estimate, Roc, bootstrap, level_counts

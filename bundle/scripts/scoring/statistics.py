@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..imaging.photos import Mask, Pixels
+from ..imaging.arrays import Mask, Pixels
 
 RESAMPLES = 1000
 

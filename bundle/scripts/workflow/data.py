@@ -14,7 +14,7 @@ from ..datasets.pairs import Pair
 from ..datasets.splits import training_split
 from ..datasets.survey import Example, read_example, survey
 from ..errors import UsageError
-from ..imaging.photos import Size
+from ..imaging.arrays import Size
 
 Item = dict[str, Any]
 log = logging.getLogger("dermseg")

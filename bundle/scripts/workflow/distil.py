@@ -7,7 +7,7 @@ import torch
 from monai.transforms import Transform
 
 from ..errors import UsageError
-from ..imaging.photos import Size
+from ..imaging.arrays import Size
 from ..networks.backend import TorchBackend
 from .data import Item
 from .step import mixed_precision

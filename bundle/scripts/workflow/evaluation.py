@@ -9,13 +9,13 @@ from ignite import distributed
 from ignite.engine import Engine, Events
 
 from ..datasets.splits import Selection, evaluation_split
-from ..imaging.encoding import mask_file, mask_name
-from ..imaging.masks import read_mask
+from ..formats.encoding import mask_file, mask_name
+from ..formats.masks import read_mask
 from ..imaging.outline import enlarge
 from ..networks.weights import ModelFile
 from ..predictions.inputs import unique_stems
 from ..predictions.job import model_label
-from ..scoring.evaluation import EvaluationFolder
+from ..reports.evaluation import EvaluationFolder
 from ..scoring.scorecard import Assessment, assess_fully
 from .data import Item, required
 

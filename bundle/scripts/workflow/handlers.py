@@ -11,11 +11,11 @@ from ignite import distributed
 from ignite.engine import Engine, Events
 
 from ..errors import DermsegError
-from ..files import write_bytes
 from ..networks.base import Network
 from ..networks.weights import ModelFile, load, save, save_model
-from ..spec import ModelSpec
-from ..tables import table_bytes
+from ..storage.files import write_bytes
+from ..storage.spec import ModelSpec
+from ..storage.tables import table_bytes
 from .run_folder import RUN_FORMAT, RunFolder
 
 log = logging.getLogger("dermseg")

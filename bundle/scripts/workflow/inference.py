@@ -11,13 +11,13 @@ from monai.inferers import Inferer
 from monai.transforms import Transform
 
 from ..errors import DermsegError, UsageError, first_cause
-from ..imaging.photos import read_photo
-from ..lesion import Lesion
+from ..formats.photos import read_photo
+from ..inference.lesion import Lesion
 from ..networks.scaling import scale
 from ..networks.weights import ModelFile
 from ..predictions.job import Job, model_label
 from ..predictions.outputs import Extras
-from ..spec import ModelSpec
+from ..storage.spec import ModelSpec
 from .data import Item, required
 
 log = logging.getLogger("dermseg")

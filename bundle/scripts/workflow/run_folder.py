@@ -14,13 +14,13 @@ import torch
 from ignite import distributed
 
 from ..errors import DermsegError, UsageError
-from ..files import MARK, write_json
-from ..imaging.confidence import calibrate, evidence, thumbnail
 from ..imaging.outline import find_region, to_levels
+from ..inference.confidence import calibrate, evidence, thumbnail
 from ..networks.backend import TorchBackend
 from ..networks.export import export_onnx
 from ..networks.weights import ModelFile, save_model
 from ..scoring.metrics import overlap_scores
+from ..storage.files import MARK, write_json
 from .data import Item, required
 
 RUN_FORMAT = 1  # of the settings and the checkpoint; model files have their own

@@ -12,10 +12,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from .errors import DermsegError
+from ..errors import DermsegError
 from .files import MARK, write_bytes
 
 Entry = dict[str, Any]
+SUBFOLDERS = ("overlays", "crops", "probabilities", "dicom")  # of an output folder; they hold no masks
 
 
 def checksum(path: Path) -> int | None:

@@ -10,12 +10,10 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
 from ..errors import DermsegError
-from .formats import opened
+from ..imaging.arrays import Pixels, Size, is_portrait, to_landscape
 from .limits import check_size
+from .opening import opened
 
-Pixels: TypeAlias = NDArray[np.uint8]
-Mask: TypeAlias = NDArray[np.bool_]
-Size: TypeAlias = tuple[int, int]  # height, width
 Source: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray[Any]
 
 TO_UPRIGHT = {
@@ -35,18 +33,6 @@ class Photo:
     shape: Size  # of the whole photo, as a viewer shows it
     source: Source
     spacing: tuple[float, float] | None = None  # millimetres between rows and between columns, if the file says
-
-
-def is_portrait(shape: Size) -> bool:
-    return shape[0] > shape[1]
-
-
-def to_landscape(array: NDArray[Any], shape: Size) -> NDArray[Any]:
-    return np.ascontiguousarray(np.rot90(array)) if is_portrait(shape) else array
-
-
-def from_landscape(array: NDArray[Any], shape: Size) -> NDArray[Any]:
-    return np.ascontiguousarray(np.rot90(array, -1)) if is_portrait(shape) else array
 
 
 def orientation_of(image: Image.Image) -> int:

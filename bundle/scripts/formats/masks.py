@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..errors import DermsegError
-from .formats import opened
-from .photos import Mask, Pixels, Size, orientation_of, to_landscape, upright
+from ..imaging.arrays import Mask, Pixels, Size, to_landscape
+from .opening import opened
+from .photos import orientation_of, upright
 
 FEW_LEVELS = 16
 

@@ -2,13 +2,13 @@
 
 import heapq
 
-from ..imaging.masks import read_mask
-from ..imaging.photos import read_photo
+from ..formats.masks import read_mask
+from ..formats.photos import read_photo
 from ..parallel import in_order
+from ..predictions.job import Job, Task
+from ..predictions.outputs import Row
 from ..scoring.gallery import MOST_CARDS, THUMBNAIL_SOURCE, Card, outline_thumbnail
-from ..scoring.report import predictions_page
-from .job import Job, Task
-from .outputs import Row
+from .report import predictions_page
 
 
 def report_of(job: Job, threads: int | None) -> bytes:

@@ -7,9 +7,9 @@ from html import escape
 from pathlib import Path
 
 from ..imaging.pictures import FALSE_NEGATIVE, FALSE_POSITIVE, TRUE_POSITIVE
-from ..spec import version
-from .gallery import Card
-from .scorecard import Row, Scorecard, estimates
+from ..scoring.gallery import Card
+from ..scoring.scorecard import Row, Scorecard, estimates
+from ..storage.models import version
 
 HEADINGS = {
     "jaccard": "Jaccard",

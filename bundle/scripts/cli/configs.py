@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError, require_extra
-from ..spec import bundle_root
+from ..storage.models import bundle_root
 
 PACKAGE = __name__.partition(".")[0]
 

@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 from isal import isal_zlib
 
-from .formats import is_nifti
+from ..imaging.arrays import Pixels
+from ..imaging.outline import Region
 from .nifti import encode_nifti
-from .outline import Region
-from .photos import Pixels
+from .opening import is_nifti
 
 STRIP = 128  # rows
 

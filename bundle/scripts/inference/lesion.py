@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import UsageError
-from .imaging.colour import colour_measures
-from .imaging.confidence import REVIEW_BELOW, Status, estimate, evidence, has_busy_surroundings, thumbnail
-from .imaging.measures import Measures, quick_measures, shape_measures
-from .imaging.outline import Region, enlarge, find_region, to_levels
-from .imaging.photos import Mask, Photo, Pixels, read_photo
-from .imaging.pictures import around, outlined
-from .spec import ModelSpec
+from ..errors import UsageError
+from ..formats.photos import Photo, read_photo
+from ..imaging.arrays import Mask, Pixels
+from ..imaging.colour import colour_measures
+from ..imaging.measures import Measures, quick_measures, shape_measures
+from ..imaging.outline import Region, enlarge, find_region, to_levels
+from ..imaging.pictures import around, outlined
+from ..storage.spec import ModelSpec
+from .confidence import REVIEW_BELOW, Status, estimate, evidence, has_busy_surroundings, thumbnail
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..spec import ModelSpec
-from .outline import clean, cut_level
-from .photos import Mask, Pixels
+from ..imaging.arrays import Mask, Pixels
+from ..imaging.outline import clean, cut_level
+from ..storage.spec import ModelSpec
 
 Status = Literal["ok", "review", "no lesion"]
 REVIEW_BELOW = 0.75

@@ -10,8 +10,8 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from .metrics import FAILED_BELOW
-from .statistics import Roc
+from ..scoring.metrics import FAILED_BELOW
+from ..scoring.statistics import Roc
 
 STYLE: Any = {"font.size": 8, "pdf.fonttype": 42, "svg.hashsalt": "dermseg", "text.parse_math": False}
 

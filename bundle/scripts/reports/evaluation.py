@@ -4,11 +4,11 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..journal import Journal, listed_checksums
-from ..tables import table_bytes
-from .metrics import METRICS
+from ..scoring.metrics import METRICS
+from ..scoring.scorecard import BANDS, Assessment, Scorecard, estimates
+from ..storage.journal import Journal, listed_checksums
+from ..storage.tables import table_bytes
 from .report import scores_page
-from .scorecard import BANDS, Assessment, Scorecard, estimates
 
 PHOTO_COLUMNS = ("image", "class", *METRICS, "hd95", "status", "confidence", *BANDS)
 TABLES = ("scores.csv", "summary.csv", "summary.json", "roc.json", "report.html")

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import DermsegError
-from ..tables import read_table, table_bytes
+from ..scoring.scorecard import ALL
+from ..scoring.statistics import Roc, bootstrap
+from ..storage.tables import read_table, table_bytes
 from .figures import roc_figure
-from .scorecard import ALL
-from .statistics import Roc, bootstrap
 
 COMPARED = ("jaccard", "sensitivity", "specificity")
 

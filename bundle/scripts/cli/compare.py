@@ -1,10 +1,20 @@
 import gc
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
 from ..errors import UsageError
-from ..journal import Journal
-from ..scoring.comparison import PUBLISHED, compare
+from ..reports.comparison import PUBLISHED, compare
+from ..storage.journal import Journal
+from .arguments import add_data, add_output, count, setting
 from .configs import recipe_file, run_config
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_data(parser)
+    add_output(parser, "a rerun resumes")
+    add = parser.add_argument
+    add("--epochs", type=count, metavar="N", help="for every run (default: each recipe's)")
+    add("--only", action="append", default=[], metavar="NAME", help="a recipe, or RECIPE.LOSS; may be repeated")
+    add("--set", type=setting, action="append", default=[], metavar="KEY=VALUE", help="any setting of train.yaml")
 
 
 def run(call: Namespace) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .errors import DermsegError
+from ..errors import DermsegError
 
 HEADER_WITHIN = 20  # rows; a title may stand above the header
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..errors import DermsegError, require_extra
-from ..spec import version
+from ..storage.models import version
 from .limits import check_size
 
 

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from .errors import DermsegError, UsageError
+from ..errors import DermsegError, UsageError
 
-FORMAT = 2
-SHIPPED = {"lite": "lite", "dsnet": "model"}
+FORMAT = 3
+ADAPTED = ".adapted.json"  # beside a model's file: the fields that `dermseg adapt` changed
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,9 @@ class ModelSpec:
     scaling: Literal["imagenet", "per-photo", "unit"] = "imagenet"
     threshold: float | Literal["isodata"] = 0.5
     cleanup: Literal["solid", "largest", "none"] = "solid"
-    confidence: list[float] | None = None  # weights fitted on validation; see imaging/confidence.py
+    border: float = 0.0  # moves the outline outwards, or inwards below 0; see imaging/outline.py
+    digest: str | None = None  # of the weights: the same in a model's .pt and .onnx
+    confidence: list[float] | None = None  # weights fitted on validation; see inference/confidence.py
     trained_on: list[str] = field(default_factory=list, repr=False)  # fingerprints
     held_out: list[str] = field(default_factory=list, repr=False)
 
@@ -43,36 +45,11 @@ class ModelSpec:
             stored_format = fields.pop("format")
             if stored_format == 1 and fields.get("confidence"):
                 fields["confidence"] += [0.0, 0.0]  # Format 1 weighed only the first three pieces of evidence.
+            if source.with_suffix(ADAPTED).is_file():
+                fields |= json.loads(source.with_suffix(ADAPTED).read_bytes())
+                stored_format = max(stored_format, fields.pop("format"))
             if stored_format <= FORMAT:
                 return cls(**fields)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise DermsegError(f"{source}: its description is damaged ({error})") from None
         raise DermsegError(f"{source}: made by a later release of dermseg; upgrade to use it")
-
-
-def bundle_root() -> Path:
-    """The folder with configs/ and models/: inside the installed package, or above it in a checkout."""
-    package = Path(__file__).resolve().parent
-    return package if (package / "configs").is_dir() else package.parent
-
-
-def find_model(model: str | Path, suffixes: tuple[str, ...] = (".onnx", ".pt")) -> Path:
-    """The file behind a shipped model's name, a run folder or a path, in the first of `suffixes` that there is."""
-    path = Path(model)
-    if isinstance(model, str) and model in SHIPPED:
-        stem = bundle_root() / "models" / SHIPPED[model]
-    elif path.is_dir():
-        stem = path / "model"
-    elif path.is_file() and path.suffix in suffixes:
-        return path
-    else:
-        kinds = " or ".join(suffixes)
-        raise UsageError(f"{model}: not a model. Give {', '.join(SHIPPED)}, a run folder, or a {kinds} file")
-    for suffix in suffixes:
-        if stem.with_suffix(suffix).is_file():
-            return stem.with_suffix(suffix)
-    raise UsageError(f"{stem.parent} holds no {stem.name}{suffixes[-1]}; a run has one after its first epoch")
-
-
-def version() -> str:
-    return str(json.loads((bundle_root() / "configs" / "metadata.json").read_bytes())["version"])

@@ -1,7 +1,12 @@
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections import Counter, defaultdict
 
 from ..datasets.survey import survey
+from .arguments import add_data
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_data(parser)
 
 
 def run(call: Namespace) -> int:

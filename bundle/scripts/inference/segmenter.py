@@ -8,11 +8,13 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from .errors import DermsegError, UsageError, require_extra
-from .imaging.photos import Pixels, Source, read_photo
+from ..errors import DermsegError, UsageError, require_extra
+from ..formats.photos import Source, read_photo
+from ..imaging.arrays import Pixels
+from ..parallel import in_order
+from ..storage.models import find_model
+from ..storage.spec import ModelSpec
 from .lesion import Lesion
-from .parallel import in_order
-from .spec import ModelSpec, find_model
 
 
 class Backend(Protocol):
@@ -58,7 +60,7 @@ class Segmenter:
             self._backend = OnnxBackend(self.path)
         else:
             require_extra("train", f"The model {model}, which runs on torch,", "torch", "monai")
-            from .networks.backend import TorchBackend
+            from ..networks.backend import TorchBackend
 
             self._backend = TorchBackend(self.path)
         self.device = self._backend.device

@@ -1,0 +1,67 @@
+"""The command line. Each command is a module here, with `add_arguments` and `run`, imported only when it is called."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from ..errors import DermsegError, UsageError, first_cause
+from ..storage.models import version
+
+COMMANDS = {
+    "predict": "write a mask for each photo, and lesions.csv",
+    "review": "check each outline in the browser, and correct it with a click",
+    "measure": "measure any masks, and write lesions.csv",
+    "export": "write masks as COCO, labelme, CVAT, YOLO or GeoJSON",
+    "check": "list a dataset's splits, faults and repeated photos",
+    "adapt": "fit a model to your way of drawing, in seconds",
+    "train": "train a network with the bundle's train.yaml",
+    "evaluate": "score a model on a dataset",
+    "score": "score predicted masks against true ones, by the ISIC challenge's rules",
+    "compare": "train and score both papers' networks, beside their figures",
+    "practice": "draw a made-up dataset to try the commands on",
+}
+# These spend their threads on photos, not inside one.
+ONE_THREAD_A_PHOTO = ("predict", "review", "measure", "export", "adapt")
+
+
+def build_parser(chosen: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="dermseg",
+        description="Outlines the lesion in dermoscopy photos. For research, not diagnosis.",
+        epilog="Exit status: 0 if all went well, 1 if some photos failed or a check found errors, 2 for a wrong call.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"dermseg {version()}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name == chosen:
+            module = import_module(f".{name}", __package__)
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if arguments is None else arguments
+    chosen = words[0] if words else None
+    if chosen in ONE_THREAD_A_PHOTO:  # Read once, as NumPy and torch start.
+        os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    call = build_parser(chosen).parse_args(words)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status: int = call.run(call)
+        return status
+    except KeyboardInterrupt:
+        print("dermseg: interrupted; the same command goes on from here", file=sys.stderr)
+        return 130
+    except Exception as error:
+        cause = first_cause(error, DermsegError) or first_cause(error, OSError)
+        if not cause:
+            raise
+        print(f"dermseg: {cause}", file=sys.stderr)
+        return 2 if isinstance(cause, UsageError) else 1

@@ -1,1 +1,0 @@
-"""What each subcommand does. A module here is imported only when its command runs."""

@@ -1,9 +1,0 @@
-from argparse import Namespace
-
-from ..datasets.practice import NOTICE, write_practice_set
-
-
-def run(call: Namespace) -> int:
-    write_practice_set(call.output, call.count)
-    print(f"{call.output}: {NOTICE}", end="")
-    return 0

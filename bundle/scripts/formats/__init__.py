@@ -1,0 +1,1 @@
+"""Reads and writes photos, masks and polygon files: one module a format."""

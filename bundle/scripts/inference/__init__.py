@@ -1,0 +1,1 @@
+"""The segmenter, lesions, confidence and clicks."""

@@ -1,0 +1,1 @@
+"""Pages, galleries and figures."""

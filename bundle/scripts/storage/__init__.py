@@ -1,0 +1,1 @@
+"""Atomic writes, locks, the journal, tables and model descriptions."""
