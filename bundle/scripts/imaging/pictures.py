@@ -1,38 +1,94 @@
 """Pictures for people to look at. They are made from pixels alone, so no metadata of the photo reaches them."""
 
+import math
+
 import cv2
 import numpy as np
 
+from ..errors import UsageError
 from .arrays import Mask, Pixels
 from .outline import Region
 
-# As in DSNet's paper.
-TRUE_POSITIVE, FALSE_NEGATIVE, FALSE_POSITIVE = (0, 200, 0), (230, 0, 0), (255, 225, 0)
+# From Okabe and Ito's palette, whose colours stay apart in every common kind of colour blindness.
+FOUND, MISSED, EXTRA = (0, 114, 178), (213, 94, 0), (240, 228, 66)
+TINT = 0.6
+OUTLINE = (0, 255, 0)
+PIXELS_A_LINE = 1000  # The line is a thousandth of the longer side: about one pixel when the photo fills a screen.
 CROP_MARGIN = 0.1  # of the box's longer side
+LARGEST_CROP = 8192
 
 
 def comparison(pixels: Pixels, predicted: Mask, truth: Mask) -> Pixels:
-    picture = np.array(pixels, order="C")
-    for where, colour in (
-        (predicted & truth, TRUE_POSITIVE),
-        (truth & ~predicted, FALSE_NEGATIVE),
-        (predicted & ~truth, FALSE_POSITIVE),
-    ):
-        picture[where] = 0.55 * picture[where] + 0.45 * np.array(colour)
+    """The photo with lesion pixels that were found, those that were missed, and skin that was taken for lesion."""
+    picture, paint = np.array(pixels, order="C"), np.array(pixels, order="C")
+    for where, colour in ((predicted & truth, FOUND), (truth & ~predicted, MISSED), (predicted & ~truth, EXTRA)):
+        paint[where] = colour
+    cv2.addWeighted(paint, TINT, picture, 1 - TINT, 0, dst=picture)
     return picture
+
+
+def draw_outline(picture: Pixels, region: Region) -> None:
+    """In place, for a caller that has no further use for a large photo."""
+    if region.patch.size:
+        offset = region.left, region.top
+        contours = cv2.findContours(region.patch, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=offset)[0]
+        cv2.drawContours(picture, contours, -1, OUTLINE, max(1, round(max(region.shape) / PIXELS_A_LINE)))
 
 
 def outlined(pixels: Pixels, region: Region) -> Pixels:
     picture = np.array(pixels, order="C")
-    if region.patch.size:
-        offset = region.left, region.top
-        contours = cv2.findContours(region.patch, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=offset)[0]
-        cv2.drawContours(picture, contours, -1, TRUE_POSITIVE, max(1, round(max(region.shape) / 300)), cv2.LINE_AA)
+    draw_outline(picture, region)
     return picture
 
 
-def around(region: Region, margin: float = CROP_MARGIN) -> tuple[slice, slice]:
-    """The lesion's box with a margin, as far as the frame allows."""
-    extra = round(margin * max(region.patch.shape))
-    rows, columns = (slice(max(0, span.start - extra), span.stop + extra) for span in region.window)
-    return rows, columns
+def check_crop(margin: float, size: int | None) -> None:
+    if not 0 <= margin < math.inf:
+        raise UsageError(f"a crop's margin is a share of the lesion's longer side, 0 or more, not {margin}")
+    if size is not None and not (isinstance(size, int | np.integer) and 0 < size <= LARGEST_CROP):
+        raise UsageError(f"a crop's size is its side in pixels, from 1 to {LARGEST_CROP}, not {size}")
+
+
+def around(region: Region, margin: float = CROP_MARGIN, square: bool = False) -> tuple[slice, slice]:
+    """The lesion's box with a margin, as far as the frame allows.
+
+    A square moves to stay in the frame. It comes back oblong only if the lesion is longer than the frame's short side.
+    """
+    longer = max(region.patch.shape)
+    extra = round(margin * longer)
+    side = max(longer, min(longer + 2 * extra, *region.shape))
+
+    def widened(span: slice, length: int) -> slice:
+        if not square:
+            return slice(max(0, span.start - extra), min(length, span.stop + extra))
+        start = max(0, min((span.start + span.stop - side) // 2, length - side))
+        return slice(start, min(length, start + side))
+
+    return widened(region.window[0], region.shape[0]), widened(region.window[1], region.shape[1])
+
+
+def squared(piece: Pixels, size: int | None) -> Pixels:
+    """Padded with black where the frame ended, so that the lesion keeps its proportions."""
+    rows, columns = (max(piece.shape[:2]) - length for length in piece.shape[:2])
+    borders = rows // 2, rows - rows // 2, columns // 2, columns - columns // 2
+    square = cv2.copyMakeBorder(piece, *borders, cv2.BORDER_CONSTANT) if rows or columns else piece
+    if size:
+        square = cv2.resize(
+            square, (size, size), interpolation=cv2.INTER_AREA if size < len(square) else cv2.INTER_CUBIC
+        )
+    return np.asarray(square, np.uint8)
+
+
+def cut_out(
+    pixels: Pixels, region: Region, margin: float = CROP_MARGIN, square: bool = False, size: int | None = None
+) -> Pixels:
+    """The crop of a region that is not empty; it may be a view of `pixels`. A `size` makes it square."""
+    check_crop(margin, size)
+    square = square or size is not None
+    piece = pixels[around(region, margin, square)]
+    return squared(piece, size) if square else piece
+
+
+def cut_out_mask(region: Region, margin: float = CROP_MARGIN, square: bool = False, size: int | None = None) -> Pixels:
+    """The mask that goes with `cut_out`'s picture, as 0 and 255."""
+    piece = cut_out(region.pixels(), region, margin, square, size)
+    return np.asarray(cv2.threshold(piece, 127, 255, cv2.THRESH_BINARY)[1], np.uint8)

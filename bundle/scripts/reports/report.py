@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
-from ..imaging.pictures import FALSE_NEGATIVE, FALSE_POSITIVE, TRUE_POSITIVE
+from ..imaging.pictures import EXTRA, FOUND, MISSED
 from ..scoring.gallery import Card
 from ..scoring.scorecard import Row, Scorecard, estimates
 from ..storage.models import version
@@ -30,7 +30,7 @@ interval. Thresholded Jaccard counts a photo under 0.65 as 0. HD95 leaves out ph
 ESTIMATES = """Contrast and skin tone are estimates from uncalibrated photos. They depend on the lamp and the camera as
 much as on the skin."""
 CAPTIONS = {"jaccard": "Jaccard of each photo", "roc": "Pixel ROC curves; each photo weighs the same"}
-LEGEND = {"true positive": TRUE_POSITIVE, "false negative": FALSE_NEGATIVE, "false positive": FALSE_POSITIVE}
+LEGEND = {"true positive": FOUND, "false negative": MISSED, "false positive": EXTRA}
 
 
 def image(content: bytes, kind: str, description: str) -> str:

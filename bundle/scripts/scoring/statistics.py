@@ -1,5 +1,6 @@
-"""Intervals and ROC curves."""
+"""Intervals, paired tests and ROC curves."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,27 +11,75 @@ from numpy.typing import ArrayLike, NDArray
 from ..imaging.arrays import Mask, Pixels
 
 RESAMPLES = 1000
+SIGN_FLIPS = 9999
+DRAWS_AT_ONCE = 1 << 18  # bounds the memory of resampling
+
+Groups = Sequence[str | None] | None  # each photo's patient or lesion; a photo without one stands alone
 
 
 class Estimate(NamedTuple):
+    """A mean with its 95% interval. One photo, or one group, gives no interval: `low` and `high` are then NaN."""
+
     mean: float
     low: float
     high: float
 
-    def columns(self, name: str) -> dict[str, float]:
-        return {name: self.mean, f"{name}_low": self.low, f"{name}_high": self.high}
+    def columns(self, name: str) -> dict[str, float | None]:
+        low, high = (None, None) if math.isnan(self.low) else (self.low, self.high)
+        return {name: self.mean, f"{name}_low": low, f"{name}_high": high}
+
+    def interval(self, digits: int = 3) -> str:
+        return "no interval" if math.isnan(self.low) else f"{self.low:.{digits}f} to {self.high:.{digits}f}"
 
     def text(self, digits: int = 3) -> str:
-        return f"{self.mean:.{digits}f} ({self.low:.{digits}f} to {self.high:.{digits}f})"
+        return f"{self.mean:.{digits}f} ({self.interval(digits)})"
 
 
-def bootstrap(columns: Sequence[ArrayLike]) -> list[Estimate]:
-    """The mean of each column, with a 95% percentile interval from seeded resamples of the photos."""
-    values = np.array(columns, float)
-    count, random = values.shape[1], np.random.default_rng(0)
-    means = [values @ np.bincount(random.integers(count, size=count), minlength=count) for _ in range(RESAMPLES)]
-    low, high = np.percentile(means, [2.5, 97.5], axis=0) / count
-    return [Estimate(*map(float, figures)) for figures in zip(values.mean(1), low, high, strict=True)]
+def group_sums(values: NDArray[Any], groups: Groups) -> NDArray[Any]:
+    """From (photos, columns) to (groups, columns)."""
+    if groups is None:
+        return values
+    numbers: dict[str | int, int] = {}
+    owners = [numbers.setdefault(group or photo, len(numbers)) for photo, group in enumerate(groups)]
+    return np.column_stack([np.bincount(owners, column) for column in values.T])
+
+
+def batches(draws: int, units: int) -> list[int]:
+    step = max(1, DRAWS_AT_ONCE // units)
+    return [min(step, draws - done) for done in range(0, draws, step)]
+
+
+def bootstrap(columns: Sequence[ArrayLike], groups: Groups = None) -> list[Estimate]:
+    """The mean of each column over photos, with a 95% percentile interval from seeded resamples of whole groups."""
+    values = np.array(columns, float).T
+    sums = group_sums(np.column_stack([values, np.ones(len(values))]), groups)  # The last column counts photos.
+    units, random = len(sums), np.random.default_rng(0)
+    if units == 1:
+        return [Estimate(float(mean), math.nan, math.nan) for mean in values.mean(0)]
+
+    def totals_of(draws: int) -> NDArray[Any]:
+        drawn = random.integers(units, size=(draws, units)) + units * np.arange(draws)[:, None]
+        return np.asarray(np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape) @ sums)
+
+    totals = np.concatenate([totals_of(draws) for draws in batches(RESAMPLES, units)])
+    low, high = np.percentile(totals[:, :-1] / totals[:, -1:], [2.5, 97.5], axis=0)
+    return [Estimate(*map(float, figures)) for figures in zip(values.mean(0), low, high, strict=True)]
+
+
+def paired_difference(values: ArrayLike, baseline: ArrayLike, groups: Groups = None) -> Estimate:
+    """The mean gain over the baseline's scores for the same photos, in the same order."""
+    return bootstrap([np.subtract(values, baseline)], groups)[0]
+
+
+def sign_flip_test(differences: ArrayLike, groups: Groups = None) -> float:
+    """The two-sided p: how often a mean this far from 0 comes up when each group's sign is a coin's toss."""
+    sums = group_sums(np.array(differences, float)[:, None], groups)[:, 0]
+    observed, random = abs(sums.sum()) - 1e-9, np.random.default_rng(0)  # Rounding must not break ties.
+    as_far = 0
+    for draws in batches(SIGN_FLIPS, len(sums)):
+        flipped = random.integers(2, size=(draws, len(sums)), dtype=bool) @ sums
+        as_far += int(np.count_nonzero(abs(sums.sum() - 2 * flipped) >= observed))
+    return (as_far + 1) / (SIGN_FLIPS + 1)
 
 
 def level_counts(levels: Pixels, truth: Mask) -> NDArray[Any]:
