@@ -1,0 +1,135 @@
+"""Corrects a lesion's mask from clicks and brush strokes."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import UsageError
+from ..imaging.arrays import Size
+from ..imaging.outline import Region
+from ..imaging.polygons import union
+from ..storage.models import bundle_root
+from .clicks_outline import Click, Kind, honours, overlap, spanning, trimmed, widened, within
+from .clicks_step import Step
+from .clicks_view import ClickNetwork
+from .lesion import Lesion
+
+__all__ = ["Click", "Corrections", "paint", "redraw", "refine", "warm_up"]
+
+Model: TypeAlias = str | os.PathLike[str] | None
+FILE = "clicks.onnx"
+MOST_CLICKS = 200  # for one photo
+
+
+@dataclass(frozen=True)
+class Corrections:
+    """What a person has done to a mask so far. It travels as `Lesion.clicks`."""
+
+    points: tuple[Click, ...] = ()
+    held: Region | None = None  # the pixels that were brushed, erased or drawn
+
+
+def refine(
+    lesion: Lesion,
+    border: Iterable[ArrayLike] = (),
+    inside: Iterable[ArrayLike] = (),
+    outside: Iterable[ArrayLike] = (),
+    *,
+    model: Model = None,
+) -> Lesion:
+    """A new lesion whose outline passes through each `border` point, around the `inside` ones and past the `outside`.
+
+    Points are (x, y) in pixels of the photo as a viewer shows it. Give only the new ones: the lesion remembers the rest.
+    `model` is a run of the recipe `clicks`, in place of the shipped network.
+    """
+    if not isinstance(lesion, Lesion):
+        raise UsageError(f"refine takes a Lesion, from segment or Lesion.from_mask, not {type(lesion).__name__}")
+    region, shape = lesion.region, lesion.region.shape
+    given: dict[Kind, Iterable[ArrayLike]] = {"border": border, "inside": inside, "outside": outside}
+    new = [click for kind, points in given.items() for click in read_clicks(kind, points, shape)]
+    if not new:
+        return lesion
+    clicks, held = remembered(lesion, region)
+    if len(clicks) + len(new) > MOST_CLICKS:
+        raise UsageError(f"a photo takes up to {MOST_CLICKS} clicks; for a traced outline, use Lesion.from_polygons")
+    if len({click[1:] for click in new}) < len(set(new)):
+        raise UsageError("one point is given as two of border, inside and outside")
+    network = click_network(model)
+    for click in new:
+        clicks = (*(earlier for earlier in clicks if earlier[1:] != click[1:]), click)
+        region = Step(lesion.pixels(), network, region, held, clicks).result()
+    return lesion.with_region(region, Corrections(clicks, held))
+
+
+def paint(lesion: Lesion, stroke: Region, erase: bool = False) -> Lesion:
+    """Adds a brush stroke or a polygon to the mask, or erases it. Clicks elsewhere will leave its pixels alone."""
+    if erase:
+        canvas = widened(lesion.region, lesion.region.window)
+        shared = overlap(stroke.window, canvas.window)
+        canvas.patch[within(shared, canvas.window)] &= ~stroke.patch[within(shared, stroke.window)]
+        region = trimmed(canvas)
+    else:
+        region = union([lesion.region, stroke], stroke.shape)
+    clicks, held = remembered(lesion, region)
+    return lesion.with_region(region, Corrections(clicks, union([held, stroke], region.shape)))
+
+
+def redraw(lesion: Lesion, region: Region, by_hand: bool = False) -> Lesion:
+    """Puts another mask in the lesion's place. What that changes is held if `by_hand`, and else is held no longer."""
+    clicks, held = remembered(lesion, region)
+    window = spanning([lesion.region, region, held], [], 0, region.shape)
+    changed = widened(lesion.region, window).patch ^ widened(region, window).patch
+    canvas = widened(held, window)
+    canvas.patch[:] = canvas.patch | changed if by_hand else canvas.patch & ~changed
+    return lesion.with_region(region, Corrections(clicks, trimmed(canvas)))
+
+
+def remembered(lesion: Lesion, region: Region) -> tuple[tuple[Click, ...], Region]:
+    """The lesion's clicks that still hold in `region`, and its held pixels."""
+    corrections = lesion.clicks or Corrections()
+    clicks = tuple(click for click in corrections.points if honours(region, click))
+    return clicks, corrections.held or union([], region.shape)
+
+
+def read_clicks(kind: Kind, points: Iterable[ArrayLike], shape: Size) -> list[Click]:
+    try:
+        values = np.array(list(points))
+    except (TypeError, ValueError):
+        values = np.array([None])
+    if len(values) == 0:
+        return []
+    if values.dtype.kind not in "iuf" or values.shape[1:] != (2,):
+        raise UsageError(f"{kind} is a list of points, each with a number for x and one for y, such as [(120, 85)]")
+    height, width = shape
+    # A pixel reaches half a step from its centre, and so may the points of `Lesion.polygons`.
+    astray = values[~((values >= -0.5) & (values < (width, height))).all(1)]
+    if len(astray):
+        x, y = astray[0]
+        raise UsageError(f"the {kind} point x={x:g}, y={y:g} is not in the photo, which is {width} wide and {height} high")
+    pixels = np.floor(values + 0.5).clip(0, (width - 1, height - 1)).astype(int)
+    return [Click(kind, x, y) for x, y in pixels.tolist()]
+
+
+def click_network(model: Model = None) -> ClickNetwork:
+    path = bundle_root() / "models" if model is None else Path(model)
+    path = path / FILE if path.is_dir() else path
+    if not path.is_file():
+        raise UsageError(f"{model}: not a click network. Give a finished run of the recipe clicks, or its {FILE}")
+    return loaded(path.resolve(), path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=4)
+def loaded(path: Path, modified: int) -> ClickNetwork:
+    return ClickNetwork(path)
+
+
+def warm_up(model: Model = None) -> None:
+    """Loads the network and runs it once, so that the first click is as quick as the rest."""
+    network = click_network(model)
+    network(np.zeros((*network.size, 3), np.uint8), np.zeros((4, *network.size), np.float32))

@@ -1,0 +1,165 @@
+"""What a click promises, and the geometry that keeps the promise to the pixel, whatever the network said."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ..imaging.arrays import Pixels, Size
+from ..imaging.outline import Region
+
+Kind: TypeAlias = Literal["border", "inside", "outside"]
+Window: TypeAlias = tuple[slice, slice]
+Contour: TypeAlias = NDArray[Any]  # (N, 1, 2), as OpenCV gives it
+
+BEND_LENGTH = 2.5  # how far along the outline a pull is felt, in lengths of that pull
+LEAST_BEND = 6  # and at least this far, in the network's pixels
+CLEARANCE = 1.5  # by how much the outline clears an inside or outside click, likewise
+
+
+class Click(NamedTuple):
+    kind: Kind
+    x: int
+    y: int
+
+
+def covers(region: Region, x: int, y: int) -> bool:
+    row, column = y - region.top, x - region.left
+    rows, columns = region.patch.shape
+    return 0 <= row < rows and 0 <= column < columns and bool(region.patch[row, column])
+
+
+def neighbours(click: Click) -> list[tuple[int, int]]:
+    return [(click.x + across, click.y + down) for across, down in ((1, 0), (0, 1), (-1, 0), (0, -1))]
+
+
+def honours(region: Region, click: Click) -> bool:
+    """A pixel is on the outline if it is lesion, and one of its four neighbours is not."""
+    if click.kind == "outside":
+        return not covers(region, click.x, click.y)
+    on_outline = not all(covers(region, x, y) for x, y in neighbours(click))
+    return covers(region, click.x, click.y) and (on_outline or click.kind == "inside")
+
+
+def cut(region: Region, window: Window) -> Pixels:
+    """A copy of the region's pixels in any window."""
+    rows, columns = window
+    pixels = np.zeros((rows.stop - rows.start, columns.stop - columns.start), np.uint8)
+    shared = overlap(region.window, window)
+    pixels[within(shared, window)] = region.patch[within(shared, region.window)]
+    return pixels
+
+
+def overlap(first: Window, second: Window) -> Window:
+    rows, columns = (
+        slice(max(a.start, b.start), max(a.start, b.start, min(a.stop, b.stop)))
+        for a, b in zip(first, second, strict=True)
+    )
+    return rows, columns
+
+
+def within(inner: Window, outer: Window) -> Window:
+    """`inner`, counted from the corner of `outer`."""
+    rows, columns = (slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer, strict=True))
+    return rows, columns
+
+
+def spanning(regions: Sequence[Region], clicks: Sequence[Click], margin: int, shape: Size) -> Window:
+    """The least window that holds the regions, and the clicks with a margin."""
+    boxes = [(r.top, r.left, r.window[0].stop, r.window[1].stop) for r in regions if r.patch.size]
+    boxes += [(y - margin, x - margin, y + margin + 1, x + margin + 1) for _, x, y in clicks]
+    tops, lefts, bottoms, rights = zip(*boxes or [(0, 0, 0, 0)], strict=True)
+    return slice(max(0, min(tops)), min(shape[0], max(bottoms))), slice(max(0, min(lefts)), min(shape[1], max(rights)))
+
+
+def widened(region: Region, window: Window) -> Region:
+    """A copy to draw on, whose patch is the whole window."""
+    return Region(cut(region, window), window[0].start, window[1].start, region.shape)
+
+
+def trimmed(region: Region) -> Region:
+    return Region.around(region.patch, region.top, region.left, region.shape)
+
+
+def contours_of(region: Region, mode: int = cv2.RETR_EXTERNAL, method: int = cv2.CHAIN_APPROX_SIMPLE) -> list[Contour]:
+    if region.patch.size == 0:
+        return []
+    return list(cv2.findContours(region.patch, mode, method, offset=(region.left, region.top))[0])
+
+
+def gap(contour: Contour, click: Click) -> float:
+    """From the click to the contour; below 0 inside it."""
+    return -cv2.pointPolygonTest(contour, (click.x, click.y), True)
+
+
+def fill(canvas: Region, contours: Sequence[Contour], value: int) -> None:
+    for contour in contours:
+        cv2.drawContours(canvas.patch, [contour], 0, value, cv2.FILLED, offset=(-canvas.left, -canvas.top))
+
+
+@dataclass
+class Bender:
+    """Pulls the outline on a canvas through clicks, as one pulls a string that is pinned at the other border clicks."""
+
+    canvas: Region
+    clicks: Sequence[Click]
+    scale: float  # photo pixels to one of the network's
+
+    def bend(self) -> None:
+        # A bend can sweep over another click, which the next round mends.
+        for _ in range(3):
+            if all(honours(self.canvas, click) for click in self.clicks):
+                return
+            found = contours_of(self.canvas, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
+            outlines = [contour[:, 0].astype(np.float32) for contour in found]
+            for click in self.clicks:
+                if outlines and not honours(self.canvas, click):
+                    self.pull(outlines, click)
+
+    def pull(self, outlines: Sequence[NDArray[np.float32]], click: Click) -> None:
+        outline = min(outlines, key=lambda points: abs(gap(points, click)))
+        count, at = len(outline), nearest(outline, click)
+        move = np.array([click.x, click.y]) - outline[at]
+        length = float(np.hypot(*move))
+        if click.kind != "border":
+            move *= 1 + CLEARANCE * self.scale / max(length, 1)
+        reach = min(max(BEND_LENGTH * length, LEAST_BEND * self.scale), count / 4)
+        pins = [
+            nearest(outline, other)
+            for other in self.clicks
+            if other.kind == "border" and other != click and abs(gap(outline, other)) <= max(reach, 1)
+        ]
+        before, after = (int(max(1, min([reach, *((side * (pin - at)) % count for pin in pins)]))) for side in (-1, 1))
+        steps = np.arange(-before, after + 1)
+        share = np.cos(np.pi / 2 * steps / np.where(steps < 0, before, after)) ** 2
+        indices = (at + steps) % count
+        old = outline[indices]
+        outline[indices] = new = old + share[:, None] * move
+        moved = share * np.hypot(*move) >= 0.5
+        grows = click.kind != "outside" and not covers(self.canvas, click.x, click.y)
+        if moved.any():
+            swept = np.concatenate([old[moved], new[moved][::-1]]).round().astype(np.int32)
+            fill(self.canvas, [swept], 255 if grows else 0)
+        put(self.canvas, click.x, click.y, click.kind != "outside")
+
+
+def nearest(outline: NDArray[np.float32], click: Click) -> int:
+    return int(np.hypot(outline[:, 0] - click.x, outline[:, 1] - click.y).argmin())
+
+
+def put(canvas: Region, x: int, y: int, lesion: bool) -> None:
+    canvas.patch[y - canvas.top, x - canvas.left] = 255 if lesion else 0
+
+
+def stamp(canvas: Region, clicks: Sequence[Click], before: Region) -> None:
+    """Sets the very pixels that the clicks name. A border click's way out is, if it can be, the one that it had."""
+    for kind, x, y in clicks:
+        put(canvas, x, y, kind != "outside")
+    taken = {(x, y) for kind, x, y in clicks if kind != "outside"}
+    for click in clicks:
+        free = [pixel for pixel in neighbours(click) if pixel not in taken]
+        if free and not honours(canvas, click):
+            put(canvas, *min(free, key=lambda pixel: covers(before, *pixel)), False)
