@@ -15,6 +15,7 @@ from .nifti import read_nifti
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".dcm", ".dicom"),
+    *(".jp2", ".j2k", ".dng"),
     *NIFTI_SUFFIXES,
     # Listed so that such photos get an error, and are not passed over in silence.
     *(".heic", ".heif", ".avif"),
@@ -33,6 +34,14 @@ def is_nifti(path: Path) -> bool:
 def is_dicom(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(132)[128:] == b"DICM"
+
+
+def is_picture(path: Path) -> bool:
+    """Whether a file in a folder counts as a picture. DICOM often has no suffix, or a number in its place."""
+    name = path.name.lower()
+    if name.endswith(SUFFIXES):
+        return True
+    return name != "dicomdir" and not path.suffix[1:].isalpha() and path.is_file() and is_dicom(path)
 
 
 def stem_of(name: str) -> str:

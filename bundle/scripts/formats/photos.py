@@ -33,6 +33,7 @@ class Photo:
     shape: Size  # of the whole photo, as a viewer shows it
     source: Source
     spacing: tuple[float, float] | None = None  # millimetres between rows and between columns, if the file says
+    orientation: int = 1  # the EXIF orientation that was applied
 
 
 def orientation_of(image: Image.Image) -> int:
@@ -98,8 +99,8 @@ def decode(
     spacing = image.info.get("mm_per_pixel")
     image = to_rgb(image)
     if size is None:
-        return Photo(np.asarray(upright(image, orientation)), shape, source, spacing)
+        return Photo(np.asarray(upright(image, orientation)), shape, source, spacing, orientation)
     # Shrinking first leaves few pixels to turn.
     stored_size = size if sideways != is_portrait(shape) else size[::-1]
     small = image.resize(stored_size, Image.Resampling.BILINEAR, box, reducing_gap=1.4)
-    return Photo(to_landscape(np.asarray(upright(small, orientation)), shape), shape, source, spacing)
+    return Photo(to_landscape(np.asarray(upright(small, orientation)), shape), shape, source, spacing, orientation)

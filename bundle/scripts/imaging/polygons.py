@@ -21,27 +21,38 @@ Rings: TypeAlias = Sequence[Polygon]  # an outer outline, then those of its hole
 # Programs that test each pixel's centre and programs that round the vertices then fill the same pixels.
 CLEARANCE = 1 / 3
 MOST_CROSSINGS = 5_000_000  # of a polygon's edges with rows of pixels
-FARTHEST = 1e9
+FARTHEST = 1e6
 
 
 def polygons_of(region: Region) -> list[Polygon]:
     """The outer outline of each separate part, largest first. `region_from` gives the region back, holes filled."""
-    return [rings[0] for rings in rings_of(region)]
+    return [widened(contours[0]) for contours in contours_of(region)]
 
 
 def rings_of(region: Region) -> list[Rings]:
-    """Each separate part with its holes, largest first."""
+    """Each separate part with its holes, largest first. `filled` gives the very same pixels back."""
+    return [[widened(contour) for contour in contours] for contours in contours_of(region)]
+
+
+def contours_of(region: Region) -> list[Rings]:
+    """As `rings_of`, but through the centres of the border pixels. `painted` gives the very same pixels back."""
     if not region.patch.any():
         return []
     offset = region.left, region.top
     contours, hierarchy = cv2.findContours(region.patch, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE, offset=offset)
-    rings = [widened(contour.reshape(-1, 2).astype(np.float64)) for contour in contours]
+    rings = [contour.reshape(-1, 2).astype(np.float64) for contour in contours]
     parents = hierarchy[0, :, 3].tolist()
     parts = {index: [rings[index]] for index, parent in enumerate(parents) if parent < 0}
     for ring, parent in zip(rings, parents, strict=True):
         if parent >= 0:
             parts[parent].append(ring)
-    return sorted(parts.values(), key=lambda part: sum(map(signed_area, part)), reverse=True)
+    return sorted(parts.values(), key=pixel_count, reverse=True)
+
+
+def pixel_count(contours: Rings) -> int:
+    """By Pick's theorem, from the contours of one part."""
+    steps = sum(np.abs(np.roll(contour, -1, 0) - contour).max(1).sum() for contour in contours)
+    return round(sum(map(signed_area, contours)) + steps / 2 + 2 - len(contours))
 
 
 def signed_area(ring: Polygon) -> float:
@@ -66,6 +77,29 @@ def widened(centres: Polygon) -> Polygon:
     return np.asarray(vertices[np.hstack([np.ones_like(tip), tip])])
 
 
+def simplified(contours: Rings) -> Rings:
+    """Few enough vertices to edit by hand. The border moves by a pixel at most, and the area by under a hundredth."""
+    points = [contour.astype(np.float32) for contour in contours]
+    length = sum(cv2.arcLength(ring, closed=True) for ring in points)
+    tolerance = min(1.0, 0.01 * pixel_count(contours) / max(length, 1))
+    if tolerance < 0.5:  # It would save few vertices.
+        return contours
+    fewer = [cv2.approxPolyDP(ring, tolerance, closed=True).reshape(-1, 2).astype(np.float64) for ring in points]
+    return [new if len(new) > 8 else old for new, old in zip(fewer, contours, strict=True)]
+
+
+def bridged(rings: Rings) -> Polygon:
+    """One polygon for formats without holes: it runs in to each hole, around it, and back along the same line."""
+    outer, holes = rings[0], rings[1:]
+    nearest = [int(np.square(outer - hole[0]).sum(1).argmin()) for hole in holes]
+    pieces, done = [], 0
+    for vertex, hole in sorted(zip(nearest, holes, strict=True), key=lambda bridge: bridge[0]):
+        pieces += [outer[done : vertex + 1], hole, hole[:1]]
+        done = vertex
+    polygon = np.concatenate([*pieces, outer[done:]])
+    return np.resize(polygon, (max(3, len(polygon)), 2))  # A dot or a line still needs three vertices.
+
+
 def region_from(polygons: Iterable[ArrayLike], shape: Size) -> Region:
     """The pixels inside any of the polygons, as far as the frame goes."""
     return union([filled([as_polygon(polygon)], shape) for polygon in polygons], shape)
@@ -79,7 +113,7 @@ def as_polygon(points: ArrayLike) -> Polygon:
     if polygon.ndim != 2 or polygon.shape[1] != 2 or len(polygon) < 3:
         raise DermsegError(f"a polygon is three or more points of x and y, not an array of shape {polygon.shape}")
     if not (np.abs(polygon) < FARTHEST).all():
-        raise DermsegError("a polygon's points must be finite numbers of pixels")
+        raise DermsegError("a polygon's points must be numbers of pixels, under a million")
     return polygon
 
 
@@ -109,6 +143,18 @@ def filled(rings: Rings, shape: Size) -> Region:
     return Region(patch, top, left, shape)
 
 
+def painted(rings: Rings, shape: Size) -> Region:
+    """The pixels inside the rings or on them, with each vertex rounded to a pixel, as drawing programs have it."""
+    vertices = [ring.round().astype(np.int32) for ring in rings]
+    every = np.concatenate(vertices)
+    (left, top), (right, bottom) = np.clip([every.min(0), every.max(0) + 1], 0, shape[::-1]).tolist()
+    if left == right or top == bottom:
+        return union([], shape)
+    patch = np.zeros((bottom - top, right - left), np.uint8)
+    cv2.fillPoly(patch, vertices, 255, offset=(-left, -top))
+    return boxed(patch, top, left, shape)
+
+
 def union(regions: Iterable[Region], shape: Size) -> Region:
     parts = [region for region in regions if region.patch.size]
     if len(parts) < 2:
@@ -121,9 +167,9 @@ def union(regions: Iterable[Region], shape: Size) -> Region:
     return Region(patch, top, left, shape)
 
 
-def boxed(pixels: Pixels) -> Region:
-    """The region where a whole picture is not 0."""
+def boxed(pixels: Pixels, top: int = 0, left: int = 0, shape: Size | None = None) -> Region:
+    """The region where a picture is not 0. With `shape`, the picture is a window of a frame of that shape."""
     x, y, width, height = cv2.boundingRect(pixels)
     patch = (pixels[y : y + height, x : x + width] != 0).view(np.uint8)
     patch *= 255
-    return Region(patch, y, x, (pixels.shape[0], pixels.shape[1]))
+    return Region(patch, top + y, left + x, shape or (pixels.shape[0], pixels.shape[1]))

@@ -1,0 +1,85 @@
+"""GeoJSON in pixels from the photo's top left corner, with y downwards, as QuPath has it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .drawing import Drawing
+from .figures import Figure, Mark, Outline
+from .tracing import LABEL, Files, Tracing, from_corner, json_file
+
+PHOTO_KEYS = ("image", "file_name", "filename", "photo")
+
+
+def features_of(content: Any) -> list[Any] | None:
+    if isinstance(content, list):  # QuPath can leave the collection out.
+        are_features = all(isinstance(item, dict) and item.get("type") == "Feature" for item in content)
+        return content if content and are_features else None
+    kind = content.get("type") if isinstance(content, dict) else None
+    if kind == "FeatureCollection":
+        return list(content["features"])
+    if kind == "Feature":
+        return [content]
+    return [{"geometry": content}] if kind in ("Polygon", "MultiPolygon", "GeometryCollection") else None
+
+
+def read(content: Any, path: Path) -> list[Drawing] | None:
+    features = features_of(content)
+    if features is None:
+        return [Drawing(path, path.stem, None, ())] if content == [] and path.suffix.lower() == ".geojson" else None
+    shared = (content.get("properties") if isinstance(content, dict) else None) or {}
+    photos: dict[str, tuple[dict[str, Any], list[Figure]]] = {}
+    for feature in features or [{}]:
+        properties = shared | (feature.get("properties") or {})
+        photo = next((properties[key] for key in PHOTO_KEYS if properties.get(key)), path.stem)
+        kind = properties.get("classification") or properties.get("label") or properties.get("class") or ""
+        label = str(kind.get("name", "") if isinstance(kind, dict) else kind)
+        photos.setdefault(str(photo), (properties, []))[1].extend(figures_of(feature.get("geometry"), label))
+    return [
+        Drawing.of(path, photo, properties.get("image_height"), properties.get("image_width"), figures)
+        for photo, (properties, figures) in photos.items()
+    ]
+
+
+def figures_of(geometry: dict[str, Any] | None, label: str) -> Iterator[Figure]:
+    if not geometry:
+        return
+    kind, coordinates = geometry["type"], geometry.get("coordinates") or []
+    for member in geometry.get("geometries", []):
+        yield from figures_of(member, label)
+    for part in filter(None, coordinates if kind.startswith("Multi") else [coordinates]):
+        if kind.endswith("Polygon"):
+            yield Outline.of(label, [[point[:2] for point in ring] for ring in part])
+        else:
+            yield Mark.of(label, "line or point", np.atleast_2d(part)[:, :2])
+
+
+def about(tracing: Tracing) -> dict[str, Any]:
+    photo = {"image": tracing.photo, "image_width": tracing.shape[1], "image_height": tracing.shape[0]}
+    return photo | ({"standing": tracing.standing} if tracing.standing else {})
+
+
+def features_for(tracing: Tracing) -> list[dict[str, Any]]:
+    properties = about(tracing) | {"objectType": "annotation", "classification": {"name": LABEL}}
+    # The standard wants closed rings, the outer one anticlockwise when y runs upwards.
+    polygons = [[[*ring[::-1].tolist(), ring[-1].tolist()] for ring in from_corner(part)] for part in tracing.parts]
+    return [
+        {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": rings}, "properties": properties}
+        for rings in polygons
+    ]
+
+
+def file(tracings: list[Tracing]) -> bytes:
+    features = []
+    for tracing in tracings:
+        nothing = {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": []}, "properties": about(tracing)}
+        features += features_for(tracing) or [nothing]
+    return json_file({"type": "FeatureCollection", "features": features})
+
+
+def folder(tracings: list[Tracing]) -> Files:
+    for tracing in tracings:
+        collection = {"type": "FeatureCollection", "properties": about(tracing), "features": features_for(tracing)}
+        yield f"{tracing.stem}.geojson", json_file(collection)
