@@ -1,8 +1,11 @@
 import os
+import subprocess
+import sys
+import tarfile
 from pathlib import Path
 
 import pytest
-from helpers import TINY, call
+from helpers import ROOT, TINY, call
 from hypothesis import settings
 
 from dermseg.datasets.practice import write_practice_set
@@ -16,6 +19,25 @@ def real_data():
     if not os.environ.get("DERMSEG_DATA"):
         pytest.skip("needs ISIC-2017 and PH2; set DERMSEG_DATA (see bundle/docs/contributing.md)")
     return Path(os.environ["DERMSEG_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """Runs the command of release 0.2.0, to make files as users stored them. `.path` imports it as `dermseg`."""
+    folder = tmp_path_factory.mktemp("released")
+    archive = folder / "bundle.tar"
+    if subprocess.run(["git", "archive", "-o", archive, "3d3715d", "bundle"], cwd=ROOT, capture_output=True).returncode:
+        pytest.skip("needs the project's git history, for the code of release 0.2.0")
+    with tarfile.open(archive) as files:
+        files.extractall(folder, filter="data")
+    (folder / "dermseg").symlink_to(folder / "bundle/scripts")
+
+    def command(*arguments):
+        words = [sys.executable, "-m", "dermseg", *map(str, arguments)]
+        return subprocess.run(words, env=os.environ | {"PYTHONPATH": str(folder)}, capture_output=True, text=True)
+
+    command.path = folder
+    return command
 
 
 @pytest.fixture(scope="session")

@@ -5,14 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .errors import DermsegError
+    from .inference.clicks import refine
     from .inference.lesion import Lesion
     from .inference.segmenter import Segmenter, segment
 
-__all__ = ["DermsegError", "Lesion", "Segmenter", "segment"]
+__all__ = ["DermsegError", "Lesion", "Segmenter", "refine", "segment"]
 _HOMES = {
     "DermsegError": "errors",
     "Lesion": "inference.lesion",
     "Segmenter": "inference.segmenter",
+    "refine": "inference.clicks",
     "segment": "inference.segmenter",
 }
 

@@ -6,11 +6,12 @@ import math
 from pathlib import Path
 from typing import Any
 
+from ..imaging.pictures import CROP_MARGIN
 from ..parts import parse_part
 from ..storage.models import SHIPPED
 
 DATA = "a dataset: a folder as downloaded, images/ beside masks/, a MONAI datalist, or a CSV"
-MODEL = "lite (the default), dsnet, a run folder or a model file"
+MODEL = "lite (the default), dsnet, a folder that train or adapt wrote, or a model file"
 
 
 def count(text: str) -> int:
@@ -23,6 +24,16 @@ def length(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise ValueError
     return float(text)
+
+
+def probability(text: str) -> float:
+    if not 0 < float(text) < 1:
+        raise argparse.ArgumentTypeError(f"a threshold lies between 0 and 1, which {text} does not")
+    return float(text)
+
+
+def scale(text: str) -> float | Path:
+    return Path(text) if Path(text).is_file() else length(text)
 
 
 def part(text: str) -> str:
@@ -56,3 +67,28 @@ def add_data(parser: argparse.ArgumentParser) -> None:
 
 def add_output(parser: argparse.ArgumentParser, meaning: str) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help=meaning)
+
+
+def add_models(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", type=model, action="append", help=f"{MODEL}; repeat it for an ensemble")
+
+
+def add_include_predicted(parser: argparse.ArgumentParser) -> None:
+    meaning = "also take as truth the masks that dermseg predicted and nobody has looked at"
+    parser.add_argument("--include-predicted", action="store_true", help=meaning)
+
+
+def add_scale(parser: argparse.ArgumentParser) -> None:
+    meaning = "add measures in millimetres: one number, or a CSV with the columns image and mm_per_pixel"
+    parser.add_argument("--mm-per-pixel", type=scale, metavar="MM_OR_CSV", help=meaning)
+
+
+def add_pictures(parser: argparse.ArgumentParser) -> None:
+    add_scale(parser)
+    add = parser.add_argument
+    add("--overlay", action="store_true", help="also save each photo with its outline")
+    add("--crop", action="store_true", help="also save each lesion and its mask, cut out at full resolution")
+    margin = f"as a share of the lesion's longer side (default: {CROP_MARGIN})"
+    add("--crop-margin", type=float, default=CROP_MARGIN, metavar="SHARE", help=margin)
+    add("--crop-square", action="store_true", help="make the crops square")
+    add("--crop-size", type=count, metavar="PIXELS", help="make the crops square, with this side")

@@ -1,7 +1,8 @@
 """From a network's probabilities back to a clean mask at the photo's own size."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
@@ -12,6 +13,9 @@ from ..errors import DermsegError
 from ..storage.spec import ModelSpec
 from .arrays import Mask, Pixels, Size, from_landscape
 
+COMPARABLE = 0.2  # of the largest region's area: a second lesion, not a stray spot
+SPECK = 0.01  # likewise: a slip of the brush
+
 
 @dataclass(frozen=True)
 class Region:
@@ -21,6 +25,39 @@ class Region:
     top: int
     left: int
     shape: Size
+
+    @classmethod
+    def around(cls, patch: Pixels, top: int, left: int, shape: Size) -> "Region":
+        """From 0 and 255 in any window of the photo."""
+        x, y, width, height = cv2.boundingRect(patch)
+        return cls(patch[y : y + height, x : x + width], top + y, left + x, shape)
+
+    @classmethod
+    def of(cls, mask: Mask) -> "Region":
+        box = cls.around(np.ascontiguousarray(mask).view(np.uint8), 0, 0, (mask.shape[0], mask.shape[1]))
+        return replace(box, patch=(box.patch != 0) * np.uint8(255))
+
+    def same_as(self, other: "Region") -> bool:
+        placed = self.patch.size == 0 or (self.top, self.left) == (other.top, other.left)
+        return placed and self.shape == other.shape and np.array_equal(self.patch, other.patch)
+
+    def parts(self) -> list["Region"]:
+        """Its separate regions, largest first. Specks stay with the largest, so that the areas add up."""
+        if self.patch.size == 0:
+            return [self]
+        borders = cv2.findContours(self.patch, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        others = largest(borders, SPECK)[1:]
+        if not others:
+            return [self]
+        rest, parts = self.patch.copy(), []
+        for border in others:
+            x, y, width, height = cv2.boundingRect(border)
+            patch, window = np.zeros((height, width), np.uint8), rest[y : y + height, x : x + width]
+            cv2.drawContours(patch, [border], 0, 255, cv2.FILLED, offset=(-x, -y))
+            patch &= window
+            window ^= patch
+            parts.append(Region(patch, self.top + y, self.left + x, self.shape))
+        return [Region.around(rest, self.top, self.left, self.shape), *parts]
 
     def pixels(self) -> Pixels:
         pixels = np.zeros(self.shape, np.uint8)
@@ -36,6 +73,13 @@ class Region:
     def window(self) -> tuple[slice, slice]:
         rows, columns = self.patch.shape
         return slice(self.top, self.top + rows), slice(self.left, self.left + columns)
+
+
+def largest(borders: Sequence[NDArray[Any]], share: float) -> list[NDArray[Any]]:
+    """The borders that enclose `share` or more of what the largest does, largest first."""
+    areas = [cv2.contourArea(border) + 1 for border in borders]
+    order = sorted(range(len(areas)), key=areas.__getitem__, reverse=True)
+    return [borders[index] for index in order if areas[index] >= share * areas[order[0]]]
 
 
 def to_levels(probabilities: NDArray[Any]) -> Pixels:
@@ -76,18 +120,56 @@ def cut_level(levels: Pixels, spec: ModelSpec) -> int:
     return int(isodata(levels) if spec.threshold == "isodata" else 255 * spec.threshold)
 
 
+def to_logits(probabilities: NDArray[Any]) -> NDArray[Any]:
+    within = probabilities.clip(1e-7, 1 - 1e-7)
+    return np.asarray(np.log(within / (1 - within)), np.float32)
+
+
+def spread(logits: NDArray[Any], distance: float) -> NDArray[Any]:
+    """Moves every level line outwards by `distance` pixels, or inwards below 0."""
+
+    def by(radius: int) -> NDArray[Any]:
+        disc = np.hypot(*(np.indices((2 * radius + 1,) * 2) - radius)) < radius + 0.3
+        return (cv2.dilate if distance > 0 else cv2.erode)(logits, disc.view(np.uint8))
+
+    whole, fraction = divmod(abs(distance), 1)
+    return cv2.addWeighted(by(int(whole)), 1 - fraction, by(int(whole) + 1), fraction, 0)
+
+
+def recentred(probabilities: NDArray[Any], spec: ModelSpec) -> NDArray[Any]:
+    """Probabilities that pass one half on the model's outline. Eight bits of those suffice at any threshold."""
+    if spec.threshold == 0.5 and not spec.border:
+        return probabilities
+    threshold = (
+        (cut_level(to_levels(probabilities), spec) + 0.5) / 255 if spec.threshold == "isodata" else spec.threshold
+    )
+    logits = to_logits(probabilities) - to_logits(np.array(threshold))
+    if spec.border:
+        logits = spread(logits, spec.border * math.sqrt(np.count_nonzero(probabilities > 0.5) / math.pi))
+    return np.asarray(1 / (1 + np.exp(-logits)), np.float32)
+
+
+def outline_levels(probabilities: NDArray[Any], spec: ModelSpec) -> tuple[Pixels, int]:
+    """Levels, and the one above which they are lesion."""
+    if spec.threshold == "isodata" and not spec.border:
+        levels = to_levels(probabilities)
+        return levels, cut_level(levels, spec)
+    return to_levels(recentred(probabilities, spec)), 127
+
+
 def find_region(levels: Pixels, shape: Size, spec: ModelSpec) -> Region:
+    return cut_region(levels, cut_level(levels, spec), shape, spec.cleanup)
+
+
+def cut_region(levels: Pixels, level: int, shape: Size, cleanup: str, all_lesions: bool = False) -> Region:
     """Enlarges the probabilities, not a small mask, so that the border is smooth; then cleans up."""
-    level = cut_level(levels, spec)
     small = from_landscape(levels, shape)
     x, y, width, height = cv2.boundingRect((small > level).view(np.uint8))
     rows = covered(y, height, small.shape[0], shape[0])
     columns = covered(x, width, small.shape[1], shape[1])
     patch = enlarge(levels, shape, rows, columns)
     cv2.threshold(patch, level, 255, cv2.THRESH_BINARY, dst=patch)
-    patch = clean(patch, spec.cleanup)
-    x, y, width, height = cv2.boundingRect(patch)
-    return Region(patch[y : y + height, x : x + width], rows.start + y, columns.start + x, shape)
+    return Region.around(clean(patch, cleanup, all_lesions), rows.start, columns.start, shape)
 
 
 def covered(start: int, length: int, small: int, full: int) -> slice:
@@ -95,13 +177,17 @@ def covered(start: int, length: int, small: int, full: int) -> slice:
     return slice(max(0, (start - 1) * full // small), min(full, (start + length + 1) * full // small + 1))
 
 
-def clean(patch: Pixels, cleanup: str) -> Pixels:
+def clean(patch: Pixels, cleanup: str, all_lesions: bool = False) -> Pixels:
+    """In place. Keeps the largest region, or with `all_lesions` those comparable to it; `solid` also fills holes."""
     if cleanup == "solid":
         contours = cv2.findContours(patch, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
         if len(contours) > 1:  # A single border is already one region without holes.
             patch[:] = 0
-            cv2.drawContours(patch, [max(contours, key=cv2.contourArea)], 0, 255, cv2.FILLED)
+            for border in largest(contours, COMPARABLE)[: None if all_lesions else 1]:
+                cv2.drawContours(patch, [border], 0, 255, cv2.FILLED)
     elif cleanup == "largest" and patch.any():
         _, labels, statistics, _ = cv2.connectedComponentsWithStats(patch)
-        patch[labels != 1 + statistics[1:, cv2.CC_STAT_AREA].argmax()] = 0
+        areas = statistics[1:, cv2.CC_STAT_AREA]
+        kept = np.flatnonzero(areas >= COMPARABLE * areas.max()) if all_lesions else areas.argmax()
+        patch[~np.isin(labels, kept + 1)] = 0
     return patch

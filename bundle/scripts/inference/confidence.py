@@ -2,18 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from ..imaging.arrays import Mask, Pixels
-from ..imaging.outline import clean, cut_level
 from ..storage.spec import ModelSpec
 
-Status = Literal["ok", "review", "no lesion"]
-REVIEW_BELOW = 0.75
 SURE, POSSIBLE = 229, 25  # probabilities of 0.9 and 0.1
 STEEP = 12  # grey levels from one pixel to the next, in a thumbnail
 NOISE = 3  # grey levels
@@ -40,17 +37,21 @@ def distinctness(small_photo: Pixels, mask: Mask) -> float:
     return math.log((step + NOISE) / (math.hypot(*spread.ravel()) + NOISE))
 
 
-def evidence(small_photo: Pixels, levels: Pixels, spec: ModelSpec) -> list[float]:
+def evidence(small_photo: Pixels, levels: Pixels, mask: Mask) -> list[float]:
     """How much of all that might be lesion is surely lesion and inside the mask; the mask's size; its distinctness."""
-    mask = clean((levels > cut_level(levels, spec)).astype(np.uint8), spec.cleanup) > 0
-    sure, possible, area = (int(np.count_nonzero(where)) for where in (mask & (levels > SURE), levels > POSSIBLE, mask))
+    sure, possible = (int(np.count_nonzero(where)) for where in (mask & (levels > SURE), mask | (levels > POSSIBLE)))
+    area = int(np.count_nonzero(mask))
     # Size enters twice, since its effect is curved: a mask that fills the frame has little room to be wrong.
     share = (area + 1) / levels.size
     return [1.0, logit(sure / max(possible, 1)), math.log(share), share, distinctness(small_photo, mask)]
 
 
-def estimate(features: Sequence[float], weights: Sequence[float] | None) -> float:
-    return float(1 / (1 + np.exp(-np.dot(features, weights or PRIOR))))
+def weights_of(spec: ModelSpec) -> list[float]:
+    return list(spec.confidence or PRIOR)
+
+
+def estimate(features: Sequence[float], weights: Sequence[float]) -> float:
+    return float(1 / (1 + np.exp(-np.dot(features, weights))))
 
 
 def has_busy_surroundings(small_photo: Pixels, levels: Pixels) -> bool:
@@ -61,12 +62,12 @@ def has_busy_surroundings(small_photo: Pixels, levels: Pixels) -> bool:
     return around.size > slope.size / 10 and int(np.count_nonzero(around > STEEP)) > around.size / 4
 
 
-def calibrate(features: NDArray[Any], jaccards: NDArray[Any]) -> list[float]:
+def calibrate(features: NDArray[Any], jaccards: NDArray[Any], prior: Sequence[float] = PRIOR) -> list[float]:
     """Logistic regression on the true Jaccards, held near the prior where there are few photos to go by."""
-    weights, stiffness = np.array(PRIOR), 0.5 * np.eye(len(PRIOR))
+    weights, stiffness = np.array(prior), 0.5 * np.eye(len(prior))
     for _ in range(200):
         # A quarter bounds the logistic curve's slope, so these steps cannot overshoot.
         error = 1 / (1 + np.exp(-features @ weights)) - jaccards
-        gradient = features.T @ error + stiffness @ (weights - PRIOR)
+        gradient = features.T @ error + stiffness @ (weights - prior)
         weights -= np.linalg.solve(features.T @ features / 4 + stiffness, gradient)
     return [round(float(weight), 4) for weight in weights]

@@ -1,53 +1,117 @@
-"""What segmenting one photo gives."""
+"""A photo's outline, whether a network, a mask or polygons gave it."""
 
-from dataclasses import dataclass, field
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from ..errors import UsageError
-from ..formats.photos import Photo, read_photo
-from ..imaging.arrays import Mask, Pixels
+from ..errors import DermsegError, UsageError
+from ..formats.encoding import mask_file, mask_png, picture_file
+from ..formats.masks import binarise, read_mask
+from ..formats.opening import is_nifti
+from ..formats.photos import Photo, Source, read_photo
+from ..imaging.arrays import Mask, Pixels, from_landscape
 from ..imaging.colour import colour_measures
 from ..imaging.measures import Measures, quick_measures, shape_measures
-from ..imaging.outline import Region, enlarge, find_region, to_levels
-from ..imaging.pictures import around, outlined
+from ..imaging.outline import Region, cut_region, enlarge, outline_levels, to_levels
+from ..imaging.pictures import CROP_MARGIN, cut_out, outlined
+from ..imaging.polygons import Polygon, polygons_of, region_from
+from ..storage.files import write_bytes
 from ..storage.spec import ModelSpec
-from .confidence import REVIEW_BELOW, Status, estimate, evidence, has_busy_surroundings, thumbnail
+from .status import Status, judge, small_mask
+
+SMALL_COPY = (192, 256)
+EMPTY_MASK = "the mask is empty"
+NOTEBOOK_SIDE = 512
 
 
 @dataclass(frozen=True, eq=False)
 class Lesion:
-    confidence: float
-    """An estimate of the mask's own Jaccard, from 0 to 1."""
+    confidence: float | None
+    """An estimate of the mask's own Jaccard, from 0 to 1. None where a person gave or corrected the mask."""
     status: Status
+    reason: str
+    """Why the status is not `ok`."""
     region: Region = field(repr=False)
-    levels: Pixels = field(repr=False)
     photo: Photo = field(repr=False)
+    levels: Pixels | None = field(default=None, repr=False)
+    clicks: Any = field(default=None, repr=False)  # what `refine` remembers
     _decoded: list[Pixels] = field(default_factory=list, repr=False)
 
     @classmethod
-    def from_probabilities(cls, probabilities: NDArray[Any], photo: Photo, spec: ModelSpec) -> "Lesion":
+    def from_probabilities(
+        cls, probabilities: NDArray[Any], photo: Photo, spec: ModelSpec, all_lesions: bool = False
+    ) -> "Lesion":
         levels = to_levels(probabilities)
-        region = find_region(levels, photo.shape, spec)
+        outline, level = outline_levels(probabilities, spec)
+        region = cut_region(outline, level, photo.shape, spec.cleanup, all_lesions)
+        with_others = small_mask(outline, level, spec.cleanup, all_lesions=True)
+        mask = with_others if all_lesions else small_mask(outline, level, spec.cleanup)
+        # A speck on the network's grid can vanish in a photo that is smaller still.
         if region.patch.size == 0:
-            return cls(0.0, "no lesion", region, levels, photo)
-        small_photo = thumbnail(photo.pixels)
-        confidence = estimate(evidence(small_photo, levels, spec), spec.confidence)
-        doubtful = confidence < REVIEW_BELOW or has_busy_surroundings(small_photo, levels)
-        return cls(confidence, "review" if doubtful else "ok", region, levels, photo)
+            mask = np.zeros_like(mask)
+        return cls(*judge(photo.pixels, photo.shape, levels, mask, with_others, spec), region, photo, levels)
+
+    @classmethod
+    def from_region(cls, photo: Photo, region: Region, clicks: Any = None) -> "Lesion":
+        if region.patch.size:
+            return cls(None, "ok", "", region, photo, clicks=clicks)
+        return cls(None, "no lesion", EMPTY_MASK, region, photo, clicks=clicks)
+
+    @classmethod
+    def from_mask(cls, photo: Source, mask: str | os.PathLike[str] | ArrayLike) -> "Lesion":
+        """`mask` is a file, a PIL image or an (H, W) array, at the photo's size as a viewer shows it."""
+        read = read_photo(photo, SMALL_COPY)
+        if isinstance(mask, str | os.PathLike):
+            return cls.from_region(read, Region.of(read_mask(Path(mask), read.shape)))
+        values = np.asarray(mask)
+        if values.shape != read.shape:
+            raise DermsegError(f"the mask's shape is {values.shape}, but the photo's height and width are {read.shape}")
+        return cls.from_region(read, Region.of(values if values.dtype == bool else binarise(values)))
+
+    @classmethod
+    def from_polygons(cls, photo: Source, polygons: Iterable[ArrayLike]) -> "Lesion":
+        read = read_photo(photo, SMALL_COPY)
+        return cls.from_region(read, region_from(polygons, read.shape))
+
+    def with_region(self, region: Region, clicks: Any = None) -> "Lesion":
+        """Another outline on the same photo, which is not decoded again."""
+        return replace(self.from_region(self.photo, region, clicks), _decoded=self._decoded)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The full-size arrays are large, can be made again, and would come back writable.
+        return {**{name: getattr(self, name) for name in self.__dataclass_fields__}, "_decoded": []}
 
     @cached_property
     def mask(self) -> Mask:
-        """(H, W) bool, at the photo's own size and the way up that a viewer shows it."""
-        return self.region.mask()
+        """(H, W) bool, at the photo's own size and the way up that a viewer shows it.
+
+        It is read-only. To change it, edit a copy and give that to `Lesion.from_mask`.
+        """
+        mask = self.region.mask()
+        mask.flags.writeable = False
+        return mask
 
     @cached_property
     def probabilities(self) -> NDArray[np.float32]:
-        """(H, W) from 0 to 1, before clean-up."""
-        return np.asarray(enlarge(self.levels, self.photo.shape) / np.float32(255), np.float32)
+        """(H, W) from 0 to 1, before clean-up. For a given mask, the mask itself."""
+        levels = self.region.pixels() if self.levels is None else enlarge(self.levels, self.photo.shape)
+        return np.asarray(levels / np.float32(255), np.float32)
+
+    @property
+    def polygons(self) -> list[Polygon]:
+        """The outer outline of each separate region, largest first, as (N, 2) arrays of x and y."""
+        return polygons_of(self.region)
+
+    def parts(self) -> list["Lesion"]:
+        """A lesion for each separate region, largest first."""
+        return [replace(self, region=part, clicks=None) for part in self.region.parts()]
 
     def measures(self, mm_per_pixel: float | None = None, *, quick: bool = False) -> Measures:
         """The columns of lesions.csv that apply. `quick` leaves out shape and colour, which read the photo again."""
@@ -57,19 +121,46 @@ class Lesion:
         measures = quick_measures(self.region, spacing)
         if quick:
             return measures
-        return measures | shape_measures(self.region.patch, spacing) | colour_measures(self._pixels, self.mask)
+        return measures | shape_measures(self.region.patch, spacing) | colour_measures(self.pixels(), self.mask)
 
     def overlay(self) -> Pixels:
         """The photo at its own size, RGB, with the outline drawn on it."""
-        return outlined(self._pixels, self.region)
+        return outlined(self.pixels(), self.region)
 
-    def crop(self) -> Pixels | None:
-        """The lesion's box with a margin, RGB, at full resolution; None if there is no lesion."""
-        return self._pixels[around(self.region)].copy() if self.region.patch.size else None
+    def crop(self, *, margin: float = CROP_MARGIN, square: bool = False, size: int | None = None) -> Pixels | None:
+        """The lesion's box with a margin, RGB, at full resolution or `size` pixels square; None with no lesion."""
+        return cut_out(self.pixels(), self.region, margin, square, size).copy() if self.region.patch.size else None
 
-    @property
-    def _pixels(self) -> Pixels:
+    def pixels(self) -> Pixels:
+        """The photo at its own size, RGB, decoded once."""
         # Not cached_property: in Python 3.11 its one lock would let only one thread decode at a time.
+        if self.levels is None and self.photo.pixels.shape[:2] == self.photo.shape:
+            return self.photo.pixels
         if not self._decoded:
             self._decoded.append(read_photo(self.photo.source).pixels)
         return self._decoded[0]
+
+    def take_pixels(self) -> Pixels:
+        """`pixels` to draw on. The lesion forgets them, which saves a copy of a large photo."""
+        pixels = self.pixels()
+        self._decoded.clear()
+        return pixels.copy() if pixels is self.photo.pixels else np.require(pixels, requirements=["C", "W"])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the mask as a PNG of 0 and 255; or, for a NIfTI photo, as .nii.gz with its geometry."""
+        target, source = Path(path), self.photo.source
+        photo = Path(source) if isinstance(source, str | os.PathLike) else None
+        if photo and target.exists() and target.samefile(photo):
+            raise UsageError(f"{target} is the photo itself; choose another name for its mask")
+        if target.suffix.lower() == ".png":
+            write_bytes(target, mask_png(self.region))
+        elif photo and is_nifti(photo) and target.name.lower().endswith(".nii.gz"):
+            write_bytes(target, mask_file(self.region, photo))
+        else:
+            raise UsageError(f"{target}: a mask is saved as .png, or as .nii.gz if its photo is NIfTI")
+
+    def _repr_png_(self) -> bytes:
+        size = [max(1, round(side * NOTEBOOK_SIDE / max(self.photo.shape))) for side in self.photo.shape[::-1]]
+        picture = cv2.resize(from_landscape(self.photo.pixels, self.photo.shape), size, interpolation=cv2.INTER_CUBIC)
+        mask = cv2.resize(self.region.pixels(), size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
+        return picture_file(outlined(np.asarray(picture, np.uint8), Region.of(mask)), ".png")

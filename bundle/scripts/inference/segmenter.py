@@ -1,80 +1,84 @@
 """Photos in, lesions out."""
 
 import os
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, TypeAlias, overload
 
 from numpy.typing import NDArray
 
-from ..errors import DermsegError, UsageError, require_extra
+from ..errors import DermsegError, UsageError
 from ..formats.photos import Source, read_photo
 from ..imaging.arrays import Pixels
 from ..parallel import in_order
-from ..storage.models import find_model
-from ..storage.spec import ModelSpec
+from ..storage.models import find_model, members
+from .backends import open_models
 from .lesion import Lesion
 
-
-class Backend(Protocol):
-    spec: ModelSpec
-    device: str
-
-    def __call__(self, pixels: Pixels) -> NDArray[Any]: ...
-
-
-class OnnxBackend:
-    def __init__(self, path: Path) -> None:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read when the library starts.
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # A photo for each core is faster than all cores on one photo.
-        options.log_severity_level = 3
-        gpu = [name for name in onnxruntime.get_available_providers() if name == "CUDAExecutionProvider"]
-        try:
-            self._session = onnxruntime.InferenceSession(path.read_bytes(), options, [*gpu, "CPUExecutionProvider"])
-            description = self._session.get_modelmeta().custom_metadata_map["dermseg"]
-        except Exception:  # ONNX Runtime's errors have no common base.
-            raise DermsegError(f"{path}: damaged, or not the model.onnx of a dermseg run") from None
-        self.spec = ModelSpec.from_json(description, path)
-        self.device = "cuda" if self._session.get_providers()[0] == "CUDAExecutionProvider" else "cpu"
-
-    def __call__(self, pixels: Pixels) -> NDArray[Any]:
-        probabilities: NDArray[Any] = self._session.run(None, {"pixels": pixels[None]})[0][0]
-        return probabilities
+Model: TypeAlias = str | os.PathLike[str]
 
 
 class Segmenter:
     """Loads a model once, for any number of photos and threads.
 
-    `model` is "lite", "dsnet", a run folder or a model file.
+    `model` is "lite", "dsnet", a folder that `train` or `adapt` wrote, or a model file. A list of them is an ensemble.
+    `threshold` replaces the model's own. `all_lesions` keeps every region comparable in size to the largest.
     """
 
-    def __init__(self, model: str | os.PathLike[str] = "lite") -> None:
-        self.path = find_model(model if isinstance(model, str) else Path(model))
-        self._backend: Backend
-        if self.path.suffix == ".onnx":
-            self._backend = OnnxBackend(self.path)
-        else:
-            require_extra("train", f"The model {model}, which runs on torch,", "torch", "monai")
-            from ..networks.backend import TorchBackend
+    def __init__(
+        self, model: Model | Sequence[Model] = "lite", *, threshold: float | None = None, all_lesions: bool = False
+    ) -> None:
+        models = [model] if isinstance(model, str | os.PathLike) else model
+        named = (one if isinstance(one, str) else Path(one) for one in models)
+        self.paths = [find_model(member).absolute() for one in named for member in members(one)]
+        if not self.paths:
+            raise UsageError("the list of models is empty")
+        self.threshold, self.all_lesions = threshold, all_lesions
+        self._backend, self.label = open_models(self.paths)
+        self.device, self.spec = self._backend.device, self._backend.spec
+        if threshold is not None:
+            self.spec = replace(self.spec, threshold=float(threshold), border=0.0)
 
-            self._backend = TorchBackend(self.path)
-        self.device = self._backend.device
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A session cannot be pickled, so another process opens the files again.
+        return partial(Segmenter, threshold=self.threshold, all_lesions=self.all_lesions), (self.paths,)
+
+    def probabilities(self, pixels: Pixels) -> NDArray[Any]:
+        """The network's answer for a photo that is at the model's input size already."""
+        return self._backend(pixels)
 
     def __call__(self, photo: Source) -> Lesion:
-        spec = self._backend.spec
-        read = read_photo(photo, spec.size)
-        return Lesion.from_probabilities(self._backend(read.pixels), read, spec)
+        read = read_photo(photo, self.spec.size)
+        return Lesion.from_probabilities(self._backend(read.pixels), read, self.spec, self.all_lesions)
 
-    def map(self, photos: Iterable[Source], threads: int | None = None) -> Iterator[Lesion]:
-        """The lesions in order, on all usable cores by default, with only a few photos in memory at a time."""
+    def attempt(self, photo: Source) -> Lesion | DermsegError:
+        try:
+            return self(photo)
+        except DermsegError as error:
+            return error
+
+    @overload
+    def map(
+        self, photos: Iterable[Source], threads: int | None = None, *, keep_going: Literal[False] = False
+    ) -> Iterator[Lesion]: ...
+
+    @overload
+    def map(
+        self, photos: Iterable[Source], threads: int | None = None, *, keep_going: bool
+    ) -> Iterator[Lesion | DermsegError]: ...
+
+    def map(
+        self, photos: Iterable[Source], threads: int | None = None, *, keep_going: bool = False
+    ) -> Iterator[Lesion | DermsegError]:
+        """The lesions in order, on all usable cores by default, with only a few photos in memory at a time.
+
+        With `keep_going`, a photo that cannot be used gives its `DermsegError` in place of raising it.
+        """
         if isinstance(photos, str | os.PathLike):
             raise UsageError("map takes a list of photos; call the segmenter itself for one")
-        return in_order(self, photos, threads)
+        return in_order(self.attempt if keep_going else self, photos, threads)
 
 
 @cache

@@ -1,21 +1,29 @@
-"""One pass over some photos into an output folder, taking up what an earlier pass finished."""
+"""One pass over some photos into an output folder, by the rules of whose each mask is."""
 
-import json
-import zlib
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from ..datasets.listing import fold
-from ..errors import DermsegError, UsageError
+from ..errors import DermsegError
+from ..formats.encoding import mask_file, mask_name
 from ..inference.lesion import Lesion
+from ..parallel import in_order
 from ..parts import parse_part
-from ..storage.journal import Entry, Journal, read_entries
-from ..storage.models import SHIPPED, version
-from ..storage.tables import table_bytes
-from .inputs import Input, content_id, find_inputs, place_id, stamp, unique_stems
-from .outputs import Extras, Row, columns, files_of, row_of
+from ..storage.journal import checksum, checksum_of
+from ..storage.ledger import Method, Record, State
+from ..storage.models import identity
+from ..storage.origins import Origin, Trails, content_id, place_id, stamp
+from .folder import ConflictError, OutputFolder
+from .inputs import find_inputs
+from .naming import name_photos
+from .outputs import Extras, probability_name
+from .records import described, stored_lesion, time_text
+from .table import Listing
+
+NO_EXTRAS = Extras()
 
 
 class Task(NamedTuple):
@@ -23,106 +31,216 @@ class Task(NamedTuple):
     name: str
     stem: str
     stamp: str
-
-
-def model_label(path: Path) -> str:
-    """Names a model in the table, and tells it from every other set of weights."""
-    shipped = {stem: name for name, stem in SHIPPED.items()} if path.parent.name == "models" else {}
-    name = shipped.get(path.stem) or (path.resolve().parent.name if path.stem == "model" else path.stem)
-    return f"{name} {zlib.crc32(path.read_bytes()):08x}"
+    batch: str | None
+    mm_per_pixel: float | None
 
 
 class Job:
-    """Give each of `todo` to `save` or `fail`, from any thread; then call `finish`."""
+    """Give each of `todo` to `save` or `fail`, from any thread; then call `finish`. It holds the folder until `close`.
+
+    A prediction that nobody has looked at is redone if its photo changed, with `replace`, or if the call names another
+    model (`model_named`), threshold or `all_lesions`. A default that changed with an upgrade redoes nothing.
+    """
 
     def __init__(
-        self, given: Sequence[Path], folder: Path, model: str, extras: Extras, shard: str | None = None
+        self,
+        given: Sequence[Path],
+        folder: Path,
+        method: Method,
+        extras: Extras = NO_EXTRAS,
+        *,
+        model_named: bool = False,
+        replace: bool = False,
+        mm_per_pixel: float | Path | None = None,
+        shard: str | None = None,
     ) -> None:
-        number, shards = parse_part(shard or "1/1", "shard")
-        if folder.exists() and not folder.is_dir():
-            raise UsageError(f"{folder}: not a folder")
-        inputs, self.skipped_masks = find_inputs(given)
-        self.suffix = f"-{number}-of-{shards}" if shard else ""
-        self.journal, self.model, self.extras = Journal(folder, self.suffix), model, extras
-        self.table = f"lesions{self.suffix}.csv"
-        self.journal.check_free(self.table)
-        self._key = f"{model} {version()} {extras.mm_per_pixel}"
-        self._earlier = self._read_earlier()
-        self._rows: dict[str, str] = {}  # by stem; as JSON, which takes a fifth of a dictionary's memory
+        share = parse_part(shard, "shard") if shard else None
+        inputs, self.notes = find_inputs(given)
+        scales = [None if isinstance(mm_per_pixel, Path) else mm_per_pixel] * len(inputs)
+        self.method, self.extras, self._asked = method, extras, extras.asked()
+        self._model_named, self._replace = model_named, replace
+        self.todo: list[Task] = []
+        self._outdated: list[Task] = []  # Their masks stay; their rows or pictures are behind.
+        self._counts: Counter[str] = Counter()
+        self.folder, self._trails = OutputFolder(folder, share), Trails(folder)
+        with ExitStack() as planning:
+            planning.callback(self.close)
+            # Every shard names all the photos, so that they agree on the names.
+            known = {stem: history[-1].origin for stem, history in self.folder.histories.items()}
+            named = list(zip(inputs, name_photos(inputs, known), scales, strict=True))
+            named = named[share[0] - 1 :: share[1]] if share else named
+            self.tasks = [Task(p.path, *names, stamp(p.path), p.batch, scale) for p, names, scale in named]
+            ours = {task.stem for task in self.tasks}
+            for stem in () if share else known:
+                if stem not in ours and (state := self.folder.state(stem)):
+                    self.folder.listings[stem] = Listing(state.record.origin.name, state)
+            for task, (photo, _, _) in zip(self.tasks, named, strict=True):
+                self._plan(task, photo.fault)
+            planning.pop_all()
 
-        # Every shard names all the photos, so that they agree on the names.
-        stems = self._name(inputs)
-        pairs = list(zip(inputs, stems, strict=True))[number - 1 :: shards]
-        self.tasks = [Task(*photo, stem, stamp(photo.path)) for photo, stem in pairs]
-        self.todo = [task for task in self.tasks if not self._take_up(task)]
+    def __enter__(self) -> Self:
+        return self
 
-    def _read_earlier(self) -> dict[str, list[Entry]]:
-        earlier = defaultdict(list)
-        for path in self.journal.all_paths:
-            for entry in read_entries(path):
-                if "stem" in entry:
-                    earlier[fold(entry["stem"])].append({**entry, "row": json.dumps(entry["row"])})
-        return dict(earlier)
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
-    def _name(self, inputs: list[Input]) -> list[str]:
-        """A photo keeps the name that it had here before, and never gets one that another photo had."""
-        owners = {entries[-1]["place"]: entries[-1]["stem"] for entries in self._earlier.values()}
-        kept = [owners.get(place_id(photo.path)) if owners else None for photo in inputs]
-        in_use = {fold(stem) for stem in kept if stem}
+    def close(self) -> None:
+        self.folder.close()
 
-        def is_taken(stem: str, path: str) -> bool:
-            entries = self._earlier.get(fold(stem))
-            return fold(stem) in in_use or bool(entries and entries[-1]["content"] != content_id(path))
+    def _plan(self, task: Task, fault: str) -> None:
+        state = self.folder.state(task.stem)
+        self.folder.listings[task.stem] = Listing(task.name, state)
+        if state and state.standing == "unusable":
+            return
+        if fault:
+            self.fail(task, DermsegError(fault))
+        elif state is None:
+            self.todo.append(task)
+        elif state.standing == "predicted" and (why := self._why_redo(task, state.record)):
+            self.todo.append(task)
+            self._counts[f"were redone, since {why}"] += 1
+        elif state.standing != "predicted" and not state.record.origin.is_unchanged(task.path):
+            cause = "has changed" if content_id(task.path) else "cannot be read"
+            advice = "the mask stays. Bring the photo back, or look at it again in `dermseg review`"
+            self.fail(
+                task, DermsegError(f"{task.path}: the photo {cause} since its mask was {state.standing}; {advice}")
+            )
+        else:
+            self._counts[self._why_kept(state)] += 1
+            if self._is_behind(task, state):
+                self._outdated.append(task)
 
-        fresh = unique_stems([photo.path for photo in inputs], is_taken)
-        return [old if old and Path(old).name == old else new for old, new in zip(kept, fresh, strict=True)]
+    def _why_redo(self, task: Task, record: Record) -> str:
+        earlier, now = record.method, self.method
+        other_model = identity(earlier.model) != identity(now.model)
+        if self._replace:
+            return "--replace was given"
+        if not record.origin.is_unchanged(task.path):
+            return "their photos changed"
+        if (
+            (self._model_named and other_model)
+            or now.threshold not in (None, earlier.threshold)
+            or (now.all_lesions and not earlier.all_lesions)
+        ):
+            return "the model or a setting is another"
+        if self.extras.probabilities and not other_model and earlier[1:] == now[1:]:
+            missing = not (self.folder.path / probability_name(task.stem)).exists()
+            return "their probabilities were missing" if missing else ""
+        return ""
 
-    def _take_up(self, task: Task) -> bool:
-        for entry in self._earlier.get(fold(task.stem), [])[-1:]:
-            same = entry["key"] == f"{self._key} {task.stamp}" and set(self.extras.names()) <= set(entry["extras"])
-            if same and self.journal.is_intact(entry):
-                self._rows[task.stem] = json.dumps({**json.loads(entry["row"]), "image": task.name})
-        return task.stem in self._rows
+    def _why_kept(self, state: State) -> str:
+        if state.edited:
+            return "were edited in another program, and are kept as corrected"
+        if state.standing != "predicted":
+            return "were accepted or corrected, and are kept"
+        earlier = state.record.method
+        if identity(earlier.model) != identity(self.method.model) or earlier[1:] != self.method[1:]:
+            return "were done before with another model or setting (--replace redoes them)"
+        return "were done before"
 
-    def _remove_outdated(self, task: Task, key: str | None, kept: Sequence[str] = ()) -> None:
-        """What another model or an earlier state of the photo left must not stand beside the new result."""
-        entries = self._earlier.get(fold(task.stem), [])
-        current = {name for entry in entries if entry["key"] == key for name in entry["files"]}
-        stale = entries and entries[-1]["key"] != key
-        self.journal.remove(
-            {name for entry in entries for name in entry["files"] if stale or name not in current} - {*kept}
+    def _is_behind(self, task: Task, state: State) -> bool:
+        origin = state.record.origin
+        moved = (origin.name, origin.stamp, origin.trail) != (task.name, task.stamp, self._trail(task))
+        return moved or self._needs_pictures(state) or self.scale(task, state.record) != state.record.mm_per_pixel
+
+    def _needs_pictures(self, state: State) -> bool:
+        record = state.record
+        latest = next(one for one in reversed(self.folder.histories[record.stem]) if not one.aside)
+        if state.edited or latest is not record or not self._asked.items() <= record.extras.items():
+            return True
+        return bool(self._asked) and not all((self.folder.path / name).exists() for name in record.pictures)
+
+    def _trail(self, task: Task) -> str:
+        return self._trails.to(os.path.dirname(task.path))
+
+    def origin(self, task: Task) -> Origin:
+        path = task.path
+        try:
+            whole = checksum(Path(path))
+        except OSError:
+            whole = None
+        return Origin(task.name, place_id(path), content_id(path), stamp(path), whole, task.batch, self._trail(task))
+
+    def scale(self, task: Task, earlier: Record | None) -> float | None:
+        if earlier and (earlier.by_ruler or task.mm_per_pixel is None):
+            return earlier.mm_per_pixel
+        return task.mm_per_pixel
+
+    def new_record(self, task: Task, state: State | None) -> Record:
+        """With no mask yet. What was asked for a photo once stays asked for, so a shorter call removes nothing."""
+        earlier = state.record if state else None
+        record = Record(task.stem, 0, self.origin(task), self.method)
+        if earlier and earlier.by_ruler and not earlier.origin.is_unchanged(task.path):
+            earlier = earlier._replace(by_ruler=False, mm_per_pixel=None)
+        return record._replace(
+            mask=(earlier and earlier.mask) or mask_name(task.stem, Path(task.path)),
+            extras={**(earlier.extras if earlier else {}), **self._asked},
+            mm_per_pixel=self.scale(task, earlier),
+            by_ruler=bool(earlier and earlier.by_ruler),
         )
 
     def save(self, task: Task, lesion: Lesion) -> None:
-        files = files_of(lesion, Path(task.path), task.stem, self.extras)
-        row = {"image": task.name, **row_of(lesion, self.extras), "mask": next(iter(files)), "model": self.model}
-        key = f"{self._key} {task.stamp}"
-        origin = {"place": place_id(task.path), "content": content_id(task.path)}
-        self.journal.write(files, stem=task.stem, key=key, extras=self.extras.names(), row=row, **origin)
-        self._remove_outdated(task, key, list(files))
-        self._rows[task.stem] = json.dumps(row)
+        """Does nothing if a person has got to the mask since the job began."""
+        state = self.folder.state(task.stem)
+        if state and state.standing != "predicted":
+            self.refresh(task)
+            return
+        mask = mask_file(lesion.region, Path(task.path))
+        record = self.new_record(task, state)._replace(checksum=checksum_of(mask))
+        record, pictures = described(record, lesion, task.path)
+        try:
+            self.folder.commit(state, record, mask, pictures)
+        except ConflictError:
+            self.refresh(task)
+
+    def refresh(self, task: Task) -> None:
+        """Brings a mask's record, rows and pictures up to date, and takes in an edit. The mask stays as it is."""
+        with self.folder.lock_of(task.stem):
+            state = self.folder.state(task.stem)
+            if not state or not state.record.mask or state.standing == "unusable" or not self._is_behind(task, state):
+                return
+            earlier, mask, fresh = state.record, self.folder.path / state.record.mask, self.new_record(task, state)
+            # A changed photo must not pass for the one that the mask was made for.
+            origin = fresh.origin if earlier.origin.is_unchanged(task.path) else earlier.origin
+            record = earlier._replace(origin=origin, extras=fresh.extras, mm_per_pixel=fresh.mm_per_pixel)
+            if state.edited:
+                edit = {"decision": "corrected", "reviewer": "", "decided_at": time_text(mask.stat().st_mtime)}
+                record = record._replace(checksum=state.on_disk, predicted=False, **edit)  # type: ignore[arg-type]
+            pictures: dict[str, bytes] = {}
+            if (redraw := self._needs_pictures(state)) or record.mm_per_pixel != earlier.mm_per_pixel:
+                record, pictures = described(record, stored_lesion(task.path, mask, record), task.path, redraw)
+            self.folder.commit(state, record, None, pictures)
 
     def fail(self, task: Task, error: DermsegError) -> None:
-        self._remove_outdated(task, None)
+        """Whatever the photo had here stays."""
         # The table may be passed on, so it names no folder above the photos or the masks.
-        cause = str(error).replace(f"{Path(task.path)}: ", "").replace(f"{self.journal.folder}/", "")
-        self._rows[task.stem] = json.dumps({"image": task.name, "status": "error", "model": self.model, "error": cause})
+        cause = str(error).replace(f"{Path(task.path)}: ", "").replace(f"{task.path}: ", "")
+        cause = cause.replace(f"{self.folder.path}{os.sep}", "")
+        self.folder.listings[task.stem] = Listing(task.name, self.folder.state(task.stem), cause)
 
-    def rows(self) -> Iterator[tuple[Task, Row]]:
-        return ((task, json.loads(self._rows[task.stem])) for task in self.tasks)
+    def finish(self, threads: int | None = None) -> Counter[str]:
+        """Updates what is behind and writes the table, which keeps earlier photos' rows. Counts this job's statuses."""
 
-    def finish(self) -> Counter[str]:
-        """Writes the table, with the rows of earlier photos whose masks are here. Counts this job's statuses."""
-        ours = {fold(task.stem) for task in self.tasks}
-        others = [entries[-1] for stem, entries in self._earlier.items() if stem not in ours and not self.suffix]
-        lines = [entry["row"] for entry in others if self.journal.is_intact(entry)]
-        lines += [self._rows[task.stem] for task in self.tasks]
-        costly = self.extras.measure or any('"diameter":' in line for line in lines)
-        self.journal.write({self.table: table_bytes(columns(costly), map(json.loads, lines))})
-        return Counter(row["status"] for _, row in self.rows())
+        def attempt(task: Task) -> None:
+            try:
+                self.refresh(task)
+            except DermsegError as error:
+                self.fail(task, error)
+
+        outdated, self._outdated = self._outdated, []
+        for _ in in_order(attempt, outdated, threads):
+            pass
+        self.folder.write_table(self.extras.measure)
+        listings = (self.folder.listings[task.stem] for task in self.tasks)
+        firsts = (listing.rows()[0] for listing in listings if listing.state or listing.error)
+        return Counter("unusable" if row.get("decision") == "unusable" else row["status"] for row in firsts)
+
+    def errors(self) -> list[str]:
+        listings = ((task, self.folder.listings[task.stem]) for task in self.tasks)
+        return [f"{task.path}: {listing.error}" for task, listing in listings if listing.error]
 
     def summary(self, statuses: Counter[str]) -> str:
-        counts = ", ".join(f"{statuses[status]} {status}" for status in ("ok", "review", "no lesion", "error"))
-        notes = [f"{len(self.tasks) - len(self.todo)} were done before"] * (len(self.todo) < len(self.tasks))
-        notes += [f"{self.skipped_masks} masks among the photos were passed over"] * bool(self.skipped_masks)
-        return "; ".join([f"{len(self.tasks)} photos: {counts}", *notes]) + f". See {self.journal.folder / self.table}"
+        kinds = ["ok", "review", "no lesion", "error", *(["unusable"] if statuses["unusable"] else [])]
+        counts = ", ".join(f"{statuses[status]} {status}" for status in kinds)
+        lines = [*(f"{count} {what}" for what, count in self._counts.items()), *self.notes]
+        return "\n  ".join([f"{len(self.tasks)} photos: {counts}. See {self.folder.table}", *lines])

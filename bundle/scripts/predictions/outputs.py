@@ -1,15 +1,15 @@
-"""The files and the table row of one photo."""
+"""The pictures and the table rows of one photo."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from ..errors import require_extra
 from ..formats.dicom import encode_segmentation
-from ..formats.encoding import mask_file, mask_name, picture_file
+from ..formats.encoding import picture_file
 from ..formats.opening import is_dicom
-from ..imaging.measures import COSTLY, QUICK, require_measure_extra
 from ..imaging.outline import enlarge
+from ..imaging.pictures import CROP_MARGIN, check_crop, cut_out, cut_out_mask, draw_outline
 from ..inference.lesion import Lesion
 
 Row = dict[str, Any]
@@ -24,38 +24,55 @@ class Extras:
     probabilities: bool = False
     dicom_seg: bool = False
     measure: bool = False
-    mm_per_pixel: float | None = None
+    crop_margin: float = CROP_MARGIN
+    crop_square: bool = False
+    crop_size: int | None = None
 
     def __post_init__(self) -> None:
-        if self.measure:
-            require_measure_extra()
+        check_crop(self.crop_margin, self.crop_size)
+        if (self.crop_margin, self.crop_square, self.crop_size) != (CROP_MARGIN, False, None):
+            object.__setattr__(self, "crop", True)
         if self.dicom_seg:
             require_extra("dicom", "Writing a DICOM Segmentation", "highdicom")
 
-    def names(self) -> list[str]:
-        return [name for name, wanted in vars(self).items() if wanted is True]
+    def asked(self) -> dict[str, Any]:
+        """The fields that say something. Asking for crops says all about their shape."""
+        return {
+            field.name: getattr(self, field.name)
+            for field in fields(self)
+            if getattr(self, field.name) != field.default or (self.crop and field.name.startswith("crop_"))
+        }
 
 
-def columns(costly: bool) -> list[str]:
-    return ["image", "status", "confidence", *QUICK, *(COSTLY if costly else ()), "mask", "model", "error"]
+def probability_name(stem: str) -> str:
+    return f"probabilities/{stem}_probability.png"
 
 
-def files_of(lesion: Lesion, photo: Path, stem: str, extras: Extras) -> dict[str, bytes]:
-    files = {mask_name(stem, photo): mask_file(lesion.region, photo)}
+def pictures_of(lesion: Lesion, photo: Path, stem: str, extras: Extras, split: bool = True) -> dict[str, bytes]:
+    """With `split`, each separate region has its own crop. Take the rows first: this frees the decoded photo."""
+    files = {}
+    if extras.crop and lesion.region.patch.size:
+        shape = extras.crop_margin, extras.crop_square, extras.crop_size
+        for number, region in enumerate(lesion.region.parts() if split else [lesion.region], 1):
+            name = f"{stem}_crop" if number == 1 else f"{stem}_crop_{number}"
+            files[f"crops/{name}.png"] = picture_file(cut_out(lesion.pixels(), region, *shape), ".png")
+            files[f"crop_masks/{name}_mask.png"] = picture_file(cut_out_mask(region, *shape), ".png")
     if extras.overlay:
-        files[f"overlays/{stem}_overlay.jpg"] = picture_file(lesion.overlay(), ".jpg")
-    if extras.crop and (crop := lesion.crop()) is not None:
-        files[f"crops/{stem}_crop.png"] = picture_file(crop, ".png")
-    if extras.probabilities:
-        files[f"probabilities/{stem}_probability.png"] = picture_file(
-            enlarge(lesion.levels, lesion.photo.shape), ".png"
-        )
+        picture = lesion.take_pixels()
+        draw_outline(picture, lesion.region)
+        files[f"overlays/{stem}_overlay.jpg"] = picture_file(picture, ".jpg")
+    if extras.probabilities and lesion.levels is not None:
+        files[probability_name(stem)] = picture_file(enlarge(lesion.levels, lesion.photo.shape), ".png")
     if extras.dicom_seg and is_dicom(photo):
         files[f"dicom/{stem}_segmentation.dcm"] = encode_segmentation(lesion.mask, photo)
     return files
 
 
-def row_of(lesion: Lesion, extras: Extras) -> Row:
-    measures = lesion.measures(extras.mm_per_pixel, quick=not extras.measure)
-    rounded = {name: round(value, 3) if isinstance(value, float) else value for name, value in measures.items()}
-    return {"status": lesion.status, "confidence": round(lesion.confidence, 3), **rounded}
+def rows_of(lesion: Lesion, extras: Extras, mm_per_pixel: float | None, split: bool = True) -> list[Row]:
+    """With `split`, a row for each separate region, largest first."""
+    rows = []
+    for part in lesion.parts() if split else [lesion]:
+        measures = part.measures(mm_per_pixel, quick=not extras.measure)
+        rounded = {name: round(value, 3) if isinstance(value, float) else value for name, value in measures.items()}
+        rows.append({"status": lesion.status, "confidence": lesion.confidence, "reason": lesion.reason, **rounded})
+    return rows

@@ -26,9 +26,24 @@ def whole(path: Path) -> Iterator[Path]:
         raise
 
 
-def write_bytes(path: Path, content: bytes) -> None:
+def flush_to_disk(path: Path) -> None:
+    """A file, or a folder's list of names. Windows opens no folder, and flushes only a file that is open to write."""
+    if os.name == "posix" or path.is_file():
+        descriptor = os.open(path, os.O_RDONLY if os.name == "posix" else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def write_bytes(path: Path, content: bytes, durable: bool = False) -> None:
+    """A `durable` file also outlasts a power cut, which is too slow for files that can be made again."""
     with whole(path) as partial:
         partial.write_bytes(content)
+        if durable:
+            flush_to_disk(partial)
+    if durable:
+        flush_to_disk(path.parent)
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -5,18 +5,24 @@ checksum is one that the journal lists. A journal is JSON lines, each written be
 """
 
 import json
+import os
 import threading
-import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from isal import isal_zlib
+
 from ..errors import DermsegError
-from .files import MARK, write_bytes
+from .files import MARK, flush_to_disk, write_bytes
 
 Entry = dict[str, Any]
-SUBFOLDERS = ("overlays", "crops", "probabilities", "dicom")  # of an output folder; they hold no masks
+SUBFOLDERS = ("overlays", "crops", "crop_masks", "probabilities", "dicom")  # of an output folder; they hold no masks
+
+
+def checksum_of(content: bytes) -> int:
+    return isal_zlib.crc32(content)
 
 
 def checksum(path: Path) -> int | None:
@@ -24,7 +30,7 @@ def checksum(path: Path) -> int | None:
         with path.open("rb") as file:
             value = 0
             while block := file.read(1 << 20):
-                value = zlib.crc32(block, value)
+                value = isal_zlib.crc32(block, value)
             return value
     except FileNotFoundError:
         return None
@@ -52,10 +58,26 @@ def is_journal(name: str) -> bool:
     return name.startswith(MARK) and name.endswith(".jsonl")
 
 
+def journals_in(folder: Path) -> list[Path]:
+    return sorted(folder.glob(f"{MARK}*.jsonl"), key=lambda path: path.stat().st_mtime_ns)
+
+
+def stays_inside(name: str) -> bool:
+    """A journal may come from someone else; its names must not reach outside the folder."""
+    return not os.path.isabs(name) and ".." not in name.replace("\\", "/").split("/")
+
+
 def own_files(folder: Path, names: Iterable[str]) -> set[str]:
-    """The paths of our unchanged files in and below `folder`, whose file names are `names`."""
+    """The paths of our files in and below `folder`, whose file names are `names`.
+
+    A mask is ours only while it is unchanged. An overlay or a crop stays a by-product whatever was drawn on it.
+    """
     listed = listed_checksums(folder / name for name in names if is_journal(name))
-    return {str(folder / name) for name, values in listed.items() if checksum(folder / name) in values}
+    return {
+        str(folder / name)
+        for name, values in listed.items()
+        if name.partition("/")[0] in SUBFOLDERS or checksum(folder / name) in values
+    }
 
 
 class Journal:
@@ -66,9 +88,12 @@ class Journal:
         self.folder = folder
         # Each shard has its own journal, since appends from several machines can tear on a network file system.
         self.path = folder / f"{MARK}{suffix}.jsonl"
-        self.all_paths = sorted(folder.glob(f"{MARK}*.jsonl"), key=lambda path: path.stat().st_mtime_ns)
+        self.all_paths = journals_in(folder)
         self._earlier = listed_checksums(self.all_paths)
         self._lock = threading.Lock()
+
+    def lists(self, name: str) -> bool:
+        return name in self._earlier
 
     def is_free(self, name: str) -> bool:
         found = checksum(self.folder / name)
@@ -82,22 +107,29 @@ class Journal:
                     "move it or choose another output folder"
                 )
 
-    def is_intact(self, entry: Entry) -> bool:
-        return all(checksum(self.folder / name) == value for name, value in entry["files"].items())
+    def note(self, checksums: Mapping[str, int], facts: Mapping[str, Any], durable: bool = False) -> None:
+        line = json.dumps({"files": checksums, **facts})
+        with self._lock:
+            with self.path.open("a", encoding="ascii") as journal:
+                journal.write(f"\n{line}")  # The newline comes first, to end whatever a killed job left.
+            for name, value in checksums.items():
+                self._earlier[name].append(value)
+        if durable:
+            flush_to_disk(self.path)
 
-    def write(self, files: Mapping[str, bytes], **facts: Any) -> None:
+    def put(self, name: str, content: bytes, durable: bool = False) -> None:
+        """For a file that `note` has listed, whose place the caller knows to be free."""
+        if "/" in name:
+            (self.folder / name).parent.mkdir(exist_ok=True)
+        write_bytes(self.folder / name, content, durable)
+
+    def write(self, files: Mapping[str, bytes]) -> None:
         self.check_free(*files)
-        line = json.dumps({"files": {name: zlib.crc32(content) for name, content in files.items()}, **facts})
-        with self._lock, self.path.open("a", encoding="ascii") as journal:
-            journal.write(f"\n{line}")  # The newline comes first, to end whatever a killed job left.
+        self.note({name: checksum_of(content) for name, content in files.items()}, {})
         for name, content in files.items():
-            if "/" in name:
-                (self.folder / name).parent.mkdir(exist_ok=True)
-            write_bytes(self.folder / name, content)
+            self.put(name, content)
 
     def remove(self, names: Iterable[str]) -> None:
         for name in names:
-            # A journal may come from someone else; its names must not reach outside the folder.
-            inside = not Path(name).is_absolute() and ".." not in Path(name).parts
-            if inside and self.is_free(name):
+            if stays_inside(name) and self.is_free(name):
                 (self.folder / name).unlink(missing_ok=True)

@@ -1,9 +1,11 @@
 """Where models lie, and what they are called."""
 
 import json
+import zlib
 from pathlib import Path
 
 from ..errors import UsageError
+from .spec import ModelSpec
 
 SHIPPED = {"lite": "lite", "dsnet": "model"}
 
@@ -30,6 +32,30 @@ def find_model(model: str | Path, suffixes: tuple[str, ...] = (".onnx", ".pt")) 
         if stem.with_suffix(suffix).is_file():
             return stem.with_suffix(suffix)
     raise UsageError(f"{stem.parent} holds no {stem.name}{suffixes[-1]}; a run has one after its first epoch")
+
+
+def members(model: str | Path) -> list[str | Path]:
+    """The runs of a folder that `train --folds` wrote; any other model alone."""
+    if (isinstance(model, str) and model in SHIPPED) or Path(model, "model.pt").exists():
+        return [model]
+    return [*sorted(path for path in Path(model).glob("fold-*") if path.is_dir())] or [model]
+
+
+def model_name(path: Path) -> str:
+    shipped = {stem: name for name, stem in SHIPPED.items()} if path.parent.name == "models" else {}
+    return shipped.get(path.stem) or (path.resolve().parent.name if path.stem == "model" else path.stem)
+
+
+def model_label(path: Path, spec: ModelSpec) -> str:
+    """A name for people, then an identity that is the same for a model's .pt and .onnx, wherever they lie."""
+    # A description with neither of these is the same after every epoch; such a model has no .onnx.
+    weights = b"" if spec.digest or spec.confidence else path.read_bytes()
+    described = repr((spec.digest, spec.confidence, spec.threshold, spec.border, spec.cleanup, spec.size))
+    return f"{model_name(path)} {zlib.crc32(described.encode() + weights):08x}"
+
+
+def identity(label: str) -> str:
+    return label.rpartition(" ")[2]
 
 
 def version() -> str:

@@ -1,0 +1,33 @@
+"""Fits a model's confidence to photos whose true masks are known."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..imaging.arrays import Mask, Pixels
+from ..imaging.outline import outline_levels, to_levels
+from ..inference.confidence import calibrate, evidence, thumbnail, weights_of
+from ..inference.status import small_mask
+from ..scoring.metrics import overlap_scores
+from ..storage.spec import ModelSpec
+
+
+class Sample(NamedTuple):
+    """A photo at the network's size."""
+
+    pixels: Pixels
+    probabilities: NDArray[Any]
+    truth: Mask
+
+
+def fit_confidence(samples: Iterable[Sample], spec: ModelSpec) -> list[float] | None:
+    """Starts from the weights that the model has. None if it outlines nothing in these photos."""
+    features, jaccards = [], []
+    for pixels, probabilities, truth in samples:
+        mask = small_mask(*outline_levels(probabilities, spec), spec.cleanup)
+        if mask.any():
+            features.append(evidence(thumbnail(pixels), to_levels(probabilities), mask))
+            jaccards.append(overlap_scores(mask, truth)["jaccard"])
+    return calibrate(np.array(features), np.array(jaccards), weights_of(spec)) if features else None

@@ -1,0 +1,96 @@
+"""What turns a photo's pixels into probabilities: ONNX Runtime, torch, or several models together."""
+
+import os
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import DermsegError, require_extra
+from ..imaging.arrays import Pixels
+from ..imaging.outline import recentred
+from ..storage.models import identity, model_label
+from ..storage.spec import ModelSpec
+from .confidence import weights_of
+
+
+class Backend(Protocol):
+    spec: ModelSpec
+    device: str
+
+    def __call__(self, pixels: Pixels) -> NDArray[Any]: ...
+
+
+def onnx_session(path: Path) -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read when the library starts.
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # A photo for each core is faster than all cores on one photo.
+    options.log_severity_level = 3
+    gpu = [name for name in onnxruntime.get_available_providers() if name == "CUDAExecutionProvider"]
+    return onnxruntime.InferenceSession(path.read_bytes(), options, [*gpu, "CPUExecutionProvider"])
+
+
+class OnnxBackend:
+    def __init__(self, path: Path) -> None:
+        try:
+            self._session = onnx_session(path)
+            description = self._session.get_modelmeta().custom_metadata_map["dermseg"]
+        except Exception:  # ONNX Runtime's errors have no common base.
+            raise DermsegError(f"{path}: damaged, or not the model.onnx of a dermseg run") from None
+        self.spec = ModelSpec.from_json(description, path)
+        self.device = "cuda" if self._session.get_providers()[0] == "CUDAExecutionProvider" else "cpu"
+
+    def __call__(self, pixels: Pixels) -> NDArray[Any]:
+        probabilities: NDArray[Any] = self._session.run(None, {"pixels": pixels[None]})[0][0]
+        return probabilities
+
+
+class Ensemble:
+    """The mean of its members' probabilities, each centred on its own outline, at the largest input size."""
+
+    def __init__(self, members: Sequence[Backend]) -> None:
+        self._members = members
+        specs = [member.spec for member in members]
+        self.device = members[0].device
+        self.spec = replace(
+            max(specs, key=lambda spec: spec.size[0] * spec.size[1]),
+            threshold=0.5,
+            border=0.0,
+            confidence=np.mean([weights_of(spec) for spec in specs], axis=0).tolist(),
+            trained_on=sorted({photo for spec in specs for photo in spec.trained_on}),
+            held_out=[],
+        )
+
+    def __call__(self, pixels: Pixels) -> NDArray[Any]:
+        total = np.zeros(self.spec.size, np.float32)
+        for member in self._members:
+            own = np.asarray(cv2.resize(pixels, member.spec.size[::-1], interpolation=cv2.INTER_AREA), np.uint8)
+            total += cv2.resize(recentred(member(own), member.spec), self.spec.size[::-1])
+        return total / len(self._members)
+
+
+def open_backend(path: Path) -> Backend:
+    if path.suffix == ".onnx":
+        return OnnxBackend(path)
+    require_extra("train", f"{path.name} runs on torch, so it", "torch", "monai")
+    from ..networks.backend import TorchBackend
+
+    return TorchBackend(path)
+
+
+def open_models(paths: Sequence[Path]) -> tuple[Backend, str]:
+    """One backend for all, and its label."""
+    backends = [open_backend(path) for path in paths]
+    labels = [model_label(path, backend.spec) for path, backend in zip(paths, backends, strict=True)]
+    if len(backends) == 1:
+        return backends[0], labels[0]
+    names = "+".join(label.rpartition(" ")[0] for label in labels)
+    return Ensemble(backends), f"{names} {zlib.crc32(' '.join(sorted(map(identity, labels))).encode()):08x}"

@@ -1,0 +1,110 @@
+"""Gives each photo a stem for its files and a name for the table: its earlier ones, or ones that no other has."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import count
+from pathlib import Path
+
+from ..datasets.listing import fold as caseless
+from ..formats.opening import stem_of
+from ..storage.origins import Origin, content_id, place_id
+from .inputs import Input
+
+LONGEST_STEM = 220  # bytes; with our endings this stays within a file system's 255
+
+
+def spellings(path: str) -> list[str]:
+    """A photo's stem, then longer forms that tell it from its namesakes."""
+    folder, name = os.path.split(os.path.abspath(path))
+    parent, stem = os.path.basename(folder).lstrip("."), stem_of(name)
+    with_suffix = stem + name[len(stem) :].replace(".", "_")
+    forms = stem, with_suffix, f"{parent}_{stem}", f"{parent}_{with_suffix}"
+    return [os.fsdecode(os.fsencode(form)[:LONGEST_STEM]) for form in forms]
+
+
+def unique_stems(paths: Sequence[str], taken: Collection[str] = ()) -> Iterator[str]:
+    """The shortest spelling that no other of these photos could take, and that is not `taken` in any letter case."""
+    wanted = Counter(form for path in paths for form in set(map(caseless, spellings(path))))
+    wanted.update(2 * [caseless(stem) for stem in taken])
+    numbers = count(2)
+    for path in paths:
+        forms = spellings(path)
+        stem = next((form for form in forms if wanted[caseless(form)] == 1), None)
+        while stem is None:
+            numbered = f"{forms[0]}_{next(numbers)}"
+            stem = None if caseless(numbered) in wanted else numbered
+        yield stem
+
+
+def recognise(inputs: Sequence[Input], known: Mapping[str, Origin]) -> list[str | None]:
+    """The stem that each photo had here before: by its place, else by its content, else by its neighbours."""
+    by_place = {origin.place: stem for stem, origin in known.items()}
+    stems = [by_place.get(place_id(photo.path)) if known else None for photo in inputs]
+    unclaimed = dict(known)
+    for stem in filter(None, stems):
+        unclaimed.pop(stem, None)
+
+    def claim(key_of_origin: Callable[[Origin], object], key_of_photo: Callable[[Input], object]) -> None:
+        candidates = defaultdict(list)
+        for stem, origin in reversed(unclaimed.items()):
+            candidates[key_of_origin(origin)].append(stem)
+        for index, photo in enumerate(inputs if candidates else ()):
+            if stems[index] is None and (found := candidates.get(key_of_photo(photo))):
+                stems[index] = stem = found.pop()
+                del unclaimed[stem]
+
+    file_names = {os.path.basename(origin.name) for origin in unclaimed.values()}
+    contents = {
+        photo.path: content_id(photo.path)
+        for photo, stem in zip(inputs, stems, strict=True)
+        if stem is None and os.path.basename(photo.path) in file_names
+    }
+    claim(lambda origin: (origin.name, origin.content), lambda photo: (photo.name, contents.get(photo.path)))
+    claim(
+        lambda origin: (os.path.basename(origin.name), origin.content),
+        lambda photo: (os.path.basename(photo.path), contents.get(photo.path)),
+    )
+    # Where most of a folder's photos turn up in another, it moved, and a namesake there is the same photo, changed.
+    moves = Counter((known[stem].batch, photo.batch) for photo, stem in zip(inputs, stems, strict=True) if stem)
+    sizes = Counter(origin.batch for origin in known.values())
+    moved_from = {new: old for (old, new), photos in moves.items() if old and new and 2 * photos >= sizes[old]}
+    claim(lambda origin: (origin.batch, origin.name), lambda photo: (moved_from.get(photo.batch or "", ""), photo.name))
+    return stems
+
+
+def distinct_names(inputs: Sequence[Input], wanted: Sequence[str], taken: set[str]) -> list[str]:
+    """Namesakes get as many of the folders above them as it takes to tell them apart."""
+    names = list(wanted)
+    while True:
+        uses = Counter(names)
+        longer = {
+            index: "/".join(Path(os.path.abspath(inputs[index].path)).parts[1:][-name.count("/") - 2 :])
+            for index, name in enumerate(names)
+            if uses[name] > 1 or name in taken
+        }
+        longer = {index: name for index, name in longer.items() if name.count("/") > names[index].count("/")}
+        if not longer:
+            return names
+        for index, name in longer.items():
+            names[index] = name
+
+
+def name_photos(inputs: Sequence[Input], known: Mapping[str, Origin]) -> list[tuple[str, str]]:
+    """The name and the stem of each photo. `known` has the photos that the folder has seen, by stem."""
+    earlier = recognise(inputs, known)
+    stems = list(filter(None, earlier))
+    if len(stems) < len(inputs):
+        # Every photo takes part, so that shards agree on the stems however far each has come.
+        others = known.keys() - set(earlier)
+        fresh = list(unique_stems([photo.path for photo in inputs], others))
+        if {caseless(new) for old, new in zip(earlier, fresh, strict=True) if not old} & set(map(caseless, stems)):
+            fresh = list(unique_stems([photo.path for photo in inputs], known))
+        stems = [old or new for old, new in zip(earlier, fresh, strict=True)]
+    wanted = []
+    for photo, stem in zip(inputs, earlier, strict=True):
+        name = known[stem].name if stem else photo.name
+        still_fits = name != photo.name and Path(os.path.abspath(photo.path)).as_posix().endswith(f"/{name}")
+        wanted.append(name if still_fits and len(name) > len(photo.name) else photo.name)
+    taken = {known[stem].name for stem in known.keys() - set(earlier)}
+    return list(zip(distinct_names(inputs, wanted, taken), stems, strict=True))
