@@ -111,7 +111,9 @@ def read_clicks(kind: Kind, points: Iterable[ArrayLike], shape: Size) -> list[Cl
     astray = values[~((values >= -0.5) & (values < (width, height))).all(1)]
     if len(astray):
         x, y = astray[0]
-        raise UsageError(f"the {kind} point x={x:g}, y={y:g} is not in the photo, which is {width} wide and {height} high")
+        raise UsageError(
+            f"the {kind} point x={x:g}, y={y:g} is not in the photo, which is {width} wide and {height} high"
+        )
     pixels = np.floor(values + 0.5).clip(0, (width - 1, height - 1)).astype(int)
     return [Click(kind, x, y) for x, y in pixels.tolist()]
 

@@ -105,7 +105,9 @@ class View:
         for click in clicks:
             x, y = self.place(click)
             channel = hints[1 + KINDS.index(click.kind)]
-            np.maximum(channel, PEAK * (1 - np.sqrt((rows[:, None] - y) ** 2 + (columns - x) ** 2) / REACH), out=channel)
+            np.maximum(
+                channel, PEAK * (1 - np.sqrt((rows[:, None] - y) ** 2 + (columns - x) ** 2) / REACH), out=channel
+            )
         pixels = to_landscape(painted_over(self.pixels(), self.sample(others)), self.shape)
         levels = self.network(pixels, np.stack([to_landscape(channel, self.shape) for channel in hints]))
         return from_landscape(levels, self.shape)
