@@ -2,12 +2,14 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ..errors import DermsegError
 
+DELIMITERS = ",;\t|"
 HEADER_WITHIN = 20  # rows; a title may stand above the header
 
 
@@ -19,31 +21,49 @@ def column_name(cell: str) -> str:
     return "_".join(cell.casefold().replace("-", " ").split())
 
 
-def read_table(path: Path, key_columns: Collection[str]) -> list[dict[str, str]]:
-    """The rows under the first line that names one of `key_columns`. Column names come back in snake case."""
+def read_text(path: Path) -> str:
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise DermsegError(f'{path}: not UTF-8 text; save it as "CSV UTF-8"') from None
-    for delimiter in ",;\t":
-        try:
-            rows = list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
-        except csv.Error as error:
-            raise DermsegError(f"{path}: not a CSV table ({error})") from None
-        for line, row in enumerate(rows[:HEADER_WITHIN]):
-            header = [column_name(cell) for cell in row]
-            if len(header) < 2 or not set(header) & set(key_columns):
+
+
+def split_cells(path: Path, text: str, delimiter: str) -> Iterator[list[str]]:
+    if delimiter == "|":
+        text = text.replace("||", "|")  # PH2's table has both, and pads an empty cell with spaces.
+    try:
+        yield from csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    except csv.Error as error:
+        raise DermsegError(f"{path}: not a CSV table ({error})") from None
+
+
+def read_cells(path: Path, key_columns: Collection[str]) -> tuple[list[str], list[list[str]]]:
+    """The first line that names one of `key_columns`, and the rows under it, each as long as that header."""
+    text = read_text(path)
+    for delimiter in DELIMITERS:
+        lines = split_cells(path, text, delimiter)
+        for header in islice(lines, HEADER_WITHIN):
+            names = [column_name(cell) for cell in header]
+            named = [name for name in names if name]
+            if len(named) < 2 or not set(named) & set(key_columns):
                 continue
-            named = [name for name in header if name]
             if len(set(named)) < len(named):
                 raise DermsegError(f"{path}: two columns have the same name")
-            body = ([cell.strip() for cell in row] + [""] * len(header) for row in rows[line + 1 :])
-            return [
-                dict(zip(header, cells, strict=False))
-                for cells in body
-                if any(cells) and [column_name(cell) for cell in cells[: len(header)]] != header
-            ]
+            rows = ((row + [""] * len(header))[: len(header)] for row in lines if "".join(row).strip())
+            return header, [row for row in rows if not is_header(row, names)]
     raise NoHeaderError(f"{path}: found no header with two or more columns, one of them {' or '.join(key_columns)}")
+
+
+def is_header(row: Sequence[str], names: Sequence[str]) -> bool:
+    """Tables that were joined repeat their header."""
+    return all(column_name(cell) == name for cell, name in zip(row, names, strict=True))
+
+
+def read_table(path: Path, key_columns: Collection[str]) -> list[dict[str, str]]:
+    """As `read_cells`, with cells stripped and column names in snake case."""
+    header, rows = read_cells(path, key_columns)
+    names = [column_name(cell) for cell in header]
+    return [{name: cell.strip() for name, cell in zip(names, row, strict=True) if name} for row in rows]
 
 
 def as_cell(value: Any) -> Any:
