@@ -31,6 +31,15 @@ class Version(NamedTuple):
     current: bool
 
 
+def revision_of(state: State | None) -> str:
+    """Changes with the mask, the decision or a ruler's scale, and outlasts a restart."""
+    if state is None:
+        return ""
+    record = state.record
+    facts = state.on_disk, record.decision, record.reviewer, record.decided_at, record.by_ruler and record.mm_per_pixel
+    return f"{checksum_of(ascii(facts).encode()):08x}"
+
+
 class Decisions:
     """Safe to share between threads, and to use while the job's `todo` is still being saved.
 
@@ -51,19 +60,7 @@ class Decisions:
         return state
 
     def revision(self, task: Task) -> str:
-        """Changes with the mask, the decision or a ruler's scale, and outlasts a restart."""
-        state = self._folder.state(task.stem)
-        if state is None:
-            return ""
-        record = state.record
-        facts = (
-            state.on_disk,
-            record.decision,
-            record.reviewer,
-            record.decided_at,
-            record.by_ruler and record.mm_per_pixel,
-        )
-        return f"{checksum_of(ascii(facts).encode()):08x}"
+        return revision_of(self._folder.state(task.stem))
 
     def versions(self, task: Task) -> list[Version]:
         """Oldest first, each mask once, with the latest decision on it."""

@@ -1,0 +1,55 @@
+"""Photos as the page gets them. Each is encoded afresh from upright pixels, so no metadata leaves the file."""
+
+import math
+import threading
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from ..formats.encoding import picture_file
+from ..formats.opening import opened
+from ..formats.photos import Photo, read_photo
+from ..imaging.arrays import Size, from_landscape
+from ..storage.origins import stamp
+
+# The longer side, at most. Just over half a 12-megapixel photo's, which a JPEG decodes to in a third of the time.
+SIDES = {"small": 160, "large": 800, "preview": 2300}
+
+
+class Picture(NamedTuple):
+    jpeg: bytes
+    shape: Size  # of the photo
+    spacing: tuple[float, float] | None
+
+
+def shrink(path: str, size: str, file_stamp: str) -> Picture:
+    """The stamp is for the caches, which so forget a photo that changed."""
+    with opened(Path(path)) as image:
+        short, long = sorted(image.size)
+    factor = math.ceil(long / SIDES[size])
+    photo = read_photo(path, (max(1, short // factor), long // factor))
+    jpeg = picture_file(from_landscape(photo.pixels, photo.shape), ".jpg", 95 if size == "preview" else 85)
+    return Picture(jpeg, photo.shape, photo.spacing)
+
+
+def decode(path: str, file_stamp: str) -> Photo:
+    return read_photo(path)
+
+
+class Pictures:
+    """Keeps only the last few of each kind, so that memory does not grow with the photos seen."""
+
+    def __init__(self) -> None:
+        self._shrunk = {size: lru_cache(kept)(shrink) for size, kept in (("small", 64), ("large", 4), ("preview", 6))}
+        self._decoded = lru_cache(2)(decode)
+        self._decoding = threading.Lock()
+
+    def shrunk(self, path: str, size: str) -> Picture:
+        return self._shrunk[size](path, size, stamp(path))
+
+    def whole(self, path: str) -> Photo:
+        with self._decoding:  # A click waits for the decoding under way, and does not start another.
+            return self._decoded(path, stamp(path))
+
+    def full(self, path: str) -> bytes:
+        return picture_file(self.whole(path).pixels, ".jpg", 95)

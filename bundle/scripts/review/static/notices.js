@@ -1,0 +1,69 @@
+/** Telling the user things, and asking. */
+
+import { Unreachable } from "./api.js";
+import { find, make } from "./dom.js";
+
+const problem = find("#problem");
+find("#problem button").onclick = () => {
+  problem.hidden = true;
+};
+
+/** Says what went well, and takes down the last problem. @param {string} text */
+export function say(text) {
+  find("#said").textContent = text;
+  problem.hidden = true;
+}
+
+/** A problem that lasts until its cause is gone; "" takes it down. @param {string} text */
+export function showOutage(text) {
+  const outage = find("#offline");
+  outage.hidden = !text;
+  if (outage.textContent !== text) outage.textContent = text;
+}
+
+/** @param {string} text */
+export function warn(text) {
+  find("#said").textContent = "";
+  find("#problem span").textContent = text;
+  problem.hidden = false;
+}
+
+/** @param {unknown} error */
+export function messageOf(error) {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** @param {string} outcome What did not happen. @param {unknown} error */
+export function report(outcome, error) {
+  if (error instanceof Unreachable) showOutage(error.message);
+  warn(error instanceof Unreachable ? `${outcome}.` : `${outcome}: ${messageOf(error)}`);
+}
+
+/** @param {HTMLDialogElement} dialog @returns {Promise<string>} The button's value, or "" after Escape. */
+function answerTo(dialog) {
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true }));
+}
+
+/**
+ * @param {string} title
+ * @param {string} text
+ * @param {Record<string, string>} answers Labels by value. Enter picks the first.
+ */
+export function ask(title, text, answers) {
+  find("#question h2").textContent = title;
+  find("#question p").textContent = text;
+  const buttons = Object.entries(answers).map(([value, label]) => make("button", { value }, label));
+  buttons[0].className = "primary";
+  find("#question .answers").replaceChildren(...buttons);
+  return answerTo(find("#question", HTMLDialogElement));
+}
+
+/** @returns {Promise<number | null>} */
+export async function askMillimetres() {
+  const input = find("#length input", HTMLInputElement);
+  const answer = answerTo(find("#length", HTMLDialogElement));
+  input.select();
+  return (await answer) ? input.valueAsNumber : null;
+}

@@ -1,0 +1,162 @@
+/** Paints the photo on one canvas and the outline on another, so that an edit never repaints the photo. */
+
+import * as api from "./api.js";
+import { find } from "./dom.js";
+import { pathOf } from "./geometry.js";
+import { report } from "./notices.js";
+import { Viewport } from "./viewport.js";
+
+/** @import {Click, Outline, Photo, Point} from "./types.js" */
+/** @typedef {(pen: CanvasRenderingContext2D) => void} Sketch Something under way, in the stage's coordinates. */
+
+// Light on a dark rim shows on any skin, and to any colour vision.
+export const OUTLINE = "#3df2ff";
+export const SKETCH = "#ffe14d";
+const RIM = "#00000099";
+const LINGER_MS = 1500;
+
+/** @param {CanvasRenderingContext2D} pen @param {Path2D} path @param {string} colour */
+export function strokeRimmed(pen, path, colour) {
+  Object.assign(pen, { lineJoin: "round", lineCap: "round", strokeStyle: RIM, lineWidth: 3 }).stroke(path);
+  Object.assign(pen, { strokeStyle: colour, lineWidth: 1.4 }).stroke(path);
+}
+
+/** @param {CanvasRenderingContext2D} pen @param {Click["kind"]} kind @param {Point} point */
+export function drawMarker(pen, kind, [x, y]) {
+  const disc = new Path2D();
+  disc.arc(x, y, kind === "border" ? 4 : 7, 0, 2 * Math.PI);
+  Object.assign(pen, { fillStyle: "#fff", strokeStyle: "#000", lineWidth: 1.4, lineCap: "butt" }).fill(disc);
+  pen.stroke(disc);
+  if (kind !== "border") pen.stroke(new Path2D(`M${x - 4} ${y}h8`));
+  if (kind === "inside") pen.stroke(new Path2D(`M${x} ${y - 4}v8`));
+}
+
+/** @param {HTMLCanvasElement} canvas @param {Point} size */
+function clearedPen(canvas, size) {
+  const [width, height] = size.map((side) => Math.round(side * devicePixelRatio));
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  pen.reset();
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  return pen;
+}
+
+export class Stage {
+  element = find("#stage");
+  viewport = new Viewport();
+  /** @type {Set<Sketch>} */
+  sketches = new Set();
+  showsOutline = true;
+  /** @type {Photo | null} */
+  #photo = null;
+  /** @type {{bitmap?: ImageBitmap} | null} Set once the full resolution is asked for. */
+  #full = null;
+  /** @type {Outline | null} */
+  #outline = null;
+  #path = new Path2D();
+  #frame = 0;
+  #lingering = 0;
+  #moved = false;
+
+  constructor() {
+    new ResizeObserver(() => this.#resize()).observe(this.element);
+  }
+
+  #resize() {
+    const { width, height } = this.element.getBoundingClientRect();
+    if (!width || !height) return;
+    this.move((viewport) => {
+      const wasWhole = viewport.isWhole;
+      viewport.stage = [width, height];
+      viewport.zoom(wasWhole ? 0 : 1);
+    });
+  }
+
+  /** @param {Photo | null} photo */
+  showPhoto(photo) {
+    const same = photo && photo.preview === this.#photo?.preview;
+    this.#photo = photo;
+    if (same) return;
+    this.#full?.bitmap?.close();
+    this.#full = null;
+    clearTimeout(this.#lingering);
+    this.#lingering = setTimeout(() => this.#loadFull(), LINGER_MS);
+    this.#resize();
+    this.move((viewport) => {
+      viewport.photo = photo ? [photo.width, photo.height] : [1, 1];
+      viewport.frame(null);
+    });
+  }
+
+  /** @param {Outline | null} outline */
+  showOutline(outline) {
+    if (outline === this.#outline) return;
+    this.#outline = outline;
+    this.#path = new Path2D(pathOf(outline?.rings ?? []));
+    this.repaint();
+  }
+
+  /** The contact sheet's outlines follow. @param {boolean} shown */
+  setOutlineShown(shown) {
+    this.showsOutline = shown;
+    document.body.classList.toggle("no-outline", !shown);
+    this.repaint();
+  }
+
+  /** @param {(viewport: Viewport) => void} change */
+  move(change) {
+    change(this.viewport);
+    this.#moved = true;
+    this.repaint();
+  }
+
+  repaint() {
+    this.#frame ||= requestAnimationFrame(() => {
+      this.#frame = 0;
+      if (this.#moved) this.#paintPhoto();
+      this.#moved = false;
+      this.#paintOutline();
+    });
+  }
+
+  /** A preview comes first. The rest follows on zooming in, or if the user lingers and so may be about to. */
+  async #loadFull() {
+    const photo = this.#photo;
+    if (!photo || this.#full || photo.preview.width === photo.width) return;
+    /** @type {{bitmap?: ImageBitmap}} */
+    const full = {};
+    this.#full = full;
+    try {
+      full.bitmap = await api.picture(photo.entry.id, "full");
+      if (full === this.#full) this.move(() => {});
+      else full.bitmap.close();
+    } catch (error) {
+      if (full === this.#full) report("The photo is not shown at its full resolution", error);
+    }
+  }
+
+  #paintPhoto() {
+    const { scale, corner, stage } = this.viewport;
+    const pen = clearedPen(find("#picture", HTMLCanvasElement), stage);
+    find("#zoom").textContent = this.#photo && `${Math.round(100 * scale)}%`;
+    if (!this.#photo) return;
+    const { preview, width, height } = this.#photo;
+    const needsMore = width * scale * devicePixelRatio > preview.width;
+    if (needsMore) this.#loadFull();
+    pen.imageSmoothingEnabled = scale < 6;
+    pen.imageSmoothingQuality = "medium";
+    pen.drawImage((needsMore && this.#full?.bitmap) || preview, ...corner, width * scale, height * scale);
+  }
+
+  #paintOutline() {
+    const { viewport } = this;
+    const pen = clearedPen(find("#drawing", HTMLCanvasElement), viewport.stage);
+    if (this.showsOutline) {
+      const path = new Path2D();
+      path.addPath(this.#path, new DOMMatrix([viewport.scale, 0, 0, viewport.scale, ...viewport.toStage([0, 0])]));
+      strokeRimmed(pen, path, OUTLINE);
+      for (const { kind, x, y } of this.#outline?.clicks ?? []) drawMarker(pen, kind, viewport.toStage([x, y]));
+    }
+    for (const sketch of this.sketches) sketch(pen);
+  }
+}

@@ -1,0 +1,85 @@
+/** The tools' buttons and settings, and which one is in hand. */
+
+import { find, make, makeSvg } from "./dom.js";
+import { Gestures } from "./gestures.js";
+import { clicker, painter, ruler } from "./tools.js";
+
+/** @import {Command} from "./commands.js" */
+/** @import {Editor} from "./editor.js" */
+/** @import {Tool} from "./gestures.js" */
+
+/** @type {Record<string, [label: string, key: string, hint: string]>} */
+const TOOLS = {
+  border: ["Border", "c", "Click where the border should be, and the outline moves there."],
+  inside: ["Inside", "i", "Click a part of the lesion that the outline misses."],
+  outside: ["Outside", "o", "Click skin that the outline should leave out."],
+  brush: ["Brush", "b", "Paint what belongs to the lesion. [ and ] change the size."],
+  eraser: ["Eraser", "e", "Rub out what does not belong. [ and ] change the size."],
+  polygon: ["Polygon", "p", "Click corners, or drag to draw. Enter closes the shape; Esc drops it."],
+  add: ["Add lesion", "l", "Click the middle of another lesion to outline it too."],
+  remove: ["Remove", "d", "Click a lesion to take its outline away."],
+  ruler: ["Ruler", "m", "Drag along a ruler in the photo, then type that length."],
+};
+
+/** @param {Editor} editor @returns {Command[]} */
+export function setUpTools(editor) {
+  /** @type {Record<string, Tool>} */
+  const tools = {
+    border: clicker(editor, "border", "border"),
+    inside: clicker(editor, "inside", "inside"),
+    outside: clicker(editor, "outside", "outside"),
+    brush: painter(editor, "brush"),
+    eraser: painter(editor, "eraser"),
+    polygon: editor.polygon,
+    add: clicker(editor, "add", "inside"),
+    remove: clicker(editor, "remove", "outside"),
+    ruler: ruler(editor),
+  };
+  let inHand = "border";
+  new Gestures(editor.stage, () => (editor.canEdit ? tools[inHand] : {}));
+
+  /** @param {string} name */
+  function takeUp(name) {
+    tools[inHand].hover?.(null);
+    inHand = name;
+    find("#hint").textContent = TOOLS[name][2];
+    find("#brush-options").hidden = !["brush", "eraser"].includes(name);
+    find("#polygon-options").hidden = name !== "polygon";
+  }
+  takeUp(inHand);
+
+  /** @param {number} factor */
+  function resizeBrush(factor) {
+    const size = find("#brush-size", HTMLInputElement);
+    size.valueAsNumber = (factor > 1 ? Math.ceil : Math.floor)(size.valueAsNumber * factor);
+    editor.stage.repaint();
+  }
+
+  const slider = find("#looseness", HTMLInputElement);
+  slider.oninput = () => editor.loosen(slider.valueAsNumber);
+  editor.addEventListener("change", () => {
+    slider.disabled = !editor.outline?.area && !editor.draft?.step.loosened;
+    if (editor.isSettled) slider.valueAsNumber = editor.draft?.step.loosened?.by ?? 0;
+  });
+  /** @param {number} steps */
+  function slide(steps) {
+    slider.stepUp(steps);
+    editor.loosen(slider.valueAsNumber);
+  }
+
+  /** @type {Command[]} */
+  const commands = Object.entries(TOOLS).map(([name, [label, key]]) => {
+    const button = make("button", {}, makeSvg("svg", {}, makeSvg("use", { href: `#i-${name}` })), label);
+    button.dataset.command = name;
+    find("#tools").append(button);
+    return { name, label, keys: [key], run: () => takeUp(name), pressed: () => inHand === name };
+  });
+  const enabled = () => editor.canEdit && !slider.disabled;
+  return [
+    ...commands,
+    { label: "Smaller brush", keys: ["["], repeats: true, run: () => resizeBrush(0.8) },
+    { label: "Larger brush", keys: ["]"], repeats: true, run: () => resizeBrush(1.25) },
+    { label: "Tighter", keys: [","], repeats: true, enabled, run: () => slide(-1) },
+    { label: "Looser", keys: ["."], repeats: true, enabled, run: () => slide(1) },
+  ];
+}
