@@ -6,7 +6,7 @@ from helpers import call, off_centre, save, save_pair
 from PIL import Image
 
 from dermseg import DermsegError
-from dermseg.datasets.classes import read_classes
+from dermseg.datasets.metadata import rows_for
 from dermseg.datasets.pairs import find_pairs
 from dermseg.datasets.splits import evaluation_split, training_split
 from dermseg.datasets.survey import survey
@@ -147,7 +147,7 @@ def test_tables_and_datalists(name, text, tmp_path):
 )
 def test_class_tables(text, tmp_path):
     (tmp_path / "a.csv").write_bytes(text.encode())
-    assert read_classes(tmp_path / "a.csv") == {"a": "melanoma", "b": "nevus"}
+    assert [row["class"] for row in rows_for(tmp_path / "a.csv", ["a.png", "b_mask.png"])] == ["melanoma", "nevus"]
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_class_tables(text, tmp_path):
 def test_unusable_tables_name_the_cause(content, cause, tmp_path):
     (tmp_path / "a.csv").write_bytes(content)
     with pytest.raises(DermsegError, match=cause):
-        read_classes(tmp_path / "a.csv")
+        rows_for(tmp_path / "a.csv", ["a"])
 
 
 def test_a_class_has_one_spelling(tmp_path):
@@ -198,4 +198,4 @@ def test_a_fingerprint_survives_shrinking_and_compression(tmp_path):
     photo = off_centre((900, 1200))[0]
     small = save(tmp_path / "a.jpg", read_photo(photo, (192, 256)).pixels, quality=75)
     prints = [fingerprint(read_photo(source, (192, 256)).pixels) for source in (photo, photo[::-1], small)]
-    assert list(matches(prints[:2], prints[2:])) == [(0, 0)]
+    assert list(matches(prints[:2], prints[2:], turned=False)) == [(0, 0)]

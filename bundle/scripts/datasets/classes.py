@@ -1,98 +1,111 @@
-"""Diagnoses and lesion groups from the tables that come with ISIC, HAM10000 and PH2, or from a user's own."""
+"""What a table's columns mean: a photo's name, class, group and split. To support another table, add its words here."""
 
-from pathlib import Path, PureWindowsPath
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from ..errors import DermsegError
-from ..storage.tables import NoHeaderError, read_table
-from .listing import fold, mask_key, photo_key, walk
+from ..formats.opening import stem_of
+from .layouts import SPLITS
+from .names import caseless, split_named
 
-NAME_COLUMNS = ("image", "image_id", "image_name", "isic_id", "name")
-CLASS_COLUMNS = ("class", "diagnosis", "dx")
-GROUP_COLUMNS = ("group", "lesion_id")
-ISIC_COLUMNS = ("melanoma", "seborrheic_keratosis")
-PH2_CODES = {0: "nevus", 1: "nevus", 2: "melanoma"}
+Row = dict[str, str]
+
+# In each list, the first column with a value counts.
+NAME_COLUMNS = (
+    *("image", "image_path", "image_id", "image_name", "image_file", "isic_id", "img", "img_id", "img_path", "photo"),
+    *("file_path", "filepath", "path", "filename", "file_name", "file", "name"),
+)
+NAME_WORDS = frozenset(("image", "img", "photo", "picture", "file", "filename", "fname", "path", "name", "id", "case"))
+MASK_COLUMNS = ("mask", "mask_path", "mask_file", "segmentation", "label", "label_path")
+ANNOTATORS_MASK_COLUMN = re.compile(r"mask_?(rater|annotator|expert|observer|reader)?_?\d+")  # mask_1, mask_rater2
+ANNOTATOR_COLUMNS = ("annotator", "rater")
+CLASS_COLUMNS = (
+    *("class", "diagnosis", "dx", "clinical_diagnosis", "diagnostic"),
+    # The ISIC Archive's levels run from "Benign" to subtypes. The third has "Nevus" and "Melanoma Invasive".
+    *("diagnosis_3", "diagnosis_2", "diagnosis_1"),
+    *("benign_malignant", "label"),
+)
+# A patient's lesions are all in the patient's group.
+GROUP_COLUMNS = ("group", "group_id", "patient_id", "patientid", "patient", "subject_id", "subject", "lesion_id")
+SPLIT_COLUMNS = ("split", "subset", "partition", "set")
+MEANINGFUL_COLUMNS = frozenset((*CLASS_COLUMNS, *GROUP_COLUMNS, *SPLIT_COLUMNS))
+
+ISIC_2017_COLUMNS = ("melanoma", "seborrheic_keratosis")
+PH2_CODES = ("nevus", "nevus", "melanoma")
+NO_GROUP = ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown")
+FLAGS = {"": 0, "false": 0, "no": 0, "true": 1, "yes": 1, "x": 1}
 
 
-def first(row: dict[str, str], columns: tuple[str, ...]) -> str | None:
+def first(row: Mapping[str, str], columns: Sequence[str]) -> str | None:
     return next((row[column] for column in columns if row.get(column)), None)
 
 
-def code(cell: str, allowed: range) -> int:
-    number = float({"true": "1", "false": "0"}.get(cell.casefold(), cell).replace(",", "."))
-    if number not in allowed:
-        raise ValueError(f"{cell} is not one of {list(allowed)}")
-    return int(number)
+def number_in(cell: str, count: int) -> int | None:
+    """A whole number below `count`, as spreadsheets write it."""
+    try:
+        number = float(FLAGS.get(cell.casefold(), cell.replace(",", ".")))
+    except ValueError:
+        return None
+    return int(number) if number in range(count) else None
 
 
-def stated_class(row: dict[str, str]) -> str | None:
-    if all(column in row for column in ISIC_COLUMNS):
-        flagged = [column for column in ISIC_COLUMNS if code(row[column], range(2))]
-        return flagged[0] if flagged else "nevus"
+def code(row: Row, column: str, count: int) -> int:
+    number = number_in(row[column], count)
+    if number is None:
+        raise ValueError(f"{column} is '{row[column]}', not one of {list(range(count))}")
+    return number
+
+
+def one_hot_columns(rows: Sequence[Row]) -> list[str]:
+    """The columns of flags, if there are several and each row sets just one."""
+    others = (column for column in rows[0] if column not in MEANINGFUL_COLUMNS and column not in NAME_COLUMNS)
+    flags = [column for column in others if all(number_in(row.get(column, ""), 2) is not None for row in rows)]
+    each_sets_one = all(sum(number_in(row.get(column, ""), 2) or 0 for column in flags) == 1 for row in rows)
+    return flags if len(flags) > 1 and each_sets_one else []
+
+
+def stated_class(row: Row, one_hot: Sequence[str]) -> str | None:
     if row.get("clinical_diagnosis", "")[:1].isdigit():
-        return PH2_CODES[code(row["clinical_diagnosis"], range(3))]
-    return first(row, (*CLASS_COLUMNS, "clinical_diagnosis"))
+        return PH2_CODES[code(row, "clinical_diagnosis", len(PH2_CODES))]
+    if (named := first(row, CLASS_COLUMNS)) and stem_of(named) == named:  # Under `label` may stand a mask's file.
+        return named
+    if one_hot:
+        return next(column for column in one_hot if number_in(row.get(column, ""), 2))
+    if all(column in row for column in ISIC_2017_COLUMNS) and first(row, ISIC_2017_COLUMNS):
+        return next((column for column in ISIC_2017_COLUMNS if code(row, column, 2)), "nevus")
+    return None
 
 
-class Labels:
-    """Reads one table's classes and groups. Spellings that differ only in case or encoding become the first one."""
-
-    def __init__(self, table: Path) -> None:
-        self.table = table
-        self._spellings: dict[str, str] = {}
-
-    def of(self, row: dict[str, str]) -> tuple[str | None, str | None]:
-        try:
-            diagnosis, group = stated_class(row), first(row, GROUP_COLUMNS)
-        except ValueError as error:
-            raise DermsegError(f"{self.table}: cannot read the class of {first(row, NAME_COLUMNS)} ({error})") from None
-        return diagnosis and self._spellings.setdefault(fold(diagnosis), diagnosis), group and fold(group)
+def stated_split(row: Row) -> str | None:
+    if row.get("split") and not split_named(row["split"]):
+        raise ValueError(f"the split is '{row['split']}', not train, validation or test")
+    return split_named(row.get("split", "")) or SPLITS.get((first(row, SPLIT_COLUMNS) or "").casefold())
 
 
-def labels_of(table: Path, rows: list[dict[str, str]]) -> tuple[dict[str, str], dict[str, str]]:
-    diagnoses: dict[str, str] = {}
-    groups: dict[str, str] = {}
-    labels = Labels(table)
+def group_of(row: Mapping[str, str]) -> str | None:
+    groups = (caseless(row[column]) for column in GROUP_COLUMNS if column in row)
+    return next((group for group in groups if group not in NO_GROUP), None)
+
+
+def interpreted(table: Path, rows: Sequence[Row]) -> list[Row]:
+    """The rows with `class` and `split` filled in. Classes that differ only in case or encoding get one spelling."""
+    one_hot = one_hot_columns(rows) if rows else []
+    spellings: dict[str, str] = {}
+    found = []
     for row in rows:
-        name = first(row, NAME_COLUMNS)
-        if not name:
-            continue
-        key = photo_key(PureWindowsPath(name).name)
-        diagnosis, group = labels.of(row)
-        if diagnosis and diagnoses.setdefault(key, diagnosis) != diagnosis:
-            raise DermsegError(f"{table}: gives {name} two classes, {diagnoses[key]} and {diagnosis}")
-        if group:
-            groups[key] = group
-    return diagnoses, groups
+        try:
+            diagnosis, split = stated_class(row, one_hot), stated_split(row)
+        except ValueError as error:
+            raise DermsegError(f"{table}: in the row of {first(row, NAME_COLUMNS)}, {error}") from None
+        stated = {"class": diagnosis and spellings.setdefault(caseless(diagnosis), diagnosis), "split": split}
+        found.append(row | {column: value for column, value in stated.items() if value})
+    return found
 
 
 def read_classes(table: Path) -> dict[str, str]:
-    """Each photo's class, by the key that its mask's name gives."""
-    diagnoses = labels_of(table, read_table(table, NAME_COLUMNS))[0]
-    if not diagnoses:
-        raise DermsegError(f"{table}: found no classes; it needs a column {' or '.join(CLASS_COLUMNS)}")
-    return {mask_key(key): diagnosis for key, diagnosis in diagnoses.items()} | diagnoses
+    from .listing import mask_key
+    from .metadata import read_rows
 
-
-def find_labels(root: Path, problems: list[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """Diagnoses and groups from every table below `root` that has some. Faults in those are added to `problems`."""
-    diagnoses: dict[str, str] = {}
-    groups: dict[str, str] = {}
-    for folders, name in walk(root):
-        # HAM10000's own archive gives its table no suffix.
-        if not name.lower().endswith((".csv", "_metadata", "_metadata.tab")):
-            continue
-        table = root.joinpath(*folders, name)
-        with table.open("rb") as file:
-            head = file.read(4096).lower().replace(b"\0", b"")
-        if not any(word in head for word in (b"class", b"diagnosis", b"dx", b"melanoma", b"group", b"lesion_id")):
-            continue
-        try:
-            found = labels_of(table, read_table(table, NAME_COLUMNS))
-        except NoHeaderError:
-            continue
-        except DermsegError as error:
-            problems.append(str(error))
-        else:
-            diagnoses |= found[0]
-            groups |= found[1]
-    return diagnoses, groups
+    rows = interpreted(table, read_rows(table))
+    return {mask_key(first(row, NAME_COLUMNS) or ""): row["class"] for row in rows if "class" in row}

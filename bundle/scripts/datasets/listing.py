@@ -1,34 +1,39 @@
-"""Walks a folder and tells photos from masks by their names. One rule serves every layout."""
+"""Walks a folder, and tells photos from masks: by their names, and where a name may mislead by looking inside."""
 
 import os
 import re
-import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
-from ..errors import UsageError
-from ..formats.opening import SUFFIXES, stem_of
-from ..storage.journal import own_files
+import numpy as np
+from PIL import Image
 
-MASK_ENDING = re.compile(r"[_\- ](segmentation|mask|lesion)$")
-MASK_FOLDERS = {"mask", "masks", "groundtruth", "truth", "gt", "segmentation", "segmentations", "labels", "annotations"}
-PHOTO_FOLDERS = {"image", "images", "img", "imgs", "photo", "photos", "data", "input"}
-SPLITS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "validation"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
+from ..errors import DermsegError, UsageError
+from ..formats.opening import SUFFIXES, is_nifti, is_picture, opened
+from ..storage.journal import is_journal, own_files
+from . import layouts
+from .names import caseless, key_of, some, spellings, words
+
+ASIDES = {reason: re.compile(pattern) for reason, pattern in layouts.ASIDES.items()}
+FLAT_SHARE = 0.7  # of a mask's pixels have one of a few colours, however blurred its edge
+
+fold = caseless
+photo_key = key_of
+
+
+def mask_key(name: str) -> str:
+    return layouts.MASK_ENDING.sub("", key_of(name))
 
 
 @dataclass(frozen=True, slots=True)
-class Picture:
+class File:
     root: Path
     folders: tuple[str, ...]
     name: str
-    key: str  # what a photo and its mask have in common
-    is_mask: bool
 
     @property
     def path(self) -> Path:
@@ -38,53 +43,23 @@ class Picture:
     def relative(self) -> str:
         return "/".join((*self.folders, self.name))
 
-    @property
-    def split(self) -> str | None:
-        for folder in reversed(self.folders):
-            named = {SPLITS[word] for word in words(folder) & SPLITS.keys()}
-            if len(named) == 1:
-                return named.pop()
-        return None
 
-    @property
-    def place(self) -> tuple[str, ...]:
-        """The folders that say whose picture this is, not what kind."""
-        return tuple(fold(folder) for folder in self.folders if not words(folder) & (MASK_FOLDERS | PHOTO_FOLDERS))
+@dataclass(frozen=True, slots=True)
+class Picture(File):
+    key: str
+    is_mask: bool = False
 
 
-def fold(name: str) -> str:
-    """Names that some file system takes for the same file become equal."""
-    return unicodedata.normalize("NFC", name).casefold()
+@dataclass
+class Listing:
+    pictures: list[Picture] = field(default_factory=list)
+    asides: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # names, by what they are
+    others: list[File] = field(default_factory=list)  # tables, lists, polygon files and the rest
+    outputs: list[Path] = field(default_factory=list)  # the folders that dermseg has written to
 
 
-@lru_cache(maxsize=256)
-def words(folder: str) -> frozenset[str]:
-    return frozenset(re.findall("[a-z]+", folder.casefold()))
-
-
-def photo_key(name: str) -> str:
-    return fold(stem_of(name))
-
-
-def mask_key(name: str) -> str:
-    return MASK_ENDING.sub("", photo_key(name))
-
-
-def in_mask_folder(folders: tuple[str, ...]) -> bool:
-    nearest = next((words(name) for name in reversed(folders) if words(name) & (MASK_FOLDERS | PHOTO_FOLDERS)), None)
-    return bool(nearest and nearest & MASK_FOLDERS)
-
-
-def is_by_product(folder: str, name: str) -> bool:
-    """System litter, PH2's colour regions, and the masks that MONAI Label predicted but nobody approved."""
-    ph2_regions = re.fullmatch(r"imd\d+_roi", name.lower())
-    return (
-        name.startswith((".", "__MACOSX")) or bool(ph2_regions) or (Path(folder).name, name) == ("labels", "original")
-    )
-
-
-def walk(root: Path, skip_own: bool = True) -> Iterator[tuple[tuple[str, ...], str]]:
-    """The folders and name of every file below `root` that is the user's, in a fixed order."""
+def walk(root: Path, skip_own: bool) -> Iterator[File]:
+    """Every file below `root` that is the user's, and our journals, in a fixed order."""
     if not root.is_dir():
         raise UsageError(f"{root}: no such folder")
 
@@ -100,30 +75,148 @@ def walk(root: Path, skip_own: bool = True) -> Iterator[tuple[tuple[str, ...], s
         subfolders[:] = sorted(
             name
             for name in subfolders
-            if not is_by_product(folder, name) and os.path.realpath(os.path.join(folder, name)) not in visited
+            if not name.startswith((".", "__MACOSX")) and os.path.realpath(os.path.join(folder, name)) not in visited
         )
         folders = Path(folder).relative_to(root).parts
         for name in sorted(names):
-            if not name.startswith(".") and not (ours and str(Path(folder, name)) in ours):
-                yield folders, name
+            if is_journal(name) or not (name.startswith(".") or (ours and str(Path(folder, name)) in ours)):
+                yield File(root, folders, name)
+
+
+def list_folder(root: Path, skip_own: bool = True) -> Listing:
+    listing = Listing()
+    for file in walk(root, skip_own):
+        if is_journal(file.name):
+            if file.path.parent not in listing.outputs[-1:]:
+                listing.outputs.append(file.path.parent)
+        elif not (file.name.lower().endswith(SUFFIXES) or is_picture(file.path)):
+            listing.others.append(file)
+        else:
+            key = key_of(file.name)
+            path = caseless("/".join((*file.folders, key)))
+            if aside := next((reason for reason, pattern in ASIDES.items() if pattern.search(path)), None):
+                listing.asides[aside].append(file.relative)
+            else:
+                listing.pictures.append(Picture(root, file.folders, file.name, key))
+    listing.pictures = with_masks_marked(listing.pictures)
+    return listing
 
 
 def list_pictures(root: Path, skip_own: bool = True) -> list[Picture]:
-    files = [
-        (folders, name, photo_key(name))
-        for folders, name in walk(root, skip_own)
-        if name.lower().endswith(SUFFIXES) and not photo_key(name).endswith("_superpixels")
-    ]
-    stems = {stem for folders, _, stem in files if not in_mask_folder(folders)}
-    pictures = []
-    for folders, name, stem in files:
-        bare = MASK_ENDING.sub("", stem)
-        if in_mask_folder(folders):
-            # A mask named just like its photo keeps its ending: images/arm_lesion.jpg, masks/arm_lesion.png.
-            is_mask, key = True, stem if stem in stems else bare
+    return [replace(p, key=mask_key(p.name)) if p.is_mask else p for p in list_folder(root, skip_own).pictures]
+
+
+@lru_cache(maxsize=4096)
+def folder_kind(folders: tuple[str, ...]) -> str | None:
+    for name in reversed(folders):
+        if words(name) & layouts.MASK_WORDS or layouts.ANNOTATOR_ENDING.search(f"_{name.lower()}"):
+            return "masks"
+        if words(name) & layouts.PHOTO_WORDS:
+            return "photos"
+    return None
+
+
+def with_masks_marked(pictures: Sequence[Picture]) -> list[Picture]:
+    outside = (picture.key for picture in pictures if folder_kind(picture.folders) != "masks")
+    photo_keys = {form for key in outside for form in (key, layouts.PHOTO_ENDING.sub("", key))}
+    present = {(picture.folders, picture.key) for picture in pictures}
+    has_mask_beside = {(p.folders, layouts.MASK_ENDING.sub("", p.key)) for p in pictures if ends_as_mask(p.key)}
+
+    def is_mask(picture: Picture) -> bool:
+        folders, key = picture.folders, picture.key
+        if ends_as_mask(key):
+            return not is_photograph(picture.path, if_grey=False)
+        if key in layouts.LONE_MASKS and any((folders, photo) in present for photo in layouts.LONE_PHOTOS):
+            return True
+        if folder_kind(folders) == "masks":
+            # Under "Skin Lesion Segmentation" lie both a.png and a_mask.png.
+            is_photo = (folders, key) in has_mask_beside and key not in photo_keys
+            return not is_photo and not is_photograph(picture.path, if_grey=False)
+        # "arm_lesion.jpg" may well be a photo, even beside "arm.jpg".
+        return names_another(key) and not is_photograph(picture.path)
+
+    def names_another(key: str) -> bool:
+        endings = layouts.MASK_ENDING, layouts.ANNOTATOR_ENDING
+        return any(ending.search(key) for ending in endings) and not photo_keys.isdisjoint(spellings(key)[1:])
+
+    return [replace(picture, is_mask=True) if is_mask(picture) else picture for picture in pictures]
+
+
+def ends_as_mask(key: str) -> bool:
+    return bool(layouts.SURE_MASK_ENDING.search(layouts.ANNOTATOR_ENDING.sub("", key)))
+
+
+def is_grey(image: Image.Image) -> bool:
+    return image.mode in ("1", "L", "LA", "P", "F") or image.mode.startswith("I")
+
+
+def is_photograph(path: Path, if_grey: bool = True) -> bool:
+    """Masks are flat. With `if_grey` false, only colour pictures are decoded and can be photographs."""
+    try:
+        with opened(path) as image:
+            if is_grey(image) and not if_grey:
+                return False
+            image.draft(None, (128, 128))
+            sample = image.resize((64, 64), Image.Resampling.NEAREST)
+    except DermsegError:  # Whoever reads it next will say what is wrong with it.
+        return False
+    if sample.mode in ("RGBA", "LA") and np.asarray(sample)[..., -1].mean() < 190:
+        return False  # a layer to lay over a photo
+    values = np.asarray(sample, np.float64).reshape(64 * 64, -1)[:, :3]
+    if sample.mode in ("L", "RGB", "RGBA"):  # JPEG ripples around a mask's edge.
+        values[values.max(1) < 16], values[values.min(1) > 240] = 0, 255
+    counts = np.unique(values @ 256.0 ** np.arange(values.shape[1]), return_counts=True)[1]
+    return bool(np.sort(counts)[-3:].sum() < FLAT_SHARE * len(values))
+
+
+def channel_faults(photos: Sequence[Picture]) -> dict[Picture, str]:
+    """nnU-Net can keep red, green and blue in three files, which must not pass for three grey photos."""
+    cases = defaultdict(list)
+    for photo in photos:
+        if found := layouts.CHANNEL_ENDING.search(photo.key):
+            cases[photo.folders, photo.key[: found.start()]].append(photo)
+    faults = {}
+    for files in cases.values():
+        in_layout = files[0].path.absolute().parent.name.lower() in ("imagestr", "imagests")
+        like_layout = len(files) == 3 and (is_nifti(files[0].path) or len(cases) > 1)
+        if len(files) > 1 and (in_layout or like_layout) and all(is_one_channel(file.path) for file in files):
+            names = some(file.name for file in files)
+            for file in files:
+                faults[file] = (
+                    f"{file.path}: one channel of a photo that is split as for nnU-Net ({names}); "
+                    "save the channels as one RGB picture, which nnU-Net also reads"
+                )
+    return faults
+
+
+def is_one_channel(path: Path) -> bool:
+    try:
+        with opened(path) as image:
+            return is_grey(image) and image.format != "JPEG"
+    except DermsegError:
+        return False
+
+
+class Photos(NamedTuple):
+    photos: list[Picture]
+    passed_over: dict[str, list[str]]  # names, by what they are
+    faults: dict[Picture, str]  # those of `photos` that must not be segmented as they are
+
+
+def find_photos(folder: Path) -> Photos:
+    """What to segment in a folder. Every picture there, but for our own outputs, is among the photos or passed over."""
+    listing = list_folder(folder)
+    keys = {form for picture in listing.pictures if not picture.is_mask for form in spellings(picture.key)}
+    photos = []
+    for picture in listing.pictures:
+        has_photo = picture.key in layouts.LONE_MASKS or not keys.isdisjoint(spellings(picture.key))
+        # A name alone is weak evidence, so a "mask" that belongs to no photo is segmented after all.
+        if picture.is_mask and (has_photo or picture.key.endswith("_segmentation")):
+            listing.asides["masks"].append(picture.relative)
         else:
-            # "arm_lesion.jpg" may well be a photo, unless there is an "arm.jpg".
-            is_mask = bare != stem and (bare in stems or not stem.endswith("lesion"))
-            key = bare if is_mask else stem
-        pictures.append(Picture(root, folders, name, key, is_mask))
-    return pictures
+            photos.append(picture)
+    return Photos(photos, dict(listing.asides), channel_faults(photos))
+
+
+def describe_passed_over(passed_over: Mapping[str, Sequence[str]]) -> list[str]:
+    return [f"Passed over {len(names)} {kind}: {some(names)}" for kind, names in passed_over.items()]

@@ -1,24 +1,32 @@
 """Which photos to train on, to validate on, and to score."""
 
 import hashlib
+import logging
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import DermsegError, UsageError
-from ..imaging.fingerprints import matches
+from ..imaging.fingerprints import matches, twins
 from ..parts import parse_part
 from ..storage.spec import ModelSpec
-from .listing import SPLITS
-from .pairs import find_pairs
-from .survey import Example, survey_pairs
+from .layouts import SPLITS
+from .names import key_of, parts_of, some
+from .pairs import find_dataset
+from .survey import Example, group_errors, read_example, source_of, survey_pairs
+from .truth import Pair
 
-HELD_OUT = "1/5"
+HELD_OUT_SHARE = 5  # one in five
+GOLDEN_STEP = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio
+log = logging.getLogger("dermseg")
+
+Kin = list[Example]
 
 
-def related(examples: Sequence[Example]) -> list[list[Example]]:
-    """The sets of photos that must stay together: those of one group, and identical ones."""
+def related(examples: Sequence[Example]) -> list[Kin]:
+    """The sets of photos that must stay together: those of one group, and copies and versions of one photo."""
     parents = list(range(len(examples)))
 
     def root(index: int) -> int:
@@ -27,10 +35,11 @@ def related(examples: Sequence[Example]) -> list[list[Example]]:
             index = parents[index]
         return index
 
-    prints = [example.fingerprint for example in examples]
-    firsts: dict[str, int] = {}
-    grouped = [(at, firsts.setdefault(e.pair.group, at)) for at, e in enumerate(examples) if e.pair.group]
-    for a, b in (*grouped, *matches(prints, prints)):
+    links = twins([example.fingerprint for example in examples])
+    for values in ([e.pair.group for e in examples], [source_of(e.pair) for e in examples]):
+        firsts: dict[str, int] = {}
+        links += [(at, firsts.setdefault(value, at)) for at, value in enumerate(values) if value]
+    for a, b in links:
         parents[root(a)] = root(b)
     sets = defaultdict(list)
     for index, example in enumerate(examples):
@@ -38,21 +47,106 @@ def related(examples: Sequence[Example]) -> list[list[Example]]:
     return list(sets.values())
 
 
-def training_split(examples: Sequence[Example], fold: str | None = None) -> tuple[list[Example], list[Example]]:
-    """Training and validation photos. A test split is in neither."""
-    pool = [example for example in examples if example.pair.split in ("train", None)]
-    official = [example for example in examples if example.pair.split == "validation"]
-    if pool and official and not fold:
-        return pool, official
+def among(examples: Sequence[Example], fingerprints: Sequence[str]) -> set[Example]:
+    found = matches([example.fingerprint for example in examples], list(dict.fromkeys(fingerprints)))
+    return {examples[index] for index, _ in found}
 
-    number, count = parse_part(fold or HELD_OUT, "fold")
-    # A hash of the names orders the sets: it does not change with the machine, the run's seed or NumPy's version.
-    sets = sorted(related(pool), key=lambda s: min(hashlib.sha256(ascii(e.pair.name).encode()).digest() for e in s))
-    needed = count if fold else 2
-    if len(sets) < needed:
+
+def position(kin: Kin) -> float:
+    """A place from 0 to 1 that depends on nothing but the set's name, so that other photos cannot move it.
+
+    A plain hash would share out a small dataset unevenly. Photos are mostly numbered, and steps of the golden ratio
+    spread any run of numbers evenly.
+    """
+    names = [example.pair.group for example in kin if example.pair.group]
+    names = names or [source_of(example.pair) or without_suffix(example.pair.name) for example in kin]
+    # The shortest, since a copy's name tends to be its original's and more.
+    name = min(names, key=lambda name: (len(name), name))
+    number = re.search(r"[0-9]{1,18}(?=[^0-9]*$)", name)
+    rest = name[: number.start()] + name[number.end() :] if number else name
+    start = int.from_bytes(hashlib.sha256(ascii(rest).encode()).digest()[:8])
+    return (((start + int(number[0] if number else 0) * GOLDEN_STEP) % 2**64) >> 11) / 2**53
+
+
+def without_suffix(name: str) -> str:
+    *folders, file = parts_of(name)
+    return "/".join((*folders, key_of(file)))
+
+
+def share_out(sets: Sequence[Kin], count: int) -> list[list[Kin]]:
+    """Folds by position. One with under half its share takes sets from the largest."""
+    folds: list[list[Kin]] = [[] for _ in range(count)]
+    for kin in sorted(sets, key=position):
+        folds[int(position(kin) * count)].append(kin)
+    for fold in folds:
+        while len(fold) < max(1, len(sets) // (2 * count)):
+            fold.append(max(folds, key=len).pop())
+    return folds
+
+
+def held_out_fifth(sets: Sequence[Kin], kept: set[Example], least: int) -> list[Kin]:
+    """The first fifth by position, those with a photo in `kept`, and the next ones until there are `least`."""
+    ordered = sorted(sets, key=position)
+    is_chosen = [position(kin) < 1 / HELD_OUT_SHARE or not kept.isdisjoint(kin) for kin in ordered]
+    chosen = [kin for kin, taken in zip(ordered, is_chosen, strict=True) if taken]
+    rest = [kin for kin, taken in zip(ordered, is_chosen, strict=True) if not taken]
+    return chosen + rest[: max(0, least - len(chosen))]
+
+
+def training_split(
+    examples: Sequence[Example], fold: str | None = None, start: ModelSpec | None = None, seen: Sequence[str] = ()
+) -> tuple[list[Example], list[Example]]:
+    """Training and validation photos. A test split is in neither.
+
+    Where the dataset has no validation split, what the model `start` learnt from is not validated on, nor are the
+    fingerprints `seen`; and what that model held out stays held out.
+    """
+    official = [] if fold else [example for example in examples if example.pair.split == "validation"]
+    sets = training_pool(examples)
+    if sets and official:
+        return in_order_of(examples, sets), official
+
+    number, count = parse_part(fold, "fold") if fold else (1, 1)
+    if fold and count < 2:
+        raise UsageError(f"the fold {fold} leaves nothing to train on; N is 2 or more")
+    if len(sets) < (needed := max(count, 2)):
         raise DermsegError(f"training needs {needed} or more unrelated photos outside a test split; found {len(sets)}")
-    held_out = {example for together in sets[number - 1 :: count] for example in together}
-    return [e for e in pool if e not in held_out], [e for e in pool if e in held_out]
+    learnt = among(examples, [*seen, *(start.trained_on if start else ())])
+    unseen = [kin for kin in sets if learnt.isdisjoint(kin)]
+    if len(unseen) < count:
+        log.warning("Warning: the starting model or a teacher has seen these photos, so validation will flatter it")
+        unseen = sets
+    if fold:
+        chosen = share_out(unseen, count)[number - 1]
+    else:
+        least = max(1, len(sets) // (2 * HELD_OUT_SHARE)) if len(unseen) < len(sets) else 1
+        chosen = held_out_fifth(unseen, among(examples, start.held_out if start else ()), least)
+        if len(chosen) == len(sets):  # Something must be left to train on.
+            chosen = sorted(sets, key=position)[: max(1, len(sets) // HELD_OUT_SHARE)]
+    validation = in_order_of(examples, chosen)
+    held_out = set(validation)
+    return [example for example in in_order_of(examples, sets) if example not in held_out], validation
+
+
+def training_pool(examples: Sequence[Example]) -> list[Kin]:
+    """The training split, and the photos of no split but for relatives of a validation or test photo."""
+    pool = []
+    dropped: set[Example] = set()
+    for kin in related(examples):
+        if any(example.pair.split in ("validation", "test") for example in kin):
+            dropped.update(example for example in kin if example.pair.split is None)
+        if usable := [e for e in kin if e.pair.split in ("train", None) and e not in dropped]:
+            pool.append(usable)
+    if dropped:
+        log.info(
+            "Left out %d photos that are related to the validation or test split: %s", len(dropped), names(dropped)
+        )
+    return pool
+
+
+def in_order_of(examples: Sequence[Example], sets: Sequence[Kin]) -> list[Example]:
+    members = {example for kin in sets for example in kin}
+    return [example for example in examples if example in members]
 
 
 @dataclass(frozen=True)
@@ -61,24 +155,32 @@ class Selection:
     notes: list[str]  # which photos these are, and which were left out
 
 
-def among(examples: Sequence[Example], fingerprints: Sequence[str]) -> set[Example]:
-    return {examples[index] for index, _ in matches([example.fingerprint for example in examples], fingerprints)}
+def names(examples: set[Example]) -> str:
+    return some(sorted(example.pair.name for example in examples), 10)
 
 
-def names(examples: set[Example], most: int = 10) -> str:
-    listed = sorted(example.pair.name for example in examples)
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+def evaluation_split(
+    data: Path,
+    spec: ModelSpec,
+    split: str | None = None,
+    keep_seen: bool = False,
+    include_predicted: bool = False,
+    read: Callable[[Pair], Example] | None = None,
+) -> Selection:
+    """`read` reads each photo that may be scored, so that a caller can use that one decoding for more."""
 
+    def read_only(pair: Pair) -> Example:
+        return read_example(pair, spec.size, keep=False)
 
-def evaluation_split(data: Path, spec: ModelSpec, split: str | None = None, keep_seen: bool = False) -> Selection:
-    pairs, problems = find_pairs(data)
+    dataset = find_dataset(data, include_predicted)
+    pairs, problems = dataset.pairs, [*dataset.problems, *group_errors(dataset.pairs)]
     split = SPLITS.get(split or "", split) or ("test" if any(pair.split == "test" for pair in pairs) else None)
     if split not in (None, "all", "held-out", *SPLITS):
         raise UsageError(f"the split is test, validation, train, held-out or all, not {split}")
     official = [pair for pair in pairs if pair.split == split] if split else []
     if pairs and split == "test" and not official:
         raise UsageError(f"{data} has no test split")
-    examples = survey_pairs(official or pairs, problems).require_sound()
+    examples = survey_pairs(official or pairs, problems, read=read or read_only).require_sound()
 
     which = f"the official {split} split" if official else "all photos"
     if not official and split != "all":
@@ -93,7 +195,7 @@ def evaluation_split(data: Path, spec: ModelSpec, split: str | None = None, keep
     notes = []
     seen = among(examples, spec.trained_on)
     if seen and split == "test":
-        training = survey_pairs([pair for pair in pairs if pair.split == "train"]).examples
+        training = survey_pairs([pair for pair in pairs if pair.split == "train"], read=read_only).examples
         twins = among(list(seen), [example.fingerprint for example in training])
         seen -= twins
         if twins:
@@ -103,4 +205,6 @@ def evaluation_split(data: Path, spec: ModelSpec, split: str | None = None, keep
     examples = [example for example in examples if keep_seen or example not in seen]
     if not examples:
         raise DermsegError(f"the model was trained on all {len(seen)} of these photos; --keep-seen scores them anyway")
-    return Selection(examples, [f"Scoring {which} of {data.resolve().name}: {len(examples)} photos", *notes])
+    return Selection(
+        examples, [f"Scoring {which} of {data.resolve().name}: {len(examples)} photos", *notes, *dataset.notes]
+    )

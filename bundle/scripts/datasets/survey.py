@@ -1,17 +1,24 @@
 """Reads every pair of a dataset once: to list its faults, to find its twins, and to keep it small for training."""
 
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from ..errors import DermsegError
-from ..formats.masks import read_mask, shrink_mask
-from ..formats.photos import read_photo
-from ..imaging.arrays import Pixels, Size
-from ..imaging.fingerprints import fingerprint, matches
+from ..formats.masks import shrink_mask
+from ..formats.photos import Photo, read_photo
+from ..imaging.arrays import Mask, Pixels, Size
+from ..imaging.fingerprints import fingerprint, twins
 from ..parallel import in_order, with_progress
-from .pairs import Pair, find_pairs
+from . import layouts
+from .fit import Sketch, fit_errors, sketch
+from .names import first_few, key_of
+from .pairs import find_dataset
+from .truth import Pair, read_source
 
 FINGERPRINT_SIZE = (192, 256)
 
@@ -21,28 +28,66 @@ class Example:
     pair: Pair
     fingerprint: str
     checksum: int  # of the small photo: equal only for identical photos
-    shrunk: tuple[Pixels, Pixels] | None  # photo and mask at the network's size
+    shrunk: tuple[Pixels, Pixels] | None  # photo and mask at the network's size; the annotators' mean if several
+    sketches: tuple[Sketch, ...] = ()  # of each mask
+
+
+def source_of(pair: Pair) -> str | None:
+    """The photo that Roboflow made this version from."""
+    found = layouts.VERSION_ENDING.search(key := key_of(pair.image.name))
+    return key[: found.start()] if found else None
 
 
 def describe_twins(a: Example, b: Example) -> str:
     kind = "identical" if a.checksum == b.checksum else "nearly identical"
+    if a.checksum != b.checksum and not twins([a.fingerprint, b.fingerprint], turned=False):
+        kind = "flipped or turned copies of"
     splits = " and ".join(dict.fromkeys(example.pair.split or "no split" for example in (a, b)))
     return f"{kind} photos in {splits}: {a.pair.name} and {b.pair.name}"
+
+
+def across_splits(pairs: Sequence[Pair], key: Callable[[Pair], str | None]) -> Iterator[tuple[str, list[Pair]]]:
+    """Each value of `key` that occurs in several of the dataset's own splits, with a photo from each."""
+    sides: defaultdict[str, dict[str, Pair]] = defaultdict(dict)
+    for pair in pairs:
+        if pair.split and (value := key(pair)):
+            sides[value].setdefault(pair.split, pair)
+    return ((value, list(found.values())) for value, found in sides.items() if len(found) > 1)
+
+
+def describe_sides(pairs: Sequence[Pair]) -> str:
+    return " and ".join(f"{pair.split} ({pair.name})" for pair in pairs)
+
+
+def is_published(pair: Pair) -> bool:
+    return bool(layouts.PUBLISHED.search(pair.name.lower()))
+
+
+def group_errors(pairs: Sequence[Pair]) -> list[str]:
+    leaks = across_splits(pairs, lambda pair: None if is_published(pair) else pair.group)
+    return first_few(
+        [f"the group {group} spans {describe_sides(sides)}; move all its photos to one split" for group, sides in leaks]
+    )
 
 
 @dataclass(frozen=True)
 class Survey:
     examples: list[Example]
     errors: list[str]
+    notes: list[str] = field(default_factory=list)  # what was left out, and why
 
     def warnings(self) -> list[str]:
-        prints = [example.fingerprint for example in self.examples]
         # Each photo is named once, beside its first twin, so that many copies of one photo give a short list.
         first_twins: dict[int, int] = {}
-        for index, other in matches(prints, prints):
-            if other < index:
-                first_twins.setdefault(index, other)
-        return [describe_twins(self.examples[first], self.examples[index]) for index, first in first_twins.items()]
+        for earlier, later in twins([example.fingerprint for example in self.examples]):
+            a, b = self.examples[earlier].pair, self.examples[later].pair
+            if not (source_of(a) and source_of(a) == source_of(b)):  # Those are made on purpose.
+                first_twins.setdefault(later, earlier)
+        lines = [describe_twins(self.examples[a], self.examples[b]) for b, a in sorted(first_twins.items())]
+        pairs = [example.pair for example in self.examples]
+        lines += [f"versions of one photo in {describe_sides(sides)}" for _, sides in across_splits(pairs, source_of)]
+        published = across_splits(pairs, lambda pair: pair.group if is_published(pair) else None)
+        return lines + [f"the published split has the group {g} in {describe_sides(sides)}" for g, sides in published]
 
     def require_sound(self) -> list[Example]:
         if self.errors:
@@ -50,35 +95,54 @@ class Survey:
         return self.examples
 
 
-def read_example(pair: Pair, size: Size | None) -> Example:
-    """Raises one error that names both files, if both are at fault."""
-    faults, photo = [], None
+def example_of(pair: Pair, photo: Photo, masks: Sequence[Mask], size: Size | None = None) -> Example:
+    """`photo` was read at a network's size. With `size`, which must be that one, the example keeps photo and mask."""
+    shrunk = None
+    if size:
+        total = np.sum([shrink_mask(mask, size) for mask in masks], axis=0, dtype=np.uint32)
+        shrunk = photo.pixels, np.asarray(total // len(masks), np.uint8)
+    sketches = tuple(sketch(photo, mask) for mask in masks)
+    return Example(pair, fingerprint(photo.pixels), zlib.crc32(photo.pixels.data), shrunk, sketches)
+
+
+def read_example(pair: Pair, size: Size | None, keep: bool = True) -> Example:
+    """Raises one error that names every file that is at fault."""
+    faults, photo, masks = [], None, []
     try:
         photo = read_photo(pair.image, size or FINGERPRINT_SIZE)
     except DermsegError as error:
         faults.append(str(error))
-    try:
-        mask = read_mask(pair.mask, photo.shape if photo else None)
-    except DermsegError as error:
-        faults.append(str(error))
+    for source in pair.masks:
+        try:
+            if photo or isinstance(source, Path):
+                masks.append(read_source(source, photo.shape if photo else None))
+        except DermsegError as error:
+            faults.append(str(error))
     if faults or photo is None:
         raise DermsegError("; ".join(faults))
-    shrunk = (photo.pixels, shrink_mask(mask, size)) if size else None
-    return Example(pair, fingerprint(photo.pixels), zlib.crc32(photo.pixels.data), shrunk)
+    return example_of(pair, photo, masks, size if keep else None)
 
 
-def survey_pairs(pairs: Sequence[Pair], problems: Sequence[str] = (), size: Size | None = None) -> Survey:
+def survey_pairs(
+    pairs: Sequence[Pair],
+    problems: Sequence[str] = (),
+    size: Size | None = None,
+    read: Callable[[Pair], Example] | None = None,
+) -> Survey:
     def attempt(pair: Pair) -> Example | str:
         try:
-            return read_example(pair, size)
+            return read(pair) if read else read_example(pair, size)
         except DermsegError as error:
             return str(error)
 
     results = list(with_progress(in_order(attempt, pairs), len(pairs), "checking"))
+    examples = [result for result in results if isinstance(result, Example)]
     errors = [*problems, *(result for result in results if isinstance(result, str))]
-    return Survey([result for result in results if isinstance(result, Example)], errors)
+    return Survey(examples, errors + fit_errors([(example.pair, example.sketches) for example in examples]))
 
 
-def survey(data: Path, size: Size | None = None) -> Survey:
+def survey(data: Path, size: Size | None = None, include_predicted: bool = False) -> Survey:
     """With `size`, the examples keep their photos and masks at that size."""
-    return survey_pairs(*find_pairs(data), size)
+    dataset = find_dataset(data, include_predicted)
+    found = survey_pairs(dataset.pairs, [*dataset.problems, *group_errors(dataset.pairs)], size)
+    return Survey(found.examples, found.errors, dataset.notes)

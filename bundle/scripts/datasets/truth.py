@@ -1,0 +1,66 @@
+"""A photo's true masks, and what its dataset says about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from ..formats.annotations import Drawing
+from ..formats.masks import read_mask
+from ..imaging.arrays import Mask, Size
+
+MaskSource: TypeAlias = Path | Drawing
+
+
+def read_source(source: MaskSource, shape: Size | None, partner: str = "its photo") -> Mask:
+    return read_mask(source, shape, partner) if isinstance(source, Path) else source.mask(shape, partner)
+
+
+def majority(masks: list[Mask]) -> Mask:
+    """What more than half of the annotators marked."""
+    if len(masks) == 1:
+        return masks[0]
+    return np.asarray(np.sum(masks, axis=0, dtype=np.uint16) > len(masks) // 2)
+
+
+@dataclass(frozen=True)
+class Truth:
+    name: str
+    image: Path | None
+    mask: MaskSource
+    split: str | None = None  # the dataset's own: train, validation or test
+    diagnosis: str | None = None
+    group: str | None = None
+    masks: tuple[MaskSource, ...] = field(default=(), hash=False)  # one for each annotator, `mask` first
+    annotators: tuple[str, ...] = ("",)  # a name for each mask; "" where the dataset names nobody
+    columns: Mapping[str, str] = field(default_factory=dict, hash=False)  # the photo's row in the user's tables
+    standing: str | None = None  # of a mask in an output folder: predicted, accepted or corrected
+    mm_per_pixel: float | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "masks", self.masks or (self.mask,))
+
+    def read_masks(self, shape: Size | None = None) -> list[Mask]:
+        """Each annotator's mask. One of another shape than `shape`, or else than the first, is an error."""
+        first = read_source(self.mask, shape)
+        partner = "its photo" if shape else "the first annotator's"
+        return [first, *(read_source(other, (first.shape[0], first.shape[1]), partner) for other in self.masks[1:])]
+
+    def read_mask(self, shape: Size | None = None) -> Mask:
+        return majority(self.read_masks(shape))
+
+
+@dataclass(frozen=True)
+class Pair(Truth):
+    """Truth with its photo."""
+
+    image: Path
+
+
+@dataclass
+class Dataset:
+    pairs: list[Pair] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what was left out, and why
