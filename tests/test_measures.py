@@ -5,20 +5,21 @@ import pytest
 from helpers import call, load, off_centre, rows, save
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from skimage.measure import regionprops
 
 import dermseg
 from dermseg.datasets.practice import draw
 from dermseg.imaging.colour import colour_measures
 from dermseg.imaging.measures import quick_measures, shape_measures
-from dermseg.imaging.outline import find_region
-from dermseg.storage.spec import ModelSpec
+from dermseg.imaging.outline import Region
+from dermseg.imaging.pictures import around, cut_out, cut_out_mask, outlined
 
 Y, X = np.indices((300, 500))
 
 
 def region_of(mask):
-    return find_region(mask * np.uint8(255), mask.shape, ModelSpec("lite", mask.shape))
+    return Region.of(mask)
 
 
 def test_a_disc():
@@ -40,6 +41,47 @@ def test_a_disc():
 def test_the_diameter_is_scikit_images(seed):
     mask = draw(seed, (90, 120))[1].astype(np.uint8)
     assert shape_measures(mask * 255)["diameter"] == pytest.approx(regionprops(mask)[0].feret_diameter_max, abs=1)
+
+
+@given(arrays(bool, (7, 9)).filter(np.any))
+def test_the_perimeter_is_scikit_images(mask):
+    expected = regionprops(mask.astype(np.uint8))[0].perimeter_crofton
+    assert shape_measures(region_of(mask).patch)["perimeter"] == pytest.approx(expected)
+
+
+def test_sampling_a_large_lesion_changes_no_measure():
+    photo, mask = draw(5, (240, 320))
+    large = [np.repeat(np.repeat(pixels, 9, 0), 9, 1) for pixels in (photo, mask)]
+    assert colour_measures(*large) == pytest.approx(colour_measures(photo, mask), abs=0.3)
+    small, sampled = (shape_measures(region_of(one).patch)["asymmetry"] for one in (mask, large[1]))
+    assert sampled == pytest.approx(small, abs=0.005)
+
+
+spans = st.tuples(st.integers(0, 29), st.integers(1, 50)).map(lambda span: slice(span[0], sum(span)))
+
+
+@given(spans, spans, st.floats(0, 3), st.booleans())
+def test_a_crop_holds_the_whole_lesion_and_fits_its_mask(rows, columns, margin, square):
+    mask = np.zeros((30, 50), bool)
+    mask[rows, columns] = True
+    region, photo = region_of(mask), np.dstack([mask * np.uint8(200) + 1] * 3)
+    crop, crop_mask = cut_out(photo, region, margin, square), cut_out_mask(region, margin, square)
+    assert np.array_equal(crop[..., 0] == 201, crop_mask == 255) and np.count_nonzero(crop_mask) == mask.sum()
+    assert not square or crop.shape[0] == crop.shape[1]
+    assert crop.all() or region.patch.shape[1] > 30, "only a lesion longer than the frame's short side is padded"
+    assert cut_out(photo, region, margin, size=17).shape == (17, 17, 3)
+    assert set(np.unique(cut_out_mask(region, margin, size=17))) <= {0, 255}
+
+
+def test_a_square_is_centred_on_the_lesion():
+    region = region_of((abs(X - 250) <= 20) & (abs(Y - 150) <= 10))
+    assert around(region, 0.5, square=True) == (slice(110, 191), slice(210, 291))
+
+
+def test_the_outline_is_thin():
+    mask = np.zeros((1500, 2000), bool)
+    mask[500:1000, 500:1500] = True
+    assert np.count_nonzero(outlined(np.zeros((*mask.shape, 3), np.uint8), region_of(mask))[:700, 1000, 1]) <= 3
 
 
 def test_oblong_pixels_make_an_ellipse_a_disc():

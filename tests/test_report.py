@@ -1,75 +1,174 @@
+import json
 import shutil
+import unicodedata
 
 import numpy as np
 import pytest
-from helpers import call, rows, save_pair
-from playwright.sync_api import sync_playwright
+from helpers import call, rows, save, save_pair
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
 
-from dermseg.scoring.gallery import MOST_CARDS
-from dermseg.scoring.scorecard import Assessment, Scorecard
+from dermseg.datasets.practice import draw
+from dermseg.datasets.truth import Truth
+from dermseg.imaging.pictures import comparison
+from dermseg.scoring.assessment import Assessment
+from dermseg.scoring.gallery import MOST_CARDS, Pictures, close_up
+from dermseg.scoring.scorecard import Scorecard
 
-MARKUP = "<img src=x onerror=\"document.title='run'\"> $\\frac$ &amp;"
+MARKUP = "<img src=x onerror=\"document.title='run'\">  $\\frac$ &amp;"
 NAME = "<b onclick='x'>\"bold"
+ACCENTED = unicodedata.normalize("NFD", "lésion")
+A4_WIDTH = 703  # CSS pixels between the page's margins
 
 
 @pytest.fixture(scope="module")
 def pages(tmp_path_factory):
+    """Five photos. Two have probabilities, one is not among --photos, and one has a tiny lesion."""
     folder = tmp_path_factory.mktemp("report")
-    data, out = folder / "data", folder / "out"
-    for seed, name in enumerate(["a", "b", "c", NAME]):
-        save_pair(data / f"images/{name}.png", data / f"masks/{name}.png", seed)
-    (folder / "classes.csv").write_text(f"image\tclass\na\tnevus\nb\t{MARKUP}\nc\t{MARKUP}\n")
-    assert call("predict", data, "-o", out, "--probabilities", "--report").status == 0
-    assert call("score", out, data, "--classes", folder / "classes.csv", "--report", folder / "s.html").status == 0
+    for seed, name in enumerate(["a", "b", ACCENTED, NAME]):
+        save_pair(folder / f"photos/p1/{name}.jpg", folder / f"truth/p1/{name}_segmentation.png", seed)
+    out, tiny = folder / "out", np.zeros((600, 800), bool)
+    assert call("predict", folder / "photos", "-o", out, "--probabilities", "--report").status == 0
+    predicted = shutil.copytree(out, folder / "predicted", ignore=shutil.ignore_patterns(".*", "*.csv", "[ab]_prob*"))
+    tiny[100:130, 700:730] = True
+    save(folder / "truth/tiny_segmentation.png", tiny)
+    save(predicted / "tiny_segmentation.png", np.roll(tiny, 9))
+    (folder / "classes.csv").write_text(f"image\tclass\na\tnevus\nb\t{MARKUP}\n{NAME}\t{MARKUP}\n")
+    options = "--classes", folder / "classes.csv", "--photos", folder / "photos", "--baseline", folder / "truth"
+    done = call("score", predicted, folder / "truth", *options, "--report", folder / "s.html")
+    assert done.status == 0, done.err
     return folder
 
 
-@pytest.fixture
-def visit():
+@pytest.fixture(scope="module")
+def browser():
     if not shutil.which("chromium"):
         pytest.skip("needs chromium on the PATH")
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        requests, faults = [], []
-        page.on("request", lambda request: request.url.startswith("data:") or requests.append(request.url))
-        page.on("console", lambda message: faults.append(message.text))
-        page.on("pageerror", faults.append)
-
-        def go(path):
-            page.goto(path.as_uri())
-            return page
-
-        yield go
-        assert len(requests) == 1 and not faults
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
-def shown(page):
-    return page.eval_on_selector_all("#gallery figure:visible", "cards => cards.map(card => +card.dataset.score)")
+@pytest.fixture
+def visit(browser):
+    page, visited, requests, faults = browser.new_page(), set(), set(), []
+    page.on("request", lambda request: request.url.startswith("data:") or requests.add(request.url))
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("pageerror", faults.append)
+
+    def go(path):
+        visited.add(path.as_uri())
+        page.goto(path.as_uri())
+        return page
+
+    yield go
+    page.close()
+    assert requests == visited and not faults
 
 
-def test_the_scores_page(pages, visit):
+def shown(page, key="score"):
+    values = page.eval_on_selector_all("#gallery figure:visible", f"cards => cards.map(card => card.dataset.{key})")
+    return list(map(float, values)) if key == "score" else values
+
+
+def test_the_scores_page_says_what_it_shows(pages, visit):
     page = visit(pages / "s.html")
-    text = page.inner_text("body")
-    assert page.title() == "Lesion segmentation scores" and MARKUP in text and NAME in text
-    assert all(word in text for word in ("HD95", "ROC", "lesion size", "contrast (estimated)", "skin tone", "Dice 0."))
-    assert len(shown(page)) == 4 and shown(page) == sorted(shown(page))
-    page.select_option("#order", "falling")
-    assert shown(page) == sorted(shown(page), reverse=True)
-    page.select_option("#group", label=MARKUP)
+    text = page.text_content("main")
+    assert page.title() == "Lesion segmentation scores" and MARKUP in text and f"p1/{NAME}" in text
+    assert page.locator(".facts dd").all_inner_texts() == ["predicted", "truth", "truth"]
+    assert all(words in text for words in ("Hausdorff", "ΔE is", "mark pixels", "worse on 5"))
+    assert "IoU" not in text and "skin tone" not in text
+    assert "2 of 5 photos" in page.inner_text("#roc")
+    assert page.locator(".partial").all_inner_texts() == ["This table covers 4 of the 5 photos."]
+
+
+def test_sorting_choosing_and_searching(pages, visit):
+    page = visit(pages / "s.html")
+    assert len(shown(page)) == 5 and shown(page) == sorted(shown(page))
+    for query in ("Lésion", "LÉSION.JPG ", "p1\\lésion", f"{ACCENTED}_segmentation.png"):
+        page.fill("#search", query)
+        assert shown(page, "name") == [f"p1/{ACCENTED}_segmentation.png"], query
+    page.fill("#search", "")
+    page.select_option("#group", value=MARKUP)
     assert len(shown(page)) == 2
-    page.fill("#search", "C.PNG")
-    assert len(shown(page)) == 1
-    assert {path.name for path in (pages / "s_figures").glob("*.pdf")} == {"roc.pdf", "jaccard.pdf"}
+    page.select_option("#group", "unknown")
+    page.select_option("#order", "falling")
+    chosen = shown(page)
+    assert len(chosen) == 2 and chosen[0] > chosen[1]
+
+    visit(pages / "out/report.html").go_back()
+    expect(page.locator("#shown")).to_have_text("2 of 5 shown")
+    assert (page.input_value("#group"), page.input_value("#order"), shown(page)) == ("unknown", "falling", chosen)
 
 
-def test_the_predictions_page(pages, visit):
-    page = visit(pages / "out/report.html")
-    assert shown(page) == sorted(float(row["confidence"]) for row in rows(pages / "out/lesions.csv"))
-    assert NAME in page.inner_text("#gallery")
+def test_a_small_lesion_is_shown_close_up_and_enlarges(pages, visit):
+    page = visit(pages / "s.html")
+    page.click("[data-name^=tiny] button")
+    near, whole = page.locator("#viewer img").all()
+    assert near.bounding_box()["width"] > 500 and whole.is_visible() and "tiny" in page.inner_text("#viewer")
+    page.keyboard.press("Escape")
+    assert not near.is_visible()
+
+
+def test_a_close_up_holds_the_whole_lesion():
+    for top, left in ((0, 0), (570, 770), (300, 10)):
+        mask = np.zeros((600, 800), bool)
+        mask[top : top + 30, left : left + 30] = True
+        view = close_up([mask])
+        assert view.zoom > 8 and view.of_mask(mask, (600, 800)).sum() == pytest.approx(900 * view.zoom**2, rel=0.02)
+
+
+def test_on_a4_nothing_is_cut_off_and_the_key_keeps_its_colours(pages, visit):
+    page = visit(pages / "s.html")
+    page.emulate_media(media="print", color_scheme="dark")
+    page.set_viewport_size({"width": A4_WIDTH, "height": 1000})
+    edges = page.eval_on_selector_all("main td, main img", "all => all.map(one => one.getBoundingClientRect().right)")
+    assert max(edges) <= A4_WIDTH
+    expect(page.locator(".key i").first).to_have_css("print-color-adjust", "exact")
+    expect(page.locator("body")).to_have_css("color", "rgb(26, 31, 39)")
+    expect(page.locator("#gallery figure").first).to_have_css("break-inside", "avoid")
+
+
+@pytest.mark.parametrize("deficiency", ["protanopia", "deuteranopia"])
+def test_colour_blind_readers_can_tell_found_from_missed(visit, tmp_path, deficiency):
+    predicted, truth = (np.repeat([row], 9, 0).repeat(9, 1) > 0 for row in ([1, 0, 1], [1, 1, 0]))
+    save(tmp_path / "tints.png", comparison(np.full((9, 27, 3), (130, 85, 60), np.uint8), predicted, truth))
+    page = visit(tmp_path / "tints.png")
+    page.context.new_cdp_session(page).send("Emulation.setEmulatedVisionDeficiency", {"type": deficiency})
+    page.locator("img").screenshot(path=tmp_path / "seen.png")
+    found, missed, extra = np.asarray(Image.open(tmp_path / "seen.png").convert("RGB"), float)[4, 4::9]
+    assert min(np.linalg.norm(a - b) for a, b in ((found, missed), (missed, extra), (found, extra))) > 70
+
+
+def test_an_older_figure_does_not_stay(pages, tmp_path):
+    figures = shutil.copytree(pages / "s_figures", tmp_path / "s_figures")
+    assert {path.name for path in figures.glob("*.pdf")} == {"roc.pdf", "jaccard.pdf"}
+    assert call("score", pages / "truth", pages / "truth", "--report", tmp_path / "s.html").status == 0
+    assert {path.name for path in figures.glob("[!.]*")} == {"jaccard.svg", "jaccard.pdf"}
+
+
+def test_a_partial_roc_curve_is_not_called_all_photos(pages, tmp_path):
+    assert call("score", pages / "predicted", pages / "truth", "-o", tmp_path).status == 0
+    assert list(json.loads((tmp_path / "summary.json").read_bytes())["auc"]) == ["2 of 5 photos"]
+
+
+def test_the_predictions_page_follows_the_whole_table(pages, visit, tmp_path):
+    out = tmp_path / "out"
+    assert call("predict", pages / "photos", "-o", out, "--report").status == 0
+    save(tmp_path / "more/noise.png", np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype=np.uint8))
+    save(tmp_path / "more/large.png", draw(1, (300, 400))[0])
+    (tmp_path / "more/broken.jpg").write_bytes(b"no photo")
+    assert call("predict", tmp_path / "more", "-o", out).status == 1
+    page, table = visit(out / "report.html"), rows(out / "lesions.csv")
+    assert sorted(shown(page, "name")) == sorted(row["image"] for row in table) and len(table) == 7
+    assert shown(page)[1:] == sorted(float(row["confidence"]) for row in table if row["confidence"])
+    assert all(row["reason"] in page.text_content("#gallery") for row in table)
+    assert table[0]["model"] in page.inner_text(".facts") and page.locator("#gallery img").count() >= 6
+    colours = page.eval_on_selector_all(".tiles .badge", "all => all.map(one => getComputedStyle(one).color)")
+    assert len(set(colours)) == 3, "ok, doubtful and error each have their own look"
 
 
 def test_only_the_worst_pictures_are_kept():
     card, scores = Scorecard(), np.random.default_rng(0).permutation(6000) / 6000
     for score in scores:
-        card.add(Assessment({"image": "a", "class": None, "jaccard": score, "dice": score}, thumbnail=b"jpeg"))
-    assert [shown.figures["IoU"] for shown in card.cards()] == sorted(scores)[:MOST_CARDS]
+        card.add(Truth("a", None, None), Assessment({"jaccard": score}, pictures=Pictures(b"jpeg")))
+    assert [row["jaccard"] for row, _ in card.worst()] == sorted(scores)[:MOST_CARDS]

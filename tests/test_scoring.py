@@ -1,17 +1,19 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
 import torch
-from helpers import call, save
+from helpers import call, contents, rows, save
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from monai.metrics import compute_hausdorff_distance, compute_roc_auc
+from scipy import ndimage, stats
 
 from dermseg.datasets.practice import draw
 from dermseg.scoring.metrics import METRICS, border_distance, overlap_scores
-from dermseg.scoring.statistics import Roc, bootstrap, level_counts
+from dermseg.scoring.statistics import Roc, bootstrap, level_counts, paired_difference, sign_flip_test
 
 
 def band(start, stop):
@@ -58,6 +60,38 @@ def test_the_interval_is_about_two_standard_errors():
     assert found == pytest.approx(values.mean() + np.array([0, -1.96, 1.96]) * values.std() / 20, abs=0.012)
 
 
+@given(arrays(bool, (9, 12)), arrays(bool, (9, 12)))
+def test_hd95_counts_holes_specks_and_thin_lines(a, b):
+    a[0, 0] = b[-1, 3] = True
+    borders = [mask & ~ndimage.binary_erosion(mask) for mask in (a, b)]
+    reaches = [ndimage.distance_transform_edt(~to)[start] for start, to in (borders, borders[::-1])]
+    assert border_distance(a, b) == pytest.approx(max(np.percentile(reach, 95) for reach in reaches), abs=1e-4)
+
+
+def test_copies_of_a_photo_in_one_group_do_not_narrow_the_interval():
+    values = np.random.default_rng(1).normal(size=40)
+    copies, groups = np.repeat(values, 9), [str(number) for number in np.repeat(range(40), 9)]
+    assert bootstrap([copies], groups)[0] == pytest.approx(bootstrap([values])[0])
+    assert bootstrap([values], [None] * 40) == bootstrap([values])
+    assert sign_flip_test(copies, groups) == sign_flip_test(values)
+    assert np.isnan(bootstrap([values], ["one patient"] * 40)[0].low)
+
+
+def test_pairing_finds_a_gain_far_smaller_than_the_spread():
+    random = np.random.default_rng(2)
+    baseline = random.random(50)
+    gain = paired_difference(baseline + random.normal(0.01, 0.01, 50), baseline)
+    assert 0 < gain.low < 0.01 < gain.high < 0.02
+
+
+@pytest.mark.parametrize("shift", [-0.4, 0, 0.3, 2])
+def test_p_is_that_of_the_exact_permutation_test(shift):
+    changes = np.random.default_rng(3).normal(shift, 1, 10)
+    exact = stats.permutation_test([changes], np.mean, permutation_type="samples", n_resamples=np.inf).pvalue
+    assert sign_flip_test(changes) == pytest.approx(exact, abs=0.015)
+    assert sign_flip_test(changes * 0) == 1
+
+
 @pytest.fixture
 def folders(tmp_path):
     save(tmp_path / "truth/a_Lesion.bmp", band(1, 6))
@@ -87,3 +121,105 @@ def test_a_prediction_of_another_size_is_an_error(folders):
     save(folders[0] / "a_segmentation.png", band(0, 4).T)
     done = call("score", *folders)
     assert done.status == 1 and "a_segmentation.png: the mask is 4 x 10" in done.err
+
+
+def scored(*arguments):
+    done = call("score", *arguments, "--json")
+    assert done.status == 0, done.err
+    return json.loads(done.out)
+
+
+def test_namesakes_in_subfolders_and_the_challenges_names(tmp_path):
+    for name, predicted, stop in (("p1/1", "p1/1", 5), ("p2/1", "p2/1", 10), ("ISIC_0000001", "ISIC_0000001_pred", 3)):
+        save(tmp_path / f"truth/{name}.png", band(0, stop))
+        save(tmp_path / f"predicted/{predicted}.png", band(0, stop - 1))
+    found = scored(tmp_path / "predicted", tmp_path / "truth")
+    assert (found["count"], found["jaccard"]) == (3, pytest.approx((4 / 5 + 9 / 10 + 2 / 3) / 3))
+
+
+def test_polygons_as_truth(tmp_path):
+    coco = {
+        "images": [{"id": 1, "file_name": "a.jpg", "width": 10, "height": 4}],
+        "categories": [{"id": 1, "name": "lesion"}],
+        "annotations": [{"id": 1, "image_id": 1, "category_id": 1, "segmentation": [[0, 0, 5, 0, 5, 4, 0, 4]]}],
+    }
+    (tmp_path / "truth.json").write_text(json.dumps(coco))
+    save(tmp_path / "predicted/a_segmentation.png", band(0, 4))
+    assert scored(tmp_path / "predicted", tmp_path / "truth.json")["jaccard"] == 0.8
+
+
+@pytest.fixture
+def study(tmp_path):
+    """Six photos of three patients. The new masks have Jaccard 1, 0.9, ... 0.5, and the old ones all 0.6."""
+    lines = ["image,patient_id,Site,Fitzpatrick type,status"]
+    for number in range(6):
+        save(tmp_path / f"truth/{number}_segmentation.png", band(0, 10))
+        save(tmp_path / f"new/{number}_segmentation.png", band(number, 10))
+        save(tmp_path / f"old/{number}_segmentation.png", band(4, 10))
+        lines.append(f"{number}.jpg,p{number // 2},{['arm', 'Arm', 'arm ', 'back', 'back', ''][number]},{number % 2},x")
+    (tmp_path / "photos.csv").write_text("\n".join(lines))
+    return tmp_path
+
+
+def test_the_difference_from_a_baseline(study):
+    found = scored(study / "new", study / "truth", "--baseline", study / "old")["difference"]
+    assert (found["mean"], found["better"], found["worse"]) == (pytest.approx(0.15), 4, 1)
+    assert 0 < found["low"] < 0.15 < found["high"] and found["p"] == pytest.approx(6 / 32, abs=0.015)
+    assert [found[key][0]["image"] for key in ("gained_most", "lost_most")] == [f"{n}_segmentation.png" for n in (0, 5)]
+    grouped = scored(study / "new", study / "truth", "--baseline", study / "old", "--table", study / "photos.csv")
+    assert (grouped["difference"]["low"], grouped["difference"]["high"]) == pytest.approx((-0.05, 0.35))
+
+
+def test_a_baseline_is_compared_on_the_same_photos(study):
+    (study / "old/0_segmentation.png").unlink()
+    arguments = study / "new", study / "truth", "--baseline", study / "old"
+    assert "no baseline prediction" in call("score", *arguments).err
+    found = scored(*arguments, "--missing", "skip")
+    assert (found["count"], found["jaccard"], found["difference"]["mean"]) == pytest.approx((5, 0.7, 0.1))
+
+
+def test_breakdowns_reach_every_summary(study):
+    by = "--by", "site", "--by", "Fitzpatrick Type", "--by", "status"
+    printed = scored(study / "new", study / "truth", "--table", study / "photos.csv", *by, "-o", study / "out")
+    summary, table = json.loads((study / "out/summary.json").read_bytes()), rows(study / "out/summary.csv")
+    sites = summary["breakdowns"]["site"]
+    assert sites == printed["breakdowns"]["site"] and list(sites) == ["arm", "back", "unknown"]
+    assert [site["jaccard"] for site in sites.values()] == pytest.approx([0.9, 0.65, 0.5])
+    assert list(summary["breakdowns"]) == ["site", "fitzpatrick_type", "table_status", "lesion_share"]
+    assert summary["groups"] == 3 and summary["hd95_low"] < summary["hd95"] < summary["hd95_high"]
+    lines = [(by, name) for by, lines in summary["breakdowns"].items() for name in lines]
+    assert [(row["by"], row["group"]) for row in table] == [("", "all photos"), *lines]
+    assert float(table[0]["jaccard_low"]) == pytest.approx(summary["jaccard_low"], abs=1e-6)
+    assert rows(study / "out/scores.csv")[3]["site"] == "back"
+    assert not any(str(study).encode() in content for content in contents(study / "out").values())
+
+
+def test_a_column_or_photos_that_are_not_there_are_a_wrong_call(study):
+    refused = call("score", study / "new", study / "truth", "--table", study / "photos.csv", "--by", "age")
+    assert refused.status == 2 and "fitzpatrick_type" in refused.err
+    save(study / "photos/other.jpg", draw(0, (40, 60))[0])
+    refused = call("score", study / "new", study / "truth", "--photos", study / "photos", "--report", study / "r.html")
+    assert refused.status == 2 and "none of the 6" in refused.err and not (study / "r.html").exists()
+
+
+def test_a_users_file_in_the_output_folder_stays(study):
+    (study / "out").mkdir()
+    shutil.copy(study / "photos.csv", study / "out/scores.csv")
+    assert call("score", study / "new", study / "truth", "-o", study / "out").status == 1
+    assert (study / "out/scores.csv").read_bytes() == (study / "photos.csv").read_bytes()
+
+
+def test_several_annotators(tmp_path):
+    for name in "ab":
+        save(tmp_path / f"predicted/{name}_segmentation.png", band(0, 6))
+        for rater, stop in enumerate((4, 6, 8), 1):
+            save(tmp_path / f"truth/{name}_rater{rater}.png", band(0, stop))
+    found = scored(tmp_path / "predicted", tmp_path / "truth", "-o", tmp_path / "out")
+    assert (found["count"], found["jaccard"]) == (2, 1)
+    each = {name: line["jaccard"] for name, line in found["annotators"].items()}
+    assert each == pytest.approx({"rater1": 4 / 6, "rater2": 1, "rater3": 6 / 8})
+    agreement = {name: line["jaccard"] for name, line in found["agreement"].items()}
+    assert agreement["annotator with annotator"] == pytest.approx((4 / 6 + 4 / 8 + 6 / 8) / 3)
+    assert agreement["prediction with annotator"] == pytest.approx(np.mean(list(each.values())))
+    assert agreement["rater1 with rater3"] == 0.5
+    assert len(rows(tmp_path / "out/annotators.csv")) == len(rows(tmp_path / "out/agreement.csv")) == 6

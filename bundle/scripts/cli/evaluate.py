@@ -1,20 +1,33 @@
 from argparse import ArgumentParser, Namespace
 
-from .arguments import MODEL, add_data, add_output, model
-from .configs import run_config
+import cv2
+
+from ..inference.segmenter import Segmenter
+from ..reports.evaluation import Evaluation, evaluate
+from ..reports.scores import PAGE
+from .arguments import add_data, add_include_predicted, add_models, add_output, probability
+from .score import add_breakdowns
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_data(parser)
     add_output(parser, "for masks, tables and the report")
+    add_models(parser)
     add = parser.add_argument
-    add("--model", type=model, help=MODEL)
+    add("--threshold", type=probability, metavar="T", help="in place of the model's, as in predict")
+    add("--all-lesions", action="store_true", help="keep every region comparable to the largest, as in predict")
     splits = ("test", "validation", "val", "train", "held-out", "all")
     add("--split", choices=splits, help="default: the test split, else what the run held out, else all")
     add("--keep-seen", action="store_true", help="also score the photos that the model was trained on")
+    add_include_predicted(parser)
+    add_breakdowns(parser)
 
 
 def run(call: Namespace) -> int:
-    options = {"dataset_dir": call.data, "output_dir": call.output, "model": call.model or "lite"}
-    run_config("evaluate.yaml", [], {**options, "split": call.split, "keep_seen": call.keep_seen})
+    cv2.setNumThreads(0)  # The threads go to photos.
+    segmenter = Segmenter(call.model or "lite", threshold=call.threshold, all_lesions=call.all_lesions)
+    with Evaluation(call.output, call.by, call.table) as evaluation:
+        print(f"Model {segmenter.label}, on {segmenter.device}")
+        card = evaluate(evaluation, call.data, segmenter, call.split, call.keep_seen, call.include_predicted)
+    print(*card.notes, card.text(), f"See {call.output / PAGE}", sep="\n")
     return 0

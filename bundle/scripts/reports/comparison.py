@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import DermsegError
-from ..scoring.scorecard import ALL
 from ..scoring.statistics import Roc, bootstrap
+from ..scoring.tables import ALL
 from ..storage.tables import read_table, table_bytes
 from .figures import roc_figure
 

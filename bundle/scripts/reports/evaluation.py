@@ -1,45 +1,185 @@
-"""What an evaluation leaves in its folder."""
+"""Scores a model on a dataset and writes the results. The command and the bundle's evaluate.yaml both end here."""
 
-import json
-from collections.abc import Mapping
+import os
+import pickle
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from functools import cache
 from pathlib import Path
+from typing import Any, NamedTuple, Self
 
-from ..scoring.metrics import METRICS
-from ..scoring.scorecard import BANDS, Assessment, Scorecard, estimates
-from ..storage.journal import Journal, listed_checksums
-from ..storage.tables import table_bytes
-from .report import scores_page
+from ..datasets.pairs import Pair, find_pairs
+from ..datasets.splits import Selection, evaluation_split
+from ..datasets.survey import Example, example_of
+from ..datasets.truth import majority
+from ..formats.encoding import mask_file, mask_name
+from ..formats.photos import Photo, read_photo
+from ..imaging.arrays import Mask
+from ..imaging.outline import enlarge
+from ..inference.lesion import Lesion
+from ..inference.segmenter import Segmenter
+from ..parallel import in_order, with_progress
+from ..predictions.naming import unique_stems
+from ..scoring.assessment import Assessment, assess_fully, by_annotator
+from ..scoring.folders import described
+from ..scoring.scorecard import Scorecard
+from ..scoring.statistics import counting_grid
+from ..storage.results import result_folder
+from ..storage.spec import ModelSpec
+from .record import EVALUATION, record_of, shown_path
+from .scores import ALWAYS_WRITTEN, score_files
 
-PHOTO_COLUMNS = ("image", "class", *METRICS, "hd95", "status", "confidence", *BANDS)
-TABLES = ("scores.csv", "summary.csv", "summary.json", "roc.json", "report.html")
+NOT_SETTINGS = ("trained_on", "held_out")
 
 
-class EvaluationFolder:
-    def __init__(self, folder: Path, notes: list[str]) -> None:
-        self.journal = Journal(folder, "-evaluation")
-        self.journal.check_free(*TABLES)
-        # An earlier evaluation goes as a whole, so that no mix of two is ever found here.
-        self.journal.remove(listed_checksums(path for path in self.journal.all_paths if path == self.journal.path))
-        self.card = Scorecard(notes)
+class Scored(NamedTuple):
+    assessment: Assessment
+    mask: bytes  # as its file
 
-    def add(self, assessment: Assessment, mask: Mapping[str, bytes]) -> None:
-        self.card.add(assessment)
-        self.journal.write({f"masks/{name}": content for name, content in mask.items()})
 
-    def finish(self) -> None:
-        card, summary = self.card, []
-        for group, rows in card.groups():
-            figures = {k: v for name, found in estimates(rows).items() for k, v in found.columns(name).items()}
-            summary.append({"group": group, "count": len(rows), **figures})
-        auc = {group: curve.auc for group, curve in card.curves().items()}
-        page, plots = scores_page(card)
-        contents = (
-            table_bytes(PHOTO_COLUMNS, card.rows),
-            table_bytes(list(summary[0]), summary),
-            json.dumps({**card.summary(), "auc": auc, "notes": card.notes}, indent=2).encode(),
-            json.dumps({group: counts.tolist() for group, counts in card.counts.items()}).encode(),
-            page,
-        )
-        self.journal.write(
-            dict(zip(TABLES, contents, strict=True)) | {f"figures/{n}": plot for n, plot in plots.items()}
-        )
+def score_lesion(pair: Pair, lesion: Lesion, masks: list[Mask] | None = None) -> Scored:
+    """For any thread or process. `masks` are the pair's, if they were read already."""
+    shape = lesion.photo.shape
+    masks = masks or pair.read_masks(shape)
+    levels = None if lesion.levels is None else enlarge(lesion.levels, counting_grid(shape))
+    assessment = assess_fully(lesion.region.mask(), majority(masks), by_annotator(pair, masks), lesion.photo, levels)
+    assessment.scores |= {"status": lesion.status, "confidence": lesion.confidence}
+    return Scored(assessment, mask_file(lesion.region, pair.image))
+
+
+def model_record(label: str, spec: ModelSpec) -> dict[str, Any]:
+    settings = {name: value for name, value in asdict(spec).items() if name not in NOT_SETTINGS}
+    return {"label": label, **settings, "photos_trained_on": len(spec.trained_on)}
+
+
+class Evaluation:
+    """Holds its folder, where earlier scores stay until `finish` has new ones. `add` from any thread, in any order."""
+
+    def __init__(self, folder: Path, by: Sequence[str] = (), table: Path | None = None) -> None:
+        self.by, self.table = by, table
+        with ExitStack() as opening:
+            self.folder = opening.enter_context(result_folder(folder, EVALUATION, ALWAYS_WRITTEN))
+            # Masks and pictures wait in a file without a name: it takes no memory, and a killed job leaves nothing.
+            self._waiting = opening.enter_context(tempfile.TemporaryFile(dir=folder))
+            self._held = opening.pop_all()
+        self._offsets: dict[Pair, int] = {}
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    def __contains__(self, pair: Pair) -> bool:
+        return pair in self._offsets
+
+    def add(self, pair: Pair, scored: Scored) -> None:
+        with self._lock:
+            self._offsets[pair] = self._waiting.seek(0, os.SEEK_END)
+            pickle.dump(scored, self._waiting)
+
+    def _scored(self, pair: Pair) -> Scored:
+        self._waiting.seek(self._offsets[pair])
+        scored: Scored = pickle.load(self._waiting)
+        return scored
+
+    def finish(
+        self, selection: Selection, label: str, spec: ModelSpec, settings: Mapping[str, Any] | None = None
+    ) -> Scorecard:
+        """Writes the photos of `selection`. `settings` are the call's, for the record: data, split and so on."""
+        pairs = [example.pair for example in selection.examples]
+        return self.write(pairs, selection.notes, [model_record(label, spec)], settings or {})
+
+    def write(
+        self, pairs: list[Pair], notes: list[str], models: list[dict[str, Any]], settings: Mapping[str, Any]
+    ) -> Scorecard:
+        card = Scorecard(self.by, notes)
+        for pair, truth in zip(pairs, described(pairs, self.table, self.by, card.notes), strict=True):
+            card.add(truth, self._scored(pair).assessment)
+        facts = {"Model": ", ".join(model["label"] for model in models)}
+        if settings.get("data"):
+            facts["Data"] = shown_path(Path(settings["data"]))
+        record = record_of("evaluate", {**settings, "table": self.table, "by": self.by}, models, card)
+        files = score_files(card, facts, record)
+        stems = unique_stems([str(pair.image) for pair in pairs])
+        masks = {f"masks/{mask_name(stem, pair.image)}": pair for stem, pair in zip(stems, pairs, strict=True)}
+        self.folder.check_free([*masks, *files])
+        for name, pair in masks.items():
+            self.folder.write({name: self._scored(pair).mask})
+        self.folder.write(files)
+        self.folder.remove_earlier()
+        return card
+
+
+def outline(segmenter: Segmenter, photo: Photo) -> Lesion:
+    probabilities = segmenter.probabilities(photo.pixels)
+    return Lesion.from_probabilities(probabilities, photo, segmenter.spec, segmenter.all_lesions)
+
+
+def score_pairs(
+    evaluation: Evaluation, pairs: Sequence[Pair], segmenter: Segmenter, threads: int | None, **columns: str
+) -> None:
+    def work(pair: Pair) -> None:
+        scored = score_lesion(pair, segmenter(pair.image))
+        scored.assessment.scores.update(columns)
+        evaluation.add(pair, scored)
+
+    for _ in with_progress(in_order(work, pairs, threads), len(pairs), "scoring"):
+        pass
+
+
+def evaluate(
+    evaluation: Evaluation,
+    data: Path,
+    segmenter: Segmenter,
+    split: str | None = None,
+    keep_seen: bool = False,
+    include_predicted: bool = False,
+) -> Scorecard:
+    """Which photos count is known only once all are read. So each is scored as it is read, and decoded just once."""
+    spec = segmenter.spec
+    if (evaluation.by or evaluation.table) and (pairs := find_pairs(data, include_predicted)[0]):
+        described(pairs, evaluation.table, evaluation.by, [])  # A wrong column should not cost the whole evaluation.
+    likely_left_out = set() if keep_seen else set(spec.trained_on)
+
+    def read(pair: Pair) -> Example:
+        photo = read_photo(pair.image, spec.size)
+        masks = pair.read_masks(photo.shape)
+        example = example_of(pair, photo, masks)
+        if example.fingerprint not in likely_left_out:
+            evaluation.add(pair, score_lesion(pair, outline(segmenter, photo), masks))
+        return example
+
+    selection = evaluation_split(data, spec, split, keep_seen, include_predicted, read)
+    score_pairs(evaluation, [one.pair for one in selection.examples if one.pair not in evaluation], segmenter, None)
+    settings = {"data": data, "split": split, "keep_seen": keep_seen, "include_predicted": include_predicted}
+    return evaluation.finish(selection, segmenter.label, spec, settings | {"all_lesions": segmenter.all_lesions})
+
+
+def evaluate_folds(data: Path, runs: Sequence[Path], folder: Path, include_predicted: bool = False) -> Scorecard:
+    """Pooled out-of-fold scores: each photo is scored by the run that held it out."""
+
+    @cache
+    def read(pair: Pair) -> Example:
+        photo = read_photo(pair.image, segmenter.spec.size)
+        return example_of(pair, photo, pair.read_masks(photo.shape))
+
+    pairs, models = [], []
+    with Evaluation(folder) as evaluation:
+        for run in runs:
+            segmenter = Segmenter(run)
+            held_out = evaluation_split(data, segmenter.spec, "held-out", True, include_predicted, read).examples
+            # The fingerprint of a held-out photo also finds its twin in a test split.
+            own = [one.pair for one in held_out if one.pair.split != "test" and one.pair not in evaluation]
+            score_pairs(evaluation, own, segmenter, None, fold=run.name)
+            pairs += own
+            models.append(model_record(segmenter.label, segmenter.spec))
+        notes = [
+            f"Out-of-fold scores of {len(pairs)} photos: each is scored by the run that held it out",
+            "Each run chose its best epoch on those same photos, so these scores are a little high",
+        ]
+        return evaluation.write(pairs, notes, models, {"data": data, "include_predicted": include_predicted})

@@ -1,26 +1,81 @@
-"""The report of a finished job: its outlines, least confident first."""
+"""The report of an output folder: the outlines of its whole table, least confident first."""
 
 import heapq
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
 
+from ..errors import DermsegError
 from ..formats.masks import read_mask
 from ..formats.photos import read_photo
 from ..parallel import in_order
-from ..predictions.job import Job, Task
 from ..predictions.outputs import Row
-from ..scoring.gallery import MOST_CARDS, THUMBNAIL_SOURCE, Card, outline_thumbnail
-from .report import predictions_page
+from ..scoring.gallery import MOST_CARDS, THUMBNAIL_SOURCE, Pictures, outline_pictures
+from .pages import Badge, Card, render
+from .record import shown_path
+
+TONES = {
+    "ok": "good",
+    "review": "warn",
+    "no lesion": "warn",
+    "error": "bad",
+    "accepted": "accent",
+    "corrected": "accent",
+    "unusable": "",
+}
 
 
-def report_of(job: Job, threads: int | None) -> bytes:
-    def card(result: tuple[Task, Row]) -> Card:
-        task, row = result
-        picture = outline_thumbnail(
-            read_photo(task.path, THUMBNAIL_SOURCE), read_mask(job.journal.folder / row["mask"])
-        )
-        return Card(task.name, row["status"], {"Confidence": row["confidence"]}, picture)
+def badge_of(row: Row) -> Badge:
+    """A person's decision stands in place of the model's status."""
+    word = row["status"] if row["status"] == "error" else row.get("decision") or row["status"]
+    return Badge(word, TONES[word])
 
-    outlined = (result for result in job.rows() if result[1]["status"] != "error")
-    doubtful = heapq.nsmallest(MOST_CARDS, outlined, key=lambda result: result[1]["confidence"])
-    errors = [f"{task.name}: {row['error']}" for task, row in job.rows() if row["status"] == "error"]
-    notes = [f"Model: {job.model}", *errors]
-    return predictions_page(list(in_order(card, doubtful, threads)), len(job.tasks) - len(errors), notes)
+
+def rank(row: Row) -> float:
+    """The confidence. Without one, an error comes before all others, and a person's own mask after them."""
+    if row["status"] == "error":
+        return -1
+    return 2 if row.get("confidence") is None else float(row["confidence"])
+
+
+def pictures_for(mask_file: Path, photo_file: Path | None) -> Pictures | None:
+    """As much as can still be read: the table, and not the report, is where a file's fault is told."""
+    mask = photo = None
+    with suppress(DermsegError):
+        mask = read_mask(mask_file)
+        photo = read_photo(photo_file, THUMBNAIL_SOURCE) if photo_file else None
+    return None if mask is None else outline_pictures(photo if photo and photo.shape == mask.shape else None, mask)
+
+
+def predictions_report(
+    folder: Path, rows: Iterable[Row], photos: Mapping[str, Path], threads: int | None = None
+) -> bytes:
+    """`rows` are all of lesions.csv. `photos` are by the `mask` cell; an outline without one is shown on grey."""
+    rows = list(rows)
+    lesions = Counter(row.get("mask") for row in rows)
+    firsts = [row for row in rows if row["lesion"] == 1]
+
+    def card(row: Row) -> Card:
+        mask = row.get("mask")
+        remarks = [
+            row.get("reason"),
+            f"{lesions[mask]} lesions" if mask and lesions[mask] > 1 else "",
+            f"{row['decision']} by {row['reviewer']}" if row.get("reviewer") else "",
+        ]
+        figures = {} if row.get("confidence") is None else {"Confidence": row["confidence"]}
+        pictures = pictures_for(folder / mask, photos.get(mask)) if mask else None
+        return Card(row["image"], rank(row), figures, [badge_of(row)], pictures, "; ".join(filter(None, remarks)))
+
+    models = Counter(row["model"] for row in firsts if row.get("model"))
+    named = [f"{model} ({count} photos)" if len(models) > 1 else model for model, count in models.items()]
+    tally = Counter(map(badge_of, firsts))
+    return render(
+        "predictions.html",
+        facts={"Folder": shown_path(folder), "Model": ", ".join(named) or "none"},
+        notes=[],
+        tally={badge: tally[badge] for badge in map(Badge._make, TONES.items()) if badge in tally},
+        total=len(firsts),
+        measure="confidence",
+        cards=list(in_order(card, heapq.nsmallest(MOST_CARDS, firsts, key=rank), threads)),
+    )

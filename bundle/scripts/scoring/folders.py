@@ -1,108 +1,128 @@
-"""Scores a folder of predicted masks against a folder of true ones."""
+"""Scores a folder of predicted masks against true ones."""
 
-from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from ..datasets.classes import read_classes
-from ..datasets.listing import Picture, list_pictures, mask_key, photo_key
+from ..datasets.matching import Match, match_masks, photos_for
+from ..datasets.metadata import with_table
+from ..datasets.truth import Truth, majority
 from ..errors import DermsegError, UsageError
-from ..formats.masks import read_mask
 from ..formats.opening import opened, stem_of
 from ..formats.photos import read_photo
-from ..imaging.arrays import Pixels, Size
+from ..imaging.arrays import Pixels
 from ..parallel import in_order, with_progress
-from ..storage.journal import SUBFOLDERS
+from .assessment import Assessment, assess, assess_fully, by_annotator, scores_of
 from .gallery import THUMBNAIL_SOURCE
-from .scorecard import Assessment, Scorecard, assess, assess_fully
+from .scorecard import Scorecard, check_columns
+
+MOST_NAMED = 20
 
 
-def by_key(pictures: list[Picture], keys: list[str]) -> dict[str, Picture]:
-    found = defaultdict(list)
-    for picture, key in zip(pictures, keys, strict=True):
-        found[key].append(picture)
-    for namesakes in found.values():
-        if len(namesakes) > 1:
-            raise DermsegError(f"{namesakes[0].path} and {namesakes[1].path} are for the same photo; keep one")
-    return {key: namesakes[0] for key, namesakes in found.items()}
+@dataclass(frozen=True)
+class Scoring:
+    predicted: Path
+    truth: Path
+    baseline: Path | None = None
+    table: Path | None = None  # of classes, groups and the columns of `by`
+    by: Sequence[str] = ()
+    photos: Path | None = None
+    missing: str = "error"  # a true mask with no prediction is an error, an empty prediction, or to skip
 
 
-def find_masks(folder: Path) -> dict[str, Picture]:
-    """Every picture but the photos that lie beside their masks, and our overlays and the like."""
-    pictures = [p for p in list_pictures(folder, skip_own=False) if not set(p.folders) & set(SUBFOLDERS)]
-    named = {picture.key for picture in pictures if picture.is_mask}
-    masks = [picture for picture in pictures if picture.is_mask or picture.key not in named]
-    if not masks:
-        raise UsageError(f"found no masks in {folder}")
-    return by_key(masks, [mask.key if mask.is_mask else mask_key(mask.name) for mask in masks])
+def listed(names: Sequence[str], separator: str) -> str:
+    rest = [f"and {len(names) - MOST_NAMED} more"] if len(names) > MOST_NAMED else []
+    return separator.join([*names[:MOST_NAMED], *rest])
 
 
-def score_folders(
-    predicted_dir: Path,
-    truth_dir: Path,
-    classes: Path | None = None,
-    missing: str = "error",
-    report: bool = False,
-    photos_dir: Path | None = None,
-) -> Scorecard:
-    """`missing` says what a true mask with no prediction is: an error, an empty prediction, or skipped."""
-    predictions, truths = find_masks(predicted_dir), find_masks(truth_dir)
-    # The mask of "arm_lesion.jpg" may be "arm_lesion.png", where the ending is part of the name.
-    truths = {
-        photo_key(t.name) if photo_key(t.name) in predictions and key not in predictions else key: t
-        for key, t in truths.items()
-    }
-    diagnoses = read_classes(classes) if classes else {}
-    photos = {p.key: p for p in list_pictures(photos_dir or truth_dir) if not p.is_mask} if report else {}
-    card = Scorecard()
-
-    if absent := [truth.relative for key, truth in truths.items() if key not in predictions]:
-        listed = f"{len(absent)} of {len(truths)} true masks have no prediction"
-        if missing == "error" or (missing == "skip" and len(absent) == len(truths)):
-            raise DermsegError("\n  ".join([f"{listed} (see --missing):", *absent]))
-        card.notes.append(
-            f"{listed} and {'were skipped' if missing == 'skip' else 'count as empty'}: {', '.join(absent)}"
-        )
-    if unmatched := len(predictions.keys() - truths.keys()):
-        card.notes.append(f"{unmatched} predictions have no true mask and were not scored")
-    keys = [key for key in truths if key in predictions or missing == "empty"]
-    if classes and (unlisted := sum(key not in diagnoses for key in keys)):
-        if unlisted == len(keys):
-            raise DermsegError(f"{classes}: names none of these photos")
-        card.notes.append(f"{unlisted} photos are not in {classes.name}; their class is 'unknown'")
-
-    def attempt(key: str) -> Assessment | str:
-        try:
-            truth = read_mask(truths[key].path)
-            shape, prediction = (truth.shape[0], truth.shape[1]), predictions.get(key)
-            predicted = read_mask(prediction.path, shape, "its true mask") if prediction else truth & False
-            if not report:
-                return assess(truths[key].name, diagnoses.get(key), predicted, truth)
-            picture = photos.get(key)
-            photo = read_photo(picture.path, THUMBNAIL_SOURCE) if picture and picture != truths[key] else None
-            levels = probabilities_of(prediction, shape) if prediction else None
-            return assess_fully(truths[key].name, diagnoses.get(key), predicted, truth, photo, levels)
-        except DermsegError as error:
-            return str(error)
-
-    errors = []
-    for result in with_progress(in_order(attempt, keys), len(keys), "scoring"):
-        if isinstance(result, str):
-            errors.append(result)
-        else:
-            card.add(result)
-    if errors:
-        raise DermsegError("\n  ".join([f"{len(errors)} of {len(keys)} photos cannot be scored:", *errors]))
-    return card
+def matched(folder: Path, scoring: Scoring, kind: str, notes: list[str]) -> dict[str, Match]:
+    """By the truth's name. `kind` is what the messages call a mask in `folder`."""
+    matching = match_masks(folder, scoring.truth)
+    matches, missing = matching.matches, scoring.missing
+    notes += [note for note in matching.notes if note not in notes]
+    if absent := [match.truth.name for match in matches if match.predicted is None]:
+        lack = f"{len(absent)} of {len(matches)} true masks have no {kind}"
+        if missing == "error" or len(absent) == len(matches):
+            raise DermsegError(f"{lack} (see --missing):\n  " + listed(absent, "\n  "))
+        notes.append(f"{lack} and {'were skipped' if missing == 'skip' else 'count as empty'}: {listed(absent, ', ')}")
+    if matching.unmatched:
+        notes.append(f"{matching.unmatched} {kind}s have no true mask and were not scored")
+    return {match.truth.name: match for match in matches if match.predicted is not None or missing == "empty"}
 
 
-def probabilities_of(mask: Picture, shape: Size) -> Pixels | None:
+def described(truths: Sequence[Truth], table: Path | None, by: Sequence[str], notes: list[str]) -> list[Truth]:
+    """With what the user's table says of each."""
+    found = list(with_table(truths, table)) if table else list(truths)
+    if table and not by and not any(truth.diagnosis or truth.group for truth in found):
+        raise DermsegError(f"{table}: found no column of classes or groups; --by COLUMN takes any other")
+    if table and (unlisted := sum(before is after for before, after in zip(truths, found, strict=True))):
+        notes.append(f"{unlisted} photos are not in {table.name}")
+    check_columns(by, found)
+    return found
+
+
+def with_photos(truths: list[Truth], folder: Path, notes: list[str]) -> list[Truth]:
+    photos = photos_for([truth.name for truth in truths], folder)
+    if not any(photos):
+        raise UsageError(f"--photos: {folder} holds the photo of none of the {len(truths)} true masks")
+    if not all(photos):
+        notes.append(f"{photos.count(None)} of {len(truths)} photos are not among --photos")
+    return [replace(truth, image=photo or truth.image) for truth, photo in zip(truths, photos, strict=True)]
+
+
+def probabilities_of(match: Match, shape: Sequence[int]) -> Pixels | None:
     """The map that `predict --probabilities` saved with a mask."""
-    path = mask.path.parent / "probabilities" / f"{stem_of(mask.name).removesuffix('_segmentation')}_probability.png"
+    if not isinstance(match.predicted, Path):
+        return None
+    stem = stem_of(match.predicted.name).removesuffix("_segmentation")
+    path = match.predicted.parent / "probabilities" / f"{stem}_probability.png"
     if not path.is_file():
         return None
     with opened(path) as image:
         if image.size[::-1] != shape:
             raise DermsegError("the probabilities are not the size of their mask")
         return np.asarray(image.convert("L"))
+
+
+def score_folders(scoring: Scoring, fully: bool = False) -> Scorecard:
+    """`fully` adds HD95, the bands of size and contrast, the ROC curves and the pictures."""
+    notes: list[str] = []
+    matches = matched(scoring.predicted, scoring, "prediction", notes)
+    others = matched(scoring.baseline, scoring, "baseline prediction", notes) if scoring.baseline else {}
+    truths = [match.truth for name, match in matches.items() if name in others or not scoring.baseline]
+    if not truths:
+        raise DermsegError(f"{scoring.predicted} and {scoring.baseline} have no photo in common")
+    truths = described(truths, scoring.table, scoring.by, notes)
+    if scoring.photos:
+        truths = with_photos(truths, scoring.photos, notes)
+
+    def assessed(truth: Truth) -> Assessment:
+        match = matches[truth.name]
+        predicted, masks = match.read()
+        true, drawn = majority(masks), by_annotator(truth, masks)
+        if fully:
+            photo = read_photo(truth.image, THUMBNAIL_SOURCE) if truth.image else None
+            assessment = assess_fully(predicted, true, drawn, photo, probabilities_of(match, true.shape))
+        else:
+            assessment = assess(predicted, true, drawn)
+        if scoring.baseline:
+            assessment.baseline = scores_of(others[truth.name].read()[0], true, with_border=fully)
+        return assessment
+
+    def attempt(truth: Truth) -> Assessment | str:
+        try:
+            return assessed(truth)
+        except DermsegError as error:
+            return str(error)
+
+    card, errors = Scorecard(scoring.by, notes), []
+    for truth, result in zip(truths, with_progress(in_order(attempt, truths), len(truths), "scoring"), strict=True):
+        if isinstance(result, str):
+            errors.append(result)
+        else:
+            card.add(truth, result)
+    if errors:
+        raise DermsegError("\n  ".join([f"{len(errors)} of {len(truths)} photos cannot be scored:", *errors]))
+    return card

@@ -1,45 +1,95 @@
-"""The small pictures of a report."""
+"""The small pictures of a report: each photo whole and, where the lesion is small, a close-up of it."""
 
+import math
+from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from ..formats.encoding import picture_file
-from ..formats.photos import Photo
-from ..imaging.arrays import Mask, Pixels, from_landscape
+from ..formats.photos import Photo, read_photo
+from ..imaging.arrays import Mask, Pixels, Size, from_landscape
 from ..imaging.outline import Region
 from ..imaging.pictures import comparison, outlined
 
-MOST_CARDS = 600  # keeps the page under 15 MB, and memory flat, for any number of photos
-LONGER_SIDE = 256
-THUMBNAIL_SOURCE = (192, 256)
+MOST_CARDS = 600  # keeps the page's size, and memory, flat for any number of photos
+LONGER_SIDE = 288
+THUMBNAIL_SOURCE = (384, 512)
+CLOSE_UP_FILL = 0.6  # the lesion's share of a close-up's side
+LEAST_ZOOM, MOST_ZOOM = 2, 16
+MOST_BLUR = 5  # A photo that a close-up would enlarge by more is read again, at a larger size.
+NO_PHOTO = 160  # grey
 
 
-class Card(NamedTuple):
-    name: str
-    group: str
-    figures: dict[str, float]
-    jpeg: bytes
+class Pictures(NamedTuple):
+    """JPEG files."""
+
+    whole: bytes
+    close_up: bytes | None = None
 
 
-def small_mask(mask: Mask) -> Mask:
-    size = [max(1, round(side * LONGER_SIDE / max(mask.shape))) for side in mask.shape[::-1]]
-    return np.asarray(cv2.resize(mask.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT) > 0)
+class View(NamedTuple):
+    """A part of the frame, in the frame's proportions. `top` and `left` are shares of its sides."""
+
+    zoom: float = 1
+    top: float = 0
+    left: float = 0
+
+    def of(self, pixels: Pixels, size: Size, interpolation: int) -> Pixels:
+        scale_y, scale_x = np.divide(pixels.shape[:2], size) / self.zoom
+        x, y = self.left * pixels.shape[1] + (scale_x - 1) / 2, self.top * pixels.shape[0] + (scale_y - 1) / 2
+        matrix, flags = np.array([[scale_x, 0, x], [0, scale_y, y]]), interpolation | cv2.WARP_INVERSE_MAP
+        return np.asarray(cv2.warpAffine(pixels, matrix, size[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE))
+
+    def of_mask(self, mask: Mask, size: Size) -> Mask:
+        return self.of(mask.view(np.uint8), size, cv2.INTER_NEAREST) > 0
+
+    def of_photo(self, photo: Photo | None, size: Size) -> Pixels:
+        if photo is None:
+            return np.full((*size, 3), NO_PHOTO, np.uint8)
+        wanted = round(self.zoom * min(size)), round(self.zoom * max(size))
+        if MOST_BLUR * photo.pixels.shape[1] < wanted[1] and photo.pixels.shape[1] < max(photo.shape):
+            photo = read_photo(photo.source, (min(wanted[0], min(photo.shape)), min(wanted[1], max(photo.shape))))
+        return self.of(from_landscape(photo.pixels, photo.shape), size, cv2.INTER_LINEAR)
 
 
-def small_photo(photo: Photo | None, mask: Mask) -> Pixels:
-    """The photo at a small mask's size, upright and in proportion again; plain grey where there is no photo."""
-    if photo is None:
-        return np.full((*mask.shape, 3), 200, np.uint8)
-    return np.asarray(cv2.resize(from_landscape(photo.pixels, photo.shape), mask.shape[::-1]), np.uint8)
+def small_size(shape: Sequence[int]) -> Size:
+    height, width = (math.ceil(side * LONGER_SIDE / max(shape)) for side in shape)
+    return height, width
 
 
-def comparison_thumbnail(pixels: Pixels, predicted: Mask, truth: Mask) -> bytes:
-    return picture_file(comparison(pixels, predicted, truth), ".jpg", quality=75)
+def close_up(masks: Sequence[Mask]) -> View | None:
+    """Frames all that the masks hold, unless that is nothing, or is large enough as it is."""
+    step = math.ceil(max(masks[0].shape) / (4 * LONGER_SIDE))
+    either = reduce(np.logical_or, (mask[::step, ::step] for mask in masks))
+    box = cv2.boundingRect(np.ascontiguousarray(either).view(np.uint8))
+    left, top, width, height = np.divide(box, either.shape[::-1] * 2).tolist()
+    if not 0 < max(width, height) <= CLOSE_UP_FILL / LEAST_ZOOM:
+        return None
+    side = max(max(width, height) / CLOSE_UP_FILL, 1 / MOST_ZOOM)
+    top, left = (min(max(0, centre - side / 2), 1 - side) for centre in (top + height / 2, left + width / 2))
+    return View(1 / side, top, left)
 
 
-def outline_thumbnail(photo: Photo, mask: Mask) -> bytes:
-    small = small_mask(mask)
-    region = Region(small * np.uint8(255), 0, 0, (small.shape[0], small.shape[1]))
-    return picture_file(outlined(small_photo(photo, small), region), ".jpg", quality=75)
+def painted(photo: Photo | None, masks: Sequence[Mask], paint: Callable[..., Pixels]) -> Pictures:
+    size = small_size(masks[0].shape)
+
+    def picture(view: View) -> bytes:
+        pixels = paint(view.of_photo(photo, size), *(view.of_mask(mask, size) for mask in masks))
+        return picture_file(pixels, ".jpg", quality=75)
+
+    near = close_up(masks)
+    return Pictures(picture(View()), picture(near) if near else None)
+
+
+def comparison_pictures(photo: Photo | None, predicted: Mask, truth: Mask) -> Pictures:
+    return painted(photo, [predicted, truth], comparison)
+
+
+def outline_pictures(photo: Photo | None, mask: Mask) -> Pictures:
+    def paint(pixels: Pixels, small: Mask) -> Pixels:
+        return outlined(pixels, Region.of(small))
+
+    return painted(photo, [mask], paint)

@@ -2,11 +2,13 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ..imaging.arrays import Mask
 
 METRICS = ("jaccard", "thresholded_jaccard", "dice", "sensitivity", "specificity", "accuracy")
 FAILED_BELOW = 0.65
+EXACT_KD_TREE = 4  # FLANN_INDEX_KDTREE_SINGLE, which OpenCV's Python does not name
 
 
 def ratio(part: int, total: int) -> float:
@@ -29,17 +31,24 @@ def overlap_scores(predicted: Mask, truth: Mask) -> dict[str, float]:
     }
 
 
+def border_points(mask: Mask) -> NDArray[np.float32]:
+    """(N, 2): each lesion pixel that shares a side with skin or with the frame, once."""
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    patch = mask[y : y + height, x : x + width].view(np.uint8)
+    points = np.concatenate(cv2.findContours(patch, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE, offset=(x, y))[0])
+    # A trace passes twice over what is one pixel wide.
+    return np.unique(points.reshape(-1, 2).view(np.int64)).view(np.int32).reshape(-1, 2).astype(np.float32)
+
+
+def distances(points: NDArray[np.float32], others: NDArray[np.float32]) -> NDArray[np.float32]:
+    """From each point to the nearest of the others. A distance map would cost time for every pixel between them."""
+    tree = cv2.flann.Index(others, {"algorithm": EXACT_KD_TREE})
+    return np.asarray(np.sqrt(tree.knnSearch(points, 1)[1]), np.float32)
+
+
 def border_distance(predicted: Mask, truth: Mask) -> float | None:
     """HD95: the larger of each border's 95th percentile of distance to the other. None if just one is empty."""
     if not predicted.any() or not truth.any():
         return None if predicted.any() or truth.any() else 0.0
-    x, y, width, height = cv2.boundingRect((predicted | truth).view(np.uint8))
-    borders = []
-    for mask in (predicted, truth):
-        patch = mask[y : y + height, x : x + width].astype(np.uint8)
-        cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-        borders.append(patch > cv2.erode(patch, cross, borderType=cv2.BORDER_CONSTANT, borderValue=[0]))
-    to_border = (cv2.distanceTransform((~b).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE) for b in borders)
-    return max(
-        float(np.percentile(distance[other], 95)) for distance, other in zip(to_border, borders[::-1], strict=True)
-    )
+    ours, theirs = border_points(predicted), border_points(truth)
+    return max(float(np.percentile(found, 95)) for found in (distances(ours, theirs), distances(theirs, ours)))

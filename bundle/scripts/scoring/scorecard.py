@@ -1,122 +1,236 @@
-"""Scores photo by photo, and their means: overall, by class, and by the kind of lesion."""
+"""Scores photo by photo, and the tables that sum them up."""
 
-import bisect
 import heapq
-from collections import defaultdict
-from dataclasses import dataclass, field
-from typing import Any
+from collections import Counter
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from statistics import fmean
+from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
-from ..formats.photos import Photo
-from ..imaging.arrays import Mask, Pixels
-from ..imaging.colour import colour_measures
-from .gallery import MOST_CARDS, Card, comparison_thumbnail, small_mask, small_photo
-from .metrics import METRICS, border_distance, overlap_scores
-from .statistics import Estimate, Roc, bootstrap, level_counts
+from ..datasets.names import caseless
+from ..datasets.truth import Truth
+from ..errors import UsageError
+from ..storage.tables import column_name
+from .assessment import AGREEMENT, Assessment, Row
+from .gallery import MOST_CARDS, Pictures
+from .metrics import METRICS
+from .statistics import Roc, sign_flip_test
+from .tables import ALL, BANDS, FIGURES, UNKNOWN, Table, line_of, split_by, split_into_bands, table_of
 
-Row = dict[str, Any]
-ALL = "all photos"
-# By column: the bands' edges, and their names.
-BANDS = {
-    "lesion_share": ((0.02, 0.1, 0.3), ("under 2% of the photo", "2% to 10%", "10% to 30%", "over 30%")),
-    "contrast": ((10, 20, 30), ("ΔE under 10", "10 to 20", "20 to 30", "over 30")),
-    "skin_ita": (
-        (10, 28, 41, 55),
-        ("under 10°: darker", "10° to 28°", "28° to 41°", "41° to 55°", "over 55°: lighter"),
-    ),
-}
+PHOTO_COLUMNS = ("image", "class", *METRICS, "hd95", "status", "confidence", *BANDS)
+# These are written only where some photo has them.
+FURTHER_COLUMNS = ("group", "fold", "baseline_jaccard", "jaccard_difference", "annotators", "annotator_agreement")
+FROM_TABLES = ("class", "group", "split")  # ours too, and with the same meaning
+MOST_MOVED = 5  # photos in each direction
 
 
-@dataclass
-class Assessment:
-    row: Row
-    counts: NDArray[Any] | None = None
-    thumbnail: bytes | None = None
+class Curve(NamedTuple):
+    label: str  # says so if it leaves out photos of its class
+    roc: Roc
 
 
-def assess(name: str, diagnosis: str | None, predicted: Mask, truth: Mask) -> Assessment:
-    return Assessment({"image": name, "class": diagnosis, **overlap_scores(predicted, truth)})
+def check_columns(by: Sequence[str], truths: Collection[Truth]) -> None:
+    known = dict.fromkeys(column for truth in truths for column in truth.columns if column)
+    known |= dict.fromkeys(["split"] if any(truth.split for truth in truths) else [])
+    if absent := [column for column in by if column_name(column) not in known]:
+        hint = f"there are {', '.join(known)}" if known else "give a table of the photos with --table"
+        raise UsageError(f"--by: no table of these photos has a column {absent[0]}; {hint}")
 
 
-def assess_fully(
-    name: str, diagnosis: str | None, predicted: Mask, truth: Mask, photo: Photo | None, levels: Pixels | None
-) -> Assessment:
-    """Adds what a report needs. `levels` are the probabilities at the photo's size."""
-    row = assess(name, diagnosis, predicted, truth).row
-    row |= {"hd95": border_distance(predicted, truth), "lesion_share": int(np.count_nonzero(truth)) / truth.size}
-    small_truth = small_mask(truth)
-    pixels = small_photo(photo, small_truth)
-    if photo:
-        row |= {key: value for key, value in colour_measures(pixels, small_truth).items() if key in BANDS}
-    counts = None if levels is None else level_counts(levels, truth)
-    return Assessment(row, counts, comparison_thumbnail(pixels, small_mask(predicted), small_truth))
+def beside_ours(column: str) -> str:
+    """The name of a user's column among our own."""
+    is_taken = column in (*PHOTO_COLUMNS, *FURTHER_COLUMNS) and column not in FROM_TABLES
+    return f"table_{column}" if is_taken else column
 
 
-def estimates(rows: list[Row]) -> dict[str, Estimate]:
-    found = dict(zip(METRICS, bootstrap([[row[metric] for row in rows] for metric in METRICS]), strict=True))
-    if distances := [row["hd95"] for row in rows if row.get("hd95") is not None]:
-        found["hd95"] = bootstrap([distances])[0]
-    return found
-
-
-def means(rows: list[Row]) -> Row:
-    return {"count": len(rows), **{metric: sum(row[metric] for row in rows) / len(rows) for metric in METRICS}}
-
-
-@dataclass
 class Scorecard:
-    notes: list[str] = field(default_factory=list)
-    rows: list[Row] = field(default_factory=list)
-    counts: dict[str, NDArray[Any]] = field(default_factory=dict)
-    _worst: list[tuple[float, int, bytes]] = field(default_factory=list)
+    """`add` every photo first: the tables are worked out once."""
 
-    def add(self, assessment: Assessment) -> None:
-        row = assessment.row
+    def __init__(self, by: Sequence[str] = (), notes: Sequence[str] = ()) -> None:
+        self.by = {column: beside_ours(column) for column in map(column_name, by)}
+        self.notes = list(notes)
+        self.rows: list[Row] = []
+        self.annotator_rows: list[Row] = []
+        self.agreement_rows: list[Row] = []
+        self.counts: dict[str, NDArray[Any]] = {}
+        self._baseline_rows: list[Row] = []
+        self._counted: Counter[str] = Counter()
+        self._spellings: dict[tuple[str, str], str] = {}
+        self._worst: list[tuple[float, int, Pictures]] = []
+
+    def add(self, truth: Truth, assessment: Assessment) -> None:
+        photo = {"image": truth.name, "group": truth.group}
+        row = {**photo, "class": truth.diagnosis, "split": truth.split, **assessment.scores}
+        for column, name in self.by.items():
+            value = (row[column] if column in FROM_TABLES else truth.columns.get(column)) or ""
+            row[name] = self._spellings.setdefault((column, caseless(value)), value)
+        if baseline := assessment.baseline:
+            row |= {"baseline_jaccard": baseline["jaccard"], "jaccard_difference": row["jaccard"] - baseline["jaccard"]}
+            self._baseline_rows.append(photo | baseline)
+        self.annotator_rows += [photo | scores for scores in assessment.annotators]
+        self.agreement_rows += [photo | scores for scores in assessment.agreements]
         if assessment.counts is not None:
-            for group in {ALL, row["class"] or ALL}:
-                self.counts[group] = self.counts.get(group, 0) + assessment.counts
-        if assessment.thumbnail:
-            heapq.heappush(self._worst, (-row["jaccard"], -len(self.rows), assessment.thumbnail))
+            for name in {ALL, truth.diagnosis or UNKNOWN}:
+                self.counts[name] = self.counts.get(name, 0) + assessment.counts
+                self._counted[name] += 1
+        if assessment.pictures:
+            heapq.heappush(self._worst, (-row["jaccard"], -len(self.rows), assessment.pictures))
             if len(self._worst) > MOST_CARDS:
                 heapq.heappop(self._worst)
         self.rows.append(row)
 
+    def has(self, column: str) -> bool:
+        return any(row.get(column) is not None for row in self.rows)
+
+    def photo_columns(self) -> list[str]:
+        return list(dict.fromkeys([*PHOTO_COLUMNS, *filter(self.has, FURTHER_COLUMNS), *self.by.values()]))
+
     def by_class(self) -> dict[str, list[Row]]:
-        if not any(row["class"] for row in self.rows):
-            return {}
-        classes = defaultdict(list)
-        for row in self.rows:
-            classes[row["class"] or "unknown"].append(row)
-        return dict(sorted(classes.items()))
+        return split_by(self.rows, "class") if self.has("class") else {}
 
-    def groups(self) -> list[tuple[str, list[Row]]]:
-        return [(ALL, self.rows), *self.by_class().items()]
+    @cached_property
+    def overall(self) -> Table:
+        """All photos, then each class."""
+        return Table([line_of(ALL, self.rows), *table_of(self.by_class()).lines], len(self.rows))
 
-    def by_band(self, column: str) -> list[tuple[str, list[Row]]]:
-        edges, names = BANDS[column]
-        bands: list[list[Row]] = [[] for _ in names]
-        for row in self.rows:
-            if column in row:
-                bands[bisect.bisect(edges, row[column])].append(row)
-        return [(name, rows) for name, rows in zip(names, bands, strict=True) if rows]
+    @cached_property
+    def breakdowns(self) -> dict[str, Table]:
+        """By the user's columns, then by ours."""
+        sets = {name: split_by(self.rows, name) for name in (*self.by.values(), *filter(self.has, ["fold"]))}
+        sets |= {column: split_into_bands(self.rows, column) for column in BANDS if self.has(column)}
+        return {column: table_of(found) for column, found in sets.items()}
 
-    def curves(self) -> dict[str, Roc]:
-        """For the groups that have both skin and lesion pixels."""
-        usable = {group: counts for group, counts in sorted(self.counts.items()) if counts.sum(1).all()}
-        return {group: Roc.from_counts(counts) for group, counts in usable.items()}
+    @cached_property
+    def annotators(self) -> Table:
+        """The prediction against each annotator. Without a photo that two of them drew, it has no lines."""
+        return table_of(split_by(self.annotator_rows, "annotator") if self.agreement_rows else {})
 
-    def cards(self) -> list[Card]:
-        worst = ((self.rows[-index], jpeg) for _, index, jpeg in sorted(self._worst, reverse=True))
-        return [Card(r["image"], r["class"] or "", {"IoU": r["jaccard"], "Dice": r["dice"]}, jpeg) for r, jpeg in worst]
+    @cached_property
+    def agreement(self) -> Table:
+        """The annotators against each other and, to set beside that, the prediction against them."""
+        twice_drawn = {row["image"] for row in self.agreement_rows}
+
+        def averaged(rows: list[Row]) -> list[Row]:
+            photos = split_by((row for row in rows if row["image"] in twice_drawn), "image").values()
+            return [
+                {"image": own[0]["image"], "group": own[0]["group"]}
+                | {metric: fmean(row[metric] for row in own) for metric in AGREEMENT}
+                for own in photos
+            ]
+
+        pairs = [row | {"pair": f"{row['first']} with {row['second']}"} for row in self.agreement_rows]
+        sets = {
+            "annotator with annotator": averaged(self.agreement_rows),
+            "prediction with annotator": averaged(self.annotator_rows),
+        }
+        return table_of(sets | split_by(pairs, "pair"))
+
+    @cached_property
+    def baseline(self) -> Table:
+        """Both predictions and their paired difference, in every metric. Without a baseline, it has no lines."""
+        if not self._baseline_rows:
+            return table_of({})
+        figures = [figure for figure in FIGURES if figure in self._baseline_rows[0]]
+        ours, differences = [], []
+        for row, other in zip(self.rows, self._baseline_rows, strict=True):
+            ours.append(other | {figure: row[figure] for figure in figures})
+            differences.append(other | {f: None if None in (row[f], other[f]) else row[f] - other[f] for f in figures})
+        return table_of({"prediction": ours, "baseline": self._baseline_rows, "difference": differences})
+
+    @cached_property
+    def difference(self) -> Row | None:
+        """In Jaccard, from the baseline."""
+        if not self._baseline_rows:
+            return None
+        changes = [row["jaccard_difference"] for row in self.rows]
+        interval = self.overall.lines[0].estimates["jaccard_difference"].columns("mean")
+        moved = sorted(self.rows, key=lambda row: -abs(row["jaccard_difference"]))
+        better = [row for row in moved if row["jaccard_difference"] > 0]
+        worse = [row for row in moved if row["jaccard_difference"] < 0]
+        shown = ("image", "jaccard", "baseline_jaccard", "jaccard_difference")
+        return {
+            **dict(zip(("mean", "low", "high"), interval.values(), strict=True)),
+            "p": sign_flip_test(changes, [row["group"] for row in self.rows]),
+            "better": len(better),
+            "worse": len(worse),
+            "gained_most": [{column: row[column] for column in shown} for row in better[:MOST_MOVED]],
+            "lost_most": [{column: row[column] for column in shown} for row in worse[:MOST_MOVED]],
+        }
+
+    def groups(self) -> int:
+        """How many units an interval resamples."""
+        return len({row["group"] or at for at, row in enumerate(self.rows)})
+
+    def curves(self) -> dict[str, Curve]:
+        """For all photos and for each class, where they have probabilities, and both skin and lesion pixels."""
+        curves = {}
+        for name, rows in ({ALL: self.rows} | self.by_class()).items():
+            if name in self.counts and self.counts[name].sum(1).all():
+                share = f"{self._counted[name]} of {len(rows)} photos"
+                partial = share if name == ALL else f"{name}, {share}"
+                label = name if self._counted[name] == len(rows) else partial
+                curves[name] = Curve(label, Roc.from_counts(self.counts[name]))
+        return curves
+
+    def worst(self) -> list[tuple[Row, Pictures]]:
+        return [(self.rows[-index], pictures) for _, index, pictures in sorted(self._worst, reverse=True)]
 
     def summary(self) -> Row:
-        return {**means(self.rows), "classes": {name: means(rows) for name, rows in self.by_class().items()}}
+        """What `score --json` prints: plain means, and more only where more was asked for or given."""
+
+        def means(rows: list[Row]) -> Row:
+            return {"count": len(rows), **{metric: fmean(row[metric] for row in rows) for metric in METRICS}}
+
+        classes = {name: means(rows) for name, rows in self.by_class().items()}
+        return {**means(self.rows), "classes": classes, **self._further(self.by.values())}
+
+    def full_summary(self) -> Row:
+        """The same keys, with intervals, HD95 and every breakdown."""
+        everything, *classes = self.overall.lines
+        return {
+            **everything.figures(),
+            "classes": {line.name: line.figures() for line in classes},
+            **self._further(self.breakdowns),
+            "groups": self.groups(),
+            "auc": {curve.label: curve.roc.auc for curve in self.curves().values()},
+            "notes": self.notes,
+        }
+
+    def _further(self, columns: Collection[str]) -> Row:
+        def by_name(table: Table) -> Row:
+            return {line.name: line.figures() for line in table.lines}
+
+        further = {
+            "breakdowns": {column: by_name(self.breakdowns[column]) for column in columns},
+            "annotators": by_name(self.annotators),
+            "agreement": by_name(self.agreement),
+            "baseline": by_name(self.baseline),
+            "difference": self.difference,
+        }
+        return {key: value for key, value in further.items() if value}
 
     def text(self) -> str:
         lines = []
-        for name, rows in self.groups():
-            lines.append(f"{name} ({len(rows)}): mean and 95% interval")
-            lines += [f"  {metric:<21}{estimate.text(4)}" for metric, estimate in estimates(rows).items()]
+        for line in self.overall.lines:
+            lines.append(f"{line.name} ({line.photos}): mean and 95% interval")
+            lines += [f"  {figure:<21}{estimate.text(4)}" for figure, estimate in line.estimates.items()]
+        tables = {f"by {column}": table for column, table in self.breakdowns.items() if column not in BANDS}
+        tables |= {"against each annotator; the scores above are against their majority": self.annotators}
+        for title, table in (tables | {"agreement": self.agreement}).items():
+            if table.lines:
+                names = [f"{line.name} ({line.photos})" for line in table.lines]
+                width = max(19, *map(len, names)) + 2
+                lines.append(f"Jaccard {title}")
+                for name, line in zip(names, table.lines, strict=True):
+                    lines.append(f"  {name:<{width}}{line.estimates['jaccard'].text(4)}")
+        if found := self.difference:
+            estimate = self.overall.lines[0].estimates["jaccard_difference"]
+            lines.append(f"Jaccard minus the baseline's: {estimate.text(4)}, p = {found['p']:.4f}")
+            lines.append(f"  better on {found['better']} photos and worse on {found['worse']}")
+            moved = found["gained_most"] + found["lost_most"]
+            lines += [f"  {row['jaccard_difference']:+.4f}  {row['image']}" for row in moved]
+        if self.groups() < len(self.rows):
+            lines.append(f"Intervals resample the {self.groups()} groups, not the {len(self.rows)} photos.")
         return "\n".join(lines)

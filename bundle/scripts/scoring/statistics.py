@@ -8,10 +8,11 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..imaging.arrays import Mask, Pixels
+from ..imaging.arrays import Mask, Pixels, Size
 
 RESAMPLES = 1000
 SIGN_FLIPS = 9999
+MOST_COUNTED = 500_000  # pixels of a photo, for its ROC curve
 DRAWS_AT_ONCE = 1 << 18  # bounds the memory of resampling
 
 Groups = Sequence[str | None] | None  # each photo's patient or lesion; a photo without one stands alone
@@ -82,10 +83,19 @@ def sign_flip_test(differences: ArrayLike, groups: Groups = None) -> float:
     return (as_far + 1) / (SIGN_FLIPS + 1)
 
 
+def counting_grid(shape: Sequence[int]) -> Size:
+    """The photo's own pixels or, in a large photo, an even sample of them."""
+    step = math.ceil(math.sqrt(shape[0] * shape[1] / MOST_COUNTED))
+    return math.ceil(shape[0] / step), math.ceil(shape[1] / step)
+
+
 def level_counts(levels: Pixels, truth: Mask) -> NDArray[Any]:
-    """(2, 256): the share of a photo's pixels at each probability, on skin and on lesion."""
-    counts = [cv2.calcHist([levels], [0], where.view(np.uint8), [256], [0, 256]).ravel() for where in (~truth, truth)]
-    return np.asarray(np.divide(counts, truth.size, dtype=float))
+    """(2, 256): the share of a photo's pixels at each probability, on skin and on lesion. `levels` has any size."""
+    grid = counting_grid(truth.shape)[::-1]
+    sampled = cv2.resize(levels, grid)
+    lesion = cv2.resize(truth.view(np.uint8), grid, interpolation=cv2.INTER_NEAREST_EXACT) > 0
+    counts = [cv2.calcHist([sampled], [0], side.view(np.uint8), [256], [0, 256]).ravel() for side in (~lesion, lesion)]
+    return np.asarray(np.divide(counts, lesion.size, dtype=float))
 
 
 class Roc(NamedTuple):

@@ -1,0 +1,125 @@
+"""A scorecard as files: its tables, its figures and its page."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..imaging.pictures import EXTRA, FOUND, MISSED
+from ..scoring.assessment import AGREEMENT, Row
+from ..scoring.folders import Scoring
+from ..scoring.gallery import Pictures
+from ..scoring.metrics import FAILED_BELOW, METRICS
+from ..scoring.scorecard import Scorecard
+from ..scoring.tables import ALL, UNKNOWN, Table
+from ..storage.files import write_bytes
+from ..storage.results import ResultFolder, result_folder
+from ..storage.tables import table_bytes
+from .pages import Badge, Card, render
+from .record import RECORD, models_behind, record_of, shown_path
+
+PAGE = "report.html"
+ALWAYS_WRITTEN = ("scores.csv", "summary.csv", "summary.json", "roc.json", RECORD, PAGE)
+COLOURS = {"lesion, found": FOUND, "lesion, missed": MISSED, "skin, taken for lesion": EXTRA}
+
+
+def json_bytes(content: Any) -> bytes:
+    return f"{json.dumps(content, indent=2, ensure_ascii=False)}\n".encode(errors="backslashreplace")
+
+
+def summary_table(card: Scorecard) -> bytes:
+    everything, *classes = card.overall.lines
+    tables = {"": Table([everything], len(card.rows)), "class": Table(classes, len(card.rows)), **card.breakdowns}
+    further = {"annotator": card.annotators, "agreement": card.agreement, "baseline": card.baseline}
+    rows = [
+        {"by": by, "group": line.name, **line.figures()}
+        for by, table in (*tables.items(), *further.items())
+        for line in table.lines
+    ]
+    return table_bytes(list(dict.fromkeys(column for row in rows for column in row)), rows)
+
+
+def table_files(card: Scorecard) -> dict[str, bytes]:
+    counts = {name: card.counts[name].tolist() for name in card.curves()}
+    files = {
+        "scores.csv": table_bytes(card.photo_columns(), card.rows),
+        "summary.csv": summary_table(card),
+        "summary.json": json_bytes(card.full_summary()),
+        "roc.json": json.dumps(counts).encode(),
+    }
+    if card.agreement_rows:
+        files["annotators.csv"] = table_bytes(["image", "annotator", *METRICS, "hd95"], card.annotator_rows)
+        files["agreement.csv"] = table_bytes(["image", "first", "second", *AGREEMENT], card.agreement_rows)
+    return files
+
+
+def figure_files(card: Scorecard) -> dict[str, bytes]:
+    from .figures import jaccard_figure, roc_figure  # Matplotlib takes half a second to import.
+
+    curves = dict(card.curves().values())
+    return jaccard_figure([row["jaccard"] for row in card.rows]) | (roc_figure(curves) if curves else {})
+
+
+def scores_page(card: Scorecard, facts: Mapping[str, str], figures: Mapping[str, bytes]) -> bytes:
+    """`facts` head the page: the model, the folders."""
+    has_classes = card.has("class")
+
+    def card_of(row: Row, pictures: Pictures) -> Card:
+        badges = [Badge(row["class"] or UNKNOWN)] if has_classes else []
+        badges += [Badge(f"{column}: {row[column] or UNKNOWN}") for column in card.by.values()]
+        remark = f"The baseline's Jaccard is {row['baseline_jaccard']:.3f}" if card.difference else ""
+        return Card(
+            row["image"], row["jaccard"], {"Jaccard": row["jaccard"], "Dice": row["dice"]}, badges, pictures, remark
+        )
+
+    curves = card.curves()
+    return render(
+        "scores.html",
+        facts=facts,
+        notes=card.notes,
+        card=card,
+        total=len(card.rows),
+        without_hd95=sum(row["hd95"] is None for row in card.rows),
+        failed_below=FAILED_BELOW,
+        plots=figures,
+        roc_covers=curves[ALL].label if curves else None,
+        colours=COLOURS,
+        measure="Jaccard",
+        cards=[card_of(row, pictures) for row, pictures in card.worst()],
+    )
+
+
+def score_files(card: Scorecard, facts: Mapping[str, str], record: Mapping[str, Any]) -> dict[str, bytes]:
+    """The page comes last, so that a folder that has it is complete."""
+    figures = figure_files(card)
+    return {
+        **table_files(card),
+        RECORD: json_bytes(record),
+        **{f"figures/{name}": content for name, content in figures.items()},
+        PAGE: scores_page(card, facts, figures),
+    }
+
+
+def sources(scoring: Scoring) -> dict[str, str]:
+    """The folders, each with the models that made its masks where that is known."""
+    facts = {}
+    for name, path in (("Predictions", scoring.predicted), ("Baseline", scoring.baseline), ("Truth", scoring.truth)):
+        if path:
+            models = ", ".join(models_behind(path)) if name != "Truth" else ""
+            facts[name] = f"{shown_path(path)}, by the model {models}" if models else shown_path(path)
+    return facts
+
+
+def write_scores(folder: ResultFolder, card: Scorecard, scoring: Scoring) -> None:
+    sides = {"predicted": scoring.predicted, "baseline": scoring.baseline}
+    models = [{"label": label, "of": side} for side, path in sides.items() if path for label in models_behind(path)]
+    folder.write(score_files(card, sources(scoring), record_of("score", vars(scoring), models, card)))
+    folder.remove_earlier()
+
+
+def write_report(path: Path, card: Scorecard, scoring: Scoring) -> None:
+    figures = figure_files(card)
+    with result_folder(path.with_name(f"{path.stem}_figures"), "") as folder:
+        folder.write(figures)
+        folder.remove_earlier()
+        write_bytes(path, scores_page(card, sources(scoring), figures))

@@ -1,0 +1,79 @@
+"""Means and intervals of sets of photos. The terminal, the summaries and the page all show these same tables."""
+
+import bisect
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from .assessment import Row
+from .metrics import METRICS
+from .statistics import Estimate, bootstrap
+
+ALL = "all photos"
+UNKNOWN = "unknown"
+FIGURES = (*METRICS, "hd95", "baseline_jaccard", "jaccard_difference")
+# By column: the bands' edges, and their names.
+BANDS = {
+    "lesion_share": ((0.02, 0.1, 0.3), ("under 2% of the photo", "2% to 10%", "10% to 30%", "over 30%")),
+    "contrast": ((10, 20, 30), ("ΔE under 10", "10 to 20", "20 to 30", "over 30")),
+}
+
+
+class Line(NamedTuple):
+    name: str
+    photos: int
+    estimates: dict[str, Estimate]
+
+    def figures(self) -> Row:
+        figures: Row = {"count": self.photos}
+        for name, estimate in self.estimates.items():
+            figures |= estimate.columns(name)
+        return figures
+
+
+class Table(NamedTuple):
+    lines: list[Line]
+    covered: int  # photos, which may be fewer than were scored
+
+    def has(self, figure: str) -> bool:
+        return any(figure in line.estimates for line in self.lines)
+
+
+def line_of(name: str, rows: Sequence[Row]) -> Line:
+    def estimates(figures: Sequence[str], known: Sequence[Row]) -> dict[str, Estimate]:
+        if not known:
+            return {}
+        found = bootstrap([[row[figure] for row in known] for figure in figures], [row["group"] for row in known])
+        return dict(zip(figures, found, strict=True))
+
+    found = estimates([figure for figure in FIGURES if figure in rows[0] and figure != "hd95"], rows)
+    found |= estimates(["hd95"], [row for row in rows if row.get("hd95") is not None])
+    return Line(name, len(rows), {figure: found[figure] for figure in FIGURES if figure in found})
+
+
+def table_of(sets: Mapping[str, Sequence[Row]]) -> Table:
+    covered = {row["image"] for rows in sets.values() for row in rows}
+    return Table([line_of(name, rows) for name, rows in sets.items() if rows], len(covered))
+
+
+def reading_order(name: str) -> tuple[bool, list[str | int]]:
+    """Puts 9 before 10, and the unknown last."""
+    pieces = re.split(r"(\d{1,18})", name.casefold())
+    return name == UNKNOWN, [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)]
+
+
+def split_by(rows: Iterable[Row], column: str) -> dict[str, list[Row]]:
+    sets = defaultdict(list)
+    for row in rows:
+        sets[row.get(column) or UNKNOWN].append(row)
+    return {name: sets[name] for name in sorted(sets, key=reading_order)}
+
+
+def split_into_bands(rows: Iterable[Row], column: str) -> dict[str, list[Row]]:
+    edges, names = BANDS[column]
+    sets: dict[str, list[Row]] = {name: [] for name in names}
+    for row in rows:
+        if row.get(column) is not None:
+            sets[names[bisect.bisect(edges, row[column])]].append(row)
+    return sets

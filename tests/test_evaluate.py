@@ -1,0 +1,78 @@
+"""`evaluate` on the light install. test_training.py and test_bundle.py hold it to the bundle's figures."""
+
+import json
+import shutil
+
+import pytest
+from helpers import call, contents, python, rows
+
+from dermseg.formats import photos
+from dermseg.reports import evaluation
+from dermseg.scoring.metrics import METRICS
+from dermseg.storage.locks import locked
+
+
+@pytest.fixture(scope="module")
+def first(practice, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("evaluation")
+    program = "import sys; from dermseg.cli import main; sys.exit(main() or 'torch' in sys.modules)"
+    python("-c", program, "evaluate", practice, "-o", folder)
+    return folder
+
+
+@pytest.fixture
+def copies(practice, first, tmp_path):
+    return shutil.copytree(practice, tmp_path / "data"), shutil.copytree(first, tmp_path / "out")
+
+
+def test_predict_and_score_write_the_same_tables(practice, first, tmp_path):
+    assert call("predict", practice / "images", "-o", tmp_path / "masks", "--probabilities").status == 0
+    assert call("score", tmp_path / "masks", practice, "-o", tmp_path / "out").status == 0
+    for table, columns in (("scores.csv", ["image"]), ("summary.csv", ["group", "jaccard_low", "hd95_high"])):
+        ours, theirs = rows(first / table), rows(tmp_path / "out" / table)
+        assert list(ours[0]) == list(theirs[0])
+        for column in (*columns, *METRICS, "hd95"):
+            assert [row[column] for row in ours] == [row[column] for row in theirs]
+    summaries = [json.loads((folder / "summary.json").read_bytes()) for folder in (first, tmp_path / "out")]
+    assert summaries[0]["auc"] == pytest.approx(summaries[1]["auc"])
+    records = [json.loads((folder / "record.json").read_bytes()) for folder in (first, tmp_path / "out")]
+    assert records[0]["models"][0]["label"] == records[1]["models"][0]["label"]
+
+
+def test_the_record(practice, first):
+    record = json.loads((first / "record.json").read_bytes())
+    assert record["photos"] == {"no split": [f"images/practice_{number:03}.jpg" for number in range(11)]}
+    assert record["settings"]["data"] == practice.name and record["settings"]["keep_seen"] is False
+    assert record["models"][0]["threshold"] == 0.5 and {"dermseg", "onnxruntime"} <= set(record["versions"])
+    assert not any(str(practice.parent).encode() in content for content in contents(first).values())
+
+
+def test_earlier_scores_stay_until_there_are_new_ones(copies):
+    data, out = copies
+    before = contents(out)
+    (data / "images/practice_010.jpg").write_bytes(b"damaged")
+    assert call("evaluate", data, "-o", out).status == 1 and contents(out) == before
+    with locked(out):
+        assert "another dermseg job" in call("evaluate", data, "-o", out).err
+    assert call("evaluate", data, "-o", out, "--by", "site").status == 2
+    assert call("score", out / "masks", data, "-o", out).status == 2 and contents(out) == before
+
+
+def test_a_rerun_reads_each_photo_once_and_leaves_nothing_older(copies, monkeypatch):
+    data, out = copies
+    for path in data.glob("*/practice_00[2-9]*"):
+        path.unlink()
+    (data / "sites.csv").write_text("image,site\npractice_000,arm\npractice_001,arm\npractice_010,back\n")
+    read = []
+    monkeypatch.setattr(evaluation, "read_photo", lambda *given: read.append(given[0]) or photos.read_photo(*given))
+    monkeypatch.setattr(evaluation.Segmenter, "__call__", None)
+    done = call("evaluate", data, "-o", out, "--by", "site", "--model", "lite", "--model", "lite")
+    assert done.status == 0 and "arm (2)" in done.out
+    assert len(read) == len(rows(out / "scores.csv")) == len(list((out / "masks").iterdir())) == 3
+
+
+def test_an_edited_mask_stops_a_rerun_before_it_replaces_anything(copies):
+    data, out = copies
+    shutil.copy(data / "masks/practice_009_segmentation.png", out / "masks")
+    before = contents(out)
+    assert call("evaluate", data, "-o", out, "--threshold", 0.9).status == 1 and contents(out) == before
