@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..imaging.arrays import Mask, Pixels
-from ..imaging.outline import outline_levels, to_levels
+from ..imaging.outline import outline_levels
 from ..inference.confidence import calibrate, evidence, thumbnail, weights_of
 from ..inference.status import small_mask
 from ..scoring.metrics import overlap_scores
@@ -28,6 +28,6 @@ def fit_confidence(samples: Iterable[Sample], spec: ModelSpec) -> list[float] | 
     for pixels, probabilities, truth in samples:
         mask = small_mask(*outline_levels(probabilities, spec), spec.cleanup)
         if mask.any():
-            features.append(evidence(thumbnail(pixels), to_levels(probabilities), mask))
+            features.append(evidence(thumbnail(pixels), probabilities, mask))
             jaccards.append(overlap_scores(mask, truth)["jaccard"])
     return calibrate(np.array(features), np.array(jaccards), weights_of(spec)) if features else None

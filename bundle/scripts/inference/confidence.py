@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..imaging.arrays import Mask, Pixels
+from ..imaging.outline import to_logits
 from ..storage.spec import ModelSpec
 
-SURE, POSSIBLE = 229, 25  # probabilities of 0.9 and 0.1
-STEEP = 12  # grey levels from one pixel to the next, in a thumbnail
+SURE, POSSIBLE = 0.9, 0.1
 NOISE = 3  # grey levels
 AROUND = np.ones((5, 5), np.uint8)
-PRIOR = (0.2, 0.6, 0.0, 1.4, 0.35)  # about what ISIC-2017 gives
+PRIOR = (0.0, 0.4, 0.25, 1.1, 0.2, 0.45)  # about what ISIC-2017 gives
 
 
 def logit(share: float) -> float:
@@ -37,29 +37,24 @@ def distinctness(small_photo: Pixels, mask: Mask) -> float:
     return math.log((step + NOISE) / (math.hypot(*spread.ravel()) + NOISE))
 
 
-def evidence(small_photo: Pixels, levels: Pixels, mask: Mask) -> list[float]:
-    """How much of all that might be lesion is surely lesion and inside the mask; the mask's size; its distinctness."""
-    sure, possible = (int(np.count_nonzero(where)) for where in (mask & (levels > SURE), mask | (levels > POSSIBLE)))
-    area = int(np.count_nonzero(mask))
+def evidence(small_photo: Pixels, probabilities: NDArray[Any], mask: Mask) -> list[float]:
+    """How much of all that might be lesion is surely lesion; the mask's size, distinctness and mean logit."""
+    inside = probabilities[mask]
+    possible = int(np.count_nonzero(mask | (probabilities > POSSIBLE)))
+    sure = logit(int(np.count_nonzero(inside > SURE)) / possible)
     # Size enters twice, since its effect is curved: a mask that fills the frame has little room to be wrong.
-    share = (area + 1) / levels.size
-    return [1.0, logit(sure / max(possible, 1)), math.log(share), share, distinctness(small_photo, mask)]
+    share = (inside.size + 1) / mask.size
+    return [1.0, sure, math.log(share), share, distinctness(small_photo, mask), float(to_logits(inside).mean()) / 3]
 
 
 def weights_of(spec: ModelSpec) -> list[float]:
-    return list(spec.confidence or PRIOR)
+    """A model of an earlier format gives no weight to the evidence that came later."""
+    weights = list(spec.confidence or PRIOR)
+    return weights + [0.0] * (len(PRIOR) - len(weights))
 
 
 def estimate(features: Sequence[float], weights: Sequence[float]) -> float:
     return float(1 / (1 + np.exp(-np.dot(features, weights))))
-
-
-def has_busy_surroundings(small_photo: Pixels, levels: Pixels) -> bool:
-    """Skin is smooth at a coarse scale, and most other pictures are not. True of 2% of ISIC-2017's training photos."""
-    grey = cv2.cvtColor(small_photo, cv2.COLOR_RGB2GRAY)
-    slope = cv2.magnitude(cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1)) / 8
-    around = slope[cv2.dilate(thumbnail(levels), AROUND) < 128]
-    return around.size > slope.size / 10 and int(np.count_nonzero(around > STEEP)) > around.size / 4
 
 
 def calibrate(features: NDArray[Any], jaccards: NDArray[Any], prior: Sequence[float] = PRIOR) -> list[float]:

@@ -56,7 +56,7 @@ class Lesion:
         # A speck on the network's grid can vanish in a photo that is smaller still.
         if region.patch.size == 0:
             mask = np.zeros_like(mask)
-        return cls(*judge(photo.pixels, photo.shape, levels, mask, with_others, spec), region, photo, levels)
+        return cls(*judge(photo.pixels, photo.shape, probabilities, mask, with_others, spec), region, photo, levels)
 
     @classmethod
     def from_region(cls, photo: Photo, region: Region, clicks: Any = None) -> "Lesion":

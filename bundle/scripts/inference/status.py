@@ -1,20 +1,20 @@
 """Whether a predicted mask can be trusted, and if not, why."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ..imaging.arrays import Mask, Pixels, Size
 from ..imaging.outline import clean
 from ..storage.spec import ModelSpec
-from .confidence import estimate, evidence, has_busy_surroundings, thumbnail, weights_of
+from .confidence import POSSIBLE, estimate, evidence, thumbnail, weights_of
+from .skin import looks_like_skin
 
 Status = Literal["ok", "review", "no lesion"]
 REVIEW_BELOW = 0.75
 NEARLY_ALL = 0.9  # of the frame
 MOST_STRETCH = 2.2  # a photo's long side over its short one
-SURELY_SKIN = 25  # No level above this, a probability of 0.1, means that the network sees no lesion.
 
 NOT_SKIN = "the picture does not look like skin"
 PANORAMA = "the photo is too long and narrow for the model; crop it around the lesion"
@@ -35,19 +35,20 @@ def small_mask(outline: Pixels, level: int, cleanup: str, all_lesions: bool = Fa
     return clean((outline > level).astype(np.uint8), cleanup, all_lesions) > 0
 
 
-def judge(pixels: Pixels, shape: Size, levels: Pixels, mask: Mask, with_others: Mask, spec: ModelSpec) -> Verdict:
+def judge(pixels: Pixels, shape: Size, probabilities: NDArray[Any], mask: Mask, with_others: Mask, spec: ModelSpec) -> Verdict:
     """All arrays are at the network's size. `with_others` is the mask with any comparable region that it left out."""
     small_photo, area = thumbnail(pixels), int(np.count_nonzero(mask))
     doubts = {PANORAMA: max(shape) > MOST_STRETCH * min(shape)}
     if not area:
-        doubts[UNSURE_OF_NOTHING] = cv2.minMaxLoc(levels)[1] > SURELY_SKIN
+        doubts[UNSURE_OF_NOTHING] = float(probabilities.max()) > POSSIBLE
         reason = "; ".join(doubt for doubt, holds in doubts.items() if holds)
         return Verdict(0.0, "review", reason) if reason else Verdict(0.0, "no lesion", NOTHING_FOUND)
     # Rounded as the table prints it, so that the two agree.
-    confidence = round(estimate(evidence(small_photo, levels, mask), weights_of(spec)), 3)
+    confidence = round(estimate(evidence(small_photo, probabilities, mask), weights_of(spec)), 3)
+    fills = area > NEARLY_ALL * mask.size
     doubts |= {
-        NOT_SKIN: has_busy_surroundings(small_photo, levels),
-        FILLS_THE_FRAME: area > NEARLY_ALL * mask.size,
+        NOT_SKIN: not fills and not looks_like_skin(small_photo, mask),  # It needs some skin to look at.
+        FILLS_THE_FRAME: fills,
         SECOND_LESION: int(np.count_nonzero(with_others)) > area,
         LOW_CONFIDENCE: confidence < REVIEW_BELOW,
     }

@@ -144,6 +144,7 @@ class StoredMask(NamedTuple):
     standing: Standing
     mm_per_pixel: float | None
     photo: Path | None
+    changed: bool  # The photo was found, but is no longer the one that the mask was made for.
     problem: str  # why there is no photo
 
 
@@ -161,5 +162,5 @@ def stored_masks(folder: Path) -> Iterator[StoredMask]:
         else:
             problem = f"cannot find {origin.name}; `dermseg predict PHOTOS -o` this folder notes where the photos are"
         yield StoredMask(
-            origin.name, folder / state.record.mask, state.standing, state.record.mm_per_pixel, photo, problem
+            origin.name, folder / state.record.mask, state.standing, state.record.mm_per_pixel, photo, not photo and bool(candidates), problem
         )
