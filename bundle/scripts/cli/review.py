@@ -7,6 +7,7 @@ from pathlib import Path
 
 import cv2
 
+from ..inference.clicks import click_network
 from ..inference.segmenter import Segmenter
 from ..predictions.job import Job
 from ..review.desk import Desk
@@ -36,6 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--port", type=port, metavar="N", help=f"on 127.0.0.1 (default: {USUAL_PORT}, or else a free one)")
     add("--no-browser", action="store_true", help="only print the link")
     add_models(parser)
+    add("--click-model", type=Path, metavar="RUN", help="a run of the recipe clicks, in place of the shipped network")
     add_scale(parser)
 
 
@@ -58,13 +60,15 @@ def next_steps(folder: Path) -> list[tuple[str, str]]:
 
 def run(call: Namespace) -> int:
     cv2.setNumThreads(0)  # The threads go to photos.
+    if call.click_model:
+        click_network(call.click_model)  # A wrong one is refused now, and not at the first click.
     segmenter = Segmenter(call.model or "lite")
     method, steps = Method(segmenter.label), next_steps(call.output)
     with (
         listen(call.port) as listener,
         Job(call.photos, call.output, method, model_named=bool(call.model), mm_per_pixel=call.mm_per_pixel) as job,
     ):
-        desk = Desk(job, segmenter)
+        desk = Desk(job, segmenter, call.click_model)
         reviewer = login_name() if call.reviewer is None else call.reviewer
         serve(
             desk, listener, {"reviewer": reviewer, "folder": str(call.output), "nextSteps": steps}, not call.no_browser

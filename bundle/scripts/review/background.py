@@ -2,8 +2,10 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 
 from ..errors import DermsegError
 from ..inference.clicks import warm_up
@@ -19,8 +21,8 @@ MOST_THREADS = 4  # Nobody reviews faster, and each costs memory.
 
 
 class Background:
-    def __init__(self, job: Job, segmenter: Segmenter, board: Board) -> None:
-        self._job, self._segmenter, self._board = job, segmenter, board
+    def __init__(self, job: Job, segmenter: Segmenter, board: Board, click_model: Path | None) -> None:
+        self._job, self._segmenter, self._board, self._click_model = job, segmenter, board, click_model
         self.problem = ""
         self.table_due = threading.Event()
         self._stopping = threading.Event()
@@ -70,7 +72,7 @@ class Background:
             raise
 
     def _run(self) -> None:
-        steps = [warm_up, self._segment_all, self._finish]
+        steps: list[Callable[[], None]] = [partial(warm_up, self._click_model), self._segment_all, self._finish]
         while not self._stopping.is_set():
             try:
                 if steps:

@@ -1,6 +1,7 @@
 """Everything that the page can ask for, apart from how it travels. Safe to share between threads."""
 
 from base64 import b64encode
+from pathlib import Path
 from typing import Any
 
 from ..errors import DermsegError
@@ -11,9 +12,10 @@ from ..inference.clicks import Corrections
 from ..inference.clicks_outline import spanning, widened
 from ..inference.lesion import Lesion
 from ..inference.segmenter import Segmenter
-from ..predictions.decisions import Decisions, Version
+from ..predictions.decisions import Decisions, Version, revision_of
 from ..predictions.folder import ConflictError
 from ..predictions.job import Job, Task
+from ..storage.ledger import State
 from . import edits
 from .background import Background
 from .board import Board
@@ -24,26 +26,32 @@ from .pictures import SIDES, Picture, Pictures
 
 
 class Desk:
-    def __init__(self, job: Job, segmenter: Segmenter) -> None:
+    def __init__(self, job: Job, segmenter: Segmenter, click_model: Path | None = None) -> None:
         self.board, self.pictures = Board(job), Pictures()
-        self.background = Background(job, segmenter, self.board)
+        self.background = Background(job, segmenter, self.board, click_model)
+        self._click_model = click_model
         self._folder, self._decisions = job.folder, Decisions(job)
 
     def details(self, task: Task) -> dict[str, Any]:
         """`Details` in static/types.js."""
         self.background.segment(task)
         picture = self._picture(task, "preview")
+        outline, problem = describe(union([], picture.shape)), ""
         with self._folder.lock_of(task.stem):
-            revision = self._take_in(task)
-            state, versions = self._decisions.state(task), self._decisions.versions(task)
-            current = next((version for version in versions if version.current), None)
-            outline = self._outline(task, current, picture.shape)
+            try:
+                self._take_in(task)
+                if current := next((one for one in self._decisions.versions(task) if one.current), None):
+                    outline = self._outline(task, current, picture.shape)
+            except DermsegError as error:  # Another program spoilt the mask, or the photo was replaced.
+                problem = f"The saved mask cannot be shown: {error}. Draw a new one, or bring back a version."
+            state, versions = self._folder.state(task.stem), self._decisions.versions(task)
         scale = state and state.record.mm_per_pixel
         return {
-            "entry": self.board.entry(task) | {"revision": revision},
+            "entry": self.board.entry(task) | {"revision": revision_of(state)},
             "height": picture.shape[0],
             "width": picture.shape[1],
             "outline": outline,
+            "problem": problem,
             "spacing": (scale, scale) if scale else picture.spacing,
             "versions": [listed(version) for version in reversed(versions)],
         }
@@ -58,19 +66,18 @@ class Desk:
         """`Thumbnail` in static/types.js. Its revision says which mask the reviewer saw."""
         picture = self._picture(task, size)
         with self._folder.lock_of(task.stem):
-            revision, state = self._take_in(task), self._decisions.state(task)
-            region = self._decisions.region(task) if state and state.record.mask else None
-        fits = region is not None and region.shape == picture.shape
+            state = self._take_in(task)
+            region = self._region(task, None, picture.shape) if state and state.record.mask else None
         return {
             "picture": f"data:image/jpeg;base64,{b64encode(picture.jpeg).decode()}",
             "height": picture.shape[0],
             "width": picture.shape[1],
-            "rings": to_rings(region, max(picture.shape) / SIDES[size] / 3) if region and fits else [],
-            "revision": revision,
+            "rings": to_rings(region, max(picture.shape) / SIDES[size] / 3) if region else [],
+            "revision": revision_of(state),
         }
 
     def edit(self, task: Task, edit: Edit) -> dict[str, Any]:
-        lesion = edits.apply(edit, self.pictures.whole(task.path))
+        lesion = edits.apply(edit, self.pictures.whole(task.path), self._click_model)
         return describe(lesion.region, lesion.clicks)
 
     def decide(self, reviewer: str, verdicts: list[Verdict]) -> list[dict[str, Any]]:
@@ -116,14 +123,14 @@ class Desk:
         photo = self.pictures.whole(task.path)
         return Lesion.from_region(photo, from_rings(verdict.rings, photo.shape))
 
-    def _take_in(self, task: Task) -> str:
-        """The revision, once any edit from another program is recorded."""
+    def _take_in(self, task: Task) -> State | None:
+        """The photo's state, once any edit from another program is recorded."""
         before = self._folder.listings[task.stem]
-        self._decisions.state(task)
+        state = self._decisions.state(task)
         if self._folder.listings[task.stem] is not before:
             self.board.note_change(task)
             self.background.table_due.set()
-        return self._decisions.revision(task)
+        return state
 
     def _picture(self, task: Task, size: str) -> Picture:
         try:
@@ -134,10 +141,15 @@ class Desk:
         self.board.note_reading(task, "")
         return picture
 
-    def _outline(self, task: Task, version: Version | None, shape: Size) -> dict[str, Any]:
-        region = self._decisions.region(task, version.number) if version else None
-        if version is None or region is None or region.shape != shape:  # The photo may have been replaced.
-            return describe(union([], shape))
+    def _region(self, task: Task, version: int | None, shape: Size) -> Region:
+        region = self._decisions.region(task, version)
+        if region.shape != shape:
+            found, wanted = (f"{width} x {height}" for height, width in (region.shape, shape))
+            raise DermsegError(f"the mask is {found} pixels, but the photo is {wanted}")
+        return region
+
+    def _outline(self, task: Task, version: Version, shape: Size) -> dict[str, Any]:
+        region = self._region(task, version.number, shape)
         if version.predicted:
             return describe(region)
         # What a person changed in an earlier sitting is held against clicks elsewhere, as fresh strokes are.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -22,20 +23,22 @@ DISTANCE_GRID = 900  # The slider measures distances on a copy of about this sid
 REMOVE_REACH = 0.02  # of the photo's longer side: how far a click may miss the lesion that it removes
 
 
-def apply(edit: Edit, photo: Photo) -> Lesion:
+def apply(edit: Edit, photo: Photo, model: Path | None = None) -> Lesion:
     shape = photo.shape
     corrections = Corrections(tuple(edit.clicks), from_rings(edit.held, shape))
     lesion = Lesion.from_region(photo, from_rings(edit.rings, shape), corrections)
     blank = Lesion.from_region(photo, union([], shape))
     match edit.tool:
         case "border":
-            return refine(lesion, border=edit.points[:1])
+            return refine(lesion, border=edit.points[:1], model=model)
         case "inside":
-            return refine(lesion, inside=edit.points[:1])
+            return refine(lesion, inside=edit.points[:1], model=model)
         case "outside":
-            return refine(lesion, outside=edit.points[:1])
+            return refine(lesion, outside=edit.points[:1], model=model)
         case "add":
-            return redraw(lesion, union([lesion.region, refine(blank, inside=edit.points[:1]).region], shape))
+            return redraw(
+                lesion, union([lesion.region, refine(blank, inside=edit.points[:1], model=model).region], shape)
+            )
         case "remove":
             return redraw(lesion, without_part(lesion.region, edit.points[0]))
         case "brush" | "eraser":

@@ -20,7 +20,9 @@ def to_rings(region: Region, tolerance: float = 0) -> Rings:
     if region.patch.size == 0:
         return []
     rings = cv2.findContours(region.patch, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=(region.left, region.top))[0]
-    return [(cv2.approxPolyDP(ring, tolerance, True) if tolerance else ring).ravel().tolist() for ring in rings]
+    if tolerance:
+        rings = [cv2.approxPolyDP(ring, tolerance, True) for ring in rings]
+    return [np.asarray(ring, np.int32).ravel().tolist() for ring in rings]
 
 
 def from_rings(rings: Rings, shape: Size) -> Region:

@@ -2,7 +2,7 @@
 
 import * as api from "./api.js";
 import { Draft } from "./draft.js";
-import { ask, messageOf, report, say, warn } from "./notices.js";
+import { ask, dismiss, messageOf, report, say, warn } from "./notices.js";
 import { forgetPhoto, loadPhoto } from "./photos.js";
 import { Stage } from "./stage.js";
 import { Polygon } from "./tools.js";
@@ -60,7 +60,7 @@ export class Editor extends EventTarget {
   }
 
   announce() {
-    this.stage.showOutline(this.outline);
+    if (this.draft || !this.photo) this.stage.showOutline(this.outline); // A saved one stays until the next comes.
     this.dispatchEvent(new Event("change"));
   }
 
@@ -77,6 +77,8 @@ export class Editor extends EventTarget {
     this.entry = { ...(this.photo?.entry ?? entry) };
     this.draft = this.photo && new Draft(this.photo);
     if (this.draft?.recovered) warn("This edit was never saved, so it is back. Save it, or undo it.");
+    else if (this.photo?.problem) warn(this.photo.problem);
+    else dismiss();
     if (this.entry.revision !== entry.revision) this.#queue.update([{ ...this.entry }]);
     clearTimeout(this.#preparing);
     // If that fails, so will the click, which says why.
@@ -98,6 +100,7 @@ export class Editor extends EventTarget {
       try {
         const change = await edit(draft, photo);
         if (change) draft.push(change);
+        dismiss();
         this.stage.setOutlineShown(true);
         return true;
       } catch (error) {
@@ -140,9 +143,7 @@ export class Editor extends EventTarget {
 
   empty() {
     this.polygon.clear();
-    return this.#inTurn(async ({ step }) =>
-      step.outline.rings.length ? { outline: { rings: [], clicks: [], held: [], area: 0 } } : undefined,
-    );
+    return this.#inTurn(async () => ({ outline: { rings: [], clicks: [], held: [], area: 0 } }));
   }
 
   /** @param {-1 | 1} direction Undo or redo. */
@@ -192,6 +193,7 @@ export class Editor extends EventTarget {
         for (const seen of [this.draft, this.entry]) if (seen) seen.revision = entry.revision;
         throw new Error(error);
       }
+      this.entry = { ...entry };
       this.#close();
       say(`Saved ${entry.name}: ${entry.decision || "not checked"}`);
       return true;

@@ -40,7 +40,7 @@ function deciding(editor, navigation) {
       name: "reopen",
       label: "Mark as not checked",
       keys: [],
-      enabled: () => ["accepted", "unusable"].includes(editor.entry?.decision ?? "") && !editor.isUnsaved,
+      enabled: () => enabled() && ["accepted", "unusable"].includes(editor.entry?.decision ?? "") && !editor.isUnsaved,
       run: () => navigation.decide("reopen", "stay"),
     },
   ];
@@ -114,6 +114,13 @@ function viewing({ stage }, navigation) {
       keys: ["h"],
       pressed: () => stage.showsOutline,
       run: () => stage.setOutlineShown(!stage.showsOutline),
+    },
+    {
+      name: "contrast",
+      label: "More contrast",
+      keys: ["v"],
+      pressed: () => stage.isStretched,
+      run: () => stage.setStretched(!stage.isStretched),
     },
     {
       name: "queue",

@@ -4,14 +4,16 @@ import { Unreachable } from "./api.js";
 import { find, make } from "./dom.js";
 
 const problem = find("#problem");
-find("#problem button").onclick = () => {
+find("#problem button").onclick = dismiss;
+
+export function dismiss() {
   problem.hidden = true;
-};
+}
 
 /** Says what went well, and takes down the last problem. @param {string} text */
 export function say(text) {
   find("#said").textContent = text;
-  problem.hidden = true;
+  dismiss();
 }
 
 /** A problem that lasts until its cause is gone; "" takes it down. @param {string} text */

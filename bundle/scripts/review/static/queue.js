@@ -21,8 +21,8 @@ export const FILTERS = {
 /** Whether a photo still waits for a decision. One that cannot be read holds nobody up. @param {Entry} entry */
 export const isOpen = (entry) => !entry.decision && entry.status !== "error";
 
-/** @param {Entry} entry */
-const rank = (entry) => ({ waiting: 2, error: 3 })[/** @type {string} */ (entry.status)] ?? entry.confidence ?? 1;
+/** Photos with no confidence yet come last, and errors after them. @param {Entry} entry */
+const rank = (entry) => entry.confidence ?? (entry.status === "error" ? 3 : 2);
 
 /** Sends "change" when an entry, the filter or the order does. */
 export class Queue extends EventTarget {

@@ -8,7 +8,7 @@ import { badge, confidenceOf, counted, nameTag, number } from "./words.js";
 
 /** @import {Queue} from "./queue.js" */
 /** @import {Entry, Thumbnail, Verdict} from "./types.js" */
-/** @typedef {{entry: Entry, figure: HTMLElement, box: HTMLInputElement, thumbnail?: Thumbnail}} Tile */
+/** @typedef {{entry: Entry, figure: HTMLElement, box: HTMLInputElement, thumbnail?: Thumbnail | null}} Tile */
 
 /** Sends "change" when the page or its ticks do. */
 export class Sheet extends EventTarget {
@@ -68,7 +68,8 @@ export class Sheet extends EventTarget {
       return;
     }
     const side = Number(find("#tile-size", HTMLSelectElement).value);
-    const columns = Math.max(1, Math.floor(clientWidth / side));
+    // A wider screen gets both more pictures and larger ones.
+    const columns = Math.max(1, Math.round(Math.sqrt(1000 * clientWidth) / side));
     const rows = Math.max(1, Math.round(clientHeight / ((0.7 * clientWidth) / columns + 30)));
     this.#grid.style.gridTemplate = `repeat(${rows}, minmax(0, 1fr)) / repeat(${columns}, minmax(0, 1fr))`;
 
@@ -114,8 +115,8 @@ export class Sheet extends EventTarget {
     /** @type {Tile} */
     const tile = { entry, figure, box };
     loadThumbnail(entry, "large", () => figure.isConnected).then((thumbnail) => {
-      if (!thumbnail) return;
       tile.thumbnail = thumbnail;
+      if (!thumbnail) return picture.append("Cannot be shown");
       picture.append(drawThumbnail(thumbnail, this.#closeUp.checked ? "close-up" : "whole"));
       Object.assign(box, { disabled: false, checked: this.#choices.get(entry.id) ?? entry.status === "ok" });
       this.#announce();
@@ -139,7 +140,8 @@ export class Sheet extends EventTarget {
   }
 
   next() {
-    this.#turned.push(this.#tiles.filter(({ thumbnail }) => thumbnail).map(({ entry }) => entry.id));
+    // Those still on their way were not seen, and so come again.
+    this.#turned.push(this.#tiles.filter(({ thumbnail }) => thumbnail !== undefined).map(({ entry }) => entry.id));
     this.#show();
   }
 

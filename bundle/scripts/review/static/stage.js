@@ -1,6 +1,7 @@
 /** Paints the photo on one canvas and the outline on another, so that an edit never repaints the photo. */
 
 import * as api from "./api.js";
+import { stretchFor } from "./contrast.js";
 import { find } from "./dom.js";
 import { pathOf } from "./geometry.js";
 import { report } from "./notices.js";
@@ -47,6 +48,7 @@ export class Stage {
   /** @type {Set<Sketch>} */
   sketches = new Set();
   showsOutline = true;
+  isStretched = false;
   /** @type {Photo | null} */
   #photo = null;
   /** @type {{bitmap?: ImageBitmap} | null} Set once the full resolution is asked for. */
@@ -81,6 +83,7 @@ export class Stage {
     this.#full = null;
     clearTimeout(this.#lingering);
     this.#lingering = setTimeout(() => this.#loadFull(), LINGER_MS);
+    this.setStretched(this.isStretched);
     this.#resize();
     this.move((viewport) => {
       viewport.photo = photo ? [photo.width, photo.height] : [1, 1];
@@ -101,6 +104,12 @@ export class Stage {
     this.showsOutline = shown;
     document.body.classList.toggle("no-outline", !shown);
     this.repaint();
+  }
+
+  /** @param {boolean} stretched */
+  setStretched(stretched) {
+    this.isStretched = stretched;
+    find("#picture").style.filter = stretched && this.#photo ? stretchFor(this.#photo.preview) : "";
   }
 
   /** @param {(viewport: Viewport) => void} change */

@@ -2,7 +2,7 @@
 
 import { find } from "./dom.js";
 import { distance } from "./geometry.js";
-import { askMillimetres } from "./notices.js";
+import { askMillimetres, warn } from "./notices.js";
 import { drawMarker, OUTLINE, SKETCH, strokeRimmed } from "./stage.js";
 
 /** @import {Editor} from "./editor.js" */
@@ -176,7 +176,10 @@ export class Polygon {
 
   /** The corners stay if the server cannot be reached. */
   async finish() {
-    if (this.#corners.length < 3) return false;
+    if (this.#corners.length < 3) {
+      warn("A polygon needs three corners. Add more, or press Esc to drop it.");
+      return false;
+    }
     const [corners, presses] = [this.#corners, this.#presses];
     /** @type {Action} */
     const action = { tool: "polygon", points: corners, mode: find("#polygon-mode", HTMLSelectElement).value };

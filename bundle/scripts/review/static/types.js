@@ -33,6 +33,7 @@
  * @property {number} width
  * @property {number} height
  * @property {Outline} outline
+ * @property {string} problem Why the saved mask cannot be shown, in which case the outline is empty.
  * @property {Point | null} spacing Millimetres between rows and between columns.
  * @property {Version[]} versions Newest first.
  *

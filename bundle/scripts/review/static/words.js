@@ -8,7 +8,7 @@ import { make } from "./dom.js";
 const STATES = {
   waiting: ["Waiting", ""],
   ok: ["OK", ""],
-  review: ["Needs review", "warn"],
+  review: ["Review", "warn"],
   "no lesion": ["No lesion", "warn"],
   error: ["Error", "bad"],
   accepted: ["✓ Accepted", "good"],
