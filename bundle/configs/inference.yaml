@@ -45,7 +45,6 @@ job:
     probabilities: '@probabilities'
     dicom_seg: '@dicom_seg'
     measure: '@measure'
-    mm_per_pixel: '@mm_per_pixel'
 forgiving_preprocessing: {_target_: scripts.workflow.inference.CarryErrord, transform: '@preprocessing', spec: '@spec'}
 dataset:
   _target_: Dataset

@@ -13,10 +13,10 @@ from ..formats.encoding import mask_file, mask_name
 from ..formats.masks import read_mask
 from ..imaging.outline import enlarge
 from ..networks.weights import ModelFile
-from ..predictions.inputs import unique_stems
-from ..predictions.job import model_label
+from ..predictions.naming import unique_stems
 from ..reports.evaluation import EvaluationFolder
 from ..scoring.scorecard import Assessment, assess_fully
+from ..storage.models import model_label
 from .data import Item, required
 
 log = logging.getLogger("dermseg")
@@ -45,7 +45,7 @@ class ScoreLesions:
         self.pairs = [example.pair for example in selection.examples]
         self.stems = list(unique_stems([str(pair.image) for pair in self.pairs]))
         self.path = required(output_dir, "output_dir")
-        notes = [f"Model: {model_label(model.path)}", *selection.notes]
+        notes = [f"Model: {model_label(model.path, model.spec)}", *selection.notes]
         self.folder = EvaluationFolder(self.path, notes) if distributed.get_rank() == 0 else None
 
     def attach(self, engine: Engine) -> None:

@@ -15,8 +15,10 @@ from ..formats.photos import read_photo
 from ..inference.lesion import Lesion
 from ..networks.scaling import scale
 from ..networks.weights import ModelFile
-from ..predictions.job import Job, model_label
+from ..predictions.job import Job
 from ..predictions.outputs import Extras
+from ..storage.ledger import Method
+from ..storage.models import model_label
 from ..storage.spec import ModelSpec
 from .data import Item, required
 
@@ -104,7 +106,7 @@ def start_job(
     if dataset_dir is None:
         return None
     photos, folder = required(dataset_dir, "dataset_dir"), required(output_dir, "output_dir")
-    return Job([photos], folder, model_label(model.path), extras, shard)
+    return Job([photos], folder, Method(model_label(model.path, model.spec)), extras, shard=shard)
 
 
 def photos_to_do(job: Job | None) -> Sequence[Item]:

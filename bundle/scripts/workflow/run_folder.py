@@ -9,17 +9,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from ignite import distributed
 
+from ..adaptation import calibration
 from ..errors import DermsegError, UsageError
-from ..imaging.outline import find_region, to_levels
-from ..inference.confidence import calibrate, evidence, thumbnail
 from ..networks.backend import TorchBackend
 from ..networks.export import export_onnx
 from ..networks.weights import ModelFile, save_model
-from ..scoring.metrics import overlap_scores
 from ..storage.files import MARK, write_json
 from .data import Item, required
 
@@ -41,15 +38,8 @@ def digest(items: Sequence[Item]) -> str:
 
 
 def fit_confidence(predict: TorchBackend, items: Sequence[Item]) -> list[float] | None:
-    features, jaccards = [], []
-    for item in items:
-        pixels = item["image"].permute(1, 2, 0).numpy()
-        levels = to_levels(predict(pixels))
-        mask = find_region(levels, predict.spec.size, predict.spec).mask()
-        if mask.any():
-            features.append(evidence(thumbnail(pixels), levels, predict.spec))
-            jaccards.append(overlap_scores(mask, item["label"][0].numpy() > 127)["jaccard"])
-    return calibrate(np.array(features), np.array(jaccards)) if features else None
+    pairs = ((item["image"].permute(1, 2, 0).numpy(), item["label"][0].numpy() > 127) for item in items)
+    return calibration.fit_confidence((calibration.Sample(x, predict(x), y) for x, y in pairs), predict.spec)
 
 
 class RunFolder:
