@@ -136,7 +136,7 @@ class Pairing:
                 self.in_progress.add(self.paths[number].parent)
             if stored.standing == "unusable" or (stored.standing == "predicted" and not include_predicted):
                 left_out.append(stored)
-            elif number is None or "has changed" in stored.problem:
+            elif number is None or stored.changed:
                 lost.append(f"{stored.mask}: {stored.problem}")
             elif stored.standing != "predicted" or number not in self.masks:
                 origin = "/".join((*folders, stored.mask.name))

@@ -30,6 +30,7 @@ class Table:
     rows: list[Row]
     folders: tuple[str, ...] = ()  # where it lies in its dataset
     named_by_user: bool = False
+    binding: Collection[str] = ("class",)  # Beside those of groups and splits, the columns that rows must agree on.
 
     def has(self, columns: Collection[str]) -> bool:
         return any(row.get(column) for row in self.rows for column in columns)
@@ -92,14 +93,16 @@ def match_rows(table: Table, index: NameIndex, used: Collection[int]) -> dict[in
             if claim.closeness > earlier.closeness:
                 claims[number] = claim
             elif claim.closeness == earlier.closeness and earlier is not claim:
-                claims[number] = claim._replace(row=merged(earlier.row, row, f"{table.path}: gives {name}", "class"))
+                claims[number] = claim._replace(
+                    row=merged(earlier.row, row, f"{table.path}: gives {name}", *table.binding)
+                )
     return claims
 
 
 def merged(row: Row, other: Row, culprit: str, *binding: str) -> Row:
     for column in (*binding, *BINDING_COLUMNS):
         if row.get(column) and other.get(column) and caseless(row[column]) != caseless(other[column]):
-            kind = {"class": "classes", "split": "splits"}.get(column, "groups")
+            kind = "classes" if column == "class" else f"values of {column}"
             raise DermsegError(f"{culprit} two {kind}, {row[column]} and {other[column]}")
     return other | row | {column: cell for column, cell in other.items() if not row.get(column)}
 
@@ -115,10 +118,13 @@ def names_nobody(table: Table, index: NameIndex) -> str:
 
 
 def rows_for(table: Path, names: Sequence[str], columns: Collection[str] = ()) -> list[Row | None]:
-    """The row of each photo or mask, with its `class` and `group`. Any of `columns` marks the table's header too."""
+    """The row of each photo or mask, with its `class` and `group`. `columns` are those that the caller needs."""
     if not table.is_file():
         raise UsageError(f"{table}: no such file")
-    read, index = Table(table, interpreted(table, read_rows(table, columns)), named_by_user=True), NameIndex(names)
+    read, index = (
+        Table(table, interpreted(table, read_rows(table, columns)), named_by_user=True, binding=("class", *columns)),
+        NameIndex(names),
+    )
     claims = match_rows(read, index, range(len(names)))
     if names and not claims:
         raise DermsegError(names_nobody(read, index))
