@@ -5,16 +5,25 @@ PORT ?= 8000
 # Paths reach the recipes through the environment, so that the shell never reads them as code.
 export DATA STUDIES PORT
 
-.PHONY: test lint demo weights zoo label test-label
+.PHONY: test test-newest lint demo weights zoo label test-label
 
 test: .venv/dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
-lint: .venv/dev
+# What a new user gets today: the newest packages that the bounds allow, in a new environment.
+test-newest:
+	uv venv --quiet --clear --python $(PYTHON) .venv-newest
+	uv pip install --quiet --upgrade --python .venv-newest ".[train,dicom]"
+	.venv-newest/bin/dermseg practice -o .venv-newest/data --count 20
+	.venv-newest/bin/dermseg train .venv-newest/data -o .venv-newest/run --start-from lite --epochs 1
+	.venv-newest/bin/dermseg predict .venv-newest/data -o .venv-newest/masks --model .venv-newest/run
+
+lint: .venv/dev node_modules/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	PYTHONPATH=bundle $(BIN)/lint-imports --no-cache
+	npm run --silent lint
 
 demo: .venv/train
 	@$(BIN)/python tools/demo.py $${DATA:+"$$DATA"}
@@ -38,6 +47,10 @@ test-label: .venv/dev .venv-label/ready
 .venv/train .venv/dev: pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[$(@F)]"
+	touch $@
+
+node_modules/ready: package-lock.json
+	npm ci --silent
 	touch $@
 
 .venv-label/ready: pyproject.toml tools/label-requirements.txt

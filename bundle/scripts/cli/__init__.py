@@ -25,6 +25,7 @@ COMMANDS = {
 }
 # These spend their threads on photos, not inside one.
 ONE_THREAD_A_PHOTO = ("predict", "review", "measure", "export", "adapt")
+RESUMING = ("predict", "review", "train", "compare")
 
 
 def build_parser(chosen: str | None) -> argparse.ArgumentParser:
@@ -57,7 +58,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status: int = call.run(call)
         return status
     except KeyboardInterrupt:
-        print("dermseg: interrupted; the same command goes on from here", file=sys.stderr)
+        advice = "; the same command goes on from here" if chosen in RESUMING else ""
+        print(f"dermseg: interrupted{advice}", file=sys.stderr)
         return 130
     except Exception as error:
         cause = first_cause(error, DermsegError) or first_cause(error, OSError)

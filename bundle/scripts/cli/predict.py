@@ -9,6 +9,7 @@ from ..inference.segmenter import Segmenter
 from ..parallel import in_order, with_progress
 from ..predictions.job import Job, Task
 from ..predictions.outputs import Extras
+from ..reports.standing import report_name, update_report
 from ..storage.ledger import Method
 from .arguments import add_models, add_output, add_pictures, count, page, part, probability
 
@@ -45,6 +46,8 @@ def run(call: Namespace) -> int:
         mm_per_pixel=call.mm_per_pixel,
         shard=call.shard,
     ) as job:
+        if call.report is True:
+            job.folder.journal.check_free(report_name(job))
         print(f"Model {segmenter.label}, on {segmenter.device}")
 
         def work(task: Task) -> None:
@@ -59,4 +62,5 @@ def run(call: Namespace) -> int:
         for error in job.errors():
             print(f"error: {error}", file=sys.stderr)
         print(job.summary(statuses))
+        update_report(job, call.report, call.threads)
     return 1 if statuses["error"] else 0

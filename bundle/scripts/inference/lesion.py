@@ -17,7 +17,7 @@ from ..formats.masks import binarise, read_mask
 from ..formats.opening import is_nifti
 from ..formats.photos import Photo, Source, read_photo
 from ..imaging.arrays import Mask, Pixels, from_landscape
-from ..imaging.colour import colour_measures
+from ..imaging.colour import region_colours
 from ..imaging.measures import Measures, quick_measures, shape_measures
 from ..imaging.outline import Region, cut_region, enlarge, outline_levels, to_levels
 from ..imaging.pictures import CROP_MARGIN, cut_out, outlined
@@ -121,7 +121,7 @@ class Lesion:
         measures = quick_measures(self.region, spacing)
         if quick:
             return measures
-        return measures | shape_measures(self.region.patch, spacing) | colour_measures(self.pixels(), self.mask)
+        return measures | shape_measures(self.region.patch, spacing) | region_colours(self.pixels(), self.region)
 
     def overlay(self) -> Pixels:
         """The photo at its own size, RGB, with the outline drawn on it."""

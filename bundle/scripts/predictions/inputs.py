@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..datasets.listing import list_pictures, photo_key
+from ..datasets.listing import describe_passed_over, find_photos
 from ..errors import UsageError
 from ..storage.origins import place_id
 
@@ -20,21 +20,19 @@ class Input(NamedTuple):
 def find_inputs(given: Sequence[Path]) -> tuple[list[Input], list[str]]:
     """The photos, each once, and lines that name the pictures passed over in the folders."""
     found: dict[str, Input] = {}
-    skipped = 0
+    notes = []
     for path in given:
         if not path.is_dir():
             if not path.exists():
                 raise UsageError(f"{path}: no such file or folder")
             found.setdefault(os.path.abspath(path), Input(str(path), path.name))
             continue
-        pictures, batch = list_pictures(path), place_id(str(path))
-        photos = {picture.key for picture in pictures if not picture.is_mask}
-        for picture in pictures:
-            if picture.is_mask and (picture.key in photos or photo_key(picture.name).endswith("_segmentation")):
-                skipped += 1
-            else:
-                whole = os.path.join(path, *picture.folders, picture.name)
-                found.setdefault(os.path.abspath(whole), Input(whole, picture.relative, batch))
+        photos, batch = find_photos(path), place_id(str(path))
+        notes += describe_passed_over(photos.passed_over)
+        for picture in photos.photos:
+            whole = os.path.join(path, *picture.folders, picture.name)
+            fault = photos.faults.get(picture, "")
+            found.setdefault(os.path.abspath(whole), Input(whole, picture.relative, batch, fault))
     if not found:
-        raise UsageError(f"found no photos in {', '.join(map(str, given))}")
-    return list(found.values()), [f"{skipped} masks among the photos were passed over"] if skipped else []
+        raise UsageError(". ".join([f"found no photos in {', '.join(map(str, given))}", *notes]))
+    return list(found.values()), notes

@@ -21,6 +21,7 @@ from .inputs import find_inputs
 from .naming import name_photos
 from .outputs import Extras, probability_name
 from .records import described, stored_lesion, time_text
+from .scales import millimetres
 from .table import Listing
 
 NO_EXTRAS = Extras()
@@ -56,7 +57,7 @@ class Job:
     ) -> None:
         share = parse_part(shard, "shard") if shard else None
         inputs, self.notes = find_inputs(given)
-        scales = [None if isinstance(mm_per_pixel, Path) else mm_per_pixel] * len(inputs)
+        scales = millimetres(mm_per_pixel, [photo.name for photo in inputs], self.notes)
         self.method, self.extras, self._asked = method, extras, extras.asked()
         self._model_named, self._replace = model_named, replace
         self.todo: list[Task] = []

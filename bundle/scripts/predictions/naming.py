@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
-from ..datasets.listing import fold as caseless
+from ..datasets.names import caseless
 from ..formats.opening import stem_of
 from ..storage.origins import Origin, content_id, place_id
 from .inputs import Input

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 from ..imaging.measures import COSTLY, QUICK
 from ..inference.lesion import EMPTY_MASK
 from ..storage.ledger import State
-from ..storage.tables import as_cell, column_name
-from ..storage import tables
+from ..storage.tables import as_cell, column_name, read_cells
 from .outputs import Row
 
 FIRST = ("image", "status", "confidence", *QUICK)
@@ -67,7 +66,7 @@ class AddedColumns:
     """The columns of a table on disk that are not ours. Their cells are passed on exactly as the user wrote them."""
 
     def __init__(self, table: Path) -> None:
-        header, rows = tables.read_cells(table, ["image", "mask"]) if table.exists() else ([], [])
+        header, rows = read_cells(table, ["image", "mask"]) if table.exists() else ([], [])
         header += [""] * (max(map(len, rows), default=0) - len(header))
         names = [column_name(cell) for cell in header]
         # A lone `reviewer` or `diameter` is the user's: we write those only with the rest of their group.
