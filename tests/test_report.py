@@ -5,12 +5,14 @@ import unicodedata
 import numpy as np
 import pytest
 from helpers import call, rows, save, save_pair
+from hypothesis import given
+from hypothesis.extra.numpy import arrays
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from dermseg.datasets.practice import draw
 from dermseg.datasets.truth import Truth
-from dermseg.imaging.pictures import comparison
+from dermseg.imaging.pictures import EXTRA, FOUND, MISSED, TINT, comparison
 from dermseg.scoring.assessment import Assessment
 from dermseg.scoring.gallery import MOST_CARDS, Pictures, close_up
 from dermseg.scoring.scorecard import Scorecard
@@ -137,6 +139,15 @@ def test_colour_blind_readers_can_tell_found_from_missed(visit, tmp_path, defici
     page.locator("img").screenshot(path=tmp_path / "seen.png")
     found, missed, extra = np.asarray(Image.open(tmp_path / "seen.png").convert("RGB"), float)[4, 4::9]
     assert min(np.linalg.norm(a - b) for a, b in ((found, missed), (missed, extra), (found, extra))) > 70
+
+
+@given(arrays(bool, (2, 7, 9)))
+def test_each_pixel_gets_its_own_colour_and_skin_none(masks):
+    predicted, truth = masks
+    picture = comparison(np.zeros((7, 9, 3), np.uint8), predicted, truth)
+    assert not picture[~predicted & ~truth].any()
+    for where, colour in ((predicted & truth, FOUND), (truth & ~predicted, MISSED), (predicted & ~truth, EXTRA)):
+        assert all(np.allclose(pixel, colour) or np.allclose(pixel / TINT, colour, atol=2) for pixel in picture[where])
 
 
 def test_an_older_figure_does_not_stay(pages, tmp_path):

@@ -1,9 +1,12 @@
 """Pictures for people to look at. They are made from pixels alone, so no metadata of the photo reaches them."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import UsageError
 from .arrays import Mask, Pixels
@@ -11,28 +14,36 @@ from .outline import Region
 
 # From Okabe and Ito's palette, whose colours stay apart in every common kind of colour blindness.
 FOUND, MISSED, EXTRA = (0, 114, 178), (213, 94, 0), (240, 228, 66)
-TINT = 0.6
+TINT = 0.5
 OUTLINE = (0, 255, 0)
 PIXELS_A_LINE = 1000  # The line is a thousandth of the longer side: about one pixel when the photo fills a screen.
 CROP_MARGIN = 0.1  # of the box's longer side
 LARGEST_CROP = 8192
 
 
+def borders_of(patch: Pixels, offset: tuple[int, int] = (0, 0)) -> Sequence[NDArray[Any]]:
+    return cv2.findContours(patch, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=offset)[0]
+
+
 def comparison(pixels: Pixels, predicted: Mask, truth: Mask) -> Pixels:
     """The photo with lesion pixels that were found, those that were missed, and skin that was taken for lesion."""
     picture, paint = np.array(pixels, order="C"), np.array(pixels, order="C")
-    for where, colour in ((predicted & truth, FOUND), (truth & ~predicted, MISSED), (predicted & ~truth, EXTRA)):
-        paint[where] = colour
+    kinds = {FOUND: predicted & truth, MISSED: truth & ~predicted, EXTRA: predicted & ~truth}
+    # Filling outlines is several times as fast as NumPy's masked assignment.
+    borders = {colour: borders_of(np.ascontiguousarray(where).view(np.uint8)) for colour, where in kinds.items()}
+    for colour, found in borders.items():
+        cv2.drawContours(paint, found, -1, colour, cv2.FILLED)
     cv2.addWeighted(paint, TINT, picture, 1 - TINT, 0, dst=picture)
+    for colour, found in borders.items():  # A tint alone can pass for skin.
+        cv2.drawContours(picture, found, -1, colour)
     return picture
 
 
 def draw_outline(picture: Pixels, region: Region) -> None:
     """In place, for a caller that has no further use for a large photo."""
     if region.patch.size:
-        offset = region.left, region.top
-        contours = cv2.findContours(region.patch, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=offset)[0]
-        cv2.drawContours(picture, contours, -1, OUTLINE, max(1, round(max(region.shape) / PIXELS_A_LINE)))
+        borders = borders_of(region.patch, (region.left, region.top))
+        cv2.drawContours(picture, borders, -1, OUTLINE, max(1, round(max(region.shape) / PIXELS_A_LINE)))
 
 
 def outlined(pixels: Pixels, region: Region) -> Pixels:

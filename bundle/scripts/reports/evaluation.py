@@ -29,7 +29,7 @@ from ..scoring.scorecard import Scorecard
 from ..scoring.statistics import counting_grid
 from ..storage.results import result_folder
 from ..storage.spec import ModelSpec
-from .record import EVALUATION, record_of, shown_path
+from .record import EVALUATION, model_text, record_of, shown_path
 from .scores import ALWAYS_WRITTEN, score_files
 
 NOT_SETTINGS = ("trained_on", "held_out")
@@ -100,7 +100,7 @@ class Evaluation:
         card = Scorecard(self.by, notes)
         for pair, truth in zip(pairs, described(pairs, self.table, self.by, card.notes), strict=True):
             card.add(truth, self._scored(pair).assessment)
-        facts = {"Model": ", ".join(model["label"] for model in models)}
+        facts = {"Model": ", ".join(map(model_text, models))}
         if settings.get("data"):
             facts["Data"] = shown_path(Path(settings["data"]))
         record = record_of("evaluate", {**settings, "table": self.table, "by": self.by}, models, card)

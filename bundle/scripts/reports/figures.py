@@ -28,7 +28,7 @@ def as_files(axes: Axes, name: str) -> dict[str, bytes]:
     for kind, undated in (("svg", {"Date": None}), ("pdf", {"CreationDate": None})):
         stream = io.BytesIO()
         with warnings.catch_warnings(action="ignore"):  # about letters of a class's name that the font lacks
-            axes.figure.savefig(stream, format=kind, metadata=undated)  # type: ignore[union-attr]
+            axes.figure.savefig(stream, format=kind, metadata=undated, transparent=True)  # type: ignore[union-attr]
         files[f"{name}.{kind}"] = stream.getvalue()
     return files
 
@@ -45,6 +45,6 @@ def roc_figure(curves: Mapping[str, Roc]) -> dict[str, bytes]:
 @matplotlib.rc_context(STYLE)
 def jaccard_figure(jaccards: Sequence[float]) -> dict[str, bytes]:
     axes = new_axes(f"Jaccard (dashed: {FAILED_BELOW})", "Photos")
-    axes.hist(jaccards, bins=20, range=(0, 1), edgecolor="white")
+    axes.hist(jaccards, bins=20, range=(0, 1), rwidth=0.92)
     axes.axvline(FAILED_BELOW, color="black", linestyle="--", linewidth=0.8)
     return as_files(axes, "jaccard")

@@ -32,15 +32,20 @@ def shown_path(path: Path) -> str:
     return path.as_posix() if leads_down else path.resolve().name
 
 
-def models_behind(folder: Path) -> list[str]:
-    """The labels of the models whose masks are in an output folder, or in an evaluation's."""
+def model_text(model: Mapping[str, Any]) -> str:
+    return f"{model['label']} at threshold {model['threshold']}" if model["threshold"] else str(model["label"])
+
+
+def models_behind(folder: Path) -> list[dict[str, Any]]:
+    """The models whose masks are in an output folder, or in an evaluation's."""
     if not folder.is_dir():
         return []
     for evaluation in (folder, folder.parent) if folder.name == "masks" else (folder,):
         if (evaluation / f"{MARK}{EVALUATION}.jsonl").is_file() and (evaluation / RECORD).is_file():
-            return [model["label"] for model in json.loads((evaluation / RECORD).read_bytes())["models"]]
+            return list(json.loads((evaluation / RECORD).read_bytes())["models"])
     states = (state_of(folder, history) for history in read_histories(folder).values())
-    return sorted({state.record.method.model for state in states if state} - {""})
+    methods = dict.fromkeys(state.record.method for state in states if state and state.record.method.model)
+    return [{"label": one.model, "threshold": one.threshold, "all_lesions": one.all_lesions} for one in methods]
 
 
 def record_of(

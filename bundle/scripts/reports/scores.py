@@ -16,7 +16,7 @@ from ..storage.files import write_bytes
 from ..storage.results import ResultFolder, result_folder
 from ..storage.tables import table_bytes
 from .pages import Badge, Card, render
-from .record import RECORD, models_behind, record_of, shown_path
+from .record import RECORD, model_text, models_behind, record_of, shown_path
 
 PAGE = "report.html"
 ALWAYS_WRITTEN = ("scores.csv", "summary.csv", "summary.json", "roc.json", RECORD, PAGE)
@@ -100,20 +100,20 @@ def score_files(card: Scorecard, facts: Mapping[str, str], record: Mapping[str, 
     }
 
 
-def sources(scoring: Scoring) -> dict[str, str]:
-    """The folders, each with the models that made its masks where that is known."""
-    facts = {}
-    for name, path in (("Predictions", scoring.predicted), ("Baseline", scoring.baseline), ("Truth", scoring.truth)):
+def sources(scoring: Scoring) -> tuple[dict[str, str], list[dict[str, Any]]]:
+    """The folders for the page's head and, where they are known, the models that made their masks."""
+    facts, models = {}, []
+    for name, path in {"Predictions": scoring.predicted, "Baseline": scoring.baseline}.items():
         if path:
-            models = ", ".join(models_behind(path)) if name != "Truth" else ""
-            facts[name] = f"{shown_path(path)}, by the model {models}" if models else shown_path(path)
-    return facts
+            found = models_behind(path)
+            facts[name] = ", ".join([shown_path(path), *(f"by the model {model_text(model)}" for model in found)])
+            models += [{"of": name.lower(), **model} for model in found]
+    return facts | {"Truth": shown_path(scoring.truth)}, models
 
 
 def write_scores(folder: ResultFolder, card: Scorecard, scoring: Scoring) -> None:
-    sides = {"predicted": scoring.predicted, "baseline": scoring.baseline}
-    models = [{"label": label, "of": side} for side, path in sides.items() if path for label in models_behind(path)]
-    folder.write(score_files(card, sources(scoring), record_of("score", vars(scoring), models, card)))
+    facts, models = sources(scoring)
+    folder.write(score_files(card, facts, record_of("score", vars(scoring), models, card)))
     folder.remove_earlier()
 
 
@@ -122,4 +122,4 @@ def write_report(path: Path, card: Scorecard, scoring: Scoring) -> None:
     with result_folder(path.with_name(f"{path.stem}_figures"), "") as folder:
         folder.write(figures)
         folder.remove_earlier()
-        write_bytes(path, scores_page(card, sources(scoring), figures))
+        write_bytes(path, scores_page(card, sources(scoring)[0], figures))
