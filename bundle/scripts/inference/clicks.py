@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
@@ -15,10 +15,11 @@ from ..imaging.arrays import Size
 from ..imaging.outline import Region
 from ..imaging.polygons import union
 from ..storage.models import bundle_root
-from .clicks_outline import Click, Kind, honours, overlap, spanning, trimmed, widened, within
+from .clicks_outline import Click, Kind, copy_where, cut, honours, spanning, trimmed, widened
 from .clicks_step import Step
 from .clicks_view import ClickNetwork
 from .lesion import Lesion
+from .segmenter import segment
 
 __all__ = ["Click", "Corrections", "paint", "redraw", "refine", "warm_up"]
 
@@ -33,6 +34,10 @@ class Corrections:
 
     points: tuple[Click, ...] = ()
     held: Region | None = None  # the pixels that were brushed, erased or drawn
+    given: bool = False  # the mask came from elsewhere, so any of it may be a person's work
+
+    def held_in(self, shape: Size) -> Region:
+        return self.held or union([], shape)
 
 
 def refine(
@@ -45,7 +50,7 @@ def refine(
 ) -> Lesion:
     """A new lesion whose outline passes through each `border` point, around the `inside` ones and past the `outside`.
 
-    Points are (x, y) in pixels of the photo as a viewer shows it. Give only the new ones: the lesion remembers the rest.
+    Points are (x, y) in pixels of the photo as a viewer shows it. Give only the new ones: the lesion remembers.
     `model` is a run of the recipe `clicks`, in place of the shipped network.
     """
     if not isinstance(lesion, Lesion):
@@ -55,7 +60,8 @@ def refine(
     new = [click for kind, points in given.items() for click in read_clicks(kind, points, shape)]
     if not new:
         return lesion
-    clicks, held = remembered(lesion, region)
+    past = remembered(lesion, region)
+    clicks = past.points
     if len(clicks) + len(new) > MOST_CLICKS:
         raise UsageError(f"a photo takes up to {MOST_CLICKS} clicks; for a traced outline, use Lesion.from_polygons")
     if len({click[1:] for click in new}) < len(set(new)):
@@ -63,38 +69,41 @@ def refine(
     network = click_network(model)
     for click in new:
         clicks = (*(earlier for earlier in clicks if earlier[1:] != click[1:]), click)
-        region = Step(lesion.pixels(), network, region, held, clicks).result()
-    return lesion.with_region(region, Corrections(clicks, held))
+        region = Step(lesion.pixels(), network, region, clicks, past.held_in(shape), past.given).result()
+    return lesion.with_region(region, replace(past, points=clicks))
 
 
 def paint(lesion: Lesion, stroke: Region, erase: bool = False) -> Lesion:
     """Adds a brush stroke or a polygon to the mask, or erases it. Clicks elsewhere will leave its pixels alone."""
-    if erase:
-        canvas = widened(lesion.region, lesion.region.window)
-        shared = overlap(stroke.window, canvas.window)
-        canvas.patch[within(shared, canvas.window)] &= ~stroke.patch[within(shared, stroke.window)]
-        region = trimmed(canvas)
-    else:
-        region = union([lesion.region, stroke], stroke.shape)
-    clicks, held = remembered(lesion, region)
-    return lesion.with_region(region, Corrections(clicks, union([held, stroke], region.shape)))
+    shape = stroke.shape
+    canvas = widened(lesion.region, spanning([lesion.region, stroke], [], 0, shape))
+    copy_where(stroke, union([], shape) if erase else stroke, canvas)
+    past = remembered(lesion, canvas)
+    return lesion.with_region(trimmed(canvas), replace(past, held=union([past.held_in(shape), stroke], shape)))
 
 
 def redraw(lesion: Lesion, region: Region, by_hand: bool = False) -> Lesion:
     """Puts another mask in the lesion's place. What that changes is held if `by_hand`, and else is held no longer."""
-    clicks, held = remembered(lesion, region)
+    past = remembered(lesion, region)
+    held = past.held_in(region.shape)
     window = spanning([lesion.region, region, held], [], 0, region.shape)
-    changed = widened(lesion.region, window).patch ^ widened(region, window).patch
+    changed = cut(lesion.region, window) ^ cut(region, window)
     canvas = widened(held, window)
     canvas.patch[:] = canvas.patch | changed if by_hand else canvas.patch & ~changed
-    return lesion.with_region(region, Corrections(clicks, trimmed(canvas)))
+    return lesion.with_region(region, replace(past, held=trimmed(canvas)))
 
 
-def remembered(lesion: Lesion, region: Region) -> tuple[tuple[Click, ...], Region]:
-    """The lesion's clicks that still hold in `region`, and its held pixels."""
-    corrections = lesion.clicks or Corrections()
-    clicks = tuple(click for click in corrections.points if honours(region, click))
-    return clicks, corrections.held or union([], region.shape)
+def remembered(lesion: Lesion, region: Region) -> Corrections:
+    """The lesion's corrections, less the clicks that `region` does not honour."""
+    past: Corrections = lesion.clicks or Corrections(given=is_given(lesion))
+    return replace(past, points=tuple(click for click in past.points if honours(region, click)))
+
+
+def is_given(lesion: Lesion) -> bool:
+    """A mask that `predict` wrote, and nobody has touched, is no one's work."""
+    if lesion.confidence is not None or lesion.region.patch.size == 0:
+        return False
+    return not lesion.region.same_as(segment(lesion.photo.source).region)
 
 
 def read_clicks(kind: Kind, points: Iterable[ArrayLike], shape: Size) -> list[Click]:

@@ -80,6 +80,13 @@ def widened(region: Region, window: Window) -> Region:
     return Region(cut(region, window), window[0].start, window[1].start, region.shape)
 
 
+def copy_where(where: Region, source: Region, canvas: Region) -> None:
+    shared = overlap(where.window, canvas.window)
+    chosen = where.patch[within(shared, where.window)]
+    if chosen.size:
+        cv2.copyTo(cut(source, shared), chosen, canvas.patch[within(shared, canvas.window)])
+
+
 def trimmed(region: Region) -> Region:
     return Region.around(region.patch, region.top, region.left, region.shape)
 
@@ -109,6 +116,8 @@ class Bender:
     scale: float  # photo pixels to one of the network's
 
     def bend(self) -> None:
+        if not self.canvas.patch.any():
+            self.seed()
         # A bend can sweep over another click, which the next round mends.
         for _ in range(3):
             if all(honours(self.canvas, click) for click in self.clicks):
@@ -118,6 +127,13 @@ class Bender:
             for click in self.clicks:
                 if outlines and not honours(self.canvas, click):
                     self.pull(outlines, click)
+
+    def seed(self) -> None:
+        """A dot at each click, where the network saw nothing."""
+        for kind, x, y in self.clicks:
+            if kind != "outside":
+                radius = round(2 * CLEARANCE * self.scale)
+                cv2.circle(self.canvas.patch, (x - self.canvas.left, y - self.canvas.top), radius, 255, cv2.FILLED)
 
     def pull(self, outlines: Sequence[NDArray[np.float32]], click: Click) -> None:
         outline = min(outlines, key=lambda points: abs(gap(points, click)))

@@ -1,5 +1,6 @@
 """One click: which part of the mask it is meant for, and what becomes of that part."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,23 +10,22 @@ import numpy as np
 from ..imaging.arrays import Pixels
 from ..imaging.outline import Region
 from ..imaging.polygons import union
+from .clicks_grid import asked_for, clicked_regions
 from .clicks_outline import (
     CLEARANCE,
     Bender,
     Click,
     Contour,
     contours_of,
+    copy_where,
     covers,
-    cut,
     fill,
     gap,
     neighbours,
-    overlap,
     spanning,
     stamp,
     trimmed,
     widened,
-    within,
 )
 from .clicks_view import ClickNetwork, View
 
@@ -37,8 +37,9 @@ class Step:
     photo: Pixels
     network: ClickNetwork
     region: Region
-    held: Region
     clicks: Sequence[Click]  # the new one is last
+    held: Region
+    given: bool
 
     @property
     def click(self) -> Click:
@@ -50,26 +51,19 @@ class Step:
 
     def result(self) -> Region:
         contours = contours_of(self.region)
-        target = min(contours, key=lambda contour: gap(contour, self.click), default=None)
+        # Size counts too, so that a speck does not take a click meant for the lesion beside it.
+        target = min(contours, key=lambda c: gap(c, self.click) / math.sqrt(1 + cv2.arcLength(c, True)), default=None)
         far = target is None or gap(target, self.click) > FAR * max(self.region.shape)
-        if far and self.click.kind != "outside":
-            added = self.new_lesion()
-            if added:
-                return added
+        if far and self.click.kind != "outside" and (added := self.with_new_lesion()):
+            return added
         if target is None:
             return self.region
         part, others = self.split(target, contours)
         # An outside click speaks of every part; any other, of the one that it lies on.
         own = [c for c in self.clicks[:-1] if c.kind == "outside" or not covers(others, c.x, c.y)] + [self.click]
-        view = self.view(part, own)
-        if self.is_by_hand(part, view):
-            return self.merged(part, others, own, view, self.nothing)
-        levels = self.chosen(view.predict(part, others, own), view, own, part if others.patch.size else None)
-        return self.merged(view.enlarge(levels), others, own, view, self.held)
-
-    def view(self, part: Region, clicks: Sequence[Click]) -> View:
-        marks = [click for click in clicks if click.kind != "outside"]
-        return View.around(self.photo, spanning([part], marks, 0, part.shape), self.network)
+        if all(click.kind == "outside" for click in own) and self.strikes_out(target, contours):
+            return others
+        return self.with_corrected(part, others, own)
 
     def split(self, target: Contour, contours: Sequence[Contour]) -> tuple[Region, Region]:
         if len(contours) == 1:
@@ -79,71 +73,70 @@ class Step:
         part = Region(self.region.patch ^ others.patch, others.top, others.left, others.shape)
         return trimmed(part), trimmed(others)
 
-    def is_by_hand(self, part: Region, view: View) -> bool:
-        """Whether the click moves an outline that a person made. The network would redraw it all."""
-        if self.held.patch.size == 0:
-            return False
-        on_stroke = any(covers(self.held, x, y) for x, y in [self.click[1:], *neighbours(self.click)])
-        painted = view.sample(self.held)[view.sample(part) > 0]
-        return on_stroke or 2 * np.count_nonzero(painted) > painted.size
+    def strikes_out(self, target: Contour, contours: Sequence[Contour]) -> bool:
+        """Whether the click is in the middle of a lesser part: for a disc, within half its radius."""
+        area = cv2.contourArea(target)
+        in_middle = -gap(target, self.click) >= area / (1 + cv2.arcLength(target, True))
+        return in_middle and area < max(map(cv2.contourArea, contours))
 
-    def new_lesion(self) -> Region | None:
-        """The mask with the lesion under the click added; None if that is one which it has already."""
+    def with_corrected(self, part: Region, others: Region, own: Sequence[Click]) -> Region:
+        view = self.view(part, own)
+        if self.is_by_hand(part, view):
+            return self.merged(self.bent(part, own, view), others, self.nothing)
+        # A lone region may give way to one elsewhere: the prediction may have taken ink or a shadow for the lesion.
+        found = self.found(view, part, others, own, must_touch=others.patch.size > 0)
+        canvas = self.bent(found, own, view)
+        if self.given:
+            asked = view.enlarge(asked_for(view.sample(part), view.sample(canvas), view.place(self.click)))
+            canvas, whole = widened(part, canvas.window), canvas
+            copy_where(asked, whole, canvas)
+        return self.merged(canvas, others, self.held)
+
+    def with_new_lesion(self) -> Region | None:
+        """None if the lesion under the click is one that the mask has already."""
         own = [click for click in self.clicks[:-1] if click.kind == "outside"] + [self.click]
         rows, columns = self.region.shape
-        view = View(self.photo, (slice(0, rows), slice(0, columns)), self.network)
-        levels = self.chosen(view.predict(self.nothing, self.region, own), view, own, self.nothing)
-        if view.sample(self.region)[levels > 127].any():
+        whole = View(self.photo, (slice(0, rows), slice(0, columns)), self.network)
+        found = self.found(whole, self.nothing, self.region, own, must_touch=True)
+        if (whole.sample(found) & whole.sample(self.region)).any():
             return None
-        found = view.enlarge(levels)
-        if found.patch.size == 0:
-            found = self.spot(view)
-        closer = self.view(found, own)
-        if closer.scale < view.scale:
-            levels = self.chosen(closer.predict(found, self.region, own), closer, own, found)
-            found = closer.enlarge(levels) if (levels > 127).any() else found
+        view = self.view(found, own)
+        if view.scale < whole.scale:
+            found = self.found(view, found, self.region, own, must_touch=True)
         # A click where the eraser has been asks for that lesion back.
-        held = self.nothing if covers(self.held, self.click.x, self.click.y) else self.held
-        return self.merged(found, self.region, own, closer, held)
+        held = self.nothing if self.is_on_stroke() else self.held
+        return self.merged(self.bent(found, own, view), self.region, held)
 
-    def spot(self, view: View) -> Region:
-        """For a click at which the network sees nothing."""
-        radius = round(2 * CLEARANCE * view.scale)
-        canvas = widened(self.nothing, spanning([], [self.click], radius, self.region.shape))
-        cv2.circle(canvas.patch, (self.click.x - canvas.left, self.click.y - canvas.top), radius, 255, cv2.FILLED)
-        return canvas
+    def view(self, part: Region, clicks: Sequence[Click]) -> View:
+        marks = [click for click in clicks if click.kind != "outside"]
+        return View.around(self.photo, spanning([part], marks, 0, part.shape), self.network)
 
-    def chosen(self, levels: Pixels, view: View, clicks: Sequence[Click], near: Region | None) -> Pixels:
-        """The levels with holes filled, and only the largest region and those that were clicked left.
+    def is_on_stroke(self) -> bool:
+        return any(covers(self.held, x, y) for x, y in [self.click[1:], *neighbours(self.click)])
 
-        With `near`, the largest is taken from the regions that touch it.
-        """
-        mask = (levels > 127).view(np.uint8)
-        contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-        marks = [view.place(click) for click in clicks if click.kind != "outside"]
-        kept = [c for c in contours if any(cv2.pointPolygonTest(c, mark, True) > -3 for mark in marks)]
-        before = None if near is None else view.sample(near)
-        for contour in sorted(contours, key=cv2.contourArea, reverse=True):
-            if before is None or before[cv2.drawContours(np.zeros_like(mask), [contour], 0, 1, cv2.FILLED) > 0].any():
-                kept.append(contour)
-                break
-        solid = np.zeros_like(mask)
-        for contour in kept:
-            cv2.drawContours(solid, [contour], 0, 1, cv2.FILLED)
-        return np.asarray(np.where(solid == mask, levels, 255 * solid), np.uint8)
+    def is_by_hand(self, part: Region, view: View) -> bool:
+        """Whether the click moves an outline that a person made, which the network would redraw."""
+        painted = view.sample(self.held)[view.sample(part) > 0]
+        return self.is_on_stroke() or 2 * np.count_nonzero(painted) > painted.size
 
-    def merged(self, part: Region, others: Region, own: Sequence[Click], view: View, held: Region) -> Region:
-        """The part, bent to its clicks, together with all that the click must leave alone."""
+    def found(self, view: View, part: Region, others: Region, own: Sequence[Click], must_touch: bool) -> Region:
+        """What the network makes of the part."""
+        marks = [view.place(click) for click in own if click.kind != "outside"]
+        levels = clicked_regions(view.predict(part, others, own), marks, view.sample(part) if must_touch else None)
+        return view.enlarge(levels)
+
+    def bent(self, part: Region, own: Sequence[Click], view: View) -> Region:
+        """The part, bent to its clicks, on a canvas that has room for the whole mask."""
         margin = 2 + round(2 * CLEARANCE * view.scale)
-        window = spanning([part, self.region], self.clicks, margin, part.shape)
-        canvas = widened(part, window)
+        canvas = widened(part, spanning([part, self.region], self.clicks, margin, part.shape))
         # The part must not swallow a point that was clicked on another's border.
         foreign = [Click("outside", c.x, c.y) for c in self.clicks if c.kind == "border" and c not in own]
         Bender(canvas, [*own, *foreign], view.scale).bend()
-        canvas.patch[within(others.window, window)] |= others.patch
-        shared = overlap(held.window, window)
-        where = held.patch[within(shared, held.window)]
-        if where.size:
-            cv2.copyTo(cut(self.region, shared), where, canvas.patch[within(shared, window)])
+        return canvas
+
+    def merged(self, canvas: Region, others: Region, held: Region) -> Region:
+        """With all that the click must leave alone."""
+        copy_where(others, others, canvas)
+        copy_where(held, self.region, canvas)
         stamp(canvas, self.clicks, self.region)
         return trimmed(canvas)

@@ -17,7 +17,7 @@ from .clicks_outline import Click, Window
 KINDS = ("inside", "outside", "border")  # in the order of the network's channels
 REACH = 8  # the radius of a click's cone, in the network's pixels
 PEAK = 2  # and its height
-CONTEXT = 2.0  # the window is this many times the lesion's box
+CONTEXT = 2.5  # the window is this many times the lesion's box
 CLOSEST = 6.0  # and no less than this part of the photo
 
 
@@ -105,9 +105,8 @@ class View:
         for click in clicks:
             x, y = self.place(click)
             channel = hints[1 + KINDS.index(click.kind)]
-            np.maximum(
-                channel, PEAK * (1 - np.sqrt((rows[:, None] - y) ** 2 + (columns - x) ** 2) / REACH), out=channel
-            )
+            distance = np.sqrt((rows[:, None] - y) ** 2 + (columns - x) ** 2)
+            np.maximum(channel, PEAK * (1 - distance / REACH), out=channel)
         pixels = to_landscape(painted_over(self.pixels(), self.sample(others)), self.shape)
         levels = self.network(pixels, np.stack([to_landscape(channel, self.shape) for channel in hints]))
         return from_landscape(levels, self.shape)
