@@ -3,8 +3,8 @@
 Running the model on every photo would make a check several times slower. But a lesion is darker than its skin, so only
 a mask that would cover more of the dark if it were changed is put to the model: 3 in 100 of ISIC-2017's.
 
-The limits were set on ISIC-2017's training and validation splits and 207 photos of ISIC-2018. There no flip gains more
-than 0.17 in Jaccard, and 1 mask in 500 gains over 0.05.
+The limits were set on ISIC-2017's training and validation splits and 207 photos of ISIC-2018. There the most that a flip
+does is take Jaccard from 0.60 to 0.77, and 1 mask in 500 gains over 0.05.
 """
 
 from collections import Counter, defaultdict
@@ -35,7 +35,7 @@ class Limit(NamedTuple):
     gain: float
 
 
-ALONE = Limit(0.7, 0.25)
+ALONE = Limit(0.7, 0.25), Limit(0.85, 0.15)
 WITH_CAUSE = Limit(0.3, 0.1)  # The mask's own shape, or the photo's EXIF orientation, points to this change.
 AMONG_MANY = Limit(0.5, 0.05)  # Most masks of the folder gain by this change.
 
@@ -71,14 +71,22 @@ def small(array: NDArray[Any]) -> NDArray[np.uint8]:
     return np.asarray(cv2.resize(levels, (SIDE, SIDE), interpolation=cv2.INTER_AREA), np.uint8)
 
 
+def filled(levels: NDArray[np.uint8]) -> Mask | None:
+    """None unless a good part of the result was hole."""
+    outside = np.pad(levels > 0, 1).view(np.uint8)
+    cv2.floodFill(outside, None, (0, 0), (2,))
+    is_hollow = np.count_nonzero(outside == 0) > np.count_nonzero(levels > 127) / 4
+    return outside[1:-1, 1:-1] != 2 if is_hollow else None
+
+
 def changes_of(levels: NDArray[np.uint8], photo: Photo) -> list[Change]:
     mask, changes = levels > 127, []
     if np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean() > 0.5:
         changes.append(Change("inverted", ~mask, "the lesion must be white or 1, on black or 0"))
-    outside = np.pad(levels > 0, 1).view(np.uint8)
-    cv2.floodFill(outside, None, (0, 0), (2,))
-    if np.count_nonzero(outside == 0) > np.count_nonzero(mask) / 4:
-        changes.append(Change("filled", outside[1:-1, 1:-1] != 2, "it is only an outline"))
+        if (solid := filled(~levels)) is not None:
+            changes.append(Change("inverted and filled", solid, "it is only a black outline on white"))
+    elif (solid := filled(levels)) is not None:
+        changes.append(Change("filled", solid, "it is only an outline"))
     for orientation, (name, turn) in TURNS.items():
         cause = "it was drawn without the photo's EXIF orientation" if orientation == photo.orientation else ""
         if orientation < 5 or photo.shape[0] == photo.shape[1]:
@@ -115,7 +123,7 @@ class Misfit(NamedTuple):
         return self.changed > limit.reach and self.changed - self.as_is > limit.gain
 
     def is_clear(self) -> bool:
-        return self.passes(WITH_CAUSE if self.change.cause else ALONE)
+        return self.passes(WITH_CAUSE) if self.change.cause else any(map(self.passes, ALONE))
 
     def __str__(self) -> str:
         return (

@@ -249,7 +249,7 @@ def pair_folder(root: Path, include_predicted: bool, listing: Listing | None = N
 def pair_drawings(path: Path, drawings: Sequence[Drawing]) -> Dataset:
     """Photos lie where the file says, or else below its folder, or beside that if it is annotations/ or the like."""
     folder = path.absolute().parent
-    root = folder.parent if folder_kind((folder.name,)) == "masks" else folder
+    root = next((up.parent for up in (folder, folder.parent) if up.name.lower() in layouts.MASK_WORDS), folder)
     in_place = all(os.path.isfile(folder / drawing.name) for drawing in drawings)
     listing = Listing() if in_place else list_folder(root)
     pairing = Pairing(path, without_copies([picture for picture in listing.pictures if not picture.is_mask]))

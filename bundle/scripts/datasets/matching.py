@@ -81,10 +81,12 @@ def read_contents(given: Path, as_truth: bool, dataset: Dataset) -> Contents:
     # Beside a.png lies a_mask.png, or in masks/ a.png; and otherwise a picture is a mask unless it is a photograph.
     unnamed = [picture for picture in pictures if not picture.is_mask]
     named = [from_picture(picture) for picture in pictures if picture.is_mask]
-    claimed = attach([*named, *drawn], NameIndex(picture.relative for picture in unnamed)).masks
+    claims = attach([*named, *drawn], NameIndex(picture.relative for picture in unnamed)).masks
     photos, masks = [], named
     for number, picture in enumerate(unnamed):
-        if number in claimed or is_photograph(picture.path, if_grey=folder_kind(picture.folders) == "photos"):
+        # "arm_lesion.png" beside "arm.png" is too weak a claim: both may be masks.
+        is_claimed = any(not photo_key(mask).endswith("lesion") for mask in claims.get(number, ()))
+        if is_claimed or is_photograph(picture.path, number in claims or folder_kind(picture.folders) == "photos"):
             photos.append(picture)
         else:
             masks.append(from_picture(picture))

@@ -1,0 +1,52 @@
+"""How the time of `dermseg check` grows with the number of photos. The photos are tiny, so that growth shows most.
+
+python benchmarks/check.py [SMALL LARGE]
+"""
+
+import io
+import sys
+import tempfile
+import time
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from dermseg.cli import main
+from dermseg.datasets.practice import draw
+
+SHAPE = (48, 64)
+
+
+def add_photos(folder: Path, numbers: range) -> None:
+    """Four to a patient, with a table. Each is one of a few drawn photos under its own mottling."""
+    drawn = [draw(seed, SHAPE) for seed in range(20)]
+    for kind in ("images", "masks"):
+        (folder / kind).mkdir(exist_ok=True)
+    for number in numbers:
+        photo, mask = drawn[number % len(drawn)]
+        mottling = cv2.resize(np.random.default_rng(number).normal(0, 14, (18, 18)), SHAPE[::-1])
+        pixels = (photo[..., ::-1] + mottling[..., None]).clip(0, 255).astype(np.uint8)
+        cv2.imwrite(str(folder / "images" / f"{number}.jpg"), pixels)
+        cv2.imwrite(str(folder / "masks" / f"{number}.png"), mask * np.uint8(255))
+    rows = "".join(f"{number},{number // 4},nevus\n" for number in range(numbers.stop))
+    (folder / "photos.csv").write_text(f"image,patient_id,diagnosis\n{rows}")
+
+
+def cpu_seconds(folder: Path) -> float:
+    start = time.process_time()
+    with redirect_stdout(io.StringIO()) as said:
+        main(["check", str(folder)])
+    print(said.getvalue().splitlines()[-1])
+    return time.process_time() - start
+
+
+if __name__ == "__main__":
+    small, large = map(int, sys.argv[1:] or (5_000, 50_000))
+    with tempfile.TemporaryDirectory() as name:
+        add_photos(Path(name), range(small))
+        first = cpu_seconds(Path(name))
+        add_photos(Path(name), range(small, large))
+        second = cpu_seconds(Path(name))
+    print(f"{small} photos: {first:.1f} CPU s; {large} photos: {second:.1f} CPU s; {second / first:.1f} times")

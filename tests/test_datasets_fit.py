@@ -1,0 +1,81 @@
+import cv2
+import numpy as np
+import pytest
+from datasets_helpers import write
+from helpers import call, off_centre, save
+from PIL import Image
+
+from dermseg.datasets.practice import draw
+from dermseg.datasets.survey import survey
+
+
+def errors_with(folder, photo, mask, **options):
+    save(folder / "images/a.jpg", np.ascontiguousarray(photo), **options)
+    save(folder / "masks/a.png", np.ascontiguousarray(mask))
+    return survey(folder).errors
+
+
+@pytest.mark.parametrize("portrait", [False, True])
+@pytest.mark.parametrize(
+    ("spoil", "mend"),
+    [
+        (np.logical_not, "inverted"),
+        (np.fliplr, "flipped left to right"),
+        (np.flipud, "flipped top to bottom"),
+        (np.flip, "turned by 180°"),
+    ],
+)
+def test_a_mask_that_fits_far_better_changed_is_an_error(spoil, mend, portrait, tmp_path):
+    photo, mask = (np.rot90(array, portrait) for array in off_centre())
+    assert errors_with(tmp_path, photo, mask) == []
+    (error,) = errors_with(tmp_path, photo, spoil(mask))
+    assert f"a.png: fits its photo far better {mend} (" in error
+
+
+def test_a_square_mask_may_be_turned_by_a_quarter(tmp_path):
+    photo, mask = off_centre((300, 300))
+    assert "better turned clockwise" in errors_with(tmp_path, photo, np.rot90(mask))[0]
+
+
+@pytest.mark.parametrize("width", [1, 3, 15])
+@pytest.mark.parametrize("on_white", [False, True])
+def test_an_outline_is_an_error(width, on_white, tmp_path):
+    photo, mask = draw(1, (300, 420))
+    inner = cv2.erode(mask.view(np.uint8), np.ones((2 * width + 1,) * 2, np.uint8)).view(bool)
+    assert "fill" in errors_with(tmp_path, photo, (mask & ~inner) ^ on_white)[0].removeprefix(str(tmp_path))
+
+
+def test_a_mask_that_ignores_exif_is_an_error_even_near_the_centre(tmp_path):
+    exif = Image.Exif()
+    exif[274] = 3
+    assert "EXIF" in errors_with(tmp_path, *draw(1, (192, 256)), exif=exif)[0]
+
+
+def test_a_folder_of_flipped_masks_is_one_error(tmp_path):
+    for seed in range(8):
+        photo, mask = draw(seed, (96, 128))
+        save(tmp_path / f"images/{seed}.png", photo)
+        save(tmp_path / f"masks/{seed}.png", np.flipud(mask))
+    (error,) = survey(tmp_path).errors
+    assert "of its 8 masks fit better flipped top to bottom" in error
+
+
+def test_empty_masks_are_an_error_only_if_all_are(tmp_path):
+    photo, mask = off_centre()
+    assert "all 1 masks are empty" in errors_with(tmp_path, photo, mask & False)[0]
+    save(tmp_path / "images/b.png", photo)
+    save(tmp_path / "masks/b.png", mask)
+    assert survey(tmp_path).errors == []
+
+
+def test_a_user_can_vouch_for_a_mask(tmp_path):
+    photo, mask = off_centre()
+    assert "`checked`" in errors_with(tmp_path, photo, np.flip(mask))[0]
+    write(tmp_path / "notes.csv", "image,checked\na.jpg,yes")
+    assert survey(tmp_path).errors == []
+
+
+@pytest.mark.parametrize("name", ["isic2017", "ph2", "isic2018-extra"])
+def test_published_datasets_are_sound(name, real_data):
+    done = call("check", real_data / name)
+    assert done.status == 0, done.out
