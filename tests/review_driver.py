@@ -37,7 +37,8 @@ class Server:
 
     def kill(self):
         self.process.kill()
-        self.process.communicate()
+        self.process.wait()
+        self.process.stdout.close()
 
     def send(self, path, body=None, **headers):
         """The response, with its `body` read."""

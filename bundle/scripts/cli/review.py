@@ -10,6 +10,7 @@ import cv2
 from ..inference.clicks import click_network
 from ..inference.segmenter import Segmenter
 from ..predictions.job import Job
+from ..reports.standing import update_report
 from ..review.desk import Desk
 from ..review.messages import LONGEST_NAME
 from ..review.server import USUAL_PORT, listen, serve
@@ -74,6 +75,7 @@ def run(call: Namespace) -> int:
             desk, listener, {"reviewer": reviewer, "folder": str(call.output), "nextSteps": steps}, not call.no_browser
         )
         job.folder.write_table()
+        update_report(job)
         entries = desk.board.since(0)[1]
     failed = [entry for entry in entries if entry["status"] == "error" and not entry["decision"]]
     for entry in failed:

@@ -13,7 +13,7 @@ from ..inference.segmenter import Segmenter
 from ..parallel import in_order, usable_cores
 from ..predictions.job import Job, Task
 from .board import Board
-from .faults import explain
+from .faults import explain, is_disk_full
 
 TABLE_EVERY = 5  # seconds
 RETRY_AFTER = 2
@@ -56,8 +56,10 @@ class Background:
                 return
             try:
                 self._job.save(task, self._segmenter(task.path))
-            except DermsegError as error:
-                self._job.fail(task, error)
+            except Exception as error:
+                if is_disk_full(error):  # No fault of this photo's, which waits.
+                    raise
+                self._job.fail(task, DermsegError(explain(error)))
             self._board.waiting.discard(task.stem)
         self._board.note_change(task)
         self.table_due.set()

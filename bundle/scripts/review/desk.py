@@ -1,5 +1,6 @@
 """Everything that the page can ask for, apart from how it travels. Safe to share between threads."""
 
+import os
 from base64 import b64encode
 from pathlib import Path
 from typing import Any
@@ -43,7 +44,8 @@ class Desk:
                 if current := next((one for one in self._decisions.versions(task) if one.current), None):
                     outline = self._outline(task, current, picture.shape)
             except DermsegError as error:  # Another program spoilt the mask, or the photo was replaced.
-                problem = f"The saved mask cannot be shown: {error}. Draw a new one, or bring back a version."
+                cause = str(error).replace(f"{self._folder.path}{os.sep}", "")
+                problem = f"The saved mask cannot be shown: {cause}. Draw a new one, or bring back a version."
             state, versions = self._folder.state(task.stem), self._decisions.versions(task)
         scale = state and state.record.mm_per_pixel
         return {

@@ -91,6 +91,6 @@ def loosened(region: Region, amount: float) -> Region:
     depth = cv2.distanceTransform(shrinking.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     beyond = (depth.clip(0, 4 * DISTANCE_GRID) - 0.5) * step - abs(distance)
     levels = (128 + 32 * beyond / step).clip(0, 255).astype(np.uint8)
-    stays = cv2.compare(cv2.resize(levels, patch.shape[::-1]), 128, cv2.CMP_GE)  # type: ignore[call-overload]
+    stays = (cv2.resize(levels, patch.shape[::-1]) >= 128) * np.uint8(255)
     moved = patch | ~stays if amount > 0 else patch & stays
     return Region.around(moved, rows.start, columns.start, region.shape)

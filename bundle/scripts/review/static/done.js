@@ -22,7 +22,8 @@ export function setUpDone(queue, { folder, nextSteps }) {
     const left = queue.count(isOpen);
     const errors = queue.count((entry) => !entry.decision && entry.status === "error");
     const whole = errors ? "Every photo that could be outlined is checked" : "Every photo is checked";
-    find("#done-title").textContent = left ? `End of this list, with ${counted(left, "photo")} left outside it` : whole;
+    find("#go-on").hidden = left === 0;
+    find("#done-title").textContent = left ? `This list is done, with ${counted(left, "other photo")} to go` : whole;
     const tally = ["accepted", "corrected", "unusable"].map((decision) =>
       badge(decision, `${number(queue.count((entry) => entry.decision === decision))} ${decision}`),
     );

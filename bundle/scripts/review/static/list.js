@@ -40,6 +40,12 @@ export class List {
     new ResizeObserver(() => this.#showRows()).observe(this.#scroller);
   }
 
+  showAll() {
+    this.#filter.value = "all";
+    find("#search", HTMLInputElement).value = "";
+    find(".filters").dispatchEvent(new Event("input"));
+  }
+
   /** Marks the photo that is open, and brings it into view with the next few. @param {string} id */
   select(id) {
     this.#current = id;

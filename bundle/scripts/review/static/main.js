@@ -19,6 +19,10 @@ const navigation = new Navigation(queue, editor);
 const list = new List(queue, (id) => navigation.open(id));
 const sheet = new Sheet(queue, (id) => navigation.open(id));
 setUpPanel(editor);
+find("#go-on").onclick = () => {
+  list.showAll();
+  navigation.open();
+};
 
 const refreshButtons = bindCommands(keymap(editor, navigation, sheet));
 for (const source of [editor, navigation, sheet]) source.addEventListener("change", refreshButtons);
