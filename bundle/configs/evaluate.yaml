@@ -1,58 +1,138 @@
 # Scores a model. It runs alone, or as an overlay on train.yaml.
 imports:
+- $import sys
+- $import traceback
 - $import torch
 - $from ignite import distributed
+- $from monai.handlers import from_engine
 
 bundle_root: .
 dataset_dir: null
 output_dir: $str(@bundle_root) + '/eval'
-model: dsnet  # models/model.pt; or lite, a run folder or a .pt file
+model: null  # models/model.pt, which is dsnet; or lite, a run folder or a .pt file
 split: null  # test, validation, train, held-out or all
 keep_seen: false  # also score the photos that the model was trained on
+include_predicted: false
+threshold: null  # in place of the model's
+all_lesions: false
 device: $torch.device('cuda' if torch.cuda.is_available() else 'cpu')
 
-model_file: {_target_: scripts.networks.weights.ModelFile, model: '@model'}
+# The model says what it needs: network, input size, scaling, window and clean-up. For model.pt, in models/model.json.
+model_file: {_target_: scripts.networks.weights.ModelFile, model: $@model or 'dsnet'}
 spec: $@model_file.spec
-network: $@model_file.network().to(@device, memory_format=torch.channels_last)
+network_def: {_target_: scripts.networks.build_network, spec: '@spec'}
+network: $@network_def.to(@device, memory_format=torch.channels_last)
+weights: $@model_file.load_into(@network)
+inferer: {_target_: scripts.networks.predictor.build_inferer, spec: '@spec'}
+load: {_target_: scripts.workflow.data.LoadAndResized, keys: image, spatial_size: $@spec.size}
+to_unit: {_target_: ScaleIntensityRanged, keys: image, a_min: 0, a_max: 255, b_min: 0, b_max: 1}
+intensity: {_target_: scripts.networks.scaling.after_unit, scaling: $@spec.scaling}
+smoothing: {_target_: scripts.networks.scaling.in_monai, steps: $@spec.smoothing, keys: pred}
+outline:
+  _target_: scripts.workflow.inference.OutlineLesiond
+  keys: pred
+  spec: '@spec'
+  threshold: '@threshold'
+  all_lesions: '@all_lesions'
+postprocessing:
+  _target_: Compose
+  transforms:
+  - {_target_: Activationsd, keys: pred, sigmoid: true}
+  - {_target_: Compose, transforms: '@smoothing'}
+  - '@outline'
 selection:
   _target_: scripts.workflow.evaluation.select_photos
   dataset_dir: '@dataset_dir'
   model: '@model_file'
   split: '@split'
   keep_seen: '@keep_seen'
+  include_predicted: '@include_predicted'
 
 validate:
+  preprocessing:
+    _target_: Compose
+    transforms:
+    - '@load'
+    - '@to_unit'
+    - {_target_: Compose, transforms: '@intensity'}
   dataset:
     _target_: Dataset
     data: {_target_: scripts.workflow.evaluation.photos_to_score, selection: '@selection'}
-    transform: {_target_: scripts.workflow.inference.LoadPhotod, spec: '@spec'}
-  dataloader:  # one photo at a time, so that the figures do not depend on the number of processes
+    transform:
+    - '@validate#preprocessing'
+    - {_target_: scripts.workflow.evaluation.LoadTruthd, keys: label, selection: '@selection'}
+  dataloader:  # one photo at a time: each is scored at its own size
     _target_: torch.utils.data.DataLoader
     dataset: '@validate#dataset'
     batch_size: null
     collate_fn: $dict
     sampler:
-      _target_: torch.utils.data.DistributedSampler
+      _target_: DistributedSampler
       dataset: '@validate#dataset'
       num_replicas: $distributed.get_world_size()
       rank: $distributed.get_rank()
       shuffle: false
+      even_divisible: false
+  inferer: '@inferer'
+  postprocessing: '@postprocessing'
   handlers:
-  - _target_: scripts.workflow.evaluation.ScoreLesions
-    selection: '@selection'
-    model: '@model_file'
-    output_dir: '@output_dir'
   - {_target_: ignite.handlers.ProgressBar, _disabled_: $distributed.get_rank() > 0, disable: null}
+  key_metric:  # As in the challenge, each photo is scored by itself, and two empty masks agree.
+    val_jaccard:
+      _target_: IgniteMetricHandler
+      metric_fn: {_target_: MeanIoU, ignore_empty: false}
+      output_transform: $from_engine(['pred', 'label'])
+  additional_metrics:
+    val_sensitivity:
+      _target_: ConfusionMatrix
+      metric_name: sensitivity
+      compute_sample: true
+      output_transform: {_target_: scripts.workflow.validation.nothing_missed, value: 1}
+    val_specificity:
+      _target_: ConfusionMatrix
+      metric_name: specificity
+      compute_sample: true
+      output_transform: {_target_: scripts.workflow.validation.nothing_missed, value: 0}
   evaluator:
     _target_: SupervisedEvaluator
+    _requires_: '@weights'
     device: '@device'
     val_data_loader: '@validate#dataloader'
-    prepare_batch: {_target_: scripts.workflow.inference.one_photo, _mode_: callable}
+    iteration_update: {_target_: scripts.workflow.inference.one_photo, _mode_: callable}
     decollate: false
     network: '@network'
-    postprocessing: {_target_: scripts.workflow.inference.OutlineLesiond, spec: '@spec'}
+    inferer: '@validate#inferer'
+    postprocessing: '@validate#postprocessing'
+    key_val_metric: '@validate#key_metric'
+    additional_metrics: '@validate#additional_metrics'
     val_handlers: '@validate#handlers'
 
+model_label:
+  _target_: scripts.workflow.inference.checked_label
+  model: '@model_file'
+  preprocessing: '@validate#preprocessing'
+  postprocessing: '@validate#evaluator#postprocessing'
+  config_name: evaluate.yaml
+
+# MONAI puts the bundle on the import path only after `initialize`.
+find_scripts: >-
+  $sys.path.extend(str(frame.f_locals['self'].config_root_path.parent) for frame, _ in traceback.walk_stack(None)
+  if frame.f_code.co_qualname == 'ConfigWorkflow.initialize')
+initialize:
+- $@find_scripts
+- {_target_: scripts.workflow.mistakes.catch_mistakes}
+- $@weights
 evaluating:
-- $@validate#evaluator.run()
+- _target_: scripts.workflow.evaluation.run_evaluation
+  label: '@model_label'
+  evaluator: '@validate#evaluator'
+  selection: '@selection'
+  spec: $@outline.spec
+  output_dir: '@output_dir'
+  settings:
+    data: '@dataset_dir'
+    split: '@split'
+    keep_seen: '@keep_seen'
+    include_predicted: '@include_predicted'
+    all_lesions: '@all_lesions'
 run: '%evaluating'

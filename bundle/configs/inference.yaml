@@ -1,13 +1,21 @@
-# Segments the photos in dataset_dir, and writes the same files as `dermseg predict`.
+# Segments the photos in dataset_dir, and writes the same files as `dermseg predict`, by the same rules for a rerun.
 imports:
+- $import sys
+- $import traceback
 - $import torch
 
 bundle_root: .
 dataset_dir: null
 output_dir: $str(@bundle_root) + '/predictions'
-model: dsnet  # models/model.pt; or lite, a run folder or a .pt file
+model: null  # models/model.pt, which is dsnet; or lite, a run folder or a .pt file
+threshold: null  # in place of the model's
+all_lesions: false
+replace: false  # redo every prediction that nobody has accepted or corrected
 overlay: false
 crop: false
+crop_margin: 0.1
+crop_square: false
+crop_size: null
 probabilities: false
 dicom_seg: false
 measure: false
@@ -15,54 +23,81 @@ mm_per_pixel: null
 shard: null
 device: $torch.device('cuda' if torch.cuda.is_available() else 'cpu')
 
-# The model says what it needs: network, input size, scaling and clean-up. For model.pt that is in models/model.json.
-model_file: {_target_: scripts.networks.weights.ModelFile, model: '@model'}
+# The model says what it needs: network, input size, scaling, window and clean-up. For model.pt, in models/model.json.
+model_file: {_target_: scripts.networks.weights.ModelFile, model: $@model or 'dsnet'}
 spec: $@model_file.spec
 network_def: {_target_: scripts.networks.build_network, spec: '@spec'}
 network: $@network_def.to(@device, memory_format=torch.channels_last)
-
+weights: $@model_file.load_into(@network)
+inferer: {_target_: scripts.networks.predictor.build_inferer, spec: '@spec'}
+load: {_target_: scripts.workflow.data.LoadAndResized, keys: image, spatial_size: $@spec.size}
+to_unit: {_target_: ScaleIntensityRanged, keys: image, a_min: 0, a_max: 255, b_min: 0, b_max: 1}
+intensity: {_target_: scripts.networks.scaling.after_unit, scaling: $@spec.scaling}
+smoothing: {_target_: scripts.networks.scaling.in_monai, steps: $@spec.smoothing, keys: pred}
+outline:
+  _target_: scripts.workflow.inference.OutlineLesiond
+  keys: pred
+  spec: '@spec'
+  threshold: '@threshold'
+  all_lesions: '@all_lesions'
 preprocessing:
   _target_: Compose
   transforms:
-  - {_target_: scripts.workflow.inference.LoadPhotod, spec: '@spec'}
-inferer: {_target_: scripts.workflow.inference.ModelInferer, model: '@model_file'}
+  - '@load'
+  - '@to_unit'
+  - {_target_: Compose, transforms: '@intensity'}
+  - {_target_: scripts.workflow.label.ServeModeld, model: '@model_file'}
 postprocessing:
   _target_: Compose
   transforms:
-  - {_target_: scripts.workflow.inference.OutlineLesiond, spec: '@spec'}
-  - {_target_: scripts.workflow.inference.AsLabelMaskd}
+  - {_target_: Activationsd, keys: pred, sigmoid: true}
+  - {_target_: Compose, transforms: '@smoothing'}
+  - '@outline'
+  - {_target_: scripts.workflow.label.AsLabelMaskd}
 
+model_label:
+  _target_: scripts.workflow.inference.checked_label
+  model: '@model_file'
+  preprocessing: '@preprocessing'
+  postprocessing: '@evaluator#postprocessing'
+  config_name: inference.yaml
 job:
   _target_: scripts.workflow.inference.start_job
   dataset_dir: '@dataset_dir'
   output_dir: '@output_dir'
-  model: '@model_file'
+  method: {_target_: scripts.storage.ledger.Method, model: '@model_label', threshold: '@threshold', all_lesions: '@all_lesions'}
+  model_named: $@model is not None or @model_label != @model_file.label
+  replace: '@replace'
+  mm_per_pixel: '@mm_per_pixel'
   shard: '@shard'
   extras:
     _target_: scripts.predictions.outputs.Extras
     overlay: '@overlay'
     crop: '@crop'
+    crop_margin: '@crop_margin'
+    crop_square: '@crop_square'
+    crop_size: '@crop_size'
     probabilities: '@probabilities'
     dicom_seg: '@dicom_seg'
     measure: '@measure'
-forgiving_preprocessing: {_target_: scripts.workflow.inference.CarryErrord, transform: '@preprocessing', spec: '@spec'}
+forgiving_preprocessing: {_target_: scripts.workflow.inference.CarryErrord, transform: '@preprocessing'}
 dataset:
   _target_: Dataset
   data: {_target_: scripts.workflow.inference.photos_to_do, job: '@job'}
   transform: $@forgiving_preprocessing
-dataloader:
+dataloader:  # one photo at a time: decoding, not the network, sets the pace
   _target_: torch.utils.data.DataLoader
   dataset: '@dataset'
-  batch_size: null  # one photo at a time: decoding, not the network, sets the pace
+  batch_size: null
   collate_fn: $dict
 handlers:
-- {_target_: scripts.workflow.inference.SaveLesions, job: '@job'}
 - {_target_: ignite.handlers.ProgressBar, disable: null}
 evaluator:
   _target_: SupervisedEvaluator
+  _requires_: '@weights'
   device: '@device'
   val_data_loader: '@dataloader'
-  prepare_batch: {_target_: scripts.workflow.inference.one_photo, _mode_: callable}
+  iteration_update: {_target_: scripts.workflow.inference.one_photo, _mode_: callable}
   decollate: false
   network: '@network'
   inferer: '@inferer'
@@ -70,6 +105,13 @@ evaluator:
   val_handlers: '@handlers'
   amp: $torch.device(@device).type == 'cuda'
 
+# MONAI puts the bundle on the import path only after `initialize`.
+find_scripts: >-
+  $sys.path.extend(str(frame.f_locals['self'].config_root_path.parent) for frame, _ in traceback.walk_stack(None)
+  if frame.f_code.co_qualname == 'ConfigWorkflow.initialize')
+initialize:
+- $@find_scripts
+- {_target_: scripts.workflow.mistakes.catch_mistakes}
+- $@weights
 run:
-- $len(@dataset) and @evaluator.run()
-- {_target_: scripts.workflow.inference.finish_job, job: '@job'}
+- {_target_: scripts.workflow.inference.run_job, job: '@job', evaluator: '@evaluator'}

@@ -2,7 +2,7 @@
 +imports:
 - $import os
 device: $torch.device('cuda:' + os.environ['LOCAL_RANK'] if torch.cuda.is_available() else 'cpu')
-initialize:
++initialize:
 - $torch.cuda.is_available() and torch.cuda.set_device(@device)
 - $torch.distributed.init_process_group('nccl' if torch.cuda.is_available() else 'gloo')
 finalize:

@@ -12,6 +12,10 @@ weight_decay: 0.0
 pool_iou_over_batch: true
 iou_smoothing: 1.0e-5
 augmentation:
-- {_target_: scripts.workflow.augment.RandomView, degrees: 45, shift: 0.1, zoom: [0.9, 1.1]}
+- {_target_: RandFlipd, keys: [image, label], prob: 0.5, spatial_axis: 0}
+- {_target_: RandFlipd, keys: [image, label], prob: 0.5, spatial_axis: 1}
+- {_target_: RandRotated, keys: [image, label], prob: 1.0, range_x: 0.785, padding_mode: reflection}
+- {_target_: RandZoomd, keys: [image, label], prob: 1.0, min_zoom: 0.9, max_zoom: 1.1, mode: bilinear}
+- {_target_: RandAffined, keys: [image, label], prob: 1.0, translate_range: '$[n / 10 for n in @input_size]', mode: nearest}
 optimizer: {_target_: torch.optim.Adam, params: '@parameters', weight_decay: '@weight_decay', fused: true}
 lr_scheduler: {_target_: torch.optim.lr_scheduler.ConstantLR, optimizer: '@optimizer', factor: 1.0}

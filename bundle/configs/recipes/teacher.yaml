@@ -1,4 +1,4 @@
-# The teacher of the shipped lite: DINOv2-small with its lower four blocks frozen.
+# A teacher that a CPU can train: DINOv2-small with its lower four blocks frozen.
 network_name: teacher
 epochs: 15
 learning_rate: 0.001

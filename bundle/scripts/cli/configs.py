@@ -1,52 +1,67 @@
 """Runs the bundle's configs from the installed package."""
 
-import difflib
 import logging.config
+from argparse import ArgumentParser
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError, require_extra
 from ..storage.models import bundle_root
+from .arguments import setting
 
-PACKAGE = __name__.partition(".")[0]
+
+def add_settings(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--set", type=setting, action="append", default=[], metavar="KEY=VALUE", help="any setting of train.yaml")
+    meaning = "a YAML or JSON overlay on train.yaml, which can swap any part; may be repeated"
+    add("--config", type=Path, action="append", default=[], metavar="FILE", help=meaning)
+
+
+def recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((bundle_root() / "configs" / "recipes").glob("*.yaml"))}
 
 
 def recipe_file(name: str) -> Path:
-    recipes = {path.stem: path for path in sorted((bundle_root() / "configs" / "recipes").glob("*.yaml"))}
-    if name not in recipes:
-        raise UsageError(f"there is no recipe {name}; choose from {', '.join(recipes)}")
-    return recipes[name]
-
-
-def retargeted(config: Any) -> Any:
-    """The configs name the code `scripts`, as a bundle must; installed, it has the package's name."""
-    if isinstance(config, dict):
-        return {key: retargeted(value) for key, value in config.items()}
-    if isinstance(config, list):
-        return [retargeted(value) for value in config]
-    if isinstance(config, str) and config.startswith("scripts."):
-        return PACKAGE + config.removeprefix("scripts")
-    return config
+    if name not in recipes():
+        raise UsageError(f"there is no recipe {name}; choose from {', '.join(recipes())}")
+    return recipes()[name]
 
 
 def parse_config(name: str, overlays: Sequence[Path], overrides: Mapping[str, Any]) -> Any:
     """Paths must be `Path` objects: MONAI would evaluate a string that starts with $, @ or %."""
     require_extra("train", "This command", "torch", "monai", "ignite")
     from monai.bundle import ConfigParser
+    from monai.bundle.utils import merge_kv
+
+    from ..workflow.config import PACKAGE, retargeted
+    from ..workflow.mistakes import refuse_misspelt
 
     configs = bundle_root() / "configs"
-    config = ConfigParser.load_config_files([configs / name, *overlays])
-    for key in overrides.keys() - config.keys():
-        close = difflib.get_close_matches(key, config, 1)
-        raise UsageError(f"{name} has no setting {key}" + "".join(f"; did you mean {match}?" for match in close))
+    parser = ConfigParser(ConfigParser.load_config_file(configs / name))
+    for overlay in overlays:
+        try:
+            for key, value in ConfigParser.load_config_file(overlay).items():
+                merge_kv(parser, key, value)
+        except Exception as error:  # of the file, of YAML or JSON, or of a key that leads nowhere
+            raise UsageError(f"{overlay}: not an overlay on {name} ({' '.join(str(error).split())})") from None
+    if unknown := [key for key in overrides if key not in parser]:
+        refuse_misspelt(unknown[0], parser.get())
+        raise UsageError(f"{name} has no setting {unknown[0]}")
+    parser.update({"bundle_root": bundle_root(), **overrides})
     logging.config.fileConfig(configs / "logging.conf", disable_existing_loggers=False)
-    parser = ConfigParser({**retargeted(config), "bundle_root": bundle_root(), **overrides})
+    parser.set(retargeted(parser.get(), "scripts", PACKAGE))
     parser.parse()
     return parser
 
 
 def run_config(name: str, overlays: Sequence[Path], overrides: Mapping[str, Any]) -> None:
-    parser = parse_config(name, overlays, {key: value for key, value in overrides.items() if value is not None})
-    for step in range(len(parser["run"])):
-        parser.get_parsed_content(f"run::{step}")
+    parser = parse_config(name, overlays, overrides)
+    from ..workflow.mistakes import as_mistake
+
+    try:
+        for stage in ("initialize", "run", "finalize"):
+            for step in range(len(parser.get(stage, []))):
+                parser.get_parsed_content(f"{stage}::{step}")
+    except Exception as error:
+        raise as_mistake(error) or error from None

@@ -1,30 +1,40 @@
+import gc
 from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
-from ..errors import require_extra
-from .arguments import add_data, add_output, count, model, part, setting
-from .configs import recipe_file, run_config
+from ..errors import UsageError, require_extra
+from .arguments import add_data, add_include_predicted, add_output, count, model, part
+from .configs import add_settings, recipe_file, recipes, run_config
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_data(parser)
     add_output(parser, "the run folder; a rerun resumes")
     add = parser.add_argument
-    add("--recipe", metavar="NAME", help="dsnet (the default), lite, teacher, dsnet-paper, msr-unet, unet or fcn8s")
+    add("--recipe", metavar="NAME", help=f"{', '.join(recipes())} (default: the starting model's, or dsnet)")
     add("--epochs", type=count, metavar="N", help="passes over the photos (default: the recipe's)")
     add("--start-from", type=model, metavar="MODEL", help="begin with these weights: lite, dsnet or a run folder")
-    add("--teacher", type=model, metavar="MODEL", help="also learn from this model's probabilities")
-    add("--fold", type=part, metavar="K/N", help="validate on the K-th of N folds of the training photos")
+    teacher = "also learn from this model's probabilities; repeat it for the mean of several"
+    add("--teacher", type=model, action="append", metavar="MODEL", help=teacher)
+    add("--unlabelled", type=Path, metavar="PHOTOS", help="also learn from these photos, as the teachers outline them")
+    folds = parser.add_mutually_exclusive_group().add_argument
+    folds("--fold", type=part, metavar="K/N", help="validate on the K-th of N folds of the training photos")
+    folds("--folds", type=count, metavar="N", help="train every fold, and score each photo out of its fold")
     add("--loss", choices=("both", "cross-entropy", "iou"), help="default: both")
-    add("--set", type=setting, action="append", default=[], metavar="KEY=VALUE", help="any setting of train.yaml")
+    add_include_predicted(parser)
+    add_settings(parser)
 
 
 def run(call: Namespace) -> int:
+    require_extra("train", "Training", "torch", "monai", "ignite")
     recipe = call.recipe
     if call.start_from and not recipe:
-        require_extra("train", "Training", "torch", "monai")
         from ..networks.weights import ModelFile
 
-        recipe = ModelFile(call.start_from).spec.network
+        network = ModelFile(call.start_from).spec.network
+        recipe = network if network in recipes() else None
     options = {
         "dataset_dir": call.data,
         "output_dir": call.output,
@@ -33,7 +43,33 @@ def run(call: Namespace) -> int:
         "loss_name": call.loss,
         "start_from": call.start_from,
         "teacher": call.teacher,
+        "unlabelled": call.unlabelled,
+        "include_predicted": call.include_predicted,
     }
-    given = {key: value for key, value in options.items() if value is not None}
-    run_config("train.yaml", [recipe_file(recipe)] if recipe else [], dict(call.set) | given)
+    settings = dict(call.set) | {key: value for key, value in options.items() if value}
+    overlays = [recipe_file(recipe), *call.config] if recipe else call.config
+    if call.folds:
+        train_folds(call.folds, overlays, settings)
+    else:
+        run_config("train.yaml", overlays, settings)
     return 0
+
+
+def train_folds(folds: int, overlays: Sequence[Path], settings: Mapping[str, Any]) -> None:
+    from ..reports.evaluation import evaluate_folds
+    from ..reports.scores import PAGE
+    from ..workflow.run_folder import RunFolder
+
+    if folds < 2:
+        raise UsageError("--folds takes 2 or more")
+    whole = RunFolder(settings["output_dir"])
+    runs, scores = [whole.folder / f"fold-{number}" for number in range(1, folds + 1)], whole.folder / "evaluation"
+    with whole.claimed({"folds": folds}):
+        for number, folder in enumerate(runs, 1):
+            print(f"== Fold {number} of {folds}")
+            own = {"output_dir": folder, "fold": f"{number}/{folds}", "advice": None}
+            run_config("train.yaml", overlays, {**settings, **own})
+            gc.collect()  # Engines and handlers refer to each other, and hold the last fold's photos.
+        card = evaluate_folds(settings["dataset_dir"], runs, scores, settings.get("include_predicted", False))
+    print("== All folds", *card.notes, card.text(), f"See {scores / PAGE}", sep="\n")
+    print(f"--model {whole.folder} predicts with the mean of the {folds} models")

@@ -1,33 +1,44 @@
 """The networks. Each maps scaled (N, 3, H, W) photos to (N, 1, H, W) logits, and builds without a download."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
+from typing import Any
+
+from monai.networks import nets
+from torch import nn
 
 from ..errors import UsageError
 from ..storage.spec import ModelSpec
-from .base import Network
+from .clicks import ClickLite
 from .dsnet import DSNet
 from .fcn8s import FCN8s
 from .lite import Lite
 from .msr_unet import MultiScaleResidualUNet
-from .teacher import Teacher
+from .teacher import BaseTeacher, Teacher
 from .unet import UNet
 
-NETWORKS: dict[str, Callable[[], Network]] = {
+# A model file can name only these. None of MONAI's here reads a file or downloads, whatever its arguments.
+STOCK = ("AttentionUnet", "BasicUNet", "DynUNet", "SegResNet", "SegResNetDS", "UNet", "VNet")
+NETWORKS: dict[str, type[nn.Module]] = {
     "dsnet": DSNet,
     "lite": Lite,
     "teacher": Teacher,
+    "teacher-base": BaseTeacher,
     "msr-unet": MultiScaleResidualUNet,
     "unet": UNet,
     "fcn8s": FCN8s,
+    "clicks": ClickLite,
+    **{f"monai.{name}": getattr(nets, name) for name in STOCK},
 }
 
 
-def build_network(spec: ModelSpec) -> Network:
-    if spec.network not in NETWORKS:
-        raise UsageError(f"there is no network {spec.network}; choose from {', '.join(NETWORKS)}")
-    network = NETWORKS[spec.network]()
+def named_network(name: str, arguments: Mapping[str, Any]) -> nn.Module:
+    if name not in NETWORKS:
+        raise UsageError(f"there is no network {name}; choose from {', '.join(NETWORKS)}")
     try:
-        network.check_size(*spec.size)
-    except ValueError as error:
-        raise UsageError(f"{spec.network}: {error}") from None
-    return network
+        return NETWORKS[name](**arguments)
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"{name} cannot be built with {arguments}: {error}") from None
+
+
+def build_network(spec: ModelSpec) -> nn.Module:
+    return named_network(spec.network, spec.arguments)

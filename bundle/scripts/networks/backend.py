@@ -1,4 +1,4 @@
-"""Runs a .pt model for the segmenter, and for distillation."""
+"""Runs a .pt model for the segmenter."""
 
 from pathlib import Path
 from typing import Any
@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 
 from ..imaging.arrays import Pixels
-from .scaling import Predictor
+from .predictor import Predictor
 from .weights import ModelFile
 
 
@@ -16,7 +16,7 @@ class TorchBackend:
         model = ModelFile(path)
         self.spec = model.spec
         self.device = str(device or ("cuda" if torch.cuda.is_available() else "cpu"))
-        self._predictor = Predictor(model.network(), self.spec.scaling).to(self.device)
+        self._predictor = Predictor(model.network(), self.spec).to(self.device)
 
     def __call__(self, pixels: Pixels) -> NDArray[Any]:
         with torch.inference_mode():

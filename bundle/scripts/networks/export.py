@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -12,19 +13,21 @@ from torch import nn
 
 from ..storage.files import write_bytes
 from ..storage.spec import ModelSpec
-from .scaling import Predictor
+from .predictor import Predictor
+from .stored import with_digest
 
 
-def export_onnx(network: nn.Module, spec: ModelSpec, path: Path) -> None:
+def onnx_model(module: nn.Module, inputs: Mapping[str, torch.Tensor]) -> onnx.ModelProto:
+    """Traces a module that gives `probabilities`, on one example of each named input."""
     stream = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         # The newer exporter takes ten times as long, and stores local source paths in the file.
         # Batch norms stay unfolded, so that the weights are exactly those of the .pt file.
         torch.onnx.export(
-            Predictor(network, spec.scaling).eval(),
-            (torch.zeros(1, *spec.size, 3, dtype=torch.uint8),),
+            module.eval(),
+            tuple(inputs.values()),
             stream,  # type: ignore[arg-type]
-            input_names=["pixels"],
+            input_names=list(inputs),
             output_names=["probabilities"],
             opset_version=17,
             do_constant_folding=False,
@@ -32,7 +35,16 @@ def export_onnx(network: nn.Module, spec: ModelSpec, path: Path) -> None:
         )
     model = onnx.load_from_string(stream.getvalue())
     store_as_half(model.graph)
-    onnx.helper.set_model_props(model, {"dermseg": spec.to_json()})
+    return model
+
+
+def predictor_graph(network: nn.Module, spec: ModelSpec) -> onnx.ModelProto:
+    return onnx_model(Predictor(network, spec), {"pixels": torch.zeros(1, *spec.size, 3, dtype=torch.uint8)})
+
+
+def export_onnx(network: nn.Module, spec: ModelSpec, path: Path) -> None:
+    model = predictor_graph(network, spec)
+    onnx.helper.set_model_props(model, {"dermseg": with_digest(spec, network.state_dict()).to_json()})
     write_bytes(path, model.SerializeToString())
 
 

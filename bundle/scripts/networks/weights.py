@@ -2,7 +2,6 @@
 
 import os
 import zipfile
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,10 @@ from torch import nn
 
 from ..errors import DermsegError
 from ..storage.files import whole, write_bytes
-from ..storage.models import find_model
+from ..storage.models import find_model, model_label
 from ..storage.spec import ModelSpec
 from . import build_network
-from .base import Network
-
-Weights = Mapping[str, torch.Tensor]
+from .stored import Weights, halved, with_digest
 
 
 def save(content: Any, path: Path) -> None:
@@ -38,15 +35,8 @@ def load(path: Path) -> dict[str, Any]:
     return content
 
 
-def halved(weights: Weights) -> Weights:
-    def half(tensor: torch.Tensor) -> torch.Tensor:
-        return tensor.half() if tensor.is_floating_point() and tensor.half().isfinite().all() else tensor
-
-    return {key: half(tensor.cpu()).contiguous() for key, tensor in weights.items()}
-
-
 def save_model(path: Path, spec: ModelSpec, weights: Weights) -> None:
-    save({"spec": spec.to_json(), "weights": halved(weights)}, path)
+    save({"spec": with_digest(spec, weights).to_json(), "weights": halved(weights)}, path)
 
 
 class ModelFile:
@@ -64,6 +54,10 @@ class ModelFile:
             raise DermsegError(f"{self.path}: does not say what network it is for; give a run's model.pt")
         self.spec = ModelSpec.from_json(description, self.path)
 
+    @property
+    def label(self) -> str:
+        return model_label(self.path, self.spec)
+
     def load_into(self, network: nn.Module) -> nn.Module:
         try:
             network.load_state_dict(self.weights)
@@ -71,13 +65,11 @@ class ModelFile:
             raise DermsegError(f"{self.path}: the weights do not fit the network {type(network).__name__}") from None
         return network
 
-    def network(self) -> Network:
-        network = build_network(self.spec)
-        self.load_into(network)
-        return network.eval()
+    def network(self) -> nn.Module:
+        return self.load_into(build_network(self.spec)).eval()
 
 
 def save_bare_model(path: Path, model: ModelFile) -> None:
     """The form that the Model Zoo and MONAI Label take: a plain state dict, with its description beside it."""
-    write_bytes(path.with_suffix(".json"), f"{model.spec.to_json()}\n".encode())
+    write_bytes(path.with_suffix(".json"), f"{with_digest(model.spec, model.weights).to_json()}\n".encode())
     save(dict(model.weights), path)

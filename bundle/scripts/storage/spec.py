@@ -3,19 +3,21 @@
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from ..errors import DermsegError, UsageError
 
 FORMAT = 3
 ADAPTED = ".adapted.json"  # beside a model's file: the fields that `dermseg adapt` changed
 
+Step = dict[str, Any]  # a MONAI transform's name under "transform", and its arguments
+
 
 @dataclass(frozen=True)
 class ModelSpec:
     network: str
     size: tuple[int, int]  # height, width
-    scaling: Literal["imagenet", "per-photo", "unit"] = "imagenet"
+    scaling: Literal["imagenet", "per-photo", "unit"] | list[Step] = "imagenet"
     threshold: float | Literal["isodata"] = 0.5
     cleanup: Literal["solid", "largest", "none"] = "solid"
     border: float = 0.0  # moves the outline outwards, or inwards below 0; see imaging/outline.py
@@ -23,12 +25,16 @@ class ModelSpec:
     confidence: list[float] | None = None  # weights fitted on validation; see inference/confidence.py
     trained_on: list[str] = field(default_factory=list, repr=False)  # fingerprints
     held_out: list[str] = field(default_factory=list, repr=False)
+    # Like `scaling`, these are already inside an ONNX file's graph.
+    arguments: dict[str, Any] = field(default_factory=dict)  # of the network
+    window: dict[str, Any] | None = None  # the arguments of a SlidingWindowInferer
+    smoothing: list[Step] = field(default_factory=list)  # of the probabilities
 
     def __post_init__(self) -> None:
         if len(self.size) != 2 or not all(isinstance(side, int) and 0 < side <= 4096 for side in self.size):
             raise UsageError(f"the input size is [height, width], each up to 4096, not {self.size}")
         object.__setattr__(self, "size", tuple(self.size))
-        if self.scaling not in ("imagenet", "per-photo", "unit"):
+        if not isinstance(self.scaling, list) and self.scaling not in ("imagenet", "per-photo", "unit"):
             raise UsageError(f"scaling is imagenet, per-photo or unit, not {self.scaling}")
         if self.cleanup not in ("solid", "largest", "none"):
             raise UsageError(f"cleanup is solid, largest or none, not {self.cleanup}")

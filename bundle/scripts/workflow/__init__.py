@@ -1,1 +1,1 @@
-"""The thin transforms and handlers that the configs name."""
+"""The transforms, handlers and runs that the configs name."""

@@ -1,39 +1,81 @@
 """Augmentation of whole batches on the training device, so that it starves neither a GPU nor a light network.
 
-Each step maps float (N, 3, H, W) photos and (N, 1, H, W) masks, both from 0 to 1, to a new pair. Random numbers come
-from torch's CPU generator, which the run seeds.
+Each is a MONAI dictionary transform on a photo and its mask, both from 0 to 1: one (C, H, W) pair, or a batch of them.
+Every random number is drawn by torch on the batch's device, and no step reads a value back or loops over photos.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import torch
+from monai.transforms import MapTransform, RandomizableTrait
+from monai.utils import convert_to_tensor
 from torch import Tensor
 from torch.nn import functional as F
 
 Batch = tuple[Tensor, Tensor]
 
 
-def uniform(low: float, high: float, *shape: int) -> Tensor:
-    return low + (high - low) * torch.rand(shape)
+def uniform(like: Tensor, low: float, high: float, *shape: int) -> Tensor:
+    return low + (high - low) * torch.rand(shape, device=like.device)
 
 
-def chosen(photos: Tensor, prob: float) -> list[int]:
-    return torch.nonzero(torch.rand(len(photos)) < prob).flatten().tolist()
+def frame(photos: Tensor) -> tuple[Tensor, Tensor]:
+    """The x (1, W) and y (H, 1) of the pixels, from -1 to 1."""
+    y, x = ((torch.arange(side, device=photos.device) + 0.5) * 2 / side - 1 for side in photos.shape[2:])
+    return x[None], y[:, None]
 
 
-def frame(photos: Tensor) -> Tensor:
-    """The (H, W, 2) x and y of each pixel, from -1 to 1."""
-    identity = torch.eye(2, 3, device=photos.device)[None]
-    return F.affine_grid(identity, [1, 1, *photos.shape[2:]], align_corners=False)[0]
-
-
-def sample(pictures: Tensor, grid: Tensor) -> Tensor:
+def sample(pictures: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    grid = torch.stack(torch.broadcast_tensors(x, y), -1)
     return F.grid_sample(pictures, grid, padding_mode="reflection", align_corners=False)
 
 
 @dataclass
-class RandomView:
+class BatchTransform(MapTransform, RandomizableTrait):
+    keys: tuple[str, str] = field(default=("image", "label"), kw_only=True)  # of the photo and of its mask
+
+    def __post_init__(self) -> None:
+        super().__init__(self.keys)
+
+    def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
+        photos, masks = (convert_to_tensor(data[key], track_meta=False) for key in self.keys)
+        if photos.ndim == 4:
+            changed = self.change(photos, masks)
+        else:
+            photos, masks = self.change(photos[None], masks[None])
+            changed = photos[0], masks[0]
+        return {**data, **dict(zip(self.keys, changed, strict=True))}
+
+    def change(self, photos: Tensor, masks: Tensor) -> Batch:
+        raise NotImplementedError
+
+
+@dataclass
+class Replacement(BatchTransform):
+    """A rare step is computed for a fixed few photos of the batch, and kept for each with the remaining chance."""
+
+    prob: float
+
+    def change(self, photos: Tensor, masks: Tensor) -> Batch:
+        if not self.prob:
+            return photos, masks
+        count = math.ceil(self.prob * len(photos))
+        at = uniform(photos, 0, 1, len(photos)).argsort()[:count]
+        taken = uniform(photos, 0, 1, count, 1, 1, 1) < self.prob * len(photos) / count
+        if photos.is_cpu and not taken.any():  # On a CPU looking costs nothing, and the work does.
+            return photos, masks
+        made = zip((photos, masks), self.make(photos[at], masks[at]), strict=True)
+        photos, masks = (whole.index_copy(0, at, torch.where(taken, new, whole[at])) for whole, new in made)
+        return photos, masks
+
+    def make(self, photos: Tensor, masks: Tensor) -> Batch:
+        raise NotImplementedError
+
+
+@dataclass
+class RandomView(BatchTransform):
     """Rotation, shift, zoom, a changed aspect ratio and both flips, in one resampling.
 
     With probability `close_up` the view closes in on the lesion, as clinics that frame it tightly do.
@@ -45,80 +87,107 @@ class RandomView:
     aspect: float = 1.0
     close_up: float = 0.0
 
-    def __call__(self, photos: Tensor, masks: Tensor) -> Batch:
+    def change(self, photos: Tensor, masks: Tensor) -> Batch:
         count, _, height, width = photos.shape
-        angle = uniform(-self.degrees, self.degrees, count).deg2rad()
-        zoom = uniform(math.log(self.zoom[0]), math.log(self.zoom[1]), count).exp()
-        centre = uniform(-2 * self.shift, 2 * self.shift, count, 2)
-        pixels = frame(photos)
 
-        area = masks.mean((1, 2, 3)).cpu()
-        close = (torch.rand(count) < self.close_up) & (area > 0)
-        closer = (uniform(0.25, 1.1, count) / area.clamp_min(1e-6)).sqrt().clamp(1, 2.5)
-        lesion_centre = (masks.flatten(1) @ pixels.flatten(0, 1)).cpu() / (area * height * width + 1e-6)[:, None]
-        zoom = torch.where(close, closer, zoom)
-        centre = torch.where(close[:, None], lesion_centre + centre / (2 * closer[:, None]), centre)
+        def draw(low: float, high: float) -> Tensor:
+            return uniform(photos, low, high, count, 1, 1)
 
-        stretch = self.aspect ** (uniform(-0.5, 0.5, count, 1) * torch.tensor([1.0, -1.0]))
-        flips = torch.randint(2, (count, 2)) * 2 - 1
-        # The grid's two axes have different pixel counts; without this ratio a rotation would shear.
-        ratio = height / width
-        rotation = torch.stack([angle.cos(), -angle.sin() * ratio, angle.sin() / ratio, angle.cos()], 1).view(-1, 2, 2)
-        linear = rotation * (flips * stretch / zoom[:, None])[:, None]
-        grid = pixels.flatten(0, 1) @ linear.mT.to(photos.device) + centre[:, None].to(photos.device)
-        moved = sample(torch.cat([photos, masks], 1), grid.view(count, height, width, 2))
+        def mean(values: Tensor) -> Tensor:
+            return values.mean((1, 2), keepdim=True)
+
+        x, y = frame(photos)
+        area = mean(masks[:, 0])
+        close = (draw(0, 1) < self.close_up) & (area > 0)
+        closer = (draw(0.25, 1.1) / area.clamp_min(1e-6)).sqrt().clamp(1, 2.5)
+        zoom = torch.where(close, closer, draw(math.log(self.zoom[0]), math.log(self.zoom[1])).exp())
+        centres = []
+        for axis in (x, y):
+            shift = draw(-2 * self.shift, 2 * self.shift)
+            centres.append(torch.where(close, mean(masks[:, 0] * axis) / (area + 1e-9) + shift / (2 * closer), shift))
+        stretch = (draw(-0.5, 0.5) * math.log(self.aspect)).exp()
+        x, y = x * draw(-1, 1).sign() * stretch / zoom, y * draw(-1, 1).sign() / stretch / zoom
+        # The grid's two axes have different pixel counts; without the ratio a rotation would shear.
+        angle, ratio = draw(-self.degrees, self.degrees).deg2rad(), height / width
+        across = (angle.cos() * x + centres[0]) - angle.sin() * ratio * y
+        down = (angle.sin() / ratio * x + centres[1]) + angle.cos() * y
+        moved = sample(torch.cat([photos, masks], 1), across, down)
         return moved[:, :3], moved[:, 3:]
 
 
+class RandomBareSkin(Replacement):
+    """A part of the photo that is all skin. A photo with no such part stays as it is."""
+
+    lesion: ClassVar[bool] = False
+
+    def make(self, photos: Tensor, masks: Tensor) -> Batch:
+        count = len(photos)
+        x, y = frame(photos)
+        side = uniform(photos, 0.25, 0.55, count, 8, 1, 1)
+        middle_x, middle_y = (uniform(photos, -1, 1, count, 8, 1, 1) * (1 - side) for _ in range(2))
+        inside = ((x - middle_x).abs() <= side) & ((y - middle_y).abs() <= side)
+        unwanted = 1 - masks if self.lesion else masks
+        most, best = (unwanted * inside).amax((2, 3), keepdim=True).min(1, keepdim=True)
+        side, middle_x, middle_y = (value.gather(1, best)[:, 0] for value in (side, middle_x, middle_y))
+        # Mirrored tiles keep some of these sharp, or blur alone would come to tell them from real photos.
+        tiles = side ** -uniform(photos, 0, 1, count, 1, 1)
+
+        def mirrored(axis: Tensor) -> Tensor:
+            return 1 - ((axis * tiles + 1) % 4 - 2).abs()
+
+        patch = sample(photos, middle_x + side * mirrored(x), middle_y + side * mirrored(y))
+        return torch.where(most < 0.2, patch, photos), torch.where(most < 0.2, float(self.lesion), masks)
+
+
+class RandomInsideLesion(RandomBareSkin):
+    """A part of the photo that is all lesion, as in a close-up that the lesion fills."""
+
+    lesion = True
+
+
+class RandomClutter(Replacement):
+    """A heap of shapes, so that the network learns that not every picture is skin."""
+
+    def make(self, photos: Tensor, masks: Tensor) -> Batch:
+        shapes = 40
+
+        def draw(low: float, high: float, *shape: int) -> Tensor:
+            return uniform(photos, low, high, len(photos), *shape, 1, 1)
+
+        radius = (draw(0.15, 1.1, shapes) ** 2).sort(1, descending=True).values
+        x, y = (axis - draw(-1, 1, shapes) for axis in frame(photos))
+        u, v = (((torch.randn_like(radius) * x + torch.randn_like(radius) * y) / radius).abs() for _ in range(2))
+        inside = torch.where(draw(0, 1, shapes) < 0.5, torch.maximum(u, v), torch.hypot(u, v)) < 1
+        inside &= draw(0, 1, shapes) < draw(0.2, 1, 1)
+        order, top = (inside * torch.arange(1, shapes + 1, device=photos.device).view(-1, 1, 1)).max(1, keepdim=True)
+        base = draw(0, 1, 1, 3)
+        colours = base.lerp(0.6 * draw(0, 1, shapes, 1) + 0.4 * draw(0, 1, shapes, 3), draw(0.2, 1, 1, 1))
+        painted = colours.expand(-1, -1, -1, *photos.shape[2:]).gather(1, top[:, :, None].expand(-1, -1, 3, -1, -1))
+        picture = torch.where(order > 0, painted[:, 0] + (u * draw(-0.2, 0.2, shapes)).gather(1, top), base[:, 0])
+        return (picture + torch.randn_like(picture[:, :1]) * draw(0, 0.06, 1)).clamp(0, 1), 0 * masks
+
+
+class RandomMargin(Replacement):
+    """The photo, square-cut or round, on a plain page: a slide, a figure, or the black of a narrow lens."""
+
+    def make(self, photos: Tensor, masks: Tensor) -> Batch:
+        def draw(low: float, high: float, channels: int = 1) -> Tensor:
+            return uniform(photos, low, high, len(photos), channels, 1, 1)
+
+        size = draw(0.5, 1.05)
+        sides = size * draw(0.75, 1.15), size * draw(0.85, 1.25)
+        x, y = ((axis - draw(-0.7, 0.7) * (1 - side)) / side for axis, side in zip(frame(photos), sides, strict=True))
+        inside = torch.where(draw(0, 1) < 0.65, torch.maximum(x.abs(), y.abs()), torch.hypot(x, y)) < 1
+        kind = draw(0, 1)
+        other = draw(0, 1).lerp(draw(0, 1, 3), draw(0, 1) ** 2)
+        page = torch.where(kind < 0.45, draw(0.92, 1.08).clamp_max(1), torch.where(kind < 0.75, draw(0, 0.06), other))
+        moved = sample(torch.cat([photos, masks], 1), x[:, 0], y[:, 0])
+        return torch.where(inside, moved[:, :3], page), moved[:, 3:] * inside
+
+
 @dataclass
-class RandomBareSkin:
-    """Now and then replaces a photo by a part of it that holds no lesion."""
-
-    prob: float
-
-    def __call__(self, photos: Tensor, masks: Tensor) -> Batch:
-        height, width = photos.shape[2:]
-        for index in chosen(photos, self.prob):
-            for side, x, y in torch.rand(8, 3).tolist():
-                side = 0.25 + 0.3 * side
-                rows, columns = int(side * height), int(side * width)
-                top, left = int(y * (height - rows)), int(x * (width - columns))
-                window = (slice(index, index + 1), slice(None), slice(top, top + rows), slice(left, left + columns))
-                if masks[window].max() < 0.2:
-                    # Mirrored tiles keep some of these sharp, or blur alone would come to mean "no lesion".
-                    tiles = side ** -float(torch.rand(()))
-                    photos[index] = sample(photos[window], frame(photos)[None] * tiles)[0]
-                    masks[index] = 0
-                    break
-        return photos, masks
-
-
-@dataclass
-class RandomClutter:
-    """Now and then replaces a photo by a heap of shapes, so that the network learns that not every picture is skin."""
-
-    prob: float
-
-    def __call__(self, photos: Tensor, masks: Tensor) -> Batch:
-        for index in chosen(photos, self.prob):
-            picture, pixels, device = photos[index], frame(photos), photos.device
-            base, variety = torch.rand(3, 1, 1), float(uniform(0.2, 1.0))
-            picture[:] = base.to(device)
-            for radius in (uniform(0.15, 1.1, int(torch.randint(8, 40, ()))) ** 2).sort(descending=True).values:
-                offset = ((pixels - uniform(-1, 1, 2).to(device)) @ (torch.randn(2, 2) / radius).to(device)).abs()
-                x, y = offset.unbind(-1)
-                inside = (torch.maximum(x, y) if torch.rand(()) < 0.5 else torch.hypot(x, y)) < 1
-                colour = base.lerp(0.6 * torch.rand(1) + 0.4 * torch.rand(3, 1, 1), variety).to(device)
-                picture[:] = torch.where(inside, colour + x * float(uniform(-0.2, 0.2)), picture)
-            picture += (torch.randn(picture.shape[1:]) * uniform(0, 0.06)).to(device)
-            picture.clamp_(0, 1)
-            masks[index] = 0
-        return photos, masks
-
-
-@dataclass
-class RandomColour:
-    """Brightness, contrast, saturation, a colour cast and an occasional grey photo, as one colour matrix a photo."""
+class RandomColour(BatchTransform):
+    """Brightness, contrast, saturation, a colour cast, and now and then a grey photo."""
 
     brightness: float
     contrast: float
@@ -126,33 +195,43 @@ class RandomColour:
     cast: float
     grey: float
 
-    def __call__(self, photos: Tensor, masks: Tensor) -> Batch:
+    def change(self, photos: Tensor, masks: Tensor) -> Batch:
         count = len(photos)
 
-        def factor(spread: float, *shape: int) -> Tensor:
-            return uniform(-spread, spread, count, *shape).exp()
+        def factor(spread: float, channels: int = 1) -> Tensor:
+            return uniform(photos, -spread, spread, count, channels, 1, 1).exp()
 
-        coloured = torch.rand(count, 1, 1) >= self.grey
-        to_grey = torch.tensor([0.299, 0.587, 0.114]).expand(count, 3, 3)
-        matrix = to_grey.lerp(torch.eye(3), factor(self.saturation, 1, 1) * coloured)
-        matrix = (matrix * factor(self.cast, 3, 1) ** coloured * factor(self.brightness, 1, 1)).to(photos.device)
-        contrast = factor(self.contrast, 1, 1).to(photos.device)
-        pixels = photos.flatten(2)
-        offset = (1 - contrast) * (matrix @ pixels.mean(2, keepdim=True))
-        return torch.baddbmm(offset, matrix * contrast, pixels).clamp_(0, 1).view(photos.shape), masks
+        coloured = uniform(photos, 0, 1, count, 1, 1, 1) >= self.grey
+        grey = 0.299 * photos[:, :1] + 0.587 * photos[:, 1:2] + 0.114 * photos[:, 2:]
+        photos = grey.lerp(photos, factor(self.saturation) * coloured)
+        photos = photos * (factor(self.cast, 3) ** coloured * factor(self.brightness))
+        return photos.mean((2, 3), keepdim=True).lerp(photos, factor(self.contrast)).clamp_(0, 1), masks
 
 
 @dataclass
-class RandomDarkCorners:
+class RandomDarkCorners(BatchTransform):
     """The rim of a dermatoscope's lens."""
 
     prob: float
 
-    def __call__(self, photos: Tensor, masks: Tensor) -> Batch:
-        for index in chosen(photos, self.prob):
-            x, y = (frame(photos) - uniform(-0.06, 0.06, 2).to(photos.device)).unbind(-1)
-            distance = torch.hypot(x, y * float(uniform(0.7, 0.9)))
-            light = torch.sigmoid((float(uniform(0.9, 1.2)) - distance) / float(uniform(0.01, 0.08)))
-            photos[index] *= 0.04 + 0.96 * light
-            masks[index] *= light > 0.3
-        return photos, masks
+    def change(self, photos: Tensor, masks: Tensor) -> Batch:
+        def draw(low: float, high: float) -> Tensor:
+            return uniform(photos, low, high, len(photos), 1, 1, 1)
+
+        x, y = (axis - draw(-0.06, 0.06) for axis in frame(photos))
+        light = torch.sigmoid((draw(0.9, 1.2) - torch.hypot(x, y * draw(0.7, 0.9))) / draw(0.01, 0.08))
+        light = torch.where(draw(0, 1) < self.prob, light, 1.0)
+        return photos * (0.04 + 0.96 * light), masks * (light > 0.3)
+
+
+@dataclass
+class RandomTan(BatchTransform):
+    """More melanin over the whole photo: a filter that takes blue most and red least."""
+
+    prob: float
+
+    def change(self, photos: Tensor, masks: Tensor) -> Batch:
+        count = len(photos)
+        depth = uniform(photos, 0, 1.3, count, 1, 1, 1) * (uniform(photos, 0, 1, count, 1, 1, 1) < self.prob)
+        absorbed = torch.linspace(0.55, 1.0, 3, device=photos.device).view(3, 1, 1)
+        return photos * (-depth * absorbed).exp(), masks

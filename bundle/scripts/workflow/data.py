@@ -1,20 +1,26 @@
-"""Datalists and loading for training and validation."""
+"""Datalists, and the transform that reads their photos."""
 
+import hashlib
 import logging
 import zlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from monai.transforms import Transform
+from monai.config import KeysCollection
+from monai.transforms import MapTransform
 
 from ..datasets.pairs import Pair
 from ..datasets.splits import training_split
 from ..datasets.survey import Example, read_example, survey
 from ..errors import UsageError
-from ..imaging.arrays import Size
+from ..formats.photos import read_photo
+from ..imaging.arrays import Pixels, Size
+from ..imaging.fingerprints import matches
+from ..networks.weights import ModelFile
 
 Item = dict[str, Any]
 log = logging.getLogger("dermseg")
@@ -30,36 +36,96 @@ def as_item(example: Example) -> Item:
     return {"image": str(example.pair.image), "label": str(example.pair.mask), "example": example}
 
 
-def training_lists(dataset_dir: str | Path | None, size: Size, fold: str | None) -> dict[str, list[Item]]:
+@dataclass(frozen=True)
+class Datalist:
+    training: list[Item]
+    validation: list[Item]
+    fingerprints: list[str]  # of the whole dataset, its test split too
+
+    @classmethod
+    def of(cls, examples: Sequence[Example], training: Sequence[Example], validation: Sequence[Example]) -> "Datalist":
+        log.info("Training on %d photos, validating on %d", len(training), len(validation))
+        return cls([*map(as_item, training)], [*map(as_item, validation)], [e.fingerprint for e in examples])
+
+
+def recorded_split(
+    examples: Sequence[Example], fold: str | None, held_out: Sequence[str]
+) -> tuple[list[Example], list[Example]]:
+    """The split of a run of format 1, from the fingerprints that its model holds."""
+    pool = [example for example in examples if example.pair.split in ("train", None)]
+    official = [example for example in examples if example.pair.split == "validation"]
+    if official and not fold:
+        return pool, official
+    found = {index for index, _ in matches([example.fingerprint for example in pool], held_out, turned=False)}
+    return [example for index, example in enumerate(pool) if index not in found], [pool[i] for i in sorted(found)]
+
+
+def read_datalist(
+    dataset_dir: str | Path | None,
+    size: Size,
+    fold: str | None,
+    include_predicted: bool,
+    start: ModelFile | None,
+    teachers: Sequence[ModelFile],
+    held_out_before: Sequence[str] | None,
+) -> Datalist:
     """Checks the whole dataset first. That one reading of each photo also leaves its small copy for every epoch."""
-    found = survey(required(dataset_dir, "dataset_dir"), size)
-    training, validation = training_split(found.require_sound(), fold)
-    if twins := found.warnings():
-        log.warning("Warning: %d photos have a twin; `dermseg check` lists them. The first: %s", len(twins), twins[0])
-    log.info("Training on %d photos, validating on %d", len(training), len(validation))
-    return {"training": [as_item(e) for e in training], "validation": [as_item(e) for e in validation]}
+    found = survey(required(dataset_dir, "dataset_dir"), size, include_predicted)
+    for note in found.notes:
+        log.info("%s", note)
+    examples = found.require_sound()
+    if held_out_before is None:
+        taught = [photo for teacher in teachers for photo in teacher.spec.trained_on]
+        training, validation = training_split(examples, fold, start.spec if start else None, taught)
+    else:
+        training, validation = recorded_split(examples, fold, held_out_before)
+    if warnings := found.warnings():
+        log.warning("Warning: %s (`dermseg check` lists all %d)", warnings[0], len(warnings))
+    return Datalist.of(examples, training, validation)
 
 
-class LoadPaird(Transform):
-    """From the paths under `image` and `label` to uint8 (C, H, W) tensors at the network's size."""
+def example_of(item: Item, size: Size) -> Example:
+    """An item that another tool listed has only its two paths, and is read on its first use."""
+    if "example" not in item:
+        image = Path(item["image"])
+        item["example"] = read_example(Pair(image.name, image, Path(item["label"])), size)
+    example: Example = item["example"]
+    return example
 
-    def __init__(self, size: Size) -> None:
-        self.size = size
+
+def shrunk(example: Example) -> tuple[Pixels, Pixels]:
+    assert example.shrunk is not None
+    return example.shrunk
+
+
+def digest(examples: Sequence[Example]) -> str:
+    """Changes with any photo or mask."""
+    checksums = [zlib.crc32(shrunk(example)[1].data, example.checksum) for example in examples]
+    return hashlib.sha256(str(checksums).encode()).hexdigest()[:16]
+
+
+class LoadAndResized(MapTransform):
+    """From paths to float (C, H, W) tensors in landscape at `spatial_size`: a photo up to 255, and a mask up to 1.
+
+    It is how `dermseg predict` reads. The two steps are one, since a JPEG decodes several times faster at a fraction
+    of its size. `keys` names the photo, and may name its mask; without one, `photo` keeps what is needed to go back.
+    """
+
+    def __init__(self, keys: KeysCollection, spatial_size: Size) -> None:
+        super().__init__(keys)
+        self.spatial_size: Size = tuple(spatial_size)  # type: ignore[assignment]
 
     def __call__(self, data: Item) -> Item:
-        image, label = Path(data["image"]), Path(data["label"])
-        example = data.get("example") or read_example(Pair(image.name, image, label), self.size)
-        assert example.shrunk is not None
-        pixels, mask = example.shrunk
-        return {
-            "image": torch.from_numpy(np.ascontiguousarray(pixels.transpose(2, 0, 1))),
-            "label": torch.tensor(mask[None]),
-            "fingerprint": example.fingerprint,
-            "checksum": zlib.crc32(mask.data, example.checksum),
-        }
+        if len(self.keys) > 1:
+            return self.as_floats(torch.from_numpy(self.planes(data)))
+        photo = read_photo(data[str(self.keys[0])], self.spatial_size)
+        return {**data, str(self.keys[0]): torch.tensor(photo.pixels).permute(2, 0, 1).float(), "photo": photo}
 
+    def planes(self, item: Item) -> Pixels:
+        """(4, H, W): the photo's colours, and what to learn for it."""
+        pixels, mask = shrunk(example_of(item, self.spatial_size))
+        return np.stack([*pixels.transpose(2, 0, 1), item.get("taught", mask)])
 
-def collate(items: Sequence[Item]) -> Item:
-    """Stacks the tensors and lists the rest. MONAI's own would turn them into MetaTensors, at a cost on every step."""
-    columns = {key: [item[key] for item in items] for key in items[0]}
-    return {key: torch.stack(values) if torch.is_tensor(values[0]) else values for key, values in columns.items()}
+    def as_floats(self, planes: torch.Tensor) -> Item:
+        photo, mask = map(str, self.keys)
+        return {photo: planes[..., :3, :, :].float(), mask: planes[..., 3:, :, :] / 255}

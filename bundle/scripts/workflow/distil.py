@@ -1,35 +1,105 @@
-"""Distillation: the masks to learn from become a blend of the given ones and a teacher's probabilities."""
+"""Distillation: masks are blended with the teachers' probabilities, and photos without a mask get those alone."""
 
+import logging
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from monai.transforms import Transform
+from torch.nn import functional as F
 
-from ..errors import UsageError
+from ..datasets.pairs import Pair
+from ..datasets.splits import among
+from ..datasets.survey import Example
+from ..errors import DermsegError, UsageError
+from ..formats.photos import read_photo
 from ..imaging.arrays import Size
-from ..networks.backend import TorchBackend
-from .data import Item
+from ..imaging.fingerprints import fingerprint
+from ..networks.predictor import Predictor
+from ..networks.weights import ModelFile
+from ..parallel import in_order, with_progress
+from ..predictions.inputs import Input, find_inputs
+from ..storage.models import members
+from .data import Datalist, Item, as_item, required, shrunk
 from .step import mixed_precision
 
-FLIPS = ((), (0,), (1,), (0, 1))
+log = logging.getLogger("dermseg")
+FLIPS = ((), (1,), (2,), (1, 2))
 
 
-class BlendTeacherd(Transform):
-    """Runs once for each photo, before caching, so that an epoch costs no more than without a teacher."""
+def open_teachers(models: str | Path | Sequence[str | Path] | None) -> list[ModelFile]:
+    named = models if isinstance(models, list | tuple) else [models] if models else []
+    return [
+        ModelFile(member) for model in named for member in members(model if isinstance(model, Path) else str(model))
+    ]
 
-    def __init__(self, teacher: str | Path, share: float, size: Size, device: torch.device) -> None:
-        self.teacher = TorchBackend(teacher, device)
-        self.share = share
-        self.device = device
-        if self.teacher.spec.size != size:
-            raise UsageError(f"the teacher's input size is {self.teacher.spec.size}, but this run's is {size}")
 
-    def __call__(self, data: Item) -> Item:
-        pixels = data["image"].permute(1, 2, 0).numpy()
-        with mixed_precision(self.device):
-            views = [np.flip(self.teacher(np.flip(pixels, axes).copy()), axes) for axes in FLIPS]
-        probabilities = np.mean(views, axis=0)
-        label = data["label"].float().lerp(255 * torch.from_numpy(probabilities), self.share)
-        seen = self.teacher.spec.trained_on
-        return {**data, "label": label.round().byte(), "teacher_saw": seen}
+def read_unlabelled(photos: Path, size: Size, known: Sequence[str]) -> list[Item]:
+    def attempt(given: Input) -> Example | str:
+        try:
+            pixels = read_photo(given.path, size).pixels
+        except DermsegError as error:
+            return str(error)
+        pair = Pair(given.name, Path(given.path), Path(given.path))
+        return Example(pair, fingerprint(pixels), zlib.crc32(pixels.data), (pixels, np.zeros(size, np.uint8)))
+
+    inputs, notes = find_inputs([photos])
+    results = list(with_progress(in_order(attempt, inputs), len(inputs), "reading"))
+    if errors := [result for result in results if isinstance(result, str)]:
+        raise DermsegError("\n  ".join([f"{len(errors)} of the unlabelled photos cannot be read:", *errors]))
+    examples = [result for result in results if isinstance(result, Example)]
+    # A validation or test photo must not be learnt from by this way either.
+    repeated = among(examples, known)
+    if repeated:
+        notes.append(f"Left out {len(repeated)} unlabelled photos that the dataset holds too")
+    log.info("%s", "\n".join([f"Also training on {len(examples) - len(repeated)} unlabelled photos", *notes]))
+    return [{**as_item(example), "unlabelled": True} for example in examples if example not in repeated]
+
+
+def resized(pictures: torch.Tensor, size: Sequence[int]) -> torch.Tensor:
+    same = pictures.shape[2:] == tuple(size)
+    return pictures if same else F.interpolate(pictures.float(), tuple(size), mode="bilinear", antialias=True)
+
+
+@torch.no_grad()
+def mean_probabilities(teachers: Sequence[Predictor], pixels: torch.Tensor) -> torch.Tensor:
+    """Over the teachers and the four flips of (N, H, W, 3) pixels."""
+    views = []
+    for teacher in teachers:
+        own = resized(pixels.permute(0, 3, 1, 2), teacher.size).permute(0, 2, 3, 1)
+        with mixed_precision(pixels.device):
+            flipped = [teacher(own.flip(axes)).flip(axes) for axes in FLIPS]
+        views.append(resized(torch.stack(flipped).mean(0)[:, None].float(), pixels.shape[1:3])[:, 0])
+    return torch.stack(views).mean(0)
+
+
+def taught(
+    datalist: Datalist,
+    teachers: Sequence[ModelFile],
+    share: float,
+    unlabelled: str | Path | None,
+    repeats: int,
+    size: Size,
+    batch_size: int,
+    device: str | torch.device,
+) -> list[Item]:
+    """The items of one epoch. The teachers run once, here, so that an epoch costs no more than without them."""
+    if unlabelled and not teachers:
+        raise UsageError("unlabelled photos need a teacher to outline them; add --teacher, such as --teacher lite")
+    if not 0 <= share <= 1:
+        raise UsageError(f"teacher_share lies between 0 and 1, which {share} does not")
+    labelled = [dict(item) for item in datalist.training]
+    extra = read_unlabelled(required(unlabelled, "unlabelled"), size, datalist.fingerprints) if unlabelled else []
+    if teachers:
+        predictors = [Predictor(teacher.network(), teacher.spec).to(device) for teacher in teachers]
+        items = labelled + extra
+        starts = range(0, len(items), batch_size)
+        for start in with_progress(starts, len(starts), "teaching"):
+            batch = items[start : start + batch_size]
+            pixels, masks = (np.stack(part) for part in zip(*(shrunk(i["example"]) for i in batch), strict=True))
+            levels = 255 * mean_probabilities(predictors, torch.from_numpy(pixels).to(device)).cpu().numpy()
+            for item, mask, level in zip(batch, masks, levels, strict=True):
+                blend = level if "unlabelled" in item else mask + share * (level - mask)
+                item["taught"] = blend.round().astype(np.uint8)
+    return repeats * labelled + extra

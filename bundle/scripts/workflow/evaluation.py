@@ -1,36 +1,35 @@
-"""The datalist and the handler of evaluate.yaml."""
+"""The datalist, the truth and the handler of evaluate.yaml."""
 
 import logging
+from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
 from ignite import distributed
-from ignite.engine import Engine, Events
+from ignite.engine import Events
+from monai.config import KeysCollection
+from monai.transforms import MapTransform
+from monai.utils import is_scalar
 
 from ..datasets.splits import Selection, evaluation_split
-from ..formats.encoding import mask_file, mask_name
-from ..formats.masks import read_mask
-from ..imaging.outline import enlarge
 from ..networks.weights import ModelFile
-from ..predictions.naming import unique_stems
-from ..reports.evaluation import EvaluationFolder
-from ..scoring.scorecard import Assessment, assess_fully
-from ..storage.models import model_label
+from ..reports.evaluation import Evaluation, Scored, score_lesion
+from ..reports.scores import PAGE
+from ..storage.spec import ModelSpec
 from .data import Item, required
+from .inference import final_lesion
 
 log = logging.getLogger("dermseg")
 
 
-def say(text: str) -> None:
+def select_photos(
+    dataset_dir: str | Path | None, model: ModelFile, split: str | None, keep_seen: bool, include_predicted: bool
+) -> Selection:
+    selection = evaluation_split(required(dataset_dir, "dataset_dir"), model.spec, split, keep_seen, include_predicted)
     if distributed.get_rank() == 0:
-        log.info("%s", text)
-
-
-def select_photos(dataset_dir: str | Path | None, model: ModelFile, split: str | None, keep_seen: bool) -> Selection:
-    say(f"Weights: {model.path} ({model.spec.network})")
-    selection = evaluation_split(required(dataset_dir, "dataset_dir"), model.spec, split, keep_seen)
-    say("\n".join(selection.notes))
+        log.info("%s", "\n".join([f"Weights: {model.path} ({model.spec.network})", *selection.notes]))
     return selection
 
 
@@ -38,40 +37,49 @@ def photos_to_score(selection: Selection) -> list[Item]:
     return [{"image": str(example.pair.image), "index": index} for index, example in enumerate(selection.examples)]
 
 
-class ScoreLesions:
-    """Scores each photo at its own size. With several processes each scores its share, and rank 0 writes."""
+class LoadTruthd(MapTransform):
+    """The true mask as (1, H, W) 0 and 1 at the photo's own size; the majority, if it has several annotators."""
 
-    def __init__(self, selection: Selection, model: ModelFile, output_dir: str | Path) -> None:
-        self.pairs = [example.pair for example in selection.examples]
-        self.stems = list(unique_stems([str(pair.image) for pair in self.pairs]))
-        self.path = required(output_dir, "output_dir")
-        notes = [f"Model: {model_label(model.path, model.spec)}", *selection.notes]
-        self.folder = EvaluationFolder(self.path, notes) if distributed.get_rank() == 0 else None
+    def __init__(self, keys: KeysCollection, selection: Selection) -> None:
+        super().__init__(keys)
+        self.examples = selection.examples
 
-    def attach(self, engine: Engine) -> None:
-        engine.add_event_handler(Events.ITERATION_COMPLETED, self.collect)
-        engine.add_event_handler(Events.COMPLETED, self.finish)
+    def __call__(self, data: Item) -> Item:
+        mask = self.examples[data["index"]].pair.read_mask(data["photo"].shape)
+        return {**data, str(self.keys[0]): torch.tensor(mask)[None].float()}
 
-    def score(self, item: Item) -> tuple[int, Assessment, dict[str, bytes]]:
-        index, lesion, photo = item["index"], item["lesion"], item["photo"]
-        pair, levels = self.pairs[index], enlarge(lesion.levels, photo.shape)
-        assessment = assess_fully(
-            pair.name, pair.diagnosis, lesion.mask, read_mask(pair.mask, photo.shape), photo, levels
-        )
-        assessment.row |= {"status": lesion.status, "confidence": lesion.confidence}
-        return index, assessment, {mask_name(self.stems[index], pair.image): mask_file(lesion.region, pair.image)}
 
-    def collect(self, engine: Any) -> None:
-        results = [self.score(engine.state.batch | engine.state.output)]
-        if distributed.get_world_size() > 1:
-            results *= distributed.get_world_size()
-            torch.distributed.all_gather_object(results, results[0])
-        for index, assessment, mask in results:
-            # The sampler repeats photos to give every process as many; each counts once.
-            if self.folder and index == len(self.folder.card.rows):
-                self.folder.add(assessment, mask)
+def run_evaluation(
+    evaluator: Any,
+    selection: Selection,
+    label: str,
+    spec: ModelSpec,
+    output_dir: str | Path,
+    settings: Mapping[str, Any],
+) -> None:
+    """Writes what `dermseg evaluate` does. With several processes each scores its share, and the first writes."""
+    folder, pairs = required(output_dir, "output_dir"), [example.pair for example in selection.examples]
+    for_first: list[tuple[int, Scored]] = []
+    with Evaluation(folder) if distributed.get_rank() == 0 else nullcontext() as evaluation:
 
-    def finish(self) -> None:
-        if self.folder:
-            self.folder.finish()
-            say(f"{self.folder.card.text()}\nSee {self.path / 'report.html'}")
+        def score() -> None:
+            (item,) = evaluator.state.output
+            scored = score_lesion(pairs[item["index"]], final_lesion(item))
+            if evaluation:
+                evaluation.add(pairs[item["index"]], scored)
+            else:
+                for_first.append((item["index"], scored))
+
+        evaluator.add_event_handler(Events.ITERATION_COMPLETED, score)
+        evaluator.run()
+        shares: list[Any] = [[]] * distributed.get_world_size()
+        if len(shares) > 1:
+            torch.distributed.gather_object(for_first, shares if evaluation else None)
+        if not evaluation:
+            return
+        for share in shares:
+            for index, scored in share:
+                evaluation.add(pairs[index], scored)
+        card = evaluation.finish(selection, label, spec, {**settings, "data": required(settings["data"], "data")})
+    metrics = (f"{name} {value:.4f}" for name, value in evaluator.state.metrics.items() if is_scalar(value))
+    log.info("%s\nThe config's metrics: %s\nSee %s", card.text(), ", ".join(metrics), folder / PAGE)

@@ -1,142 +1,172 @@
-"""The transforms and handlers of inference.yaml. MONAI Label runs the transforms and the inferer too."""
+"""The transforms and handlers of inference.yaml. Evaluation and MONAI Label run the transforms too."""
 
 import logging
+import sys
+import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from ignite.engine import Engine, Events
-from monai.inferers import Inferer
-from monai.transforms import Transform
+from ignite.engine import Events
+from monai.config import KeysCollection
+from monai.engines import IterationEvents
+from monai.transforms import MapTransform, Transform
 
 from ..errors import DermsegError, UsageError, first_cause
-from ..formats.photos import read_photo
+from ..imaging.outline import Region
 from ..inference.lesion import Lesion
-from ..networks.scaling import scale
 from ..networks.weights import ModelFile
 from ..predictions.job import Job
 from ..predictions.outputs import Extras
+from ..reports.standing import update_report
 from ..storage.ledger import Method
-from ..storage.models import model_label
+from ..storage.models import identity, model_name
 from ..storage.spec import ModelSpec
+from .batches import flattened, split_load
+from .config import PACKAGE, leaves, retargeted, running_config, shipped_config
 from .data import Item, required
 
 log = logging.getLogger("dermseg")
+# The keys whose change from the shipped config can change a mask.
+PARTS = (
+    *("spec", "network_def", "network", "weights", "inferer"),
+    *("load", "to_unit", "intensity", "preprocessing", "smoothing", "outline", "postprocessing"),
+    *(f"validate#{part}" for part in ("preprocessing", "inferer", "postprocessing")),
+    *(f"{engine}#{part}" for engine in ("evaluator", "validate#evaluator") for part in ("inferer", "postprocessing")),
+)
 
 
-class LoadPhotod(Transform):
-    """From the path under `image` to a scaled (3, H, W) tensor; `photo` keeps what is needed to go back."""
+def one_photo(engine: Any, item: Item) -> list[Item]:
+    """SupervisedEvaluator's step for one item, since MONAI cannot batch and unbatch the `photo` in it."""
+    with engine.mode(engine.network), torch.autocast("cuda", enabled=engine.amp):
+        logits = engine.inferer(item["image"][None].to(engine.state.device), engine.network)
+    engine.state.batch, engine.state.output = [item], [{**item, "pred": logits[0].float().cpu()}]
+    engine.fire_event(IterationEvents.FORWARD_COMPLETED)
+    engine.fire_event(IterationEvents.MODEL_COMPLETED)
+    outputs: list[Item] = engine.state.output
+    return outputs
 
-    def __init__(self, spec: ModelSpec) -> None:
-        self.spec = spec
+
+class OutlineLesiond(MapTransform):
+    """From (1, H, W) probabilities to a mask of 0 and 1 at the photo's own size. `lesion` keeps its status."""
+
+    def __init__(
+        self, keys: KeysCollection, spec: ModelSpec, threshold: float | None = None, all_lesions: bool = False
+    ) -> None:
+        super().__init__(keys)
+        self.spec = spec if threshold is None else replace(spec, threshold=threshold, border=0.0)
+        self.all_lesions = all_lesions
 
     def __call__(self, data: Item) -> Item:
-        photo = read_photo(data["image"], self.spec.size)
-        image = scale(torch.tensor(photo.pixels).permute(2, 0, 1) / 255, self.spec.scaling)
-        return {**data, "image": image, "photo": photo}
+        key = str(self.keys[0])
+        probabilities = data[key].float().cpu().numpy()
+        if probabilities.shape != (1, *data["photo"].pixels.shape[:2]):
+            raise UsageError(f"OutlineLesiond needs one channel at the size that was loaded, not {probabilities.shape}")
+        if probabilities.min() < -0.01 or probabilities.max() > 1.01:
+            raise UsageError("OutlineLesiond needs probabilities; keep Activationsd and its sigmoid before it")
+        lesion = Lesion.from_probabilities(probabilities[0], data["photo"], self.spec, self.all_lesions)
+        return {**data, "lesion": lesion, key: torch.from_numpy(lesion.region.mask())[None].float()}
+
+
+def final_lesion(item: Item) -> Lesion:
+    """The lesion with the mask that the last transform left under `pred`."""
+    lesion: Lesion = item["lesion"]
+    mask = np.asarray(torch.as_tensor(item["pred"]).cpu()) > 0.5
+    if mask.shape != (1, *lesion.photo.shape):
+        raise UsageError(f"postprocessing must leave one channel at the photo's size, but leaves {mask.shape}")
+    region = Region.of(mask[0])
+    if bool(region.patch.size) == bool(lesion.region.patch.size):
+        return replace(lesion, region=region)
+    return replace(lesion, region=region, status="review", reason="postprocessing made or removed the whole outline")
+
+
+def checked_label(model: ModelFile, preprocessing: Any, postprocessing: Any, config_name: str) -> str:
+    """The model's label, with another identity if an overlay changes how its masks are made."""
+    split_load(preprocessing)
+    if not any(isinstance(transform, OutlineLesiond) for transform in flattened(postprocessing)):
+        raise UsageError("postprocessing must keep OutlineLesiond, which takes the mask back to the photo's size")
+    running, shipped = running_config(), shipped_config(config_name)
+    written = {name: retargeted(running.get(name), PACKAGE, "scripts") for name in PARTS}
+    changed = [leaf for name, part in written.items() if part != shipped.get(name) for leaf in leaves(name, part)]
+    if not changed:
+        return model.label
+    return f"{model_name(model.path)}+overlay {zlib.crc32(f'{identity(model.label)} {changed}'.encode()):08x}"
 
 
 class CarryErrord(Transform):
     """Turns an unreadable photo into a blank with an `error`, so that the other photos still finish."""
 
-    def __init__(self, transform: Transform, spec: ModelSpec) -> None:
+    def __init__(self, transform: Transform) -> None:
         self.transform = transform
-        self.spec = spec
 
     def __call__(self, data: Item) -> Item:
         try:
-            return {**self.transform(data), "error": None}
+            return {**self.transform(data), "error": ""}
         except Exception as error:
             if not (cause := first_cause(error, DermsegError)):
                 raise
-            return {**data, "image": torch.zeros(3, *self.spec.size), "photo": None, "error": cause}
-
-
-def one_photo(item: Item, device: torch.device, non_blocking: bool = False) -> tuple[torch.Tensor, None]:
-    return item["image"][None].to(device, memory_format=torch.channels_last), None
-
-
-class ModelInferer(Inferer):
-    """Runs the network with the model file's weights, loaded strictly and again whenever the file changes.
-
-    MONAI Label loads the .pt file with the shortest name, and only warns when it does not fit.
-    """
-
-    def __init__(self, model: ModelFile) -> None:
-        self.path = model.path
-        self._loaded: tuple[Any, int] | None = None
-
-    def __call__(self, inputs: torch.Tensor, network: Any, *args: Any, **kwargs: Any) -> torch.Tensor:
-        if self._loaded != (state := (network, self.path.stat().st_mtime_ns)):
-            ModelFile(self.path).load_into(network)
-            self._loaded = state
-        logits: torch.Tensor = network(inputs)
-        return logits
-
-
-class OutlineLesiond(Transform):
-    """From the logits under `pred` to a `lesion` at the photo's own size."""
-
-    def __init__(self, spec: ModelSpec) -> None:
-        self.spec = spec
-
-    def __call__(self, data: Item) -> Item:
-        if data["photo"] is None:
-            return data
-        probabilities = data["pred"].reshape(self.spec.size).float().sigmoid().cpu().numpy()
-        return {**data, "lesion": Lesion.from_probabilities(probabilities, data["photo"], self.spec)}
-
-
-class AsLabelMaskd(Transform):
-    """Leaves under `pred` what MONAI Label's writer needs: (W, H) labels, with no channel axis."""
-
-    def __call__(self, data: Item) -> Item:
-        if "lesion" not in data:
-            return data
-        defaults = {"result_extension": ".png", "result_dtype": "uint8"}
-        chosen = {key: data.get(key) or default for key, default in defaults.items()}
-        return {**data, **chosen, "pred": data["lesion"].mask.T.view("uint8")}
+            return {**self.transform({**data, "image": np.zeros((8, 8, 3), np.uint8)}), "error": str(cause)}
 
 
 def start_job(
-    dataset_dir: str | Path | None, output_dir: str | Path, model: ModelFile, extras: Extras, shard: str | None
+    dataset_dir: str | Path | None,
+    output_dir: str | Path,
+    method: Method,
+    extras: Extras,
+    model_named: bool,
+    replace: bool,
+    mm_per_pixel: float | str | Path | None,
+    shard: str | None,
 ) -> Job | None:
     """With no photos there is no job, so that tools can inspect the bundle without any data."""
     if dataset_dir is None:
         return None
-    photos, folder = required(dataset_dir, "dataset_dir"), required(output_dir, "output_dir")
-    return Job([photos], folder, Method(model_label(model.path, model.spec)), extras, shard=shard)
+    if isinstance(mm_per_pixel, str | Path):
+        mm_per_pixel = Path(mm_per_pixel)
+    elif mm_per_pixel is not None and not 0 < mm_per_pixel < float("inf"):
+        raise UsageError(f"mm_per_pixel must be above 0, not {mm_per_pixel}")
+    return Job(
+        [required(dataset_dir, "dataset_dir")],
+        required(output_dir, "output_dir"),
+        method,
+        extras,
+        model_named=model_named,
+        replace=replace,
+        mm_per_pixel=mm_per_pixel,
+        shard=shard,
+    )
 
 
 def photos_to_do(job: Job | None) -> Sequence[Item]:
     return [{"image": task.path, "task": task} for task in job.todo] if job else []
 
 
-class SaveLesions:
-    """Writes the same files as `dermseg predict`."""
-
-    def __init__(self, job: Job) -> None:
-        self.job = job
-
-    def attach(self, engine: Engine) -> None:
-        engine.add_event_handler(Events.ITERATION_COMPLETED, self)
-
-    def __call__(self, engine: Any) -> None:
-        item = engine.state.batch | engine.state.output
-        try:
-            if item["error"]:
-                raise item["error"]
-            self.job.save(item["task"], item["lesion"])
-        except DermsegError as error:
-            log.error("error: %s", error)
-            self.job.fail(item["task"], error)
+def save_lesion(engine: Any, job: Job) -> None:
+    (item,) = engine.state.output
+    lesion = final_lesion(item)
+    try:
+        if item["error"]:
+            raise DermsegError(item["error"])
+        job.save(item["task"], lesion)
+    except DermsegError as error:
+        job.fail(item["task"], error)
 
 
-def finish_job(job: Job | None) -> None:
+def run_job(job: Job | None, evaluator: Any) -> None:
     if job is None:
         raise UsageError("give --dataset_dir")
-    statuses = job.finish()
-    log.info("%s", job.summary(statuses))
+    with job:
+        log.info("Model %s, on %s", job.method.model, evaluator.state.device)
+        if job.todo:
+            evaluator.add_event_handler(Events.ITERATION_COMPLETED, save_lesion, job)
+            evaluator.run()
+        statuses = job.finish()
+        update_report(job)
+        for error in job.errors():
+            print(f"error: {error}", file=sys.stderr)
+        log.info("%s", job.summary(statuses))
     if statuses["error"]:
         raise SystemExit(1)

@@ -1,96 +1,98 @@
-"""A training run's folder: who may write to it, and what a finished run leaves there."""
+"""A training run's folder: who may write to it, and whether a call is the run that it holds."""
 
-import hashlib
 import json
-import logging
-import shlex
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import torch
 from ignite import distributed
 
-from ..adaptation import calibration
 from ..errors import DermsegError, UsageError
-from ..networks.backend import TorchBackend
-from ..networks.export import export_onnx
-from ..networks.weights import ModelFile, save_model
+from ..networks.weights import ModelFile
 from ..storage.files import MARK, write_json
-from .data import Item, required
+from ..storage.locks import locked
+from .config import Settings, differences
+from .data import required
 
-RUN_FORMAT = 1  # of the settings and the checkpoint; model files have their own
+RUN_FORMAT = 2  # of the settings and the checkpoint; model files have their own
 SETTINGS = f"{MARK}-run.json"
-log = logging.getLogger("dermseg")
+CHANGES_SHOWN = 4
+# Format 1 stored these settings alone, as lists under the names on the left.
+FORMAT_1 = {
+    "model": ("network_name", "input_size", "scaling", "threshold", "cleanup"),
+    "start": (None, "pretrained"),
+    "teacher": (None, "teacher_share"),
+    "batch": ("batch_size", "world_size"),
+    "optimizer": (None, None, "learning_rate", "encoder_rate_factor", "weight_decay"),
+    "loss": ("loss_name", "pool_iou_over_batch", "iou_smoothing"),
+    "stopping": ("val_interval", "patience"),
+}
 
 
-def refuse_foreign(output_dir: str | Path | None) -> Path:
-    folder = required(output_dir, "output_dir")
-    in_use = folder.is_file() or any(folder.glob("[!.]*"))
-    if in_use and not (folder / SETTINGS).is_file():
-        raise UsageError(f"{folder} is not empty and is not a training run; choose a new folder")
-    return folder
-
-
-def digest(items: Sequence[Item]) -> str:
-    return hashlib.sha256(str([item["checksum"] for item in items]).encode()).hexdigest()[:16]
-
-
-def fit_confidence(predict: TorchBackend, items: Sequence[Item]) -> list[float] | None:
-    pairs = ((item["image"].permute(1, 2, 0).numpy(), item["label"][0].numpy() > 127) for item in items)
-    return calibration.fit_confidence((calibration.Sample(x, predict(x), y) for x, y in pairs), predict.spec)
+def from_format_1(stored: dict[str, Any]) -> Settings:
+    settings = {name: stored[name] for name in ("epochs", "seed", "training photos")}
+    for group, names in FORMAT_1.items():
+        settings |= {name: value for name, value in zip(names, stored[group] or (), strict=False) if name}
+    return settings | {"validation photos": stored["validation"]}
 
 
 class RunFolder:
     """Starts in an empty folder, goes on in a run with the same settings, and refuses anything else."""
 
-    def __init__(
-        self, folder: Path, settings: Mapping[str, Any], training: Sequence[Item], validation: Sequence[Item]
-    ) -> None:
-        self.folder, self.training, self.validation = folder, training, validation
-        self.model, self.checkpoint = folder / "model.pt", folder / "checkpoint.pt"
-        described = {
-            "format": RUN_FORMAT,
-            **settings,
-            "training photos": digest(training),
-            "validation": digest(validation),
-        }
-        described = json.loads(json.dumps(described, default=str))
-        # Before its first checkpoint a run holds nothing to lose, so a corrected command may take its folder.
-        if self.checkpoint.exists() or self.model.exists():
-            self._check_same(described)
-        elif distributed.get_rank() == 0:
-            folder.mkdir(parents=True, exist_ok=True)
-            write_json(folder / SETTINGS, described)
+    def __init__(self, output_dir: str | Path | None) -> None:
+        self.folder = folder = required(output_dir, "output_dir")
+        self.model, self.onnx, self.checkpoint = folder / "model.pt", folder / "model.onnx", folder / "checkpoint.pt"
+        self.record = folder / "run.json"
+        in_use = folder.is_file() or any(folder.glob("[!.]*"))
+        if in_use and not (folder / SETTINGS).is_file():
+            raise UsageError(f"{folder} is not empty and is not a training run; choose a new folder")
+        if folder.is_dir() and distributed.get_rank() == 0:
+            with locked(folder):  # A second job hears of the first now, and not after reading every photo.
+                pass
 
-    def _check_same(self, settings: dict[str, Any]) -> None:
+    def stored(self) -> dict[str, Any] | None:
+        """Before its first model a run holds nothing to lose, so a corrected command may take its folder."""
+        if not (self.checkpoint.exists() or self.model.exists() or any(self.folder.glob("fold-*/model.pt"))):
+            return None
         try:
-            stored = json.loads((self.folder / SETTINGS).read_bytes())
-        except ValueError:
+            stored: dict[str, Any] = json.loads((self.folder / SETTINGS).read_bytes())
+            if stored["format"] <= RUN_FORMAT:
+                return {"format": 1, "settings": from_format_1(stored)} if stored["format"] == 1 else stored
+        except (ValueError, KeyError, TypeError):
             raise DermsegError(f"{self.folder / SETTINGS}: damaged") from None
-        changed = [
-            f"{key} was {stored[key]}, now {settings.get(key)}" for key in stored if stored[key] != settings.get(key)
-        ]
-        if changed:
-            raise UsageError(
-                f"{self.folder} holds a run with other settings ({'; '.join(changed)}); choose a new folder"
-            )
+        raise DermsegError(f"{self.folder}: made by a later release of dermseg; upgrade to resume it")
 
-    def finish(self, device: torch.device, dataset_dir: str | Path | None) -> None:
-        """Calibrates the best epoch's confidence on validation, and exports it for the light install."""
+    @property
+    def is_format_1(self) -> bool:
+        stored = self.stored()
+        return stored is not None and stored["format"] == 1
+
+    def held_out_before(self) -> list[str] | None:
+        """A run of format 1 chose its validation photos by another rule, and goes on with them."""
+        return ModelFile(self.model).spec.held_out if self.is_format_1 else None
+
+    @contextmanager
+    def claimed(self, settings: Settings) -> Iterator[None]:
+        """Of several processes in one job, the first holds the folder for all."""
         if distributed.get_rank() > 0:
+            yield
             return
-        model = ModelFile(self.model)
-        spec = replace(model.spec, confidence=fit_confidence(TorchBackend(self.model, device), self.validation))
-        save_model(self.model, spec, model.weights)
-        export_onnx(model.network(), spec, self.model.with_suffix(".onnx"))
+        with locked(self.folder):
+            if stored := self.stored():
+                self.check_same(stored, settings)
+            else:
+                write_json(self.folder / SETTINGS, {"format": RUN_FORMAT, "settings": settings})
+            yield
 
-        data, run = (shlex.quote(str(Path(str(path or "DATA")).absolute())) for path in (dataset_dir, self.folder))
-        scores = shlex.quote(str(self.folder.absolute() / "evaluation"))
-        if __name__.startswith("dermseg."):
-            command = f"dermseg evaluate {data} --model {run} -o {scores}"
-        else:
-            command = "python -m monai.bundle run evaluating --config_file configs/evaluate.yaml"
-            command += f" --dataset_dir {data} --model {run} --output_dir {scores}"
-        log.info("Finished. To evaluate this run:\n  %s", command)
+    def check_same(self, stored: dict[str, Any], settings: Settings) -> None:
+        before = stored["settings"]
+        if ("folds" in before) != ("folds" in settings):
+            kind = f"{before['folds']} folds" if "folds" in before else "one run, not folds"
+            raise UsageError(f"{self.folder} holds {kind}; choose a new folder")
+        if stored["format"] == 1:
+            settings = {name: settings.get(name) for name in before}
+        if changed := differences(before, settings):
+            more = f"; and {len(changed) - CHANGES_SHOWN} more" if len(changed) > CHANGES_SHOWN else ""
+            changes = "; ".join(changed[:CHANGES_SHOWN]) + more
+            raise UsageError(f"{self.folder} holds a run with other settings ({changes}); choose a new folder")

@@ -1,0 +1,106 @@
+"""The end of a run: its model is set beside the one that it started from, calibrated, and exported."""
+
+import logging
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from ignite import distributed
+
+from ..adaptation.calibration import Sample, fit_confidence
+from ..datasets.splits import among
+from ..datasets.survey import Example, read_example
+from ..networks.backend import TorchBackend
+from ..networks.export import export_onnx
+from ..networks.weights import ModelFile, save_model
+from ..scoring.metrics import overlap_scores
+from ..scoring.statistics import Estimate, paired_difference
+from ..storage.files import write_bytes
+from .config import PACKAGE
+from .data import shrunk
+from .run_folder import RunFolder
+from .validation import mask_of
+
+log = logging.getLogger("dermseg")
+BEST_EPOCH = "best-epoch.pt"
+
+
+def samples(model: TorchBackend, examples: Sequence[Example]) -> Iterator[Sample]:
+    for example in examples:
+        fits = shrunk(example)[1].shape == model.spec.size
+        pixels, mask = shrunk(example if fits else read_example(example.pair, model.spec.size))
+        yield Sample(pixels, model(pixels), mask > 127)
+
+
+class Baseline:
+    """The model that a run starts from, as `dermseg predict` would run it. No run ends with a worse one."""
+
+    def __init__(self, start: ModelFile, device: str | torch.device) -> None:
+        self.start, self.device = start, device
+        self.scores: list[float] = []
+
+    def jaccards(self, path: Path, examples: Sequence[Example]) -> list[float]:
+        model = TorchBackend(path, self.device)
+        found = ((mask_of(one.probabilities, model.spec), one.truth) for one in samples(model, examples))
+        return [overlap_scores(mask, truth)["jaccard"] for mask, truth in found]
+
+    def score(self, validation: Sequence[Example]) -> None:
+        self.scores = self.jaccards(self.start.path, validation)
+        log.info("The starting model, %s, has a validation Jaccard of %.4f", self.start.label, np.mean(self.scores))
+        if seen := among(validation, self.start.spec.trained_on):
+            log.warning("Warning: it was trained on %d of those photos, which flatters it", len(seen))
+
+    def keep_better(self, run: RunFolder, validation: Sequence[Example]) -> dict[str, Any]:
+        set_aside = run.folder / BEST_EPOCH  # It is there already if a job died just after this.
+        trained = set_aside if set_aside.exists() else run.model
+        scores = self.jaccards(trained, validation)
+        gain = paired_difference(scores, self.scores, [example.pair.group for example in validation])
+        if gain.mean < 0:
+            write_bytes(set_aside, trained.read_bytes())
+            held_out = ModelFile(set_aside).spec.held_out
+            save_model(run.model, replace(self.start.spec, held_out=held_out), self.start.weights)
+        return {
+            "start": float(np.mean(self.scores)),
+            "best_epoch": float(np.mean(scores)),
+            "gain": {name: None if np.isnan(value) else value for name, value in gain._asdict().items()},
+            "kept": "start" if gain.mean < 0 else "best_epoch",
+        }
+
+
+def result_text(result: dict[str, Any]) -> str:
+    gain = Estimate(**result["gain"])
+    interval = "" if gain.low is None else f" (95% interval {gain.low:+.4f} to {gain.high:+.4f})"
+    text = f"Validation Jaccard: {result['start']:.4f} at the start, {result['best_epoch']:.4f} at the best epoch; "
+    text += f"paired gain {gain.mean:+.4f}{interval}"
+    if result["kept"] == "start":
+        text += f"\nNo epoch was as good as the start, so model.pt is the starting model. {BEST_EPOCH} is the other"
+    return text
+
+
+def calibrate_and_export(run: RunFolder, validation: Sequence[Example], device: str | torch.device) -> None:
+    """Fits the confidence on validation, unless the model came with one, and exports it for the light install."""
+    model = ModelFile(run.model)
+    spec = model.spec
+    if spec.confidence is None:
+        spec = replace(spec, confidence=fit_confidence(samples(TorchBackend(run.model, device), validation), spec))
+        save_model(run.model, spec, model.weights)
+    export_onnx(model.network(), spec, run.onnx)
+
+
+def advise(run: RunFolder, dataset_dir: str | Path | None, include_predicted: bool) -> None:
+    if distributed.get_rank() > 0:
+        return
+    paths = Path(str(dataset_dir or "DATA")), run.folder, run.folder / "evaluation"
+    data, model, scores = (str(path.absolute()) for path in paths)
+    if PACKAGE == "dermseg":
+        command = ["dermseg", "evaluate", data, "--model", model, "-o", scores]
+    else:
+        command = ["python", "-m", "monai.bundle", "run", "evaluating", "--config_file", "configs/evaluate.yaml"]
+        command += ["--dataset_dir", data, "--model", model, "--output_dir", scores]
+    if include_predicted:
+        command += ["--include-predicted"] if PACKAGE == "dermseg" else ["--include_predicted", "True"]
+    log.info("Finished. To evaluate this run:\n  %s", shlex.join(command))

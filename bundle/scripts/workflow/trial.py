@@ -1,0 +1,46 @@
+"""Tries a run's parts on one batch, so that what cannot work fails before the first epoch and not after the last."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any
+
+import torch
+
+from ..errors import DermsegError, UsageError, first_cause
+from ..networks.export import predictor_graph
+from ..storage.spec import ModelSpec
+from .mistakes import one_line
+
+
+@contextmanager
+def trying(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if first_cause(error, DermsegError):
+            raise
+        raise UsageError(f"{what}: {one_line(error)}") from None
+
+
+def forward(engine: Any, network: torch.nn.Module, stage: str) -> tuple[torch.Tensor, torch.Tensor]:
+    with trying(f"the {stage} transforms fail"):
+        photos, masks = engine.prepare_batch(next(iter(engine.data_loader)), engine.state.device)[:2]
+    with trying(f"{type(network).__name__} cannot take photos of {photos.shape[2]} x {photos.shape[3]} in {stage}"):
+        logits = engine.inferer(photos, network)
+        if logits.shape != masks.shape:
+            shapes = f"{tuple(logits.shape)} for masks of {tuple(masks.shape)}"
+            raise UsageError(f"the network must give one channel of logits at the photo's size, but gives {shapes}")
+    return logits, masks
+
+
+@torch.no_grad()
+def try_parts(spec: ModelSpec, network: torch.nn.Module, trainer: Any, validator: Any) -> None:
+    network = deepcopy(network)  # Its running statistics stay as they are.
+    logits, masks = forward(trainer, network.train(), "training")
+    with trying("the loss fails"):
+        trainer.loss_function(logits, masks).mean()
+    forward(validator, network.eval(), "validation")
+    if spec.arguments or spec.window or spec.smoothing or not isinstance(spec.scaling, str):
+        with trying("this model cannot be exported to ONNX"):
+            predictor_graph(network.cpu(), spec)
