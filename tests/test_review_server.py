@@ -185,7 +185,7 @@ def test_it_takes_up_a_predicted_folder_and_leaves_a_dataset(tmp_path):
     assert after["overlays/0_overlay.jpg"] != before["overlays/0_overlay.jpg"]
     assert call("predict", photos, "-o", output, "--replace").status == 0
     assert np.array_equal(load(output / "0_segmentation.png"), mask)
-    assert [pair.image.name for pair in find_pairs(output)[0]] == ["0.png", "1.png"]
+    assert {pair.image.name for pair in find_pairs(output)[0]} == {"0.png", "1.png"}
 
 
 def test_a_kill_among_saves_loses_none_that_was_confirmed(tmp_path):

@@ -27,7 +27,6 @@ def apply(edit: Edit, photo: Photo, model: Path | None = None) -> Lesion:
     shape = photo.shape
     corrections = Corrections(tuple(edit.clicks), from_rings(edit.held, shape))
     lesion = Lesion.from_region(photo, from_rings(edit.rings, shape), corrections)
-    blank = Lesion.from_region(photo, union([], shape))
     match edit.tool:
         case "border":
             return refine(lesion, border=edit.points[:1], model=model)
@@ -36,18 +35,29 @@ def apply(edit: Edit, photo: Photo, model: Path | None = None) -> Lesion:
         case "outside":
             return refine(lesion, outside=edit.points[:1], model=model)
         case "add":
-            return redraw(
-                lesion, union([lesion.region, refine(blank, inside=edit.points[:1], model=model).region], shape)
-            )
+            return with_another(lesion, edit.points[0], model)
         case "remove":
             return redraw(lesion, without_part(lesion.region, edit.points[0]))
         case "brush" | "eraser":
             return paint(lesion, footprint(edit.points, edit.radius, shape), erase=edit.tool == "eraser")
         case "polygon":
             drawn = region_from([edit.points], shape)
-            return paint(blank if edit.mode == "replace" else lesion, drawn, erase=edit.mode == "cut")
+            return paint(blank(photo) if edit.mode == "replace" else lesion, drawn, erase=edit.mode == "cut")
         case _:
             return redraw(lesion, loosened(lesion.region, edit.amount))
+
+
+def blank(photo: Photo) -> Lesion:
+    return Lesion.from_region(photo, union([], photo.shape), Corrections())
+
+
+def with_another(lesion: Lesion, point: Point, model: Path | None) -> Lesion:
+    clicked = refine(lesion, inside=[point], model=model)
+    if len(clicked.polygons) > len(lesion.polygons):
+        return clicked
+    # The network took it for more of the same lesion, but the reviewer says that it is another.
+    alone = refine(blank(lesion.photo), inside=[point], model=model)
+    return redraw(lesion, union([lesion.region, alone.region], lesion.region.shape))
 
 
 def footprint(points: Sequence[Point], radius: float, shape: Size) -> Region:

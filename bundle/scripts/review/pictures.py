@@ -32,16 +32,12 @@ def shrink(path: str, size: str, file_stamp: str) -> Picture:
     return Picture(jpeg, photo.shape, photo.spacing)
 
 
-def decode(path: str, file_stamp: str) -> Photo:
-    return read_photo(path)
-
-
 class Pictures:
     """Keeps only the last few of each kind, so that memory does not grow with the photos seen."""
 
     def __init__(self) -> None:
         self._shrunk = {size: lru_cache(kept)(shrink) for size, kept in (("small", 64), ("large", 4), ("preview", 6))}
-        self._decoded = lru_cache(2)(decode)
+        self._decoded: dict[tuple[str, str], Photo] = {}  # the open photo alone
         self._decoding = threading.Lock()
 
     def shrunk(self, path: str, size: str) -> Picture:
@@ -49,7 +45,11 @@ class Pictures:
 
     def whole(self, path: str) -> Photo:
         with self._decoding:  # A click waits for the decoding under way, and does not start another.
-            return self._decoded(path, stamp(path))
+            key = path, stamp(path)
+            if key not in self._decoded:
+                self._decoded.clear()
+                self._decoded[key] = read_photo(path)
+            return self._decoded[key]
 
     def full(self, path: str) -> bytes:
         return picture_file(self.whole(path).pixels, ".jpg", 95)
