@@ -3,24 +3,30 @@ import io
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from helpers import off_centre, save
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageFilter
 from scipy import ndimage
 
 from dermseg import DermsegError
 from dermseg.formats.encoding import mask_png
-from dermseg.formats.masks import read_mask
-from dermseg.imaging.outline import enlarge, find_region, isodata
+from dermseg.formats.masks import read_mask, read_region
+from dermseg.imaging.outline import Region, enlarge, find_region, isodata
 from dermseg.storage.spec import ModelSpec
 
-MASK = off_centre()[1]
+PHOTO, MASK = off_centre()
 ONES = MASK.astype(np.uint8)
 
 
-def palette(colours):
-    image = Image.fromarray(ONES)
+RIM = cv2.dilate(ONES, np.ones((5, 5), np.uint8)) - ONES
+INVERTING = np.arange(256)[::-1].repeat(3).tolist()
+VOC = [0, 0, 0, 128, 0, 0, *[0] * 759, 224, 224, 192]
+
+
+def palette(colours, indices=ONES):
+    image = Image.fromarray(indices)
     image.putpalette(colours)
     return image
 
@@ -43,13 +49,88 @@ FORMS = {
     "rgba": painted([255] * 4, [0, 0, 0, 255]),
     "red on clear": painted([255, 0, 0, 128], [255, 255, 255, 0]),
     "black on clear": painted([0, 0, 0, 255], [0] * 4),
+    "inverting palette": palette(INVERTING, ONES * 255),
+    "inverting palette, as shown": palette(INVERTING, 255 - ONES * 255),
+    "white first in the palette": palette([255, 255, 255, 0, 0, 0], 1 - ONES),
+    "palette on white": palette([255, 255, 255, 200, 0, 0]),
+    "palette with void": palette(VOC, ONES + 255 * RIM),
+    "grey with void": Image.fromarray(ONES + 255 * RIM),
+    "1 and 2": Image.fromarray(ONES + 1),
+    "two greys": Image.fromarray(ONES * 185 + 30),
+    "two colours": painted([253, 231, 36], [68, 1, 84]),
+    "red on white": painted([255, 0, 0], [255] * 3),
+    "grey on clear": painted([90, 255], [200, 0]),
+    "cut-out": Image.fromarray(np.dstack([PHOTO, ONES * 255])),
+    "white on black, with a clear margin": Image.fromarray(np.dstack([ONES * 255] * 3 + [(ONES | RIM) * 255])),
 }
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_means_the_same(form, tmp_path):
     FORMS[form].save(tmp_path / "a.png")
-    assert np.array_equal(read_mask(tmp_path / "a.png"), MASK)
+    assert np.array_equal(read_mask(tmp_path / "a.png", strict=True), MASK)
+    assert read_region(tmp_path / "a.png").same_as(Region.of(MASK))
+
+
+@pytest.mark.parametrize("kind", ["bool", "int8", "uint16", "int32", "uint32", "int64", "uint64", "float32", "float64"])
+@pytest.mark.parametrize("photometric", ["minisblack", "miniswhite"])
+def test_a_tiff_mask_may_be_of_any_type(kind, photometric, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", MASK.astype(kind), photometric=photometric, compression="zlib")
+    assert np.array_equal(read_mask(tmp_path / "a.tif"), MASK)
+
+
+def test_a_white_is_zero_mask_may_be_meant_as_it_is_shown(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", ~MASK, photometric="miniswhite")
+    assert np.array_equal(read_mask(tmp_path / "a.tif"), MASK)
+
+
+def test_a_soft_brush_with_rounded_colours_is_one_paint(tmp_path):
+    layer = Image.new("RGBA", MASK.shape[::-1], (230, 60, 40))
+    layer.putalpha(Image.fromarray(ONES * 255).filter(ImageFilter.GaussianBlur(0.8)))
+    layer.convert("RGBa").convert("RGBA").save(tmp_path / "a.png")
+    assert np.count_nonzero(read_mask(tmp_path / "a.png") != MASK) < 25
+
+
+@pytest.mark.parametrize(
+    "image",
+    [Image.new("RGBA", (9, 7), (255, 255, 255, 0)), palette([68, 1, 84], 0 * ONES), palette(INVERTING, 0 * ONES)],
+)
+def test_an_empty_mask_is_empty_whatever_its_colour(image, tmp_path):
+    image.save(tmp_path / "a.png")
+    assert not read_mask(tmp_path / "a.png").any()
+
+
+HALF = (np.indices((40, 60))[1] < 30).astype(np.uint8)
+TWO_PAINTS = np.array(painted([255, 0, 0, 255], [0] * 4))
+TWO_PAINTS[:30, -30:] = 0, 255, 0, 255
+AMBIGUOUS = {
+    "disagree": palette(INVERTING, np.pad(HALF, ((0, 0), (30, 0)), constant_values=1) * 255),
+    "which of the mask's two values": Image.fromarray(HALF + 1),
+    "all of one colour": Image.new("RGB", (9, 7), (68, 1, 84)),
+    "wholly transparent": painted([255, 255, 255, 0], [0] * 4),
+    r"several labels \(#000000, #00ff00, #ff0000\)": Image.fromarray(TWO_PAINTS),
+    r"several labels \(0, 1, 2\)": palette([0, 0, 0, 128, 0, 0, 0, 128, 0], HALF + np.roll(HALF, 10, 1)),
+}
+
+
+@pytest.mark.parametrize("cause", AMBIGUOUS)
+def test_an_ambiguous_mask_is_an_error_that_names_the_cause(cause, tmp_path):
+    AMBIGUOUS[cause].save(tmp_path / "a.png")
+    with pytest.raises(DermsegError, match=cause):
+        read_mask(tmp_path / "a.png")
+
+
+@pytest.mark.parametrize(("mask", "cause"), [(~np.pad(MASK, 1), "inverted"), (cv2.Canny(ONES * 255, 1, 2) > 0, "outline")])
+def test_what_nobody_means_as_a_lesion_is_no_truth_but_may_be_a_prediction(mask, cause, tmp_path):
+    assert np.array_equal(read_mask(save(tmp_path / "a.png", mask)), mask)
+    with pytest.raises(DermsegError, match=cause):
+        read_mask(tmp_path / "a.png", strict=True)
+
+
+def test_a_mask_is_turned_by_its_own_exif(tmp_path):
+    exif = Image.Exif()
+    exif[274] = 6
+    assert np.array_equal(read_mask(save(tmp_path / "a.png", np.rot90(MASK), exif=exif)), MASK)
 
 
 @pytest.mark.parametrize("quality", [30, 75, 95])

@@ -110,7 +110,7 @@ def test_nifti_gives_nifti_with_the_same_affine_and_no_text(layout, tmp_path):
     assert np.allclose(mask.affine, volume.affine) and mask.header["descrip"] == b""
 
 
-@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.filterwarnings("error")
 def test_150_megapixels_work(tmp_path):
     Image.fromarray(PHOTO[..., 1]).resize((15000, 10000), Image.Resampling.NEAREST).save(tmp_path / "a.jpg")
     lesion = dermseg.segment(tmp_path / "a.jpg")

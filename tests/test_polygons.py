@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from dermseg import DermsegError
-from dermseg.imaging.polygons import boxed, filled, polygons_of, region_from, rings_of, union
+from dermseg.imaging.outline import Region
+from dermseg.imaging.polygons import contours_of, filled, pixel_count, polygons_of, region_from, rings_of, union
 
 
 def speckle(seed):
@@ -19,19 +20,20 @@ def speckle(seed):
 @given(st.integers(0, 9999))
 def test_rings_give_the_very_same_pixels_back(seed):
     mask = speckle(seed)
-    parts = rings_of(boxed(mask.view(np.uint8)))
+    parts = rings_of(Region.of(mask))
     assert len(parts) == ndimage.label(mask, np.ones((3, 3)))[1]
     assert np.array_equal(union([filled(rings, mask.shape) for rings in parts], mask.shape).mask(), mask)
     shapes = [shapely.Polygon(rings[0], rings[1:]) for rings in parts]
     assert all(shape.is_valid for shape in shapes)
     assert np.array_equal(shapely.contains_xy(shapely.MultiPolygon(shapes), *np.indices(mask.shape)[::-1]), mask)
-    assert np.all(np.diff([shape.area for shape in shapes]) < 1e-9)
+    areas = [pixel_count(contours) for contours in contours_of(Region.of(mask))]
+    assert areas == sorted(np.bincount(ndimage.label(mask, np.ones((3, 3)))[0].ravel())[1:], reverse=True)
 
 
 @given(st.integers(0, 9999))
 def test_outer_outlines_fill_holes_and_suit_opencv_too(seed):
     mask = speckle(seed)
-    polygons, solid = polygons_of(boxed(mask.view(np.uint8))), ndimage.binary_fill_holes(mask)
+    polygons, solid = polygons_of(Region.of(mask)), ndimage.binary_fill_holes(mask)
     assert np.array_equal(region_from(polygons, mask.shape).mask(), solid)
     drawn = np.zeros(mask.shape, np.uint8)
     for polygon in polygons:

@@ -1,81 +1,115 @@
-"""DICOM photographs in, DICOM Segmentations out."""
+"""DICOM photographs and masks, of one frame."""
 
 import io
-from pathlib import Path
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from ..errors import DermsegError, require_extra
-from ..storage.models import version
+from ..imaging.arrays import Size
+from .jpeg import read_jpeg
 from .limits import check_size
+from .pillow import header_of
+from .raster import Raster
+
+# Adobe's marker, with which a JPEG says that it holds red, green and blue as they are.
+UNTRANSFORMED = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
 
 
-def read_dicom(path: Path) -> Image.Image:
+def read_dataset(content: bytes, stop_before_pixels: bool = False) -> Any:
     require_extra("dicom", "Reading DICOM", "pydicom")
     import pydicom
+    from pydicom import uid
 
-    header = pydicom.dcmread(path, stop_before_pixels=True)
-    if "Rows" not in header or int(header.get("NumberOfFrames") or 1) != 1:
+    dataset = pydicom.dcmread(io.BytesIO(content), stop_before_pixels=stop_before_pixels, force=True)
+    if not dataset.file_meta.get("TransferSyntaxUID"):  # a bare dataset, as it travels over a network
+        implicit, little_endian = dataset.original_encoding
+        explicit = uid.ExplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if implicit else explicit
+    return dataset
+
+
+def read_dicom(content: bytes, least: Size | None) -> Raster:
+    dataset = read_dataset(content)
+    if "Rows" not in dataset or int(dataset.get("NumberOfFrames") or 1) != 1:
         raise DermsegError("this DICOM file is not a single photograph")
-    check_size(header.Columns, header.Rows)
-    values, bits = pydicom.pixels.pixel_array(path), header.BitsStored  # pydicom turns YBR into RGB.
-    if header.PhotometricInterpretation == "PALETTE COLOR":
-        values = pydicom.pixels.apply_color_lut(values, header)
-        bits = 8 * values.itemsize
-    if values.dtype.kind != "u":
-        raise DermsegError("its pixels are signed or fractional, as a scan's are; it is not a photograph")
-    pixels = (values >> max(0, bits - 8)).astype(np.uint8)
-    image = Image.fromarray(255 - pixels if header.PhotometricInterpretation == "MONOCHROME1" else pixels)
-    spacing = header.get("PixelSpacing")
-    if spacing and min(spacing) > 0:
-        image.info["mm_per_pixel"] = float(spacing[0]), float(spacing[1])
-    return image
+    check_size(dataset.Columns, dataset.Rows)
+    raster = pixels_of(dataset, least)
+    if raster.stored_shape != (dataset.Rows, dataset.Columns):
+        raise DermsegError("damaged: its picture is not of the size that its header gives")
+    if dataset.PhotometricInterpretation == "PALETTE COLOR":
+        from pydicom.pixels import apply_color_lut
 
-
-def encode_segmentation(mask: NDArray[np.bool_], photo: Path) -> bytes:
-    """The standard has a Segmentation name its patient and study, so unlike our other outputs this one does."""
-    import highdicom
-    import pydicom
-    from pydicom.sr.codedict import codes
-
-    source = pydicom.dcmread(photo, stop_before_pixels=True)
-    # These must be present but may be empty, and anonymisers often drop them.
-    for keyword in (
-        *("PatientID", "PatientName", "PatientBirthDate", "PatientSex"),
-        *("StudyID", "StudyDate", "StudyTime", "AccessionNumber", "ReferringPhysicianName"),
-    ):
-        source.setdefault(keyword, None)
-    lesion = highdicom.seg.SegmentDescription(
-        segment_number=1,
-        segment_label="Lesion",
-        segmented_property_category=codes.SCT.MorphologicallyAbnormalStructure,
-        segmented_property_type=codes.SCT.Lesion,
-        algorithm_type="AUTOMATIC",
-        algorithm_identification=highdicom.AlgorithmIdentificationSequence(
-            "dermseg", codes.DCM.ArtificialIntelligence, version()
-        ),
-    )
-    try:
-        segmentation = highdicom.seg.Segmentation(
-            source_images=[source],
-            pixel_array=mask[None],
-            segmentation_type="BINARY",
-            segment_descriptions=[lesion],
-            series_instance_uid=highdicom.UID(),
-            series_number=100,
-            sop_instance_uid=highdicom.UID(),
-            instance_number=1,
-            manufacturer="dermseg",
-            manufacturer_model_name="dermseg",
-            software_versions=version(),
-            device_serial_number="none",
-            series_description="Lesion outline, not for diagnosis",
-            omit_empty_frames=False,
+        raster = replace(raster, values=apply_color_lut(raster.values, dataset))
+    if dataset.get("Modality") == "SEG":
+        raster = replace(raster, no_photo="it is a DICOM Segmentation, not a photograph")
+    elif dataset.get("PixelRepresentation") != 0:
+        raster = replace(
+            raster, no_photo="its pixels are signed or fractional, as a scan's are; it is not a photograph"
         )
-    except (AttributeError, ValueError) as error:
-        raise DermsegError(f"{photo}: cannot be the source of a DICOM Segmentation ({error})") from None
-    stream = io.BytesIO()
-    segmentation.save_as(stream)
-    return stream.getvalue()
+    white_is_zero = dataset.PhotometricInterpretation == "MONOCHROME1"
+    # The pixels are as DICOM lays them out, whatever EXIF came along inside a JPEG.
+    return replace(raster, orientation=1, white_is_zero=white_is_zero, spacing=spacing_of(dataset))
+
+
+def spacing_of(dataset: Any) -> tuple[float, float] | None:
+    try:
+        rows, columns = map(float, dataset.get("PixelSpacing"))
+    except (TypeError, ValueError):  # absent, empty, or not two numbers
+        return None
+    return (rows, columns) if min(rows, columns) > 0 and np.isfinite(rows * columns) else None
+
+
+def pixels_of(dataset: Any, least: Size | None) -> Raster:
+    from pydicom import encaps, pixels, uid
+
+    syntax, colours = dataset.file_meta.TransferSyntaxUID, dataset.PhotometricInterpretation
+    if syntax in uid.UncompressedTransferSyntaxes or syntax == uid.RLELossless:
+        return Raster(pixels.pixel_array(dataset))  # pydicom turns YBR into RGB.
+    codecs = {
+        **dict.fromkeys(uid.JPEGTransferSyntaxes, "jpeg"),
+        **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "jpegls"),
+        **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "jpeg2k"),
+    }
+    if syntax not in codecs:
+        raise DermsegError(f"its pixels are stored as {syntax.name}, which dermseg cannot read; export it uncompressed")
+    frame = next(encaps.generate_frames(dataset.PixelData, number_of_frames=1))
+    if syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit) and dataset.BitsStored <= 8:
+        return read_jpeg(with_colour_space(frame) if colours == "RGB" else frame, least)
+    values = decompressed(frame, codecs[syntax], dataset)
+    if colours in ("YBR_FULL", "YBR_FULL_422") and values.dtype == np.uint8:
+        values = pixels.convert_color_space(values, "YBR_FULL", "RGB")
+    return Raster(values)
+
+
+def with_colour_space(frame: bytes) -> bytes:
+    """A header may say RGB of a camera's ordinary JPEG. It is right only if the JPEG shows no sign of YCbCr."""
+    image: Any = header_of(frame, "Jpeg")
+    is_subsampled = len({layer[1:3] for layer in image.layer}) > 1
+    if is_subsampled or "jfif" in image.info or "adobe_transform" in image.info or "exif" in image.info:
+        return frame
+    return frame[:2] + UNTRANSFORMED + frame[2:]
+
+
+def decompressed(frame: bytes, codec: str, dataset: Any) -> NDArray[Any]:
+    syntax = dataset.file_meta.TransferSyntaxUID
+    require_extra("dicom", f"Reading DICOM stored as {syntax.name}", "imagecodecs")
+    import imagecodecs
+    from pydicom import uid
+
+    is_colour = dataset.SamplesPerPixel == 3
+    # The header says what the colours are, so the decoder is told to leave them as they are.
+    options = {"colorspace": "RGB", "outcolorspace": "RGB"} if codec == "jpeg" and is_colour else {}
+    if options and syntax == uid.JPEGExtended12Bit and dataset.PhotometricInterpretation != "RGB":
+        options["colorspace"] = "YCbCr"  # pydicom converts only 8-bit YBR, and this is 12-bit JPEG.
+    values: NDArray[Any] = getattr(imagecodecs, f"{codec}_decode")(frame, **options)
+    is_planar = is_colour and values.shape == (3, dataset.Rows, dataset.Columns)
+    return np.moveaxis(values, 0, -1) if is_planar else values
+
+
+def encode_segmentation(*arguments: Any, **options: Any) -> bytes:
+    from . import dicom_seg
+
+    return dicom_seg.encode_segmentation(*arguments, **options)

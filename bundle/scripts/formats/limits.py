@@ -4,7 +4,9 @@ from ..errors import DermsegError
 from ..imaging.arrays import Size
 
 MAX_PIXELS = 150_000_000
+MOST_BYTES = 2 * 10**9
 TOO_LARGE = f"over the limit of {MAX_PIXELS // 10**6} megapixels"
+CAMERA_RAW = "a camera's raw data, not yet a picture; export it as JPEG or TIFF from a photo editor"
 
 
 def check_size(width: int, height: int) -> None:

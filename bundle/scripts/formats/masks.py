@@ -1,78 +1,64 @@
 """Reads a mask however it was saved, and brings it to a network's size."""
 
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from ..errors import DermsegError
 from ..imaging.arrays import Mask, Pixels, Size, to_landscape
-from .opening import opened
-from .photos import orientation_of, upright
+from ..imaging.outline import Region
+from .limits import check_same_size
+from .mask_values import binarise, lesion_in, rim_of
+from .opening import naming, read_raster
+from .raster import upright
 
-FEW_LEVELS = 16
+__all__ = ["binarise", "read_mask", "read_region", "shrink_mask"]
 
-
-def read_mask(path: Path, shape: Size | None = None, partner: str = "its photo") -> Mask:
-    """True on the lesion. With `shape`, a mask of another shape is an error."""
-    with opened(path) as image:
-        mask = binarise(levels_of(upright(image, orientation_of(image))))
-        if shape and mask.shape != shape:
-            turned = "; it is transposed, or ignores the photo's EXIF orientation" * (mask.shape[::-1] == shape)
-            found, wanted = (f"{width} x {height}" for height, width in (mask.shape, shape))
-            raise DermsegError(f"the mask is {found} pixels, but {partner} is {wanted}{turned}")
-        return mask
+LEAST_HOLE = 0.002  # of the frame; a smaller one may be a slip of the brush in a lesion that fills the frame
+THIN = 0.3  # A drawn line covers less than this share of what it encloses.
 
 
-def levels_of(image: Image.Image) -> NDArray[Any]:
-    if image.mode in ("L", "F") or image.mode.startswith("I"):
-        return np.asarray(image)
-    if not image.has_transparency_data:
-        grey = np.asarray(image.convert("L"))
-        # Labels can look black: indices into an unset palette, or a 1 in a single channel.
-        return grey if grey.any() else labels_in_black(image)
-    grey, alpha = (np.asarray(band) for band in image.convert("RGBA").convert("LA").split())
-    if alpha.min() == alpha.max():
-        return grey
-    # Paint of one colour on a clear layer, even black paint, is the lesion.
-    painted = grey[alpha > 0]
-    return alpha if painted.min() == painted.max() else grey * (alpha > 0)
+def read_mask(path: Path, shape: Size | None = None, partner: str = "its photo", strict: bool = False) -> Mask:
+    """True on the lesion. See `read_region`."""
+    return read_region(path, shape, partner, strict).mask()
 
 
-def labels_in_black(image: Image.Image) -> NDArray[Any]:
-    stored = np.asarray(image)
-    if image.mode == "P" and stored.min() < stored.max():
-        return stored
-    return np.asarray(np.asarray(image.convert("RGB")).max(2))
+def read_region(path: Path, shape: Size | None = None, partner: str = "its photo", strict: bool = False) -> Region:
+    """With `shape`, a mask of another shape is an error.
+
+    With `strict`, so is one that no person means as a lesion, though a poor model may predict it.
+    """
+    raster = read_raster(path)
+    with naming(path):
+        check_same_size(raster.shape, shape, partner)
+        region = lesion_in(raster)
+        if raster.orientation != 1:
+            region = Region.around(upright(region.pixels(), raster.orientation), 0, 0, raster.shape)
+        if strict and region.patch.size:
+            check_plausible(region)
+        return region
 
 
-def binarise(levels: NDArray[Any]) -> Mask:
-    peak = levels.max()
-    mask: Mask = levels == peak if peak > 0 else np.zeros(levels.shape, bool)
-    if np.count_nonzero(mask) == np.count_nonzero(levels):
-        return mask
-
-    # Values between background and lesion are blur if they lie only on slopes; a plateau is another label.
-    values = np.unique(levels)
-    few = len(values) <= FEW_LEVELS
-    labels = not peak > 0 or values[0] < 0 or (levels.dtype.kind != "f" and peak < FEW_LEVELS)
-    if not labels:
-        scaled = np.ceil(levels * np.float32(255 / peak)).clip(0, 255).astype(np.uint8)
-        margin = 0 if few else 50
-        between = (scaled > margin) & (scaled < 255 - margin)
-        flat = cv2.morphologyEx(scaled, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) <= margin // 10
-        labels = bool((between & flat).any()) or between.mean() > 0.25
-    if labels:
-        found = ", ".join(f"{value:g}" for value in values) if few else f"{len(values)} values"
-        raise DermsegError(f"the mask holds several labels ({found}); it needs two, 0 for skin and one for the lesion")
-    return np.asarray(levels > peak / 2)
+def check_plausible(region: Region) -> None:
+    patch, area = region.patch, cv2.countNonZero(region.patch)
+    if area < THIN * patch.size:
+        outlines = cv2.findContours(patch, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+        enclosed = sum(map(cv2.contourArea, outlines))
+        # A line may have a gap, or end at the frame. But so does a lesion in the shape of a C.
+        spanned = sum(cv2.contourArea(cv2.convexHull(outline)) for outline in outlines)
+        if area < THIN * max(enclosed, spanned / 2):
+            raise DermsegError("the mask is an outline with nothing inside; fill it")
+    elif patch.shape == region.shape and area < (1 - LEAST_HOLE) * patch.size and rim_of(patch).all():
+        raise DermsegError(
+            "the mask looks inverted: its whole rim is lesion, around a hole; save the lesion as white on black"
+        )
 
 
 def shrink_mask(mask: Mask, size: Size) -> Pixels:
     """The lesion's share of each pixel of the network's input, from 0 to 255."""
     shape = mask.shape[0], mask.shape[1]
-    levels = to_landscape(mask.view(np.uint8) * np.uint8(255), shape)
-    return np.asarray(Image.fromarray(levels).resize(size[::-1], Image.Resampling.BOX))
+    levels = Image.fromarray(mask.view(np.uint8) * np.uint8(255))
+    small = levels.resize(size if shape[0] > shape[1] else size[::-1], Image.Resampling.BOX)
+    return to_landscape(np.asarray(small), shape)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from ..errors import DermsegError
 from .limits import check_size
+from .raster import Raster
 
 
-def read_nifti(path: Path) -> Image.Image:
+def read_nifti(path: Path) -> Raster:
     import nibabel
 
     volume: Any = nibabel.load(path, mmap=False)
@@ -23,14 +23,7 @@ def read_nifti(path: Path) -> Image.Image:
     if values.dtype.names:
         values = np.stack([values[name] for name in values.dtype.names], -1)
     values = values.reshape(*volume.shape[:2], -1).swapaxes(0, 1)
-    low, high = values.min(), values.max()
-    if values.dtype.kind == "f" and low >= 0 and high <= 1:
-        values = np.rint(values * 255)
-    elif values.dtype == np.uint16 and high > 255:
-        values = values >> 8
-    elif not (low >= 0 and high <= 255):
-        raise DermsegError(f"its values run from {low} to {high}; they must lie within 0 to 1, or 0 to 255")
-    return Image.fromarray(values[..., 0].astype(np.uint8) if values.shape[2] == 1 else values.astype(np.uint8))
+    return Raster(np.ascontiguousarray(values[..., 0] if values.shape[2] == 1 else values))
 
 
 def encode_nifti(mask: NDArray[np.bool_], photo: Path) -> bytes:

@@ -1,30 +1,66 @@
-"""Opens any supported file as a Pillow image, with the same limit and the same errors for photos and masks."""
+"""Finds the reader for a photo or a mask. A new format is a module and a row in the table below."""
 
-import warnings
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 
 from ..errors import DermsegError
+from ..imaging.arrays import Size
+from . import pillow
 from .dicom import read_dicom
-from .limits import TOO_LARGE, check_size
+from .heif import read_heif
+from .jpeg import read_jpeg
+from .limits import CAMERA_RAW, MOST_BYTES, TOO_LARGE
 from .nifti import read_nifti
+from .png import read_png
+from .raster import Raster, upright
+from .tiff import read_tiff
 
-NIFTI_SUFFIXES = (".nii", ".nii.gz")
-SUFFIXES = (
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".dcm", ".dicom"),
-    *(".jp2", ".j2k", ".dng"),
-    *NIFTI_SUFFIXES,
-    # Listed so that such photos get an error, and are not passed over in silence.
-    *(".heic", ".heif", ".avif"),
+
+class Format(NamedTuple):
+    name: str
+    suffixes: tuple[str, ...]
+    start: bytes  # a pattern for a file's first bytes, which decide, since files are often misnamed
+    # With a size, the reader may leave pixels out, as long as that many remain when the picture is turned to landscape.
+    read: Callable[[bytes, Size | None], Raster]
+
+    def matches(self, head: bytes) -> bool:
+        return bool(re.match(self.start, head, re.DOTALL))
+
+
+# First, since the 128 bytes before its mark may be a TIFF's header. A bare dataset starts with group 2 or 8.
+DICOM = Format("DICOM", (".dcm", ".dicom", ".dic", ".ima"), rb".{128}DICM|[\x02\x08]\0[\0-\x18]\0", read_dicom)
+FORMATS = (
+    DICOM,
+    Format("JPEG", (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"), rb"\xff\xd8\xff", read_jpeg),
+    Format("PNG", (".png",), rb"\x89PNG\r\n\x1a\n", read_png),
+    Format("TIFF", (".tif", ".tiff"), rb"II[*+]\0|MM\0[*+]", read_tiff),
+    Format("BMP", (".bmp",), rb"BM", pillow.read_bmp),
+    Format("GIF", (".gif",), rb"GIF8[79]a", pillow.read_gif),
+    Format("WebP", (".webp",), rb"RIFF....WEBP", pillow.read_webp),
+    Format("AVIF", (".avif",), rb"....ftyp(....){0,8}avi[fs]", pillow.read_avif),
+    Format("HEIC", (".heic", ".heif", ".hif"), rb"....ftyp(he[iv].|m[is]f1)", read_heif),
+    Format("JPEG 2000", (".jp2", ".j2k", ".jpf", ".jpx"), rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51", pillow.read_jpeg2000),
+    Format("Netpbm", (".ppm", ".pgm", ".pbm", ".pnm"), rb"P[1-6]\s", pillow.read_netpbm),
 )
-# Pillow's other plugins are of no use here, and some of them start outside programs.
-PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP")
-
-# Our own limit is above the size at which Pillow warns.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+NIFTI_SUFFIXES = (".nii", ".nii.gz")
+# Pictures that get an error by their names, so that none is passed over in silence.
+REFUSED = {
+    **dict.fromkeys((".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".pef"), CAMERA_RAW),
+    **dict.fromkeys(
+        (".jxl", ".tga", ".exr", ".nrrd", ".mha"), "dermseg cannot read this format; save it as PNG or TIFF"
+    ),
+}
+# Phones give the name .dng to JPEGs too, so its content decides.
+SUFFIXES = (*(suffix for kind in FORMATS for suffix in kind.suffixes), *NIFTI_SUFFIXES, *REFUSED, ".dng")
+KNOWN = frozenset(SUFFIXES)
+HEAD = 132  # bytes
+# A PNG's colour type, and a BMP's bits a pixel.
+GREY_HEAD = re.compile(rb"\x89PNG.{21}[\0\3\4]|BM.{12}[^\x0c].{13}[\1\4\x08]", re.DOTALL)
 
 
 def is_nifti(path: Path) -> bool:
@@ -33,7 +69,7 @@ def is_nifti(path: Path) -> bool:
 
 def is_dicom(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM"
+        return DICOM.matches(file.read(HEAD))
 
 
 def is_picture(path: Path) -> bool:
@@ -41,40 +77,77 @@ def is_picture(path: Path) -> bool:
     name = path.name.lower()
     if name.endswith(SUFFIXES):
         return True
-    return name != "dicomdir" and not path.suffix[1:].isalpha() and path.is_file() and is_dicom(path)
+    if name == "dicomdir" or path.suffix[1:].isalpha() or not path.is_file():
+        return False
+    try:
+        with path.open("rb") as file:
+            head = file.read(HEAD)
+    except OSError:  # Nothing says that it is a picture.
+        return False
+    return DICOM.matches(head) or (not path.suffix and head.startswith((b"\xff\xd8\xff", b"\x89PNG")))
+
+
+def is_grey(path: Path) -> bool:
+    """Whether a picture has one value a pixel, alpha aside. The usual formats of masks say so without being decoded."""
+    with naming(path), path.open("rb", buffering=0) as file:
+        head = file.read(HEAD)
+    return bool(GREY_HEAD.match(head)) or read_raster(path, (1, 1)).channels < 3
 
 
 def stem_of(name: str) -> str:
     """A file's name without its picture suffix. Other dots stay."""
-    return next((name[: -len(suffix)] for suffix in SUFFIXES if name.lower().endswith(suffix)), name)
+    stem, dot, ending = name.rpartition(".")
+    if dot + ending.lower() in KNOWN:
+        return stem
+    return name[: -len(".nii.gz")] if name.lower().endswith(".nii.gz") else name
+
+
+def read_raster(path: Path, least: Size | None = None) -> Raster:
+    """A file's values as they are stored. With `least`, a format that can may leave out those beyond that size."""
+    with naming(path):
+        if is_nifti(path):
+            return read_nifti(path)
+        if refusal := REFUSED.get(path.suffix.lower()):
+            raise DermsegError(refusal)
+        with path.open("rb", buffering=0) as file:
+            head = file.read(HEAD)
+            kind = next((kind for kind in FORMATS if kind.matches(head)), None)
+            if kind is None:
+                names = ", ".join(kind.name for kind in FORMATS)
+                raise DermsegError(f"not a {names} or NIfTI picture" if head else "the file is empty")
+            if file.seek(0, 2) > MOST_BYTES:
+                raise DermsegError(f"over the limit of {MOST_BYTES // 10**9} GB for a file")
+            file.seek(0)
+            return kind.read(file.readall(), least)
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Image.Image]:
-    """Yields the file's picture, not yet decoded where Pillow reads it. Any fault inside names the file."""
+def naming(path: Path) -> Iterator[None]:
+    """Any fault inside becomes an error that names the file."""
     try:
-        if is_nifti(path):
-            yield read_nifti(path)
-        elif is_dicom(path):
-            yield read_dicom(path)
-        else:
-            with Image.open(path, formats=PILLOW_FORMATS) as image:
-                check_size(*image.size)
-                yield image
+        yield
     except Exception as error:  # Decoders raise all kinds of errors on damaged files.
-        raise DermsegError(f"{path}: {explain(error, path)}") from None
+        raise DermsegError(f"{path}: {explain(error)}") from None
 
 
-def explain(error: Exception, path: Path) -> str:
+def explain(error: Exception) -> str:
     if isinstance(error, DermsegError):
         return str(error)
     if isinstance(error, Image.DecompressionBombError):
         return TOO_LARGE
-    if isinstance(error, UnidentifiedImageError):
-        empty = path.stat().st_size == 0
-        return "the file is empty" if empty else "not a JPEG, PNG, BMP, GIF, TIFF, WebP, NIfTI or DICOM picture"
     if isinstance(error, MemoryError):
         return "not enough memory to decode it"
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     return f"damaged or cut off ({error})"
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Image.Image]:
+    from .photos import to_bytes
+
+    raster = read_raster(path)
+    with naming(path):
+        image = Image.fromarray(upright(to_bytes(raster), raster.orientation))
+        image.format = "JPEG" if path.suffix.lower() in FORMATS[1].suffixes else None
+        yield image

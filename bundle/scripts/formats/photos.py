@@ -1,30 +1,27 @@
 """The one way from a photo to a network's input, in training and in prediction."""
 
+import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image
+from PIL import Image
 
 from ..errors import DermsegError
 from ..imaging.arrays import Pixels, Size, is_portrait, to_landscape
 from .limits import check_size
-from .opening import opened
+from .opening import naming, read_raster
+from .pillow import from_pillow
+from .raster import SIDEWAYS, Raster, sample_of, upright
 
 Source: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray[Any]
 
-TO_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
+DEPTHS = (8, 10, 12, 14, 16)  # bits that cameras use
+OVERSHOOT = 0.1  # Resampling takes fractional values a little past both ends of their range.
 
 
 @dataclass(frozen=True)
@@ -36,34 +33,36 @@ class Photo:
     orientation: int = 1  # the EXIF orientation that was applied
 
 
-def orientation_of(image: Image.Image) -> int:
-    image.load()  # Pillow turns a TIFF upright by itself while loading, and then drops the tag.
-    orientation = image.getexif().get(ExifTags.Base.Orientation)
-    return orientation if isinstance(orientation, int) else 1
-
-
-def upright(image: Image.Image, orientation: int) -> Image.Image:
-    return image.transpose(TO_UPRIGHT[orientation]) if orientation in TO_UPRIGHT else image
-
-
 def read_photo(source: Source, size: Size | None = None) -> Photo:
     """Reads a path, a Pillow image or a uint8 array; with `size`, turned to landscape and stretched to it."""
     if isinstance(source, np.ndarray):
-        return decode(source, from_array(source), size)
+        return photo_of(source, from_array(source), size)
     if isinstance(source, Image.Image):
         check_size(*source.size)
-        return decode(source, source, size)
+        return photo_of(source, from_pillow(source, size), size)
     if not isinstance(source, str | os.PathLike):
         raise TypeError(f"a photo is a path, a PIL image or a NumPy array, not {type(source).__name__}")
-    with opened(Path(source)) as image:
-        full = image.size
-        wanted = size and (size if full[1] > full[0] else size[::-1])
-        # A JPEG can be decoded at a half, a quarter or an eighth of its size, several times faster.
-        reduced = image.draft(None, wanted) if wanted else None
-        return decode(source, image, size, (full, reduced[1]) if reduced else None)
+    path = Path(source)
+    raster = read_raster(path, size)
+    with naming(path):
+        photo = photo_of(source, raster, size)
+        if photo.pixels[::16, ::16].max() <= 1 and photo.pixels.max() == 1:
+            raise DermsegError("its values are only 0 and 1: a mask, or a photo from 0 to 1 saved as whole numbers")
+        return photo
 
 
-def from_array(array: NDArray[Any]) -> Image.Image:
+def read_preview(path: Path, longest: int) -> Photo:
+    """In landscape, with the photo's own proportions, and shrunk by a whole factor to `longest` pixels or fewer."""
+    raster = read_raster(path, (1, longest // 2))
+    short, long = sorted(raster.shape)
+    factor = math.ceil(long / longest)
+    if factor < raster.step:
+        raster = read_raster(path, (1, long // factor))
+    with naming(path):
+        return photo_of(path, raster, (max(1, short // factor), long // factor))
+
+
+def from_array(array: NDArray[Any]) -> Raster:
     if array.dtype != np.uint8:
         raise DermsegError(f"the array is {array.dtype}; give uint8 values from 0 to 255")
     if array.ndim == 3 and array.shape[2] == 1:
@@ -71,36 +70,94 @@ def from_array(array: NDArray[Any]) -> Image.Image:
     if array.ndim != 2 and not (array.ndim == 3 and array.shape[2] in (3, 4)):
         raise DermsegError(f"the array's shape is {array.shape}; give (height, width, 3) RGB, or (height, width) grey")
     check_size(array.shape[1], array.shape[0])
-    return Image.fromarray(array)
+    return Raster(np.asarray(array))
 
 
-def to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I") or image.mode == "F":
-        values = np.asarray(image)
-        if image.mode == "F" or values.min() < 0 or values.max() > 65535:
-            raise DermsegError("its values have no known range; save it with 8 or 16 bits a channel")
-        image = Image.fromarray((values >> 8 if values.max() > 255 else values).astype(np.uint8))
-    elif image.mode == "P":
-        image = image.convert("RGBA")
-    return image if image.mode == "RGB" else image.convert("RGB")
+def photo_of(source: Source, raster: Raster, size: Size | None) -> Photo:
+    if raster.no_photo:
+        raise DermsegError(raster.no_photo)
+    pixels = to_bytes(raster)
+    if size:  # Shrinking first leaves few pixels to turn.
+        is_turned = (raster.orientation in SIDEWAYS) != is_portrait(raster.shape)
+        height, width = raster.stored_shape
+        pixels = stretched(pixels, (height / raster.step, width / raster.step), size[::-1] if is_turned else size)
+    pixels = upright(pixels, raster.orientation)
+    if size:
+        pixels = to_landscape(pixels, raster.shape)
+    if pixels.ndim == 2:
+        pixels = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB), np.uint8)
+    elif isinstance(source, np.ndarray) and np.may_share_memory(pixels, source):
+        pixels = pixels.copy()  # The caller may go on to change the array.
+    return Photo(pixels, raster.shape, source, raster.spacing, raster.orientation)
 
 
-def decode(
-    source: Source,
-    image: Image.Image,
-    size: Size | None,
-    reduced: tuple[tuple[int, int], tuple[float, float, float, float]] | None = None,
-) -> Photo:
-    """`reduced` holds a drafted JPEG's full size, and the box that it covers of the decoded pixels."""
-    orientation = orientation_of(image)
-    (width, height), box = reduced or (image.size, None)
-    sideways = 5 <= orientation <= 8
-    shape = (width, height) if sideways else (height, width)
-    spacing = image.info.get("mm_per_pixel")
-    image = to_rgb(image)
-    if size is None:
-        return Photo(np.asarray(upright(image, orientation)), shape, source, spacing, orientation)
-    # Shrinking first leaves few pixels to turn.
-    stored_size = size if sideways != is_portrait(shape) else size[::-1]
-    small = image.resize(stored_size, Image.Resampling.BILINEAR, box, reducing_gap=1.4)
-    return Photo(to_landscape(np.asarray(upright(small, orientation)), shape), shape, source, spacing, orientation)
+def to_bytes(raster: Raster) -> Pixels:
+    """Grey or RGB from 0 to 255, as a viewer shows it on a white page."""
+    values = raster.values
+    if raster.palette is not None:
+        return np.asarray(on_white(raster.palette[None, :, :3], raster.palette[None, :, 3])[0][values])
+    if raster.channels in (1, 3):
+        colours = in_8_bits(values)
+        return ~colours if raster.white_is_zero else colours
+    if raster.channels == 4 and values.dtype == np.uint8:  # A tenth of NumPy's time.
+        return on_white(cv2.cvtColor(values, cv2.COLOR_RGBA2RGB), cv2.extractChannel(values, 3))
+    colours, alpha = values[..., 0] if raster.channels == 2 else values[..., :3], values[..., -1]
+    hidden = np.expand_dims(alpha <= 0, tuple(range(2, colours.ndim))) & alpha.any()
+    return on_white(in_8_bits(np.where(hidden, 0, colours)), in_8_bits(alpha / np.float32(alpha.max() or 1)))
+
+
+def on_white(colours: NDArray[Any], alpha: NDArray[Any]) -> Pixels:
+    # Where nothing at all would show, a program has left the channel unset.
+    if alpha.min() == 255 or not alpha.any():
+        return colours
+    ink = cv2.multiply(~colours, cv2.merge([alpha] * 3) if colours.ndim == 3 else alpha, scale=1 / 255)
+    return np.invert(ink, out=ink).view(np.uint8)
+
+
+def in_8_bits(values: NDArray[Any]) -> Pixels:
+    """Files seldom say how much of a deep sample they use, and often say it wrongly, so the values decide."""
+    if values.dtype == np.uint8:
+        return values
+    is_fractional = values.dtype.kind == "f"
+    if is_fractional and not np.isfinite(values).all():
+        raise DermsegError("some of its values are not finite numbers")
+    # Not the very ends, where a hot pixel would decide.
+    low, high = np.quantile(sample_of(values).astype(np.float64), (0.001, 0.999))
+    slack = OVERSHOOT if is_fractional else 0
+    white = next((2**bits - 1 for bits in DEPTHS if high <= (2**bits - 1) * (1 + slack)), None)
+    if is_fractional and high < 16:  # As 8 bits it would be all but black.
+        white = 1 if high <= 2 else None
+    if white is None or low < -slack * white:
+        raise DermsegError(
+            f"its values run from {low:.6g} to {high:.6g}, which is no photo's range; "
+            "save it with values from 0 to 1, or with 8 to 16 bits a channel"
+        )
+    if values.dtype != np.uint16:
+        values = values.astype(np.float32).clip(0, None)
+    return np.asarray(cv2.convertScaleAbs(values, alpha=255 / white), np.uint8)
+
+
+def stretched(pixels: Pixels, extent: tuple[float, float], size: Size) -> Pixels:
+    """`extent` is the part of the pixels that the photo covers; a reduced picture's last ones reach past it.
+
+    Linear interpolation takes in every pixel as long as it no more than halves a side, and is OpenCV's fastest.
+    """
+    halvings = [max(0, math.ceil(math.log2(have / want)) - 1) for have, want in zip(extent, size, strict=True)]
+    for left in range(max(halvings), -1, -1):
+        height, width = (want << min(left, times) for want, times in zip(size, halvings, strict=True))
+        if left == 0:
+            pixels = softened(pixels, extent[0] / height, extent[1] / width)
+        if (height, width) != extent:
+            pixels = np.asarray(cv2.resize(pixels, None, fx=width / extent[1], fy=height / extent[0])[:height, :width])
+        extent = height, width
+    return np.ascontiguousarray(pixels)
+
+
+def softened(pixels: Pixels, *factors: float) -> Pixels:
+    """Blurs so that linear shrinking by these factors is as smooth as with a triangle filter, which models expect."""
+    if max(factors) < 1.25:
+        return pixels
+    # The weight of each neighbour that makes up the triangle's variance, and the Gaussian that has that weight.
+    weights = [max(factor**2 - 1, 1e-6) / 12 for factor in factors]
+    down, across = ((2 * math.log(1 / weight - 2)) ** -0.5 for weight in weights)
+    return np.asarray(cv2.GaussianBlur(pixels, (3, 3), sigmaX=across, sigmaY=down), np.uint8)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import DermsegError
-from .arrays import Pixels, Size
+from .arrays import Size
 from .outline import Region
 
 Polygon: TypeAlias = NDArray[np.float64]  # (N, 2)
@@ -96,8 +96,8 @@ def bridged(rings: Rings) -> Polygon:
     for vertex, hole in sorted(zip(nearest, holes, strict=True), key=lambda bridge: bridge[0]):
         pieces += [outer[done : vertex + 1], hole, hole[:1]]
         done = vertex
-    polygon = np.concatenate([*pieces, outer[done:]])
-    return np.resize(polygon, (max(3, len(polygon)), 2))  # A dot or a line still needs three vertices.
+    polygon: Polygon = np.concatenate([*pieces, outer[done:]])
+    return polygon if len(polygon) >= 3 else np.tile(polygon, (3, 1))[:3]  # A dot or a line needs three vertices too.
 
 
 def region_from(polygons: Iterable[ArrayLike], shape: Size) -> Region:
@@ -152,7 +152,7 @@ def painted(rings: Rings, shape: Size) -> Region:
         return union([], shape)
     patch = np.zeros((bottom - top, right - left), np.uint8)
     cv2.fillPoly(patch, vertices, 255, offset=(-left, -top))
-    return boxed(patch, top, left, shape)
+    return Region.around(patch, top, left, shape)
 
 
 def union(regions: Iterable[Region], shape: Size) -> Region:
@@ -165,11 +165,3 @@ def union(regions: Iterable[Region], shape: Size) -> Region:
     for part in parts:
         patch[Region(part.patch, part.top - top, part.left - left, shape).window] |= part.patch
     return Region(patch, top, left, shape)
-
-
-def boxed(pixels: Pixels, top: int = 0, left: int = 0, shape: Size | None = None) -> Region:
-    """The region where a picture is not 0. With `shape`, the picture is a window of a frame of that shape."""
-    x, y, width, height = cv2.boundingRect(pixels)
-    patch = (pixels[y : y + height, x : x + width] != 0).view(np.uint8)
-    patch *= 255
-    return Region(patch, top + y, left + x, shape or (pixels.shape[0], pixels.shape[1]))

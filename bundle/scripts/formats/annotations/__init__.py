@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 from ...errors import DermsegError
+from ..limits import MOST_BYTES
 from . import coco, cvat, geojson, labelme, yolo
 from .drawing import Drawing
 from .tracing import Files, Tracing
 
 __all__ = ["ANNOTATION_SUFFIXES", "FORMATS", "Drawing", "Tracing", "read_annotations"]
-
-MOST_BYTES = 10**9
 
 
 class Format(NamedTuple):
@@ -49,7 +48,7 @@ def read_annotations(path: Path) -> list[Drawing] | None:
         return None
     try:
         if path.stat().st_size > MOST_BYTES:
-            raise DermsegError(f"over the limit of {MOST_BYTES // 10**9} GB for an annotation file")
+            raise DermsegError(f"over the limit of {MOST_BYTES // 10**9} GB for a file")
         content = PARSERS[suffix](path.read_bytes())
         attempts = (kind.read(content, path) for kind in FORMATS.values() if suffix in kind.suffixes)
         return next((drawings for drawings in attempts if drawings is not None), None)

@@ -47,8 +47,8 @@ def figures_of(annotation: dict[str, Any], label: str, image: dict[str, Any]) ->
         return [*outlines]
     if not annotation.get("bbox"):
         raise DermsegError(f"an annotation of {image['file_name']} has no segmentation; export it for instances")
-    x, y, width, height = map(float, annotation["bbox"])
-    return [Mark.of(label, "box", [x, y, x + width, y + height])]
+    corner, size = pairs(annotation["bbox"])
+    return [Mark.of(label, "box", [corner, corner + size])]
 
 
 def unpacked(text: str) -> list[int]:

@@ -9,7 +9,7 @@ from typing import Any
 from ...errors import DermsegError
 from ...imaging.arrays import Mask, Size
 from ...imaging.outline import Region
-from ...imaging.polygons import boxed, union
+from ...imaging.polygons import union
 from ..limits import check_same_size, check_size
 from .figures import Figure, Mark
 
@@ -61,7 +61,7 @@ class Drawing:
             elif figure.label in labels:
                 parts.append(figure.region(shape))
             elif self.layered and parts and "background" in words(figure.label):
-                parts = [boxed((union(parts, shape).mask() & ~figure.region(shape).mask()).view("u1"))]
+                parts = [Region.of(union(parts, shape).mask() & ~figure.region(shape).mask())]
         region = union(parts, shape)
         if parts and not region.patch.size:
             raise DermsegError(f"its outlines cover no pixel of the {shape[1]} x {shape[0]} photo")

@@ -12,7 +12,7 @@ from PIL import Image
 from ...errors import DermsegError
 from ...imaging.arrays import Pixels, Size
 from ...imaging.outline import Region
-from ...imaging.polygons import Polygon, as_polygon, boxed, filled, painted, union
+from ...imaging.polygons import Polygon, as_polygon, filled, painted, union
 from ..limits import check_size
 
 # These formats count from the top left pixel's corner, and dermseg from its centre.
@@ -113,7 +113,10 @@ def ellipse(centre: ArrayLike, radii: ArrayLike, degrees: float = 0) -> Polygon:
 
 def placed(window: Pixels, top: int, left: int, shape: Size) -> Region:
     inside = window[max(0, -top) : max(0, shape[0] - top), max(0, -left) : max(0, shape[1] - left)]
-    return boxed(np.ascontiguousarray(inside), max(0, top), max(0, left), shape) if inside.size else union([], shape)
+    if inside.size == 0:
+        return union([], shape)
+    part = Region.of(inside != 0)
+    return Region(part.patch, part.top + max(0, top), part.left + max(0, left), shape)
 
 
 def run_lengths(values: NDArray[Any]) -> list[int]:

@@ -31,7 +31,7 @@ def figure_of(shape: dict[str, Any]) -> Figure:
 
 def folder(tracings: list[Tracing]) -> Files:
     for tracing in tracings:
-        shapes = [
+        shapes: list[dict[str, Any]] = [
             {"label": LABEL, "points": through_pixels(contours), "group_id": None, "shape_type": "polygon", "flags": {}}
             for contours in tracing.parts
         ]

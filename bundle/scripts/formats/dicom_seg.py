@@ -1,0 +1,91 @@
+"""Masks as DICOM Segmentations."""
+
+import io
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..errors import DermsegError
+from ..imaging.arrays import Mask
+from ..storage.models import version
+from .dicom import read_dataset
+
+# These must be present but may be empty, and anonymisers often drop them.
+REQUIRED = ("PatientID", "PatientName", "StudyID", "AccessionNumber", "ReferringPhysicianName")
+
+
+def mend(source: Any) -> None:
+    """Brings a header, as devices write it, to the standard. A value whose meaning is not plain is left empty."""
+    from pydicom.valuerep import DA, TM
+
+    def taken(keyword: str) -> str:
+        """Unparsed, or pydicom would print what is wrong with it, and the patient's value too."""
+        element = source.get_item(keyword)
+        source.pop(keyword, None)
+        return (element.value if element and element.value else b"").decode("ascii", "replace").strip("\0 ")
+
+    def moment(keyword: str, parse: Callable[[str], object], separators: str) -> str | None:
+        text = re.sub(separators, "", taken(keyword))
+        try:
+            return text if parse(text) else None
+        except ValueError:
+            return None
+
+    for keyword in REQUIRED:
+        source.setdefault(keyword, None)
+    for keyword in ("PatientName", "ReferringPhysicianName"):
+        if (name := str(source.get(keyword) or "")) and "^" not in name:  # highdicom would print it in a warning.
+            setattr(source, keyword, f"{name}^")
+    sex = taken("PatientSex").upper()
+    source.PatientSex = sex[0] if sex in ("M", "F", "O", "MALE", "FEMALE", "OTHER") else None
+    source.StudyTime = moment("StudyTime", TM, "[: ]")
+    source.StudyDate = moment("StudyDate", DA, "[-./ ]")
+    source.PatientBirthDate = moment("PatientBirthDate", DA, "[-./ ]")
+    for keyword in ("SOPClassUID", "SOPInstanceUID"):
+        if not source.get(keyword) and (copy := source.file_meta.get(f"MediaStorage{keyword}")):
+            setattr(source, keyword, copy)
+
+
+def encode_segmentation(mask: Mask, photo: Path, corrected: bool = False) -> bytes:
+    """The standard has a Segmentation name its patient and study, so unlike our other outputs this one does.
+
+    `corrected` says that a person changed the model's outline.
+    """
+    import highdicom
+    from pydicom.sr.codedict import codes
+
+    source = read_dataset(photo.read_bytes(), stop_before_pixels=True)
+    mend(source)
+    lesion = highdicom.seg.SegmentDescription(
+        segment_number=1,
+        segment_label="Lesion",
+        segmented_property_category=codes.SCT.MorphologicallyAbnormalStructure,
+        segmented_property_type=codes.SCT.Lesion,
+        algorithm_type="SEMIAUTOMATIC" if corrected else "AUTOMATIC",
+        algorithm_identification=highdicom.AlgorithmIdentificationSequence(
+            "dermseg", codes.DCM.ArtificialIntelligence, version()
+        ),
+    )
+    try:
+        segmentation = highdicom.seg.Segmentation(
+            source_images=[source],
+            pixel_array=mask[None],
+            segmentation_type="BINARY",
+            segment_descriptions=[lesion],
+            series_instance_uid=highdicom.UID(),
+            series_number=100,
+            sop_instance_uid=highdicom.UID(),
+            instance_number=1,
+            manufacturer="dermseg",
+            manufacturer_model_name="dermseg",
+            software_versions=version(),
+            device_serial_number="none",
+            series_description="Lesion outline, not for diagnosis",
+            omit_empty_frames=False,
+        )
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise DermsegError(f"{photo}: cannot be the source of a DICOM Segmentation ({error})") from None
+    stream = io.BytesIO()
+    segmentation.save_as(stream)
+    return stream.getvalue()

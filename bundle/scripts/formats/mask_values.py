@@ -1,0 +1,202 @@
+"""Which of a mask file's values are the lesion. Where the file leaves that open, the answer is an error."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import DermsegError
+from ..imaging.arrays import Mask, Pixels
+from ..imaging.outline import Region
+from .raster import Raster, sample_of
+
+FEW_LEVELS = 16
+NEAR_ZERO = 0.1  # of the peak
+VOID, VOID_COLOUR = 255, (224, 224, 192)  # "leave these pixels out", in Pascal VOC and the tools that follow it
+WAY_OUT = "save it with 0 for skin and 255 for the lesion"
+
+
+class SeveralLabels(DermsegError):
+    def __init__(self, values: NDArray[Any]) -> None:
+        if values.ndim == 3 and not is_grey(values):
+            names = [f"#{colour:06x}" for colour in np.unique(packed(values))[: FEW_LEVELS + 1]]
+        else:
+            names = [f"{value:g}" for value in np.unique(values)[: FEW_LEVELS + 1]]
+        found = ", ".join(names) if len(names) <= FEW_LEVELS else f"over {FEW_LEVELS} values"
+        super().__init__(f"the mask holds several labels ({found}); it needs two, 0 for skin and one for the lesion")
+
+
+def lesion_in(raster: Raster) -> Region:
+    values = raster.values
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise DermsegError(f"some of the mask's values are not finite numbers; {WAY_OUT}")
+    if raster.palette is not None:
+        return Region.of(from_palette(values, raster.palette))
+    if raster.channels > 1:
+        return Region.of(from_layer(values) if raster.channels in (2, 4) else from_colours(values))
+    if values.dtype == np.uint8 and not raster.white_is_zero and (region := from_plain(values)):
+        return region
+    stored = from_grey(values)
+    return Region.of(either_way(stored) if raster.white_is_zero else stored)
+
+
+def from_plain(values: Pixels) -> Region | None:
+    """The common case, 0 and one other value, from a look at the lesion's box alone."""
+    x, y, width, height = cv2.boundingRect(values)
+    box, shape = values[y : y + height, x : x + width], (values.shape[0], values.shape[1])
+    if box.size == 0:
+        return Region(np.zeros((0, 0), np.uint8), 0, 0, shape)
+    patch = np.asarray(cv2.threshold(box, int(box.max()) - 1, 255, cv2.THRESH_BINARY)[1], np.uint8)
+    return Region(patch, y, x, shape) if cv2.countNonZero(patch) == cv2.countNonZero(box) else None
+
+
+def from_grey(values: NDArray[Any]) -> Mask:
+    low, peak = float(values.min()), float(values.max())
+    if peak >= FEW_LEVELS and low >= (1 - NEAR_ZERO) * peak:  # full, but for a JPEG's noise
+        return np.ones(values.shape, bool)
+    if low == 0 and peak == VOID and (lesion := within_void(values)) is not None:
+        return lesion
+    if low == 0 or low == peak:
+        return cut(values, values)
+    return from_ground(values, low if abs(low) <= NEAR_ZERO * peak else ground_of(values))
+
+
+def within_void(values: NDArray[Any]) -> Mask | None:
+    """Of 0, a class number and 255, the class, if the 255 is no more than a band along its border."""
+    void = values == VOID
+    numbers = values[(values != 0) & ~void]
+    if numbers.size == 0 or not numbers.min() == numbers.max() < FEW_LEVELS:
+        return None
+    lesion: Mask = values == numbers[0]
+    distances = cv2.distanceTransform((~lesion).view(np.uint8), cv2.DIST_C, 3)
+    is_band = distances[void].max() <= max(8, 0.02 * max(values.shape)) and void[distances == 1].mean() > 0.5
+    return lesion if is_band else None
+
+
+def from_colours(values: NDArray[Any]) -> Mask:
+    if is_grey(values):
+        return from_grey(np.ascontiguousarray(values[..., 0]))
+    brightest = np.maximum(np.maximum(values[..., 0], values[..., 1]), values[..., 2])
+    if (values == values[0, 0]).all():
+        raise DermsegError(f"the mask is all of one colour, which may mean skin or lesion; {WAY_OUT}")
+    return from_ground(values, 0 if brightest.min() <= NEAR_ZERO * brightest.max() / 2 else ground_of(values))
+
+
+def from_ground(values: NDArray[Any], ground: Any) -> Mask:
+    """The lesion is what differs from the background's value or colour."""
+    levels = np.abs(np.subtract(values, ground, dtype=np.float32))
+    # Weighed as brightness is, so that pure red and pure green stay two labels.
+    return cut(levels @ np.array([0.3, 0.59, 0.11], np.float32) if levels.ndim == 3 else levels, values)
+
+
+def from_layer(values: NDArray[Any]) -> Mask:
+    colours = values[..., :3] if values.shape[2] == 4 else values[..., :1].repeat(3, 2)
+    alpha = np.ascontiguousarray(values[..., -1])
+    if not alpha.any():
+        if (colours != colours[0, 0]).any():
+            raise DermsegError(f"the mask is wholly transparent, over a drawing that may or may not count; {WAY_OUT}")
+        return np.zeros(alpha.shape, bool)
+    if alpha.min() == alpha.max():
+        return from_colours(colours)
+    # Programs round the colour of a half-clear pixel, so only the most solid ones say what the paint is.
+    solid = packed(colours[alpha == alpha.max()])
+    counts = np.sort(np.unique(solid[:: 1 + len(solid) // 2**16], return_counts=True)[1])
+    is_cut_out = len(counts) > FEW_LEVELS and counts[-2:].sum() < 0.9 * counts.sum()
+    if is_cut_out or counts[-1] > 0.999 * counts.sum():  # One paint is the lesion, even if it is black.
+        return cut(alpha, alpha)
+    return from_colours(colours * (alpha > alpha.max() / 2)[..., None])
+
+
+def from_palette(indices: Pixels, palette: Pixels) -> Mask:
+    used = np.flatnonzero(cv2.calcHist([indices], [0], None, [256], [0, 256]))
+    if len(used) == 3 and tuple(palette[VOID, :3]) == VOID_COLOUR and used[-1] == VOID:
+        indices, used = np.where(indices == VOID, used[0].astype(np.uint8), indices), used[:2]
+    colours, brightness = palette[used, :3], palette[:, :3].astype(int) @ (30, 59, 11)
+    if (palette[used, 3] < 255).any():
+        return from_layer(palette[indices])
+    if is_grey(palette[None]) and np.array_equal(palette[:, 0], np.arange(256)[::-1]):  # ImageJ's inverting table
+        return either_way(from_grey(indices))
+    if len(used) == 1:
+        # Index 0 is skin, whatever its colour, unless it is the white that a program kept as a full mask's only one.
+        is_full = brightness[used[0]] > 0 if used[0] else colours.min() == 255
+        return np.full(indices.shape, is_full)
+    if (colours == colours[0]).all():  # a palette that was never set
+        return from_grey(indices)
+    if len(used) == 2:
+        first, second = used
+        stored: Mask = indices == second
+        if brightness[first] <= brightness[second] and (first == 0 or brightness[first] == 0):
+            return stored
+        # Programs that shrink a file number its two colours in any order.
+        return either_way(stored if brightness[second] else ~stored)
+    try:
+        return from_colours(palette[:, :3][indices])
+    except SeveralLabels:
+        raise SeveralLabels(indices) from None
+
+
+def either_way(likelier: Mask) -> Mask:
+    """For a file whose values say one thing and whose colours the opposite. The side that holds the rim is skin."""
+    share = rim_of(likelier).mean()
+    if share < 0.5 or likelier.all():
+        return likelier
+    if share < 0.7 or np.sum(corners_of(likelier)) < 3:
+        raise DermsegError(f"the mask's values and its colours disagree on which side is the lesion; {WAY_OUT}")
+    return ~likelier
+
+
+def rim_of(values: NDArray[Any]) -> NDArray[Any]:
+    return np.concatenate([values[0], values[-1], values[1:-1, 0], values[1:-1, -1]])
+
+
+def corners_of(values: NDArray[Any]) -> NDArray[Any]:
+    return values[[0, 0, -1, -1], [0, -1, 0, -1]]
+
+
+def ground_of(values: NDArray[Any]) -> Any:
+    """The value or colour that holds most of the rim, and most of the corners, which even a large lesion leaves."""
+    rim = rim_of(values)
+    found, counts = np.unique(rim, axis=0, return_counts=True)
+    ground = found[counts.argmax()]
+    corners = sum(np.array_equal(corner, ground) for corner in corners_of(values))
+    if 2 * counts.max() > len(rim) and corners >= 3:
+        return ground
+    if len(found) > 2:
+        raise SeveralLabels(values)
+    raise DermsegError(f"nothing tells which of the mask's two values is the skin, as both reach its rim; {WAY_OUT}")
+
+
+def is_grey(colours: NDArray[Any]) -> bool:
+    return all(
+        np.array_equal(part[..., 0], part[..., channel]) for part in (sample_of(colours), colours) for channel in (1, 2)
+    )
+
+
+def packed(colours: NDArray[Any]) -> NDArray[np.int64]:
+    return np.asarray(colours.astype(np.int64) @ (65536, 256, 1))
+
+
+def binarise(levels: NDArray[Any]) -> Mask:
+    """An array in which 0 is skin and one other value is the lesion, with or without a blurred edge."""
+    return cut(levels, levels)
+
+
+def cut(levels: NDArray[Any], stored: NDArray[Any]) -> Mask:
+    """`stored` are the file's own values, for the error."""
+    peak = levels.max()
+    mask: Mask = levels == peak if peak > 0 else np.zeros(levels.shape, bool)
+    if np.count_nonzero(mask) == np.count_nonzero(levels != 0):
+        return mask
+    others = np.unique(levels[~mask & (levels != 0)])
+    if not peak > 0 or others[0] < 0 or (stored.dtype.kind != "f" and stored.max() < FEW_LEVELS):
+        raise SeveralLabels(stored)
+
+    # Values between background and lesion are blur if they lie only on slopes; a plateau is another label.
+    scaled = np.ceil(levels * np.float32(255 / peak)).clip(0, 255).astype(np.uint8)
+    margin = 0 if len(others) + 2 <= FEW_LEVELS else 50
+    between = (scaled > margin) & (scaled < 255 - margin) & ~mask
+    flat = cv2.morphologyEx(scaled, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) <= margin // 10
+    if (between & flat).any() or between.mean() > 0.25:
+        raise SeveralLabels(stored)
+    return np.asarray(levels > peak / 2)

@@ -1,0 +1,99 @@
+"""The formats that Pillow reads whole, and the pictures of callers who use it."""
+
+import io
+import struct
+from importlib import import_module
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageFile
+
+from ..errors import DermsegError
+from ..imaging.arrays import Size
+from .limits import check_size
+from .raster import Raster, largest_step
+
+PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B")
+
+
+def header_of(content: bytes, plugin: str) -> ImageFile.ImageFile:
+    """Not `Image.open`, which tries other plugins, and warns of sizes that are within our limit."""
+    image_file = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")
+    image: ImageFile.ImageFile = image_file(io.BytesIO(content))
+    check_size(*image.size)
+    image.decodermaxblock = len(content)  # One call, in which other threads run.
+    return image
+
+
+def exif_orientation(block: bytes | None) -> int:
+    """Not `getexif`, which also takes XMP's word for it. Viewers do not, and editors leave it there after turning."""
+    if not block:
+        return 1
+    exif = Image.Exif()
+    try:
+        exif.load(block)
+        orientation = exif.get(ExifTags.Base.Orientation)
+    except (SyntaxError, ValueError, struct.error):  # A viewer shows a photo with damaged EXIF as it is stored.
+        return 1
+    return orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1
+
+
+def from_pillow(image: Image.Image, least: Size | None = None) -> Raster:
+    image.load()  # A PNG's EXIF may come last. Pillow turns a TIFF upright by itself.
+    block = image.info.get("exif")
+    if not block and (text := image.info.get("Raw profile type exif")):  # as ImageMagick writes it
+        block = bytes.fromhex("".join(text.split("\n")[3:]))
+    orientation = exif_orientation(block)
+    if image.mode == "P":
+        indices = image.crop((0, 0, 256, 1))
+        indices.frombytes(bytes(range(256)))
+        return Raster(np.asarray(image), orientation, np.asarray(indices.convert("RGBA"))[0])
+    if image.mode not in ("LA", "RGBA", "I;16") and image.has_transparency_data:
+        image = image.convert("RGBA")
+    elif image.mode not in PLAIN_MODES:
+        image = image.convert("L" if image.mode == "1" else "RGB")
+    full = image.size[::-1]
+    # Shrinking here spares a copy at full size.
+    step = largest_step(full, least) // 2 if image.mode in ("L", "RGB") else 1
+    if step > 1:
+        return Raster(np.asarray(image.reduce(step)), orientation, step=step, full=full)
+    return Raster(np.asarray(image), orientation)
+
+
+def deep_values(content: bytes) -> NDArray[Any]:
+    """Pillow keeps only the high byte of 16-bit colour, which is all but 0 where a camera used 10 or 12 bits."""
+    values = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None:
+        raise DermsegError("damaged or cut off")
+    if values.ndim == 2:
+        return values
+    return cv2.cvtColor(values, cv2.COLOR_BGR2RGB if values.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
+
+
+def read_bmp(content: bytes, least: Size | None) -> Raster:
+    return from_pillow(header_of(content, "Bmp"), least)
+
+
+def read_gif(content: bytes, least: Size | None) -> Raster:
+    return from_pillow(header_of(content, "Gif"), least)
+
+
+def read_webp(content: bytes, least: Size | None) -> Raster:
+    return from_pillow(header_of(content, "WebP"), least)
+
+
+def read_avif(content: bytes, least: Size | None) -> Raster:
+    return from_pillow(header_of(content, "Avif"), least)
+
+
+def read_netpbm(content: bytes, least: Size | None) -> Raster:
+    header_of(content, "Ppm")
+    return Raster(deep_values(content))
+
+
+def read_jpeg2000(content: bytes, least: Size | None) -> Raster:
+    image = header_of(content, "Jpeg2K")
+    bits = content[content.index(b"\xff\x4f\xff\x51") + 42] % 128 + 1  # of the first component, in the SIZ segment
+    return Raster(deep_values(content)) if bits > 8 else from_pillow(image, least)

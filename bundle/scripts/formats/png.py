@@ -1,0 +1,134 @@
+"""PNG in and out. Most of a PNG library's time goes to zlib, so that part is done here, by ISA-L, in strips."""
+
+import struct
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+from isal import igzip_lib, isal_zlib
+
+from ..errors import DermsegError
+from ..imaging.arrays import Pixels, Size
+from ..imaging.outline import Region
+from .limits import check_size
+from .pillow import deep_values, exif_orientation, from_pillow, header_of
+from .raster import Raster
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
+CHANNELS = {0: 1, 2: 3, 6: 4}  # by the colour types that pyspng gives back as they are
+STRIP = 2**19  # bytes, which stay in the processor's cache
+ZLIB_HEADER, ADLER_MODULUS, LONGEST_BLOCK = b"\x78\x01", 65521, 65535
+UP = 2  # the filter that stores a row as its difference from the one above
+
+
+def chunk(kind: bytes, content: bytes) -> bytes:
+    checksum = isal_zlib.crc32(content, isal_zlib.crc32(kind))
+    return b"".join((struct.pack(">I", len(content)), kind, content, struct.pack(">I", checksum)))
+
+
+def wrapped(stream: bytes, height: int, width: int, channels: int) -> bytes:
+    header = struct.pack(">IIBBBBB", width, height, 8, COLOUR_TYPES[channels], 0, 0, 0)
+    return b"".join((SIGNATURE, chunk(b"IHDR", header), chunk(b"IDAT", stream), chunk(b"IEND", b"")))
+
+
+def chunks(content: bytes) -> Iterator[tuple[bytes, memoryview]]:
+    start, kind = len(SIGNATURE), b""
+    while kind != b"IEND" and start + 8 <= len(content):
+        length, kind = struct.unpack_from(">I4s", content, start)
+        yield kind, memoryview(content)[start + 8 : start + 8 + length]
+        start += 12 + length
+
+
+def read_png(content: bytes, least: Size | None) -> Raster:
+    width, height, bits, colour_type, _, _, interlaced = struct.unpack_from(">IIBBBBB", content, 16)
+    check_size(width, height)
+    stream, exif, unusual = [], None, bits != 8 or interlaced or colour_type not in CHANNELS
+    for kind, body in chunks(content):
+        if kind == b"IDAT":
+            stream.append(body)
+        elif kind == b"eXIf":
+            exif = bytes(body)
+        elif kind in (b"tRNS", b"CgBI") or bytes(body[:21]) == b"Raw profile type exif":
+            unusual = True
+    if bits == 16:
+        return Raster(deep_values(content), exif_orientation(exif))
+    if unusual:
+        return from_pillow(header_of(content, "Png"), least)
+    return Raster(decoded(b"".join(stream), height, width, CHANNELS[colour_type]), exif_orientation(exif))
+
+
+def decoded(stream: bytes, height: int, width: int, channels: int) -> Pixels:
+    """libspng undoes the filters: each strip goes to it as an uncompressed PNG, below the last row that it gave."""
+    import pyspng
+
+    pixels = np.empty((height, width * channels), np.uint8)
+    inflate, row_bytes = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB), 1 + width * channels
+    rows, above = max(4, STRIP // row_bytes), bytes(row_bytes)
+    for top in range(0, height, rows):
+        strip = pixels[top : top + rows]
+        filtered = b"" if inflate.eof else inflate.decompress(b"" if top else stream, len(strip) * row_bytes)
+        if len(filtered) < len(strip) * row_bytes:
+            raise DermsegError("damaged or cut off (it holds too few pixels)")
+        png = wrapped(uncompressed(above + filtered), 1 + len(strip), width, channels)
+        strip[:] = pyspng.load(png, {1: "L", 3: "RGB"}.get(channels))[1:].reshape(len(strip), -1)
+        above = b"\0" + strip[-1].tobytes()
+    if not inflate.eof:
+        inflate.decompress(b"", 1)  # It checks the sum at the stream's end.
+    return pixels if channels == 1 else pixels.reshape(height, width, channels)
+
+
+def uncompressed(content: bytes) -> bytes:
+    pieces: list[bytes | memoryview] = [ZLIB_HEADER]
+    for start in range(0, len(content), LONGEST_BLOCK):
+        block = memoryview(content)[start : start + LONGEST_BLOCK]
+        pieces += [struct.pack("<?HH", start + len(block) == len(content), len(block), len(block) ^ 0xFFFF), block]
+    return b"".join([*pieces, struct.pack(">I", isal_zlib.adler32(content))])
+
+
+def png_file(pixels: Pixels) -> bytes:
+    height, width = pixels.shape[:2]
+    lines = pixels.reshape(height, -1)
+    strip = np.full((min(height, max(1, STRIP // lines.shape[1])), 1 + lines.shape[1]), UP, np.uint8)
+    deflate, pieces = isal_zlib.compressobj(1), []
+    for top in range(0, height, len(strip)):
+        part = lines[top : top + len(strip)]
+        strip[0, 1:] = part[0] - lines[top - 1] if top else part[0]
+        np.subtract(part[1:], part[:-1], out=strip[1 : len(part), 1:])
+        pieces.append(deflate.compress(strip[: len(part)].data))
+    return wrapped(b"".join([*pieces, deflate.flush()]), height, width, lines.shape[1] // width)
+
+
+@lru_cache(maxsize=32)
+def deflated_zeros(count: int) -> bytes:
+    deflate = isal_zlib.compressobj(1, wbits=-15)
+    return deflate.compress(bytes(count)) + deflate.flush(isal_zlib.Z_FULL_FLUSH)
+
+
+def blank(count: int) -> bytes:
+    """Blocks that inflate to so many zeros, and that may stand anywhere between others."""
+    whole, rest = divmod(count, 2**16)
+    return deflated_zeros(2**16) * whole + b"".join(deflated_zeros(2**bit) for bit in range(16) if rest >> bit & 1)
+
+
+def after_zeros(adler: int, count: int) -> int:
+    """Adler-32 holds the sum of the bytes, which zeros leave alone, and the sum of that sum at each byte."""
+    sums, total = divmod(adler, 2**16)
+    return (sums + count * total) % ADLER_MODULUS << 16 | total
+
+
+def mask_png(region: Region) -> bytes:
+    """An 8-bit grey PNG. Only the rows that the region touches are compressed; each starts with its filter, none."""
+    height, width = region.shape
+    rows = len(region.patch)
+    top = region.top if rows else 0
+    above, below = top * (1 + width), (height - top - rows) * (1 + width)
+    strip = np.zeros((max(1, min(rows, STRIP // width)), 1 + width), np.uint8)
+    deflate, adler, pieces = isal_zlib.compressobj(1, wbits=-15), after_zeros(1, above), [ZLIB_HEADER, blank(above)]
+    for start in range(0, rows, len(strip)):
+        part = region.patch[start : start + len(strip)]
+        strip[: len(part), 1:][:, region.window[1]] = part
+        pieces.append(deflate.compress(strip[: len(part)].data))
+        adler = isal_zlib.adler32(strip[: len(part)].data, adler)
+    pieces += [deflate.flush(isal_zlib.Z_FULL_FLUSH), blank(below), deflate.flush()]
+    return wrapped(b"".join(pieces) + struct.pack(">I", after_zeros(adler, below)), height, width, 1)
