@@ -127,6 +127,11 @@ def test_what_nobody_means_as_a_lesion_is_no_truth_but_may_be_a_prediction(mask,
         read_mask(tmp_path / "a.png", strict=True)
 
 
+def test_a_broad_ring_is_a_lesion(tmp_path):
+    ring = cv2.circle(np.zeros((300, 300), np.uint8), (150, 150), 120, 255, 16)
+    assert np.array_equal(read_mask(save(tmp_path / "a.png", ring), strict=True), ring > 0)
+
+
 def test_a_mask_is_turned_by_its_own_exif(tmp_path):
     exif = Image.Exif()
     exif[274] = 6

@@ -43,17 +43,22 @@ def read_region(path: Path, shape: Size | None = None, partner: str = "its photo
 
 def check_plausible(region: Region) -> None:
     patch, area = region.patch, cv2.countNonZero(region.patch)
-    if area < THIN * patch.size:
-        outlines = cv2.findContours(patch, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-        enclosed = sum(map(cv2.contourArea, outlines))
-        # A line may have a gap, or end at the frame. But so does a lesion in the shape of a C.
-        spanned = sum(cv2.contourArea(cv2.convexHull(outline)) for outline in outlines)
-        if area < THIN * max(enclosed, spanned / 2):
-            raise DermsegError("the mask is an outline with nothing inside; fill it")
-    elif patch.shape == region.shape and area < (1 - LEAST_HOLE) * patch.size and rim_of(patch).all():
+    if area < THIN * patch.size and is_outline(patch, area):
+        raise DermsegError("the mask is an outline with nothing inside; fill it")
+    if patch.shape == region.shape and area < (1 - LEAST_HOLE) * patch.size and rim_of(patch).all():
         raise DermsegError(
             "the mask looks inverted: its whole rim is lesion, around a hole; save the lesion as white on black"
         )
+
+
+def is_outline(patch: Pixels, area: int) -> bool:
+    # Hulls, since a line may have a gap, or end at the frame.
+    outlines = cv2.findContours(patch, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    if area >= THIN * sum(cv2.contourArea(cv2.convexHull(outline)) for outline in outlines):
+        return False
+    # A lesion can be a ring too, but a broader one than a pen draws.
+    half_width = cv2.distanceTransform(np.pad(patch, 1), cv2.DIST_L2, 3).max()
+    return bool(half_width <= max(4, 0.02 * max(patch.shape)))
 
 
 def shrink_mask(mask: Mask, size: Size) -> Pixels:
