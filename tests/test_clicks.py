@@ -271,7 +271,7 @@ def test_other_things_are_not_taken_for_a_lesion_or_a_click_network():
     photo, truth = drawn(2, (150, 200))
     with pytest.raises(UsageError, match="refine takes a Lesion"):
         refine(truth, inside=[(5, 5)])
-    with pytest.raises(DermsegError, match=r"not the clicks\.onnx"):
+    with pytest.raises(DermsegError, match="of a run of the recipe clicks"):
         refine(segment(photo), inside=[(5, 5)], model=BUNDLE / "models" / "lite.onnx")
 
 

@@ -24,7 +24,6 @@ from .segmenter import segment
 __all__ = ["Click", "Corrections", "paint", "redraw", "refine", "warm_up"]
 
 Model: TypeAlias = str | os.PathLike[str] | None
-FILE = "clicks.onnx"
 MOST_CLICKS = 200  # for one photo
 
 
@@ -128,10 +127,10 @@ def read_clicks(kind: Kind, points: Iterable[ArrayLike], shape: Size) -> list[Cl
 
 
 def click_network(model: Model = None) -> ClickNetwork:
-    path = bundle_root() / "models" if model is None else Path(model)
-    path = path / FILE if path.is_dir() else path
+    path = bundle_root() / "models" / "clicks.onnx" if model is None else Path(model)
+    path = path / "model.onnx" if path.is_dir() else path
     if not path.is_file():
-        raise UsageError(f"{model}: not a click network. Give a finished run of the recipe clicks, or its {FILE}")
+        raise UsageError(f"{model}: not a click network. Give a finished run of the recipe clicks, or its model.onnx")
     return loaded(path.resolve(), path.stat().st_mtime_ns)
 
 

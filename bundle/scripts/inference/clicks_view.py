@@ -28,7 +28,7 @@ class ClickNetwork:
             shapes = {port.name: port.shape for port in self._session.get_inputs()}
             self.size: Size = shapes["hints"][2], shapes["hints"][3]
         except Exception:  # ONNX Runtime's errors have no common base.
-            raise DermsegError(f"{path}: damaged, or not the clicks.onnx of a run of the recipe clicks") from None
+            raise DermsegError(f"{path}: damaged, or not the model.onnx of a run of the recipe clicks") from None
 
     def __call__(self, pixels: Pixels, hints: NDArray[np.float32]) -> Pixels:
         return to_levels(self._session.run(None, {"pixels": pixels[None], "hints": hints[None]})[0][0])

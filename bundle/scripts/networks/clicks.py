@@ -1,19 +1,17 @@
 """The network that corrects a mask from clicks: `Lite`, with the mask so far and the clicks as four more channels."""
 
-import io
-import warnings
 from pathlib import Path
 from typing import Any
 
-import onnx
 import torch
 from torch import nn
 
-from ..imaging.arrays import Size
+from ..errors import UsageError
 from ..storage.files import write_bytes
-from .export import store_as_half
+from ..storage.spec import ModelSpec
+from .export import onnx_model
 from .lite import Lite
-from .scaling import scale
+from .scaling import in_torch, scaling_steps
 
 HINTS = 4  # the mask so far; then the clicks inside the lesion, outside it, and on its border
 
@@ -27,6 +25,11 @@ class ClickLite(Lite):
         self.encoder.conv_stem.weight.data[:, 3:] *= 0.3
         self.encoder.conv_stem.register_load_state_dict_pre_hook(widen_photo_stem)
 
+    def forward(self, photos: torch.Tensor) -> torch.Tensor:
+        if not torch.jit.is_tracing() and photos.shape[1] == 3:
+            raise UsageError("a click network only corrects a mask: use it with `refine`, or with the recipe clicks")
+        return super().forward(photos)
+
 
 def widen_photo_stem(stem: nn.Conv2d, weights: dict[str, torch.Tensor], prefix: str, *_: Any) -> None:
     """Lets weights that know only photos load: those of `lite`, or the encoder's public ones."""
@@ -38,28 +41,16 @@ def widen_photo_stem(stem: nn.Conv2d, weights: dict[str, torch.Tensor], prefix: 
 class ClickPredictor(nn.Module):
     """Maps uint8 (N, H, W, 3) pixels and (N, 4, H, W) hints to (N, H, W) probabilities."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, spec: ModelSpec) -> None:
         super().__init__()
+        self.scaling = in_torch(scaling_steps(spec.scaling))
         self.network = network
 
     def forward(self, pixels: torch.Tensor, hints: torch.Tensor) -> torch.Tensor:
-        photos = scale(pixels.permute(0, 3, 1, 2).float() / 255, "imagenet")
+        photos = self.scaling(pixels.permute(0, 3, 1, 2).float())
         return torch.sigmoid(self.network(torch.cat([photos, hints], 1))).squeeze(1)
 
 
-def export_clicks(network: nn.Module, size: Size, path: Path) -> None:
-    stream = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            ClickPredictor(network).eval(),
-            (torch.zeros(1, *size, 3, dtype=torch.uint8), torch.zeros(1, HINTS, *size)),
-            stream,  # type: ignore[arg-type]
-            input_names=["pixels", "hints"],
-            output_names=["probabilities"],
-            opset_version=17,
-            do_constant_folding=False,
-            dynamo=False,
-        )
-    model = onnx.load_from_string(stream.getvalue())
-    store_as_half(model.graph)
-    write_bytes(path, model.SerializeToString())
+def export_clicks(network: nn.Module, spec: ModelSpec, path: Path) -> None:
+    inputs = {"pixels": torch.zeros(1, *spec.size, 3, dtype=torch.uint8), "hints": torch.zeros(1, HINTS, *spec.size)}
+    write_bytes(path, onnx_model(ClickPredictor(network, spec), inputs).SerializeToString())
