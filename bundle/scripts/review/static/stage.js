@@ -153,8 +153,10 @@ export class Stage {
     const needsMore = width * scale * devicePixelRatio > preview.width;
     if (needsMore) this.#loadFull();
     pen.imageSmoothingEnabled = scale < 6;
-    pen.imageSmoothingQuality = "medium";
-    pen.drawImage((needsMore && this.#full?.bitmap) || preview, ...corner, width * scale, height * scale);
+    const bitmap = (needsMore && this.#full?.bitmap) || preview;
+    // The cheap way skips no pixel until the picture shrinks by half.
+    pen.imageSmoothingQuality = 2 * width * scale * devicePixelRatio < bitmap.width ? "medium" : "low";
+    pen.drawImage(bitmap, ...corner, width * scale, height * scale);
   }
 
   #paintOutline() {
