@@ -1,41 +1,66 @@
-"""Tells a lesion on skin from an object that the network took for one.
+"""Tells a lesion on skin from an object that the network took for one, by colour and texture.
 
-It looks only at the outline, the inside and a ring around it, so a lens's rim or a slide's margin does not count.
-`tools/fit_skin.py` fits the weights.
+A tiny network weighs the signs. It sees no probabilities, so it serves every model. `tools/fit_skin.py` fits it.
 """
 
+import json
 import math
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ..imaging.arrays import Mask, Pixels
 from .confidence import thumbnail
 
+WEIGHTS = Path(__file__).with_suffix(".json")
 NEAR, FAR = np.ones((3, 3), np.uint8), np.ones((9, 9), np.uint8)
 GREY = (0, 126, 126), (255, 130, 130)  # in OpenCV's 8-bit CIELAB, where 128 is neutral
 GREEN = (0, 0, 0), (255, 122, 255)
-WEIGHTS = (0.938, -10.71, -6.289, -3.264, 1.78, -3.223, 2.509, 1.664)
+RIM, PAGE = 20, 245  # Darker is a lens's rim, and lighter a slide's margin.
 
 
-def signs(small_photo: Pixels, mask: Mask) -> list[float]:
-    """Skin has colour, one hue around a lesion and none of it green; a lesion's border is soft and compact."""
+def textures(pixels: Pixels, lightness: Pixels) -> NDArray[Any]:
+    """Four maps the size of a thumbnail: grain, roughness, slope and blotches."""
+    grey = cv2.extractChannel(pixels, 1)
+    grain = thumbnail(np.asarray(cv2.absdiff(grey, cv2.blur(grey, (3, 3)))))
+    slope = cv2.magnitude(cv2.Sobel(lightness, cv2.CV_32F, 1, 0), cv2.Sobel(lightness, cv2.CV_32F, 0, 1)) / 8
+    hairless = cv2.medianBlur(lightness, 5).astype(np.float32)
+    blotches = hairless - cv2.blur(hairless, (9, 9))
+    maps = cv2.merge([grain.astype(np.float32), cv2.Laplacian(lightness, cv2.CV_32F), slope, blotches])
+    return np.asarray(cv2.log(np.abs(maps) + 1))
+
+
+def signs(pixels: Pixels, small_photo: Pixels, mask: Mask) -> list[float]:
+    """Of the lesion, its border, a ring around it, and the rest of the picture."""
+    lab = np.asarray(cv2.cvtColor(small_photo, cv2.COLOR_RGB2Lab))
+    lightness = np.ascontiguousarray(lab[..., 0])
     lesion = (thumbnail(mask * np.uint8(255)) > 0).view(np.uint8)
     border, ring = cv2.morphologyEx(lesion, cv2.MORPH_GRADIENT, NEAR), cv2.dilate(lesion, FAR) - lesion
-    lab = cv2.cvtColor(small_photo, cv2.COLOR_RGB2Lab)
-    roughness = np.log1p(np.abs(cv2.Laplacian(lab[..., 0], cv2.CV_32F)))
-    around, spread = cv2.meanStdDev(lab, mask=ring)
+    rest = cv2.erode(cv2.inRange(lightness, RIM, PAGE), NEAR) * (1 - lesion)  # type: ignore[call-overload]
+    (inside, inner_spread), (around, outer_spread) = (cv2.meanStdDev(lab, mask=part) for part in (lesion, ring))
+    maps = textures(pixels, lightness)
     return [
-        1.0,
+        *(mean for part in (lesion, border, ring, rest) for mean in cv2.mean(maps, part)),
+        *np.log1p([inner_spread[0, 0], outer_spread[0, 0], outer_spread[2, 0], np.linalg.norm(inside - around)]),
+        inside[0, 0] / 255,
+        around[0, 0] / 255,
         cv2.mean(cv2.inRange(lab, *GREY), border)[0] / 255,
         cv2.mean(cv2.inRange(lab, *GREEN), lesion)[0] / 255,
-        math.log1p(spread[2, 0]),
-        math.log(math.dist(cv2.mean(lab, lesion)[:3], around.ravel()) + 5),
-        cv2.mean(roughness, border)[0],
-        cv2.mean(roughness, ring)[0],
+        cv2.mean((lightness < inside[0, 0]).view(np.uint8), rest)[0],
         math.log((cv2.countNonZero(border) + 1) / math.sqrt(cv2.countNonZero(lesion) + 1)),
     ]
 
 
-def looks_like_skin(small_photo: Pixels, mask: Mask) -> bool:
-    return bool(np.dot(signs(small_photo, mask), WEIGHTS) > 0)
+@cache
+def layers() -> dict[str, NDArray[Any]]:
+    return {name: np.array(values) for name, values in json.loads(WEIGHTS.read_bytes()).items()}
+
+
+def looks_like_skin(pixels: Pixels, small_photo: Pixels, mask: Mask) -> bool:
+    weights = layers()
+    hidden = np.maximum(weights["hidden"] @ signs(pixels, small_photo, mask) + weights["hidden_bias"], 0)
+    return bool(weights["output"] @ hidden > weights["cut"])

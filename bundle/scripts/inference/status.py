@@ -35,7 +35,9 @@ def small_mask(outline: Pixels, level: int, cleanup: str, all_lesions: bool = Fa
     return clean((outline > level).astype(np.uint8), cleanup, all_lesions) > 0
 
 
-def judge(pixels: Pixels, shape: Size, probabilities: NDArray[Any], mask: Mask, with_others: Mask, spec: ModelSpec) -> Verdict:
+def judge(
+    pixels: Pixels, shape: Size, probabilities: NDArray[Any], mask: Mask, with_others: Mask, spec: ModelSpec
+) -> Verdict:
     """All arrays are at the network's size. `with_others` is the mask with any comparable region that it left out."""
     small_photo, area = thumbnail(pixels), int(np.count_nonzero(mask))
     doubts = {PANORAMA: max(shape) > MOST_STRETCH * min(shape)}
@@ -47,7 +49,7 @@ def judge(pixels: Pixels, shape: Size, probabilities: NDArray[Any], mask: Mask, 
     confidence = round(estimate(evidence(small_photo, probabilities, mask), weights_of(spec)), 3)
     fills = area > NEARLY_ALL * mask.size
     doubts |= {
-        NOT_SKIN: not fills and not looks_like_skin(small_photo, mask),  # It needs some skin to look at.
+        NOT_SKIN: not fills and not looks_like_skin(pixels, small_photo, mask),  # It needs skin to look at.
         FILLS_THE_FRAME: fills,
         SECOND_LESION: int(np.count_nonzero(with_others)) > area,
         LOW_CONFIDENCE: confidence < REVIEW_BELOW,

@@ -1,0 +1,94 @@
+"""From a dataset and a model to a folder that holds the model, fitted to that dataset's way of drawing."""
+
+import json
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..datasets.splits import among, related
+from ..datasets.survey import Example, survey
+from ..errors import DermsegError, UsageError
+from ..inference.segmenter import Segmenter
+from ..parallel import in_order
+from ..storage.results import result_folder
+from ..storage.spec import ADAPTED, FORMAT, ModelSpec
+from .calibration import Sample, fit_confidence, is_overconfident
+from .looseness import Fit, fit_looseness, jaccards, loosened
+
+FEWEST, MOST = 10, 400  # masks; one number gains nothing from more
+CHANGED = ("threshold", "border", "confidence", "trained_on")
+
+
+def usable(examples: Sequence[Example], spec: ModelSpec, notes: list[str]) -> list[Example]:
+    outside_test = [example for example in examples if example.pair.split != "test"] or examples
+    seen = among(outside_test, spec.trained_on)
+    unseen = [example for example in outside_test if example not in seen]
+    if len(outside_test) < len(examples):
+        notes.append(f"Left out the {len(examples) - len(outside_test)} photos of the test split")
+    if seen:
+        notes.append(f"Left out {len(seen)} photos that the model has learnt from already")
+    if len(unseen) > MOST:
+        notes.append(f"Took {MOST} of the {len(unseen)} photos at random, which is enough")
+        unseen = random.Random(0).sample(unseen, MOST)
+    if len(unseen) < FEWEST:
+        raise DermsegError("\n  ".join([f"adapting needs {FEWEST} or more masks; found {len(unseen)}", *notes]))
+    return unseen
+
+
+def model_files(source: Path, spec: ModelSpec | None) -> dict[str, bytes]:
+    """Copies, so that the folder outlasts its source and an upgrade. Without `spec`, the model is as it was."""
+    present = [suffix for suffix in (ADAPTED, ".json", ".pt", ".onnx") if source.with_suffix(suffix).is_file()]
+    files = {f"model{suffix}": source.with_suffix(suffix).read_bytes() for suffix in present}
+    if spec is None:
+        return files
+    changes = json.dumps({"format": FORMAT, **{name: getattr(spec, name) for name in CHANGED}}).encode()
+    # This file comes first, so that a stopped job leaves no model that lacks it.
+    return {f"model{ADAPTED}": changes} | {name: files[name] for name in files if name != f"model{ADAPTED}"}
+
+
+def describe(fit: Fit, count: int, spec: ModelSpec | None) -> list[str]:
+    lines = [
+        f"Mean Jaccard on these {count} masks, as the model was: {fit.before:.3f}",
+        f"Cross-validated gain, with its 95% interval: {fit.gain.text()}",
+    ]
+    if spec is None:
+        return [*lines, "The masks give no evidence for another outline, so nothing was changed"]
+    if not fit.looseness:
+        return [*lines, "The outline is unchanged. The confidence was too high on these masks, and was fitted again"]
+    threshold = spec.threshold if spec.threshold == "isodata" else f"{spec.threshold:.3f}"
+    way = "looser" if fit.looseness > 0 else "tighter"
+    moved = f"threshold {threshold}, border {spec.border:+.1%} of the lesion's radius"
+    return [*lines, f"Outlines are now {way} ({moved}), and the confidence was fitted again"]
+
+
+def adapt(data: Path, output: Path, model: str | Path, include_predicted: bool = False) -> list[str]:
+    """Returns what to tell the user."""
+    segmenter = Segmenter(model)
+    if len(segmenter.paths) > 1:
+        raise UsageError(f"{model} is an ensemble; adapt each of its runs, and give them all to --model")
+    spec = segmenter.spec
+    found = survey(data, spec.size, include_predicted)
+    notes = [f"Model {segmenter.label}", *found.notes]
+    sets = related(usable(found.require_sound(), spec, notes))
+    if len(sets) < 3:
+        raise DermsegError(f"adapting needs masks of 3 or more unrelated photos or groups; found {len(sets)}")
+    examples = [example for together in sets for example in together]
+
+    def sample(example: Example) -> Sample:
+        assert example.shrunk
+        pixels, mask = example.shrunk
+        return Sample(pixels, segmenter.probabilities(pixels), mask > 127)
+
+    with result_folder(output, "-adapt", ["model.pt", "model.onnx"]) as folder:
+        samples = list(in_order(sample, examples))
+        fit = fit_looseness(jaccards(samples, spec), [at for at, together in enumerate(sets) for _ in together])
+        adapted = None
+        # Masks that a person merely accepted flatter the model, so they alone never raise its confidence.
+        if fit.looseness or is_overconfident(samples, spec):
+            adapted = loosened(spec, fit.looseness)
+            seen = [*spec.trained_on, *(example.fingerprint for example in examples)]
+            adapted = replace(adapted, confidence=fit_confidence(samples, adapted) or spec.confidence, trained_on=seen)
+        folder.write(model_files(segmenter.paths[0], adapted))
+        folder.remove_earlier()
+    return [*notes, *describe(fit, len(samples), adapted)]

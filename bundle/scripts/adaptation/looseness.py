@@ -1,0 +1,66 @@
+"""Finds how much more loosely or tightly than a model some masks are drawn.
+
+One number moves both the threshold and the border. Fitted apart, the two gain less from a few masks than they lose to
+chance.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..imaging.outline import outline_levels
+from ..inference.status import small_mask
+from ..parallel import in_order
+from ..scoring.metrics import overlap_scores
+from ..scoring.statistics import Estimate, bootstrap
+from ..storage.spec import ModelSpec
+from .calibration import Sample
+
+STEPS = (1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 24)
+CANDIDATES = np.array([0, *STEPS, *(-step for step in STEPS)]) / 16
+# At a looseness of 1:
+LOGITS = 2.5  # the threshold's fall
+BORDER = 0.16  # the border's move outwards, as a share of the lesion's radius
+COST = 0.3  # the Jaccard, summed over all photos, that it must gain to be chosen; it falls with the square
+
+
+class Fit(NamedTuple):
+    looseness: float  # 0 where the masks give no evidence
+    before: float  # the mean Jaccard as the model is
+    gain: Estimate  # on photos that the fit did not see
+
+
+def loosened(spec: ModelSpec, looseness: float) -> ModelSpec:
+    threshold = spec.threshold
+    if threshold != "isodata" and looseness:
+        threshold = 1 / (1 + (1 / threshold - 1) * math.exp(LOGITS * looseness))
+    return replace(spec, threshold=threshold, border=round(spec.border + BORDER * looseness, 6))
+
+
+def jaccards(samples: Sequence[Sample], spec: ModelSpec) -> NDArray[Any]:
+    """(photos, candidates)."""
+    specs = [loosened(spec, looseness) for looseness in CANDIDATES.tolist()]
+
+    def of(sample: Sample) -> list[float]:
+        masks = (small_mask(*outline_levels(sample.probabilities, one), spec.cleanup) for one in specs)
+        return [overlap_scores(mask, sample.truth)["jaccard"] for mask in masks]
+
+    return np.array(list(in_order(of, samples)))
+
+
+def choose(totals: NDArray[Any]) -> int:
+    return int((totals - COST * CANDIDATES**2).argmax())
+
+
+def fit_looseness(scores: NDArray[Any], groups: Sequence[int]) -> Fit:
+    """Each group's gain is that of a fit to all the other groups."""
+    totals, numbers, gains = scores.sum(0), np.array(groups), np.zeros(len(scores))
+    for group in set(groups):
+        own = scores[numbers == group]
+        gains[numbers == group] = own[:, choose(totals - own.sum(0))] - own[:, 0]
+    (gain,) = bootstrap([gains], [str(group) for group in groups])
+    return Fit(float(CANDIDATES[choose(totals)]) if gain.mean > 0 else 0.0, float(scores[:, 0].mean()), gain)
