@@ -3,7 +3,7 @@ BIN := .venv/bin
 LABEL_BIN := .venv-label/bin
 PORT ?= 8000
 # Paths reach the recipes through the environment, so that the shell never reads them as code.
-export DATA STUDIES PORT
+export DATA UNLABELLED STUDIES PORT
 
 .PHONY: test test-newest lint demo weights zoo label test-label
 
@@ -28,12 +28,9 @@ lint: .venv/dev node_modules/ready
 demo: .venv/train
 	@$(BIN)/python tools/demo.py $${DATA:+"$$DATA"}
 
-# Rebuilds the shipped weights from the ISIC-2017 download. Each run resumes if it was stopped.
+# Rebuilds the shipped weights from the ISIC-2017 download and photos without masks. Each run resumes if it was stopped.
 weights: .venv/train
-	$(BIN)/dermseg train "$${DATA:?give DATA=folder}" -o runs/dsnet
-	$(BIN)/dermseg train "$$DATA" -o runs/teacher --recipe teacher
-	$(BIN)/dermseg train "$$DATA" -o runs/lite --recipe lite --teacher runs/teacher
-	$(BIN)/python tools/ship.py runs/dsnet runs/lite
+	$(BIN)/python tools/weights.py "$${DATA:?give DATA=folder}" "$${UNLABELLED:?give UNLABELLED=folder}"
 
 zoo: .venv/train
 	$(BIN)/python tools/zoo_zip.py dist

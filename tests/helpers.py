@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[1]
 BUNDLE = ROOT / "bundle"
 # Batches of seven leave a last batch of one photo.
 TINY = ("--start-from", "lite", "--epochs", "3", "--set", "input_size=[160,224]", "--set", "batch_size=7")
+TINY += "--set", "baseline=null"  # Else a run that is no better gives back lite itself.
 
 
 class Result(NamedTuple):

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import DermsegError, UsageError
 from ..formats.encoding import mask_file, mask_png, picture_file
-from ..formats.masks import binarise, read_mask
+from ..formats.masks import binarise, read_region
 from ..formats.opening import is_nifti
 from ..formats.photos import Photo, Source, read_photo
 from ..imaging.arrays import Mask, Pixels, from_landscape
@@ -69,7 +69,7 @@ class Lesion:
         """`mask` is a file, a PIL image or an (H, W) array, at the photo's size as a viewer shows it."""
         read = read_photo(photo, SMALL_COPY)
         if isinstance(mask, str | os.PathLike):
-            return cls.from_region(read, Region.of(read_mask(Path(mask), read.shape)))
+            return cls.from_region(read, read_region(Path(mask), read.shape))
         values = np.asarray(mask)
         if values.shape != read.shape:
             raise DermsegError(f"the mask's shape is {values.shape}, but the photo's height and width are {read.shape}")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import require_extra
-from ..formats.dicom import encode_segmentation
+from ..formats.dicom_seg import encode_segmentation
 from ..formats.encoding import picture_file
 from ..formats.opening import is_dicom
 from ..imaging.outline import enlarge
@@ -64,7 +64,7 @@ def pictures_of(lesion: Lesion, photo: Path, stem: str, extras: Extras, split: b
     if extras.probabilities and lesion.levels is not None:
         files[probability_name(stem)] = picture_file(enlarge(lesion.levels, lesion.photo.shape), ".png")
     if extras.dicom_seg and is_dicom(photo):
-        files[f"dicom/{stem}_segmentation.dcm"] = encode_segmentation(lesion.mask, photo)
+        files[f"dicom/{stem}_segmentation.dcm"] = encode_segmentation(lesion.mask, photo, corrected=lesion.confidence is None)
     return files
 
 
