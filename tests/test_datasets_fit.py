@@ -45,6 +45,14 @@ def test_an_outline_is_an_error(width, on_white, tmp_path):
     assert "fill" in errors_with(tmp_path, photo, (mask & ~inner) ^ on_white)[0].removeprefix(str(tmp_path))
 
 
+def test_a_band_of_uneven_width_is_only_doubted(tmp_path):
+    photo, mask = draw(1, (300, 420))
+    hole = cv2.erode(mask.view(np.uint8), np.ones((7, 7), np.uint8))
+    cv2.circle(hole, np.argwhere(mask)[0][::-1].tolist(), 40, (0,), -1)
+    assert errors_with(tmp_path, photo, mask & ~hole.view(bool)) == []
+    assert "far better filled" in survey(tmp_path).warnings()[0]
+
+
 def test_a_mask_that_ignores_exif_is_an_error_even_near_the_centre(tmp_path):
     exif = Image.Exif()
     exif[274] = 3

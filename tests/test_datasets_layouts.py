@@ -179,7 +179,7 @@ def test_when_nothing_pairs_one_message_gives_the_rule(tmp_path):
         ("masks/a_{}.png", ("rater1", "rater2", "rater3")),
         ("images/a_mask_{}.png", ("expert1", "expert2", "expert3")),
         ("masks/a_{}_segmentation.png", ("rater1", "rater2", "rater3")),
-        ("masks/{}/a.png", ("anna", "ben", "cleo")),
+        ("masks/{}/a.png", ("ann", "ben", "cleo")),
         ("{}/a.png", ("masks_anna", "masks_ben", "masks_cleo")),
         ("{}/a.png", ("annotator_1", "annotator_2", "annotator_3")),
         ("{}/a.png", ("anna", "ben", "cleo")),

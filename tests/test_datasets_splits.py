@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from datasets_helpers import write, write_pairs
-from helpers import call, off_centre, save, save_pair
+from helpers import call, load, off_centre, save, save_pair
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -125,6 +125,15 @@ def test_roboflows_versions_of_a_photo_stay_together():
     examples = [made_up(f"a{source}_jpg.rf.{3 * source + k:032x}.jpg") for source in range(10) for k in range(3)]
     sides = [{example.pair.name.split(".")[0] for example in side} for side in training_split(examples)]
     assert sides[0].isdisjoint(sides[1])
+
+
+def test_a_flipped_copy_of_a_test_photo_is_not_trained_on(tmp_path):
+    write_pairs(tmp_path / "train", 4)
+    for kind in ("images", "masks"):
+        save(tmp_path / f"test/{kind}/x.png", np.fliplr(load(tmp_path / f"train/{kind}/0.png")))
+    found = survey(tmp_path)
+    assert "flipped or turned photos in test and train" in found.warnings()[0]
+    assert {e.pair.image.stem for side in training_split(found.require_sound()) for e in side} == {"1", "2", "3"}
 
 
 def test_a_photo_of_no_split_is_not_trained_on_if_its_patient_is_tested():

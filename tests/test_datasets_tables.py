@@ -94,6 +94,9 @@ def test_a_class_has_one_spelling(tmp_path):
         ),
         ("m.csv", "image,age,MEL,NV,UNK\na,50,1.0,0.0,0.0\nb,1,0.0,1.0,0.0", ["mel", "nv"]),
         ("m.csv", "image,melanoma,seborrheic_keratosis,nevus\na,0,0,1\nb,1,0,0", ["nevus", "melanoma"]),
+        ("m.csv", "image,MEL,NV\n,0/1,0/1\na,1,0\nb,0,1\nc,0,1\nTotal,1,2", ["mel", "nv"]),
+        ("m.csv", "Bild,class\na,x\nb,y", ["x", "y"]),
+        ("README.txt", "The columns are\nimage, class\nand more", [None, None]),
         ("m.tsv", "filename\tlabel\na.jpg\tx\nb.jpg\ty", ["x", "y"]),
         ("m.csv", "image,label\na.jpg,a_mask.png\nb.jpg,b_mask.png", [None, None]),
         ("m.csv", "image,hair,ruler\na,1,1\nb,0,1", [None, None]),
@@ -104,7 +107,7 @@ def test_classes_in_a_folder(file, text, expected, tmp_path):
     assert [pair.diagnosis for pair in sound(tmp_path).values()] == expected
 
 
-@pytest.mark.parametrize("cells", [("benign", "malignant"), ("0.0", "1.0")])
+@pytest.mark.parametrize("cells", [("benign", "malignant"), ("0.0", "1.0"), (' "Benign"', "malignant,")])
 def test_isic_2016_has_no_header(cells, tmp_path):
     write(pairs_named(tmp_path, "ISIC_1", "ISIC_2") / "t.csv", "ISIC_1,{}\r\nISIC_2,{}\r\n".format(*cells))
     assert [pair.diagnosis for pair in sound(tmp_path).values()] == ["benign", "malignant"]
@@ -200,7 +203,6 @@ def test_split_lists(lists, tmp_path):
     ("name", "lists", "cause"),
     [
         ("a", {"train.txt": "a", "test.txt": "a"}, "two values of split"),
-        ("test/a", {"train.txt": "a"}, "lies in the test split"),
         ("a", {"test.txt": "b"}, "names none"),
     ],
 )
@@ -223,6 +225,22 @@ def test_split_lists_that_cannot_hold(name, lists, cause, tmp_path):
 def test_a_list_with_several_annotators(file, content, annotators, tmp_path):
     pair = sound(write(tmp_path / file, content))["a.jpg"]
     assert pair.annotators == annotators and len(set(pair.masks)) == 2
+
+
+def test_a_list_takes_photos_out_of_training_but_puts_none_back(tmp_path):
+    write(pairs_named(tmp_path, "train/a", "test/b") / "val.txt", "a")
+    write(tmp_path / "train.txt", "b")
+    assert [pair.split for pair in sound(tmp_path).values()] == ["test", "validation"]
+
+
+def test_names_and_groups_that_a_spreadsheet_took_for_numbers(tmp_path):
+    write(pairs_named(tmp_path, "007", "010") / "t.csv", "image,group\n7,3\n10.0,3.0")
+    assert [pair.group for pair in sound(tmp_path).values()] == ["3", "3"]
+
+
+def test_a_list_from_macos_finds_its_accented_files(tmp_path):
+    write(pairs_named(tmp_path, "\u00e9") / "a.csv", "image,mask\ne\u0301.jpg,e\u0301_mask.png")
+    assert all(pair.image.exists() and pair.mask.exists() for pair in sound(tmp_path / "a.csv").values())
 
 
 def test_a_repeated_row_is_no_second_annotator(tmp_path):

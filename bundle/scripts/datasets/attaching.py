@@ -82,7 +82,7 @@ def names_somebody(maker: str) -> bool:
     """`masks_anna` and `masks2` do; `masks`, `GroundTruth` and `masks_old` do not."""
     if words(maker) & layouts.NOT_ANNOTATORS:
         return False
-    return bool(words(maker) - layouts.LIST_WORDS or re.search(r"\d|[^\x00-\x7f]", maker))
+    return bool(words(maker) - layouts.LIST_WORDS or maker.lower() == "ann" or re.search(r"\d|[^\x00-\x7f]", maker))
 
 
 def name_annotators(claims: Mapping[int, Sequence[Found]]) -> dict[int, tuple[str, ...]]:

@@ -27,7 +27,10 @@ CLASS_COLUMNS = (
     *("benign_malignant", "label"),
 )
 # A patient's lesions are all in the patient's group.
-GROUP_COLUMNS = ("group", "group_id", "patient_id", "patientid", "patient", "subject_id", "subject", "lesion_id")
+GROUP_COLUMNS = (
+    *("group", "group_id", "patient_id", "patientid", "patient", "patient_number", "patient_no"),
+    *("subject_id", "subject", "participant_id", "participant", "lesion_id", "lesionid"),
+)
 SPLIT_COLUMNS = ("split", "subset", "partition", "set")
 MEANINGFUL_COLUMNS = frozenset((*CLASS_COLUMNS, *GROUP_COLUMNS, *SPLIT_COLUMNS))
 
@@ -58,11 +61,12 @@ def code(row: Row, column: str, count: int) -> int:
 
 
 def one_hot_columns(rows: Sequence[Row]) -> list[str]:
-    """The columns of flags, if there are several and each row sets just one."""
+    """The columns of flags, if there are several, most rows set one, and none sets two. A row of totals may be there."""
     others = (column for column in rows[0] if column not in MEANINGFUL_COLUMNS and column not in NAME_COLUMNS)
-    flags = [column for column in others if all(number_in(row.get(column, ""), 2) is not None for row in rows)]
-    each_sets_one = all(sum(number_in(row.get(column, ""), 2) or 0 for column in flags) == 1 for row in rows)
-    return flags if len(flags) > 1 and each_sets_one else []
+    values = {column: [number_in(row.get(column, ""), 2) for row in rows] for column in others}
+    flags = {column: found for column, found in values.items() if found.count(None) < len(rows) / 2}
+    counts = [sum(filter(None, row)) for row in zip(*flags.values(), strict=True) if None not in row]
+    return list(flags) if len(flags) > 1 and counts.count(1) > len(counts) / 2 and max(counts) == 1 else []
 
 
 def stated_class(row: Row, one_hot: Sequence[str]) -> str | None:
@@ -70,11 +74,9 @@ def stated_class(row: Row, one_hot: Sequence[str]) -> str | None:
         return PH2_CODES[code(row, "clinical_diagnosis", len(PH2_CODES))]
     if (named := first(row, CLASS_COLUMNS)) and stem_of(named) == named:  # Under `label` may stand a mask's file.
         return named
-    if one_hot:
-        return next(column for column in one_hot if number_in(row.get(column, ""), 2))
-    if all(column in row for column in ISIC_2017_COLUMNS) and first(row, ISIC_2017_COLUMNS):
+    if all(column in row for column in ISIC_2017_COLUMNS) and len(one_hot) <= 2 and first(row, ISIC_2017_COLUMNS):
         return next((column for column in ISIC_2017_COLUMNS if code(row, column, 2)), "nevus")
-    return None
+    return next((column for column in one_hot if number_in(row.get(column, ""), 2)), None)
 
 
 def stated_split(row: Row) -> str | None:
@@ -84,7 +86,7 @@ def stated_split(row: Row) -> str | None:
 
 
 def group_of(row: Mapping[str, str]) -> str | None:
-    groups = (caseless(row[column]) for column in GROUP_COLUMNS if column in row)
+    groups = (caseless(row[column]).removesuffix(".0") for column in GROUP_COLUMNS if column in row)
     return next((group for group in groups if group not in NO_GROUP), None)
 
 
@@ -101,11 +103,3 @@ def interpreted(table: Path, rows: Sequence[Row]) -> list[Row]:
         stated = {"class": diagnosis and spellings.setdefault(caseless(diagnosis), diagnosis), "split": split}
         found.append(row | {column: value for column, value in stated.items() if value})
     return found
-
-
-def read_classes(table: Path) -> dict[str, str]:
-    from .listing import mask_key
-    from .metadata import read_rows
-
-    rows = interpreted(table, read_rows(table))
-    return {mask_key(first(row, NAME_COLUMNS) or ""): row["class"] for row in rows if "class" in row}

@@ -3,8 +3,8 @@
 Running the model on every photo would make a check several times slower. But a lesion is darker than its skin, so only
 a mask that would cover more of the dark if it were changed is put to the model: 3 in 100 of ISIC-2017's.
 
-The limits were set on ISIC-2017's training and validation splits and 207 photos of ISIC-2018. There the most that a flip
-does is take Jaccard from 0.60 to 0.77, and 1 mask in 500 gains over 0.05.
+The limits were set on ISIC-2017's training and validation splits and 207 photos of ISIC-2018. There, a flip at most
+takes Jaccard from 0.60 to 0.77, and 1 mask in 500 gains over 0.05.
 """
 
 from collections import Counter, defaultdict
@@ -21,7 +21,7 @@ from ..imaging.arrays import Mask, from_landscape
 from ..parallel import in_order
 from .classes import number_in
 from .names import first_few, some
-from .truth import MaskSource, Pair
+from .truth import MaskSource, Pair, read_source
 
 SIDE = 64
 DARKER = 0.02  # in correlation
@@ -86,7 +86,7 @@ def changes_of(levels: NDArray[np.uint8], photo: Photo) -> list[Change]:
         if (solid := filled(~levels)) is not None:
             changes.append(Change("inverted and filled", solid, "it is only a black outline on white"))
     elif (solid := filled(levels)) is not None:
-        changes.append(Change("filled", solid, "it is only an outline"))
+        changes.append(Change("filled", solid, "it is only a ring"))
     for orientation, (name, turn) in TURNS.items():
         cause = "it was drawn without the photo's EXIF orientation" if orientation == photo.orientation else ""
         if orientation < 5 or photo.shape[0] == photo.shape[1]:
@@ -113,11 +113,20 @@ def jaccard(a: Mask, b: Mask) -> float:
     return float(np.count_nonzero(a & b) / max(1, np.count_nonzero(a | b)))
 
 
+def is_uneven(mask: Mask) -> bool:
+    """Whether a ring is somewhere far wider than on average. A pen leaves one width."""
+    ring = np.pad(mask, 1).view(np.uint8)
+    contours = cv2.findContours(ring, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
+    mean_width = 2 * np.count_nonzero(ring) / sum(map(len, contours))
+    return bool(2 * cv2.distanceTransform(ring, cv2.DIST_L2, 3).max() - 1 > 2.5 * mean_width)
+
+
 class Misfit(NamedTuple):
     source: MaskSource
     change: Change
     as_is: float
     changed: float
+    is_band: bool = False  # hollow, but too uneven for a drawn line
 
     def passes(self, limit: Limit) -> bool:
         return self.changed > limit.reach and self.changed - self.as_is > limit.gain
@@ -139,9 +148,13 @@ def misfits_of(suspects: Sequence[tuple[Pair, MaskSource, Mask, list[Change]]]) 
 
     def best_change(suspect: tuple[Pair, MaskSource, Mask, list[Change]]) -> Misfit:
         pair, source, mask, changes = suspect
-        outline = small(segmenter(pair.image).mask) > 127
+        lesion = segmenter(pair.image)
+        outline = small(lesion.mask) > 127
         misfits = (Misfit(source, one, jaccard(mask, outline), jaccard(one.mask, outline)) for one in changes)
-        return max(misfits, key=lambda misfit: (misfit.is_clear() and bool(misfit.change.cause), misfit.changed))
+        best = max(misfits, key=lambda misfit: (misfit.is_clear() and bool(misfit.change.cause), misfit.changed))
+        return best._replace(
+            is_band=best.change.name == "filled" and is_uneven(read_source(source, lesion.photo.shape))
+        )
 
     found, clear = [], 0
     for misfit in in_order(best_change, suspects):
@@ -160,13 +173,14 @@ def is_vouched_for(pair: Pair) -> bool:
     return pair.standing in ("accepted", "predicted") or bool(number_in(pair.columns.get("checked", ""), 2))
 
 
-def fit_errors(sketched: Sequence[tuple[Pair, Sequence[Sketch]]]) -> list[str]:
+def judge_fit(sketched: Sequence[tuple[Pair, Sequence[Sketch]]]) -> tuple[list[str], list[str]]:
+    """Errors and warnings."""
     masks = [(pair, *both) for pair, sketches in sketched for both in zip(pair.masks, sketches, strict=False)]
     doubted = [(pair, source, one) for pair, source, one in masks if not is_vouched_for(pair)]
     shares = {one.share for *_, one in masks}
     if doubted and shares <= {0, 1}:
         state = " or ".join(state for share, state in enumerate(("empty", "all lesion")) if share in shares)
-        return [f"all {len(masks)} masks are {state}, such as {doubted[0][1]}; export them again. {CHECKED}"]
+        return [f"all {len(masks)} masks are {state}, such as {doubted[0][1]}; export them again. {CHECKED}"], []
 
     suspects = [(pair, source, *one.suspect) for pair, source, one in doubted if one.suspect]
     misfits = misfits_of(suspects) if suspects else []
@@ -183,6 +197,9 @@ def fit_errors(sketched: Sequence[tuple[Pair, Sequence[Sketch]]]) -> list[str]:
                 f"{folder}: at least {len(found)} of its {sizes[folder]} masks fit better {name} ({names}){causes}"
             )
         else:
-            errors += [str(misfit) for misfit in found if misfit.is_clear()]
+            errors += [str(misfit) for misfit in found if misfit.is_clear() and not misfit.is_band]
     errors = first_few(errors, 50)
-    return [*errors[:-1], f"{errors[-1]}. {CHECKED}"] if errors else []
+    if errors:
+        errors[-1] += f". {CHECKED}"
+    # Such a mask may be meant, as around a lesion's healed centre. ISIC-2017's test split has one.
+    return errors, first_few([str(misfit) for misfit in misfits if misfit.is_band and misfit.is_clear()])

@@ -175,20 +175,17 @@ class Pairing:
         index = NameIndex(self.names) if len(self.names) > len(self.index.paths) else self.index
         rows = find_rows(tables, files_beside(self.outside), index, self.masks, self.dataset) if self.masks else {}
         annotators = name_annotators(self.masks)
-        several, contradicted = [], []
+        several = []
         for number, masks in sorted(self.masks.items()):
             if number not in annotators:
                 several.append(several_masks(self.paths[number], masks))
             elif number not in self.faulty:
                 pair = self._pair(number, masks, annotators[number])
                 listed = described(pair, rows.get(number))
-                # A list may take a validation or test split out of train/, but put nothing back.
-                if pair.split not in (None, "train", listed.split):
-                    contradicted.append(
-                        f"{pair.image}: lies in the {pair.split} split, but is listed as {listed.split}"
-                    )
-                self.dataset.pairs.append(listed)
-        self.dataset.problems += first_few(several) + first_few(contradicted)
+                # Where a folder and a list disagree, a photo is rather held out than trained on.
+                split = max(pair.split, listed.split, key=[None, "train", "validation", "test"].index)
+                self.dataset.pairs.append(listed if split == listed.split else replace(listed, split=split))
+        self.dataset.problems += first_few(several)
         return self.dataset
 
     def _pair(self, number: int, masks: Sequence[Found], annotators: tuple[str, ...]) -> Pair:

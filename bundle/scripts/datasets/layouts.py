@@ -27,7 +27,9 @@ KIND_WORDS = MASK_WORDS | PHOTO_WORDS
 # What follows the photo's name.
 MASK_ENDING = re.compile(r"[_\-. ](segmentation|seg|masks?|lesion|labels?|gt|pred(icted|iction)?)$")
 SURE_MASK_ENDING = re.compile(r"[_\-. ](segmentation|mask)$")  # The others count only where there is such a photo.
-ANNOTATOR_ENDING = re.compile(r"[_\-. ]((rater|annotator|expert|observer|reader)[_\- ]?(\d+|[a-z]))$")
+ANNOTATOR_ENDING = re.compile(
+    r"[_\-. ]((rater|annotator|expert|observer|reader)([_\- ]?\d+|[a-z]|[_\-](?!mask$|segmentation$)[a-z]+))$"
+)
 PHOTO_ENDING = re.compile(r"_(img|image|0000)$")  # Cellpose's, and nnU-Net's first channel
 
 # A folder for each photo, as labelme exports them: img.png and label.png.

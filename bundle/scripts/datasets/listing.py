@@ -21,13 +21,6 @@ from .names import caseless, key_of, some, spellings, words
 ASIDES = {reason: re.compile(pattern) for reason, pattern in layouts.ASIDES.items()}
 FLAT_SHARE = 0.7  # of a mask's pixels have one of a few colours, however blurred its edge
 
-fold = caseless
-photo_key = key_of
-
-
-def mask_key(name: str) -> str:
-    return layouts.MASK_ENDING.sub("", key_of(name))
-
 
 @dataclass(frozen=True, slots=True)
 class File:
@@ -100,10 +93,6 @@ def list_folder(root: Path, skip_own: bool = True) -> Listing:
                 listing.pictures.append(Picture(root, file.folders, file.name, key))
     listing.pictures = with_masks_marked(listing.pictures)
     return listing
-
-
-def list_pictures(root: Path, skip_own: bool = True) -> list[Picture]:
-    return [replace(p, key=mask_key(p.name)) if p.is_mask else p for p in list_folder(root, skip_own).pictures]
 
 
 @lru_cache(maxsize=4096)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -55,7 +56,12 @@ class ListReader:
         self._drawings_in = cache(self._read_drawings)
 
     def path(self, cell: str) -> Path:
-        return self.table.parent / cell.replace("\\", "/")
+        """As written, unless only the other encoding of its accents exists: macOS takes them apart."""
+        path = self.table.parent / cell.replace("\\", "/")
+        if cell.isascii() or os.path.exists(path):
+            return path
+        forms = (self.table.parent / unicodedata.normalize(form, cell.replace("\\", "/")) for form in ("NFC", "NFD"))
+        return next(filter(os.path.exists, forms), path)
 
     def stored(self, cell: str) -> StoredMask | None:
         found: StoredMask | None = self._stored_in(self.path(cell).parent).get(self.path(cell).name)

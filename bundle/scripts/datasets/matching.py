@@ -69,7 +69,10 @@ def read_contents(given: Path, as_truth: bool, dataset: Dataset) -> Contents:
             raise UsageError(f"{given}: not a folder of masks, nor a file of polygons")
         return Contents(from_drawings(File(given.parent, (), given.name), drawings), [], [], {})
 
-    listing = list_folder(given, skip_own=False)
+    # An evaluation that lies inside a dataset is no part of its truth.
+    listing = list_folder(given, skip_own=as_truth)
+    if as_truth and not listing.pictures:
+        listing = list_folder(given, skip_own=False)
     in_outputs = {folder / name for folder in listing.outputs for name in SUBFOLDERS}
     stored = {mask.mask: mask for folder in listing.outputs for mask in stored_masks(folder)}
     pictures = [

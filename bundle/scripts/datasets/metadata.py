@@ -19,7 +19,9 @@ from .truth import Dataset, Truth
 AnyTruth = TypeVar("AnyTruth", bound=Truth)
 HEADER_WORDS = (*classes.NAME_COLUMNS, *classes.MEANINGFUL_COLUMNS)
 TABLE_ENDINGS = (".csv", ".tsv", ".tab", ".txt", "_metadata")  # HAM10000's own archive gives its table no suffix.
-ISIC_2016_ROW = re.compile(r"^(ISIC_\d+)[,;\t](benign|malignant|[01](?:[.,]0)?)\s*$", re.MULTILINE)
+ISIC_2016_ROW = re.compile(
+    r'^"?(ISIC_\d+)[" ]*[,;\t][" ]*(benign|malignant|[01](?:[.,]0)?)[" ,;\t]*$', re.MULTILINE | re.IGNORECASE
+)
 # Photos with a different value under one of these names are a contradiction, and not a second opinion.
 BINDING_COLUMNS = (*classes.GROUP_COLUMNS, "split")
 
@@ -43,22 +45,23 @@ def read_rows(path: Path, more_columns: Collection[str] = ()) -> list[Row]:
         # ISIC-2016's tables have no header. That for training has words, and that for the test 0.0 and 1.0.
         if not (found := ISIC_2016_ROW.findall(read_text(path))):
             raise
-        return [{"image": name, "class": "benign" if cell[0] in "b0" else "malignant"} for name, cell in found]
+        return [{"image": name, "class": "benign" if cell[0] in "bB0" else "malignant"} for name, cell in found]
 
 
 def name_column(table: Table, index: NameIndex) -> str | None:
-    """The column that names most photos: any with a usual heading, or else any that is not a class or a group."""
+    """The column that names most photos, by preference one whose heading says so."""
     columns = dict.fromkeys(column for row in table.rows[:100] for column in row)
     usual = [column for column in classes.NAME_COLUMNS if column in columns]
-    # Row numbers and ages look like the names 0.jpg and 45.jpg, so an unusual heading must still speak of photos.
-    others = [c for c in columns if words(c) & classes.NAME_WORDS and c not in classes.MEANINGFUL_COLUMNS]
-    for candidates in (usual, others):
-        if len(candidates) == 1 and candidates is usual and not others:
-            return candidates[0]
-        named = {c: sum(bool(row.get(c) and index.find(row[c])) for row in table.rows) for c in candidates}
+    others = [column for column in columns if column not in usual and column not in classes.MEANINGFUL_COLUMNS]
+    likely = [column for column in others if words(column) & classes.NAME_WORDS]
+    for candidates in (usual, likely, others):
+        cells = {column: [row[column] for row in table.rows if row.get(column)] for column in candidates}
+        if candidates is others:  # Row numbers and ages look like the names of 0.jpg and 45.jpg.
+            cells = {column: [cell for cell in found if re.search(r"[^\d.,]", cell)] for column, found in cells.items()}
+        named = {column: sum(bool(index.find(cell)) for cell in found) for column, found in cells.items()}
         if any(named.values()):
             return max(named, key=named.__getitem__)
-    return next(iter((*usual, *others)), None)
+    return next(iter((*usual, *likely)), None)
 
 
 class Claim(NamedTuple):
@@ -150,7 +153,7 @@ def split_listed_by(file: File) -> str | None:
     """The split of train.txt, test_ids.csv and the like, but not of test_results.csv."""
     stem = file.path.stem
     others = [word for word in words(stem) if not split_named(word) and word not in layouts.LIST_WORDS]
-    return split_named(stem) if not others or layouts.PUBLISHED.search(stem.lower()) else None
+    return None if others else split_named(stem)
 
 
 def listed_names(path: Path, index: NameIndex) -> list[Row]:
@@ -178,7 +181,7 @@ def speaks_of_photos(path: Path) -> bool:
     """Spares reading other tables whole, and objecting to their encoding."""
     with path.open("rb") as file:
         lines = [file.readline(4096) for _ in range(HEADER_WITHIN)]
-    head = b"".join(lines).replace(b"\0", b"").decode("latin-1")
+    head = b"".join(lines).replace(b"\0", b"").replace(b"\r", b"\n").decode("utf-8-sig", "replace")
     cells = {"_".join(re.findall("[a-z0-9]+", cell.lower())) for cell in re.split("[,;\t|\r\n]", head)}
     return bool(ISIC_2016_ROW.search(head)) or not (cells - {"label"}).isdisjoint(HEADER_WORDS)
 
@@ -205,8 +208,11 @@ def find_rows(
     """What tables and lists say of each photo, by its number. Those `nearby` may well be about something else."""
     claims: defaultdict[int, list[tuple[Claim, Table]]] = defaultdict(list)
     for file, is_inside in (*((file, True) for file in files), *((file, False) for file in nearby)):
-        if key_of(file.name.rpartition(".")[0]) in index and not split_listed_by(file):
-            continue  # about one photo
+        stem, _, suffix = file.name.lower().rpartition(".")
+        if suffix in ("json", "txt") and not split_listed_by(file):
+            if key_of(stem) in index:
+                continue  # about one photo
+            is_inside = is_inside and suffix == "json"  # A README can look like a table.
         try:
             if table := read_found_table(file, index):
                 matched = match_rows(table, index, used)
@@ -215,7 +221,10 @@ def find_rows(
                 if is_inside:
                     report_coverage(table, matched, index, dataset)
         except DermsegError as error:
-            (dataset.problems if is_inside else dataset.notes).append(str(error))
+            if is_inside:
+                dataset.problems.append(str(error))
+            else:
+                dataset.notes.append(f"Not used: {str(error).replace(str(file.path), file.name)}")
     rows, contradictions = {}, []
     for number, found in claims.items():
         row: Row = {}
@@ -238,5 +247,5 @@ def report_coverage(table: Table, matched: Collection[int], index: NameIndex, da
             dataset.notes.append(f"{table.path.name}: its {len(table.rows)} rows name {len(matched)} of the photos")
     elif name_column(table, index):
         dataset.problems.append(f"{names_nobody(table, index)}. Correct it, or move it out of the dataset")
-    else:
-        dataset.notes.append(f"Not used: {names_nobody(table, index)}")
+    elif table.has(BINDING_COLUMNS):
+        dataset.notes.append(f"Not used: {table.path.name} has no column that names photos")

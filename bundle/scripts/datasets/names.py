@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ..formats.opening import stem_of
 from .layouts import ANNOTATOR_ENDING, KIND_WORDS, MASK_ENDING, PHOTO_ENDING, SPLIT_WORD, SPLITS
 
+NUMBER = re.compile(r"0*([0-9]+)(\.0)?")
 MOST_FITS = 20  # Two already make a name ambiguous.
 
 
@@ -31,7 +32,8 @@ def first_few(lines: Sequence[str], most: int = 10) -> list[str]:
 @lru_cache(maxsize=4096)
 def words(name: str) -> frozenset[str]:
     """`JPEGImages_v2` has jpeg, images and v."""
-    return frozenset(word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name))
+    whole = KIND_WORDS.intersection(re.findall("[a-z]+", name.lower()))  # GTs
+    return whole.union(word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name))
 
 
 @lru_cache(maxsize=4096)
@@ -57,6 +59,9 @@ def spellings(key: str) -> list[str]:
     for ending in (ANNOTATOR_ENDING, MASK_ENDING, ANNOTATOR_ENDING, PHOTO_ENDING):
         if (match := ending.search(found[-1])) and match.start():
             found.append(stem_of(found[-1][: match.start()]))
+    # A spreadsheet makes 7 or 7.0 of 007.
+    if (number := NUMBER.fullmatch(found[-1])) and number[1] != found[-1]:
+        found.append(number[1])
     return found
 
 

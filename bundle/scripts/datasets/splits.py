@@ -15,7 +15,7 @@ from ..storage.spec import ModelSpec
 from .layouts import SPLITS
 from .names import key_of, parts_of, some
 from .pairs import find_dataset
-from .survey import Example, group_errors, read_example, source_of, survey_pairs
+from .survey import Example, group_errors, is_published, read_example, source_of, survey_pairs
 from .truth import Pair
 
 HELD_OUT_SHARE = 5  # one in five
@@ -129,18 +129,24 @@ def training_split(
 
 
 def training_pool(examples: Sequence[Example]) -> list[Kin]:
-    """The training split, and the photos of no split but for relatives of a validation or test photo."""
+    """What may be trained on. Of the relatives of a validation or test photo, only a training split's own repeats are."""
+    held = [example.fingerprint for example in examples if example.pair.split in ("validation", "test")]
+    repeats = {
+        examples[index] for index, _ in matches([e.fingerprint for e in examples], list(set(held)), turned=False)
+    }
     pool = []
     dropped: set[Example] = set()
     for kin in related(examples):
-        if any(example.pair.split in ("validation", "test") for example in kin):
-            dropped.update(example for example in kin if example.pair.split is None)
-        if usable := [e for e in kin if e.pair.split in ("train", None) and e not in dropped]:
+        usable = [example for example in kin if example.pair.split in ("train", None)]
+        if len(usable) < len(kin):
+            kept = [e for e in usable if e.pair.split and (e in repeats or is_published(e.pair))]
+            dropped.update(set(usable) - set(kept))
+            usable = kept
+        if usable:
             pool.append(usable)
     if dropped:
-        log.info(
-            "Left out %d photos that are related to the validation or test split: %s", len(dropped), names(dropped)
-        )
+        kind = "turned copies or relatives of validation or test photos"
+        log.warning("Left out of training %d %s: %s", len(dropped), kind, names(dropped))
     return pool
 
 

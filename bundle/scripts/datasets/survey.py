@@ -3,7 +3,7 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..imaging.arrays import Mask, Pixels, Size
 from ..imaging.fingerprints import fingerprint, twins
 from ..parallel import in_order, with_progress
 from . import layouts
-from .fit import Sketch, fit_errors, sketch
+from .fit import Sketch, judge_fit, sketch
 from .names import first_few, key_of
 from .pairs import find_dataset
 from .truth import Pair, read_source
@@ -41,7 +41,7 @@ def source_of(pair: Pair) -> str | None:
 def describe_twins(a: Example, b: Example) -> str:
     kind = "identical" if a.checksum == b.checksum else "nearly identical"
     if a.checksum != b.checksum and not twins([a.fingerprint, b.fingerprint], turned=False):
-        kind = "flipped or turned copies of"
+        kind = "flipped or turned"
     splits = " and ".join(dict.fromkeys(example.pair.split or "no split" for example in (a, b)))
     return f"{kind} photos in {splits}: {a.pair.name} and {b.pair.name}"
 
@@ -75,6 +75,7 @@ class Survey:
     examples: list[Example]
     errors: list[str]
     notes: list[str] = field(default_factory=list)  # what was left out, and why
+    doubts: list[str] = field(default_factory=list)  # about masks that may be right
 
     def warnings(self) -> list[str]:
         # Each photo is named once, beside its first twin, so that many copies of one photo give a short list.
@@ -87,7 +88,8 @@ class Survey:
         pairs = [example.pair for example in self.examples]
         lines += [f"versions of one photo in {describe_sides(sides)}" for _, sides in across_splits(pairs, source_of)]
         published = across_splits(pairs, lambda pair: pair.group if is_published(pair) else None)
-        return lines + [f"the published split has the group {g} in {describe_sides(sides)}" for g, sides in published]
+        lines += [f"the published split has the group {group} in {describe_sides(sides)}" for group, sides in published]
+        return self.doubts + lines
 
     def require_sound(self) -> list[Example]:
         if self.errors:
@@ -138,11 +140,12 @@ def survey_pairs(
     results = list(with_progress(in_order(attempt, pairs), len(pairs), "checking"))
     examples = [result for result in results if isinstance(result, Example)]
     errors = [*problems, *(result for result in results if isinstance(result, str))]
-    return Survey(examples, errors + fit_errors([(example.pair, example.sketches) for example in examples]))
+    misfits, doubts = judge_fit([(example.pair, example.sketches) for example in examples])
+    return Survey(examples, errors + misfits, doubts=doubts)
 
 
 def survey(data: Path, size: Size | None = None, include_predicted: bool = False) -> Survey:
     """With `size`, the examples keep their photos and masks at that size."""
     dataset = find_dataset(data, include_predicted)
     found = survey_pairs(dataset.pairs, [*dataset.problems, *group_errors(dataset.pairs)], size)
-    return Survey(found.examples, found.errors, dataset.notes)
+    return replace(found, notes=dataset.notes)
