@@ -29,7 +29,12 @@ def test_a_mask_that_fits_far_better_changed_is_an_error(spoil, mend, portrait, 
     photo, mask = (np.rot90(array, portrait) for array in off_centre())
     assert errors_with(tmp_path, photo, mask) == []
     (error,) = errors_with(tmp_path, photo, spoil(mask))
-    assert f"a.png: fits its photo far better {mend} (" in error
+    assert mend in error.partition("a.png: ")[2]
+
+
+def test_an_inverted_lesion_that_reaches_the_frame_is_an_error(tmp_path):
+    photo, mask = (array[:, 170:] for array in draw(1, (300, 420)))
+    assert mask[:, 0].any() and "far better inverted" in errors_with(tmp_path, photo, ~mask)[0]
 
 
 def test_a_square_mask_may_be_turned_by_a_quarter(tmp_path):
@@ -42,7 +47,8 @@ def test_a_square_mask_may_be_turned_by_a_quarter(tmp_path):
 def test_an_outline_is_an_error(width, on_white, tmp_path):
     photo, mask = draw(1, (300, 420))
     inner = cv2.erode(mask.view(np.uint8), np.ones((2 * width + 1,) * 2, np.uint8)).view(bool)
-    assert "fill" in errors_with(tmp_path, photo, (mask & ~inner) ^ on_white)[0].removeprefix(str(tmp_path))
+    (error,) = errors_with(tmp_path, photo, (mask & ~inner) ^ on_white)
+    assert ("inverted" if on_white else "fill") in error.partition("a.png: ")[2]
 
 
 def test_a_band_of_uneven_width_is_only_doubted(tmp_path):

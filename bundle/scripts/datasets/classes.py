@@ -61,7 +61,7 @@ def code(row: Row, column: str, count: int) -> int:
 
 
 def one_hot_columns(rows: Sequence[Row]) -> list[str]:
-    """The columns of flags, if there are several, most rows set one, and none sets two. A row of totals may be there."""
+    """The columns of flags, if there are several, most rows set one, and none sets two. A row may hold totals."""
     others = (column for column in rows[0] if column not in MEANINGFUL_COLUMNS and column not in NAME_COLUMNS)
     values = {column: [number_in(row.get(column, ""), 2) for row in rows] for column in others}
     flags = {column: found for column, found in values.items() if found.count(None) < len(rows) / 2}

@@ -19,7 +19,6 @@ from numpy.typing import NDArray
 from ..formats.photos import Photo
 from ..imaging.arrays import Mask, from_landscape
 from ..parallel import in_order
-from .classes import number_in
 from .names import first_few, some
 from .truth import MaskSource, Pair, read_source
 
@@ -117,7 +116,7 @@ def is_uneven(mask: Mask) -> bool:
     """Whether a ring is somewhere far wider than on average. A pen leaves one width."""
     ring = np.pad(mask, 1).view(np.uint8)
     contours = cv2.findContours(ring, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
-    mean_width = 2 * np.count_nonzero(ring) / sum(map(len, contours))
+    mean_width = 2 * np.count_nonzero(ring) / sum(len(contour) for contour in contours)
     return bool(2 * cv2.distanceTransform(ring, cv2.DIST_L2, 3).max() - 1 > 2.5 * mean_width)
 
 
@@ -169,14 +168,10 @@ def home_of(source: MaskSource) -> Path:
     return source.parent if isinstance(source, Path) else source.file.parent
 
 
-def is_vouched_for(pair: Pair) -> bool:
-    return pair.standing in ("accepted", "predicted") or bool(number_in(pair.columns.get("checked", ""), 2))
-
-
 def judge_fit(sketched: Sequence[tuple[Pair, Sequence[Sketch]]]) -> tuple[list[str], list[str]]:
     """Errors and warnings."""
     masks = [(pair, *both) for pair, sketches in sketched for both in zip(pair.masks, sketches, strict=False)]
-    doubted = [(pair, source, one) for pair, source, one in masks if not is_vouched_for(pair)]
+    doubted = [(pair, source, one) for pair, source, one in masks if not pair.is_vouched_for]
     shares = {one.share for *_, one in masks}
     if doubted and shares <= {0, 1}:
         state = " or ".join(state for share, state in enumerate(("empty", "all lesion")) if share in shares)

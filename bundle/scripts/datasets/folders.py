@@ -221,7 +221,7 @@ def read_drawings(files: Iterable[File]) -> tuple[list[Found], list[File], list[
 
 def pair_folder(root: Path, include_predicted: bool, listing: Listing | None = None) -> Dataset:
     listing = listing or list_folder(root)
-    outputs = {folder: list(stored_masks(folder)) for folder in listing.outputs}
+    outputs = {folder: sorted(stored_masks(folder), key=lambda stored: stored.mask) for folder in listing.outputs}
     ours = {stored.mask for masks in outputs.values() for stored in masks}
     pictures = without_copies([picture for picture in listing.pictures if not ours or picture.path not in ours])
     drawn, tables, unreadable = read_drawings(listing.others)

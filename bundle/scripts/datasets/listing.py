@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from ..errors import DermsegError, UsageError
-from ..formats.opening import SUFFIXES, is_nifti, is_picture, opened
+from ..formats.opening import SUFFIXES, is_grey, is_nifti, is_picture, read_raster
+from ..formats.raster import sample_of
 from ..storage.journal import is_journal, own_files
 from . import layouts
 from .names import caseless, key_of, some, spellings, words
@@ -135,26 +135,22 @@ def ends_as_mask(key: str) -> bool:
     return bool(layouts.SURE_MASK_ENDING.search(layouts.ANNOTATOR_ENDING.sub("", key)))
 
 
-def is_grey(image: Image.Image) -> bool:
-    return image.mode in ("1", "L", "LA", "P", "F") or image.mode.startswith("I")
-
-
 def is_photograph(path: Path, if_grey: bool = True) -> bool:
     """Masks are flat. With `if_grey` false, only colour pictures are decoded and can be photographs."""
     try:
-        with opened(path) as image:
-            if is_grey(image) and not if_grey:
-                return False
-            image.draft(None, (128, 128))
-            sample = image.resize((64, 64), Image.Resampling.NEAREST)
+        if not if_grey and is_grey(path):
+            return False
+        raster = read_raster(path, (64, 64))
     except DermsegError:  # Whoever reads it next will say what is wrong with it.
         return False
-    if sample.mode in ("RGBA", "LA") and np.asarray(sample)[..., -1].mean() < 190:
-        return False  # a layer to lay over a photo
-    values = np.asarray(sample, np.float64).reshape(64 * 64, -1)[:, :3]
-    if sample.mode in ("L", "RGB", "RGBA"):  # JPEG ripples around a mask's edge.
+    values = sample_of(raster.values, 4096).reshape(-1, raster.channels).astype(np.float64)
+    if raster.channels in (2, 4):
+        if values[:, -1].mean() < 0.75 * values[:, -1].max():
+            return False  # a layer to lay over a photo
+        values = values[:, :-1]
+    if raster.values.dtype == np.uint8 and raster.palette is None:  # JPEG ripples around a mask's edge.
         values[values.max(1) < 16], values[values.min(1) > 240] = 0, 255
-    counts = np.unique(values @ 256.0 ** np.arange(values.shape[1]), return_counts=True)[1]
+    counts = np.unique(values @ 2.0 ** (16 * np.arange(values.shape[1])), return_counts=True)[1]
     return bool(np.sort(counts)[-3:].sum() < FLAT_SHARE * len(values))
 
 
@@ -180,8 +176,7 @@ def channel_faults(photos: Sequence[Picture]) -> dict[Picture, str]:
 
 def is_one_channel(path: Path) -> bool:
     try:
-        with opened(path) as image:
-            return is_grey(image) and image.format != "JPEG"
+        return path.suffix.lower() not in (".jpg", ".jpeg") and is_grey(path)
     except DermsegError:
         return False
 

@@ -129,7 +129,7 @@ def training_split(
 
 
 def training_pool(examples: Sequence[Example]) -> list[Kin]:
-    """What may be trained on. Of the relatives of a validation or test photo, only a training split's own repeats are."""
+    """What may be trained on: no relative of a validation or test photo, but for a training split's own repeats."""
     held = [example.fingerprint for example in examples if example.pair.split in ("validation", "test")]
     repeats = {
         examples[index] for index, _ in matches([e.fingerprint for e in examples], list(set(held)), turned=False)

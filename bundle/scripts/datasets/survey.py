@@ -117,7 +117,7 @@ def read_example(pair: Pair, size: Size | None, keep: bool = True) -> Example:
     for source in pair.masks:
         try:
             if photo or isinstance(source, Path):
-                masks.append(read_source(source, photo.shape if photo else None))
+                masks.append(read_source(source, photo.shape if photo else None, strict=not pair.is_vouched_for))
         except DermsegError as error:
             faults.append(str(error))
     if faults or photo is None:

@@ -10,12 +10,14 @@ import numpy as np
 from ..formats.annotations import Drawing
 from ..formats.masks import read_mask
 from ..imaging.arrays import Mask, Size
+from .classes import number_in
 
 MaskSource: TypeAlias = Path | Drawing
 
 
-def read_source(source: MaskSource, shape: Size | None, partner: str = "its photo") -> Mask:
-    return read_mask(source, shape, partner) if isinstance(source, Path) else source.mask(shape, partner)
+def read_source(source: MaskSource, shape: Size | None, partner: str = "its photo", strict: bool = False) -> Mask:
+    """`strict` refuses a mask that nobody means as a lesion, such as an unfilled outline."""
+    return read_mask(source, shape, partner, strict) if isinstance(source, Path) else source.mask(shape, partner)
 
 
 def majority(masks: list[Mask]) -> Mask:
@@ -42,11 +44,18 @@ class Truth:
     def __post_init__(self) -> None:
         object.__setattr__(self, "masks", self.masks or (self.mask,))
 
+    @property
+    def is_vouched_for(self) -> bool:
+        """Whether the masks are to be taken as they are, however odd they look."""
+        return self.standing in ("accepted", "predicted") or bool(number_in(self.columns.get("checked", ""), 2))
+
     def read_masks(self, shape: Size | None = None) -> list[Mask]:
         """Each annotator's mask. One of another shape than `shape`, or else than the first, is an error."""
-        first = read_source(self.mask, shape)
+        strict = not self.is_vouched_for
+        first = read_source(self.mask, shape, strict=strict)
         partner = "its photo" if shape else "the first annotator's"
-        return [first, *(read_source(other, (first.shape[0], first.shape[1]), partner) for other in self.masks[1:])]
+        shape = first.shape[0], first.shape[1]
+        return [first, *(read_source(other, shape, partner, strict) for other in self.masks[1:])]
 
     def read_mask(self, shape: Size | None = None) -> Mask:
         return majority(self.read_masks(shape))
