@@ -33,7 +33,9 @@ def test_a_mask_that_fits_far_better_changed_is_an_error(spoil, mend, portrait, 
 
 
 def test_an_inverted_lesion_that_reaches_the_frame_is_an_error(tmp_path):
-    photo, mask = (array[:, 170:] for array in draw(1, (300, 420)))
+    photo, mask = draw(1, (300, 420))
+    left = mask.any(0).argmax() + 20
+    photo, mask = photo[:, left:], mask[:, left:]
     assert mask[:, 0].any() and "far better inverted" in errors_with(tmp_path, photo, ~mask)[0]
 
 

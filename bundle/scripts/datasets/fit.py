@@ -116,7 +116,7 @@ def is_uneven(mask: Mask) -> bool:
     """Whether a ring is somewhere far wider than on average. A pen leaves one width."""
     ring = np.pad(mask, 1).view(np.uint8)
     contours = cv2.findContours(ring, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
-    mean_width = 2 * np.count_nonzero(ring) / sum(len(contour) for contour in contours)
+    mean_width = 2 * cv2.countNonZero(ring) / len(np.concatenate(list(contours)))
     return bool(2 * cv2.distanceTransform(ring, cv2.DIST_L2, 3).max() - 1 > 2.5 * mean_width)
 
 
