@@ -10,7 +10,7 @@ from ..datasets.matching import Match, match_masks, photos_for
 from ..datasets.metadata import with_table
 from ..datasets.truth import Truth, majority
 from ..errors import DermsegError, UsageError
-from ..formats.opening import opened, stem_of
+from ..formats.opening import read_raster, stem_of
 from ..formats.photos import read_photo
 from ..imaging.arrays import Pixels
 from ..parallel import in_order, with_progress
@@ -80,10 +80,10 @@ def probabilities_of(match: Match, shape: Sequence[int]) -> Pixels | None:
     path = match.predicted.parent / "probabilities" / f"{stem}_probability.png"
     if not path.is_file():
         return None
-    with opened(path) as image:
-        if image.size[::-1] != shape:
-            raise DermsegError("the probabilities are not the size of their mask")
-        return np.asarray(image.convert("L"))
+    levels = read_raster(path).values
+    if levels.shape != shape or levels.dtype != np.uint8:
+        raise DermsegError(f"{path}: not the 8-bit grey probabilities of its mask, at that mask's size")
+    return levels
 
 
 def score_folders(scoring: Scoring, fully: bool = False) -> Scorecard:

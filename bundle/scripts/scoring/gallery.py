@@ -62,7 +62,7 @@ def small_size(shape: Sequence[int]) -> Size:
 
 def close_up(masks: Sequence[Mask]) -> View | None:
     """Frames all that the masks hold, unless that is nothing, or is large enough as it is."""
-    step = math.ceil(max(masks[0].shape) / (4 * LONGER_SIDE))
+    step = math.ceil(max(masks[0].shape) / (2 * LONGER_SIDE))
     either = reduce(np.logical_or, (mask[::step, ::step] for mask in masks))
     box = cv2.boundingRect(np.ascontiguousarray(either).view(np.uint8))
     left, top, width, height = np.divide(box, either.shape[::-1] * 2).tolist()

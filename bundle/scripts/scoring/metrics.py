@@ -33,9 +33,13 @@ def overlap_scores(predicted: Mask, truth: Mask) -> dict[str, float]:
 
 def border_points(mask: Mask) -> NDArray[np.float32]:
     """(N, 2): each lesion pixel that shares a side with skin or with the frame, once."""
-    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-    patch = mask[y : y + height, x : x + width].view(np.uint8)
-    points = np.concatenate(cv2.findContours(patch, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE, offset=(x, y))[0])
+    rows = np.flatnonzero(mask.any(1))  # NumPy finds the box several times as fast as OpenCV.
+    if rows.size == 0:
+        return np.empty((0, 2), np.float32)
+    band = mask[rows[0] : rows[-1] + 1]
+    columns = np.flatnonzero(band.any(0))
+    patch, corner = band[:, columns[0] : columns[-1] + 1].view(np.uint8), (int(columns[0]), int(rows[0]))
+    points = np.concatenate(cv2.findContours(patch, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE, offset=corner)[0])
     # A trace passes twice over what is one pixel wide.
     return np.unique(points.reshape(-1, 2).view(np.int64)).view(np.int32).reshape(-1, 2).astype(np.float32)
 
@@ -48,7 +52,7 @@ def distances(points: NDArray[np.float32], others: NDArray[np.float32]) -> NDArr
 
 def border_distance(predicted: Mask, truth: Mask) -> float | None:
     """HD95: the larger of each border's 95th percentile of distance to the other. None if just one is empty."""
-    if not predicted.any() or not truth.any():
-        return None if predicted.any() or truth.any() else 0.0
     ours, theirs = border_points(predicted), border_points(truth)
+    if not ours.size or not theirs.size:
+        return None if ours.size or theirs.size else 0.0
     return max(float(np.percentile(found, 95)) for found in (distances(ours, theirs), distances(theirs, ours)))
