@@ -97,7 +97,7 @@ def bridged(rings: Rings) -> Polygon:
         pieces += [outer[done : vertex + 1], hole, hole[:1]]
         done = vertex
     polygon: Polygon = np.concatenate([*pieces, outer[done:]])
-    return polygon if len(polygon) >= 3 else np.tile(polygon, (3, 1))[:3]  # A dot or a line needs three vertices too.
+    return polygon if len(polygon) >= 3 else polygon[[0, -1, -1]]  # A dot or a line needs three vertices too.
 
 
 def region_from(polygons: Iterable[ArrayLike], shape: Size) -> Region:

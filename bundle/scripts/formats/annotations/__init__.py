@@ -1,4 +1,4 @@
-"""Files of polygons and run lengths, as annotation tools write them. A new format is a module and a row below."""
+"""Files of polygons and run lengths, as annotation tools write them. A format is a module and its rows below."""
 
 import json
 from collections.abc import Callable
@@ -8,26 +8,32 @@ from xml.etree import ElementTree
 
 from ...errors import DermsegError
 from ..limits import MOST_BYTES
-from . import coco, cvat, geojson, labelme, yolo
+from . import coco, cvat, geojson, labelme, supervisely, yolo
 from .drawing import Drawing
 from .tracing import Files, Tracing
 
-__all__ = ["ANNOTATION_SUFFIXES", "FORMATS", "Drawing", "Tracing", "read_annotations"]
+__all__ = ["ANNOTATION_SUFFIXES", "WRITERS", "Drawing", "Tracing", "read_annotations"]
 
 
-class Format(NamedTuple):
-    suffixes: tuple[str, ...]
-    read: Callable[[Any, Path], list[Drawing] | None]  # from the parsed file; None if it is of another format
-    folder: Callable[[list[Tracing]], Files]  # an export as a folder
-    file: Callable[[list[Tracing]], bytes] | None = None  # and as one file, if that can hold many photos
+class Writer(NamedTuple):
+    folder: Callable[[list[Tracing]], Files]
+    file: Callable[[list[Tracing]], bytes] | None = None  # if one file can hold many photos,
+    suffixes: tuple[str, ...] = ()  # and how its name ends
 
 
-FORMATS = {
-    "coco": Format((".json",), coco.read, coco.folder, coco.file),
-    "labelme": Format((".json",), labelme.read, labelme.folder),
-    "cvat": Format((".xml",), cvat.read, cvat.folder, cvat.file),
-    "yolo": Format((".txt",), yolo.read, yolo.folder),
-    "geojson": Format((".geojson", ".json"), geojson.read, geojson.folder, geojson.file),
+WRITERS = {
+    "coco": Writer(coco.folder, coco.file, (".json",)),
+    "labelme": Writer(labelme.folder),
+    "cvat": Writer(cvat.folder, cvat.file, (".xml",)),
+    "yolo": Writer(yolo.folder),
+    "geojson": Writer(geojson.folder, geojson.file, (".geojson", ".json")),
+}
+# Each takes the parsed file, and gives None if it is of another format.
+READERS: dict[str, list[Callable[[Any, Path], list[Drawing] | None]]] = {
+    ".json": [coco.read, labelme.read, geojson.read, supervisely.read],
+    ".geojson": [geojson.read],
+    ".xml": [cvat.read],
+    ".txt": [yolo.read],
 }
 PARSERS: dict[str, Callable[[bytes], Any]] = {
     ".json": json.loads,
@@ -50,7 +56,7 @@ def read_annotations(path: Path) -> list[Drawing] | None:
         if path.stat().st_size > MOST_BYTES:
             raise DermsegError(f"over the limit of {MOST_BYTES // 10**9} GB for a file")
         content = PARSERS[suffix](path.read_bytes())
-        attempts = (kind.read(content, path) for kind in FORMATS.values() if suffix in kind.suffixes)
+        attempts = (read(content, path) for read in READERS[suffix])
         return next((drawings for drawings in attempts if drawings is not None), None)
     except DermsegError as error:
         raise DermsegError(f"{path}: {error}") from None
@@ -58,5 +64,5 @@ def read_annotations(path: Path) -> list[Drawing] | None:
         raise DermsegError(f"{path}: {error.strerror}") from None
     except KeyError as error:
         raise DermsegError(f"{path}: an entry lacks {error}") from None
-    except (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError, SyntaxError) as error:
+    except Exception as error:  # A value of the wrong type raises all kinds of errors.
         raise DermsegError(f"{path}: damaged or cut off ({error})") from None

@@ -13,9 +13,12 @@ from ...imaging.polygons import union
 from ..limits import check_same_size, check_size
 from .figures import Figure, Mark
 
-# A figure whose label has one of these words, and not "lesion", is left out.
-OTHER_THINGS = {"background", "ignore", "hair", "ruler", "scale", "marker", "ink", "bubble", "artifact", "artefact"}
-SKIN = {"skin", "normal", "healthy"}  # Only on their own: "skin cancer" is a lesion.
+# A figure is left out if its label has only these words: "normal skin" is, but "skin cancer" is not.
+OTHER_THINGS = {
+    *("background", "ignore", "skin", "normal", "healthy", "hair", "ruler", "scale", "bar", "marker", "ink", "pen"),
+    *("air", "gel", "bubble", "artifact", "artefact"),
+}
+LESION, NO_LESION = re.compile("lesion(?!al)", re.IGNORECASE), re.compile("no[nt]?[-_ ]?lesion", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -77,9 +80,9 @@ def words(label: str) -> set[str]:
 
 def lesion_labels(labels: set[str]) -> set[str]:
     """Those that say "lesion"; or else the photo's one label, which is often a diagnosis."""
-    if named := {label for label in labels if "lesion" in label.casefold()}:
+    left = {label for label in labels if not (NO_LESION.match(label) or set() < words(label) <= OTHER_THINGS)}
+    if named := set(filter(LESION.search, left)):
         return named
-    left = {label for label in labels if not (words(label) & OTHER_THINGS or set() < words(label) <= SKIN)}
     # "mole 1" and "mole 2" are of one kind, but YOLO's classes "0" and "1" are not.
     if len({frozenset(words(label)) or label for label in left}) > 1:
         raise DermsegError(

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from ...errors import DermsegError
 from ...imaging.arrays import Pixels, Size
@@ -17,7 +17,8 @@ from ..limits import check_size
 
 # These formats count from the top left pixel's corner, and dermseg from its centre.
 CORNER = 0.5
-Fill: TypeAlias = Literal["centres", "labelme", "yolo"]
+# The pixels whose centres are inside, or those that Pillow or OpenCV paints, which include the outline's own.
+Fill: TypeAlias = Literal["centres", "pillow", "opencv", "opencv in shares"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +37,12 @@ class Outline:
         rings = [np.frombuffer(ring).reshape(-1, 2) for ring in self.rings]
         if self.fill == "centres":
             return filled([ring - CORNER for ring in rings], shape)
-        return painted([ring * shape[::-1] if self.fill == "yolo" else np.floor(ring) for ring in rings], shape)
+        if self.fill == "pillow":
+            image = Image.new("L", shape[::-1])
+            ImageDraw.Draw(image).polygon(rings[0].ravel().tolist(), fill=255, outline=255)
+            left, top, right, bottom = image.getbbox() or (0, 0, 0, 0)
+            return Region(np.array(image.crop((left, top, right, bottom))), top, left, shape)
+        return painted([ring * shape[::-1] for ring in rings] if self.fill == "opencv in shares" else rings, shape)
 
 
 @dataclass(frozen=True, slots=True)

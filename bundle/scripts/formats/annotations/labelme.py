@@ -21,9 +21,9 @@ def read(content: Any, path: Path) -> list[Drawing] | None:
 def figure_of(shape: dict[str, Any]) -> Figure:
     label, kind, points = str(shape.get("label") or ""), shape.get("shape_type") or "polygon", shape["points"]
     if kind == "polygon" and len(points) >= 3:
-        return Outline.of(label, [points], "labelme")
+        return Outline.of(label, [points], "pillow")
     if kind == "circle":
-        return Outline.of(label, [ellipse(points[0], math.dist(*points))], "labelme")
+        return Outline.of(label, [ellipse(points[0], math.dist(*points))], "pillow")
     if kind == "mask":
         return Bitmap(label, base64.b64decode(shape["mask"]), int(points[0][1]), int(points[0][0]))
     return Mark.of(label, "line" if kind == "polygon" else str(kind), points)

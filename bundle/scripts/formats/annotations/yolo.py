@@ -15,9 +15,11 @@ INSIDE = 0.25
 
 def read(lines: list[str], path: Path) -> list[Drawing] | None:
     rows = [(number, line.split()) for number, line in enumerate(lines, 1) if line.strip()]
-    # An empty file is a photo without a lesion, but only its folder tells it from any other empty file.
+    # Only its folder tells an empty file, which is a photo without a lesion, or a faulty one from any other text.
     among_labels = any("labels" in folder.name.lower() for folder in path.absolute().parents[:3])
-    if not (figure_of(rows[0][1]) if rows else among_labels):
+    first = rows[0][1] if rows else []
+    looks_like_one = not rows or (len(first) > 4 and first[0].isdecimal())
+    if not ((among_labels and looks_like_one) or (rows and figure_of(first))):
         return None
     figures = []
     for number, fields in rows:
@@ -39,7 +41,7 @@ def figure_of(fields: list[str]) -> Figure | None:
     if len(points) == 2:
         centre, size = points
         return Mark.of(label, "box", [centre - size / 2, centre + size / 2], relative=True)
-    return Outline.of(label, [points], "yolo")
+    return Outline.of(label, [points], "opencv in shares")
 
 
 def folder(tracings: list[Tracing]) -> Files:

@@ -1,0 +1,67 @@
+"""Writes an export's files, and never over one that is not an earlier export's, unedited.
+
+The record is no journal, whose files are passed over as by-products: an export may well be someone's dataset.
+"""
+
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from ..errors import DermsegError, UsageError
+from ..parallel import in_order
+from ..storage.files import MARK, write_bytes, write_json
+from ..storage.journal import checksum, checksum_of, stays_inside
+from ..storage.locks import locked
+
+RECORD = f"{MARK}-export.json"  # by file name: its checksum, and the key of the export that wrote it
+Content = bytes | Callable[[], bytes]
+
+
+def made(content: Content) -> bytes:
+    return content if isinstance(content, bytes) else content()
+
+
+def read_record(path: Path) -> dict[str, tuple[int, str]]:
+    if not path.exists():
+        return {}
+    try:
+        listed = json.loads(path.read_bytes())["files"].items()
+        return {name: (int(value), str(key)) for name, (value, key) in listed if stays_inside(name)}
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise DermsegError(f"{path}: damaged; delete it, or choose another place for the export") from None
+
+
+def write_export(folder: Path, files: Mapping[str, Content], key: str, threads: int | None) -> None:
+    """Checks every name before it writes. What an export with the same key wrote here, and this one does not, goes."""
+    with locked(folder, "-export"):
+        record = read_record(folder / RECORD)
+
+        def is_unedited(name: str) -> bool:
+            return name in record and checksum(folder / name) == record[name][0]
+
+        def is_free(name: str) -> bool:
+            path = folder / name
+            if not path.exists() or is_unedited(name):
+                return True
+            return path.is_file() and path.read_bytes() == made(files[name])
+
+        def write(name: str) -> None:
+            content = made(files[name])
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            write_bytes(folder / name, content)
+            record[name] = checksum_of(content), key
+
+        if taken := [name for name in files if not is_free(name)]:
+            others = f", and likewise {len(taken) - 1} more" if len(taken) > 1 else ""
+            raise UsageError(
+                f"{folder / taken[0]} is not an earlier export, or was edited since{others}. "
+                "Nothing was written; move it or choose another place"
+            )
+        outdated = [name for name, (_, earlier) in record.items() if earlier == key and name not in files]
+        try:
+            list(in_order(write, files, threads))
+            for name in filter(is_unedited, outdated):
+                (folder / name).unlink()
+                del record[name]
+        finally:
+            write_json(folder / RECORD, {"format": 1, "files": record})
