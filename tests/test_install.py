@@ -38,12 +38,11 @@ def test_the_light_install_predicts_and_names_the_extras(installed, practice, ru
     )
     light = {"without": ("torch", "monai", "skimage", "pydicom")}
     predict = "predict", practice, "-o", tmp_path
-    for options in (["--report"], ["--model", run]):
+    for options in (["--report", "--measure"], ["--model", run]):
         assert run_installed(installed, *predict, *options, **light).returncode == 0
     assert len(rows(tmp_path / "lesions.csv")) == 11
     for arguments, extra in (
         ((*predict, "--model", "dsnet"), "train"),
-        ((*predict, "--measure"), "measure"),
         (("train", practice, "-o", tmp_path / "run"), "train"),
     ):
         done = run_installed(installed, *arguments, **light)

@@ -1,12 +1,10 @@
 import errno
 import os
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
-import skimage.data
 from helpers import call, contents, jaccard, load, off_centre, python, rows, save
 
 import dermseg
@@ -33,23 +31,6 @@ def test_the_mask_is_the_right_way_round(model, tmp_path, out):
     assert done.status == 0 and ", on c" in done.out
     assert set(np.unique(mask)) == {0, 255} and jaccard(mask, truth) > 0.75
     assert list(row)[:3] == ["image", "status", "confidence"] and int(row["area"]) == np.count_nonzero(mask)
-
-
-@pytest.mark.parametrize("colour", [0, 128, 255, (220, 170, 150)])
-def test_a_blank_frame_is_not_ok(colour):
-    assert dermseg.segment(np.full((300, 400, 3), colour, np.uint8)).status != "ok"
-
-
-@pytest.mark.parametrize("name", ["astronaut", "camera", "chelsea", "coffee", "colorwheel", "moon", "rocket", "text"])
-def test_other_pictures_are_not_ok(name):
-    assert dermseg.segment(getattr(skimage.data, name)()).status != "ok"
-
-
-def test_threads_share_a_segmenter():
-    segmenter, pictures = dermseg.Segmenter(), [draw(seed, (90, 120))[0] for seed in range(12)]
-    with ThreadPoolExecutor(4) as pool:
-        for picture, a, b in zip(pictures, pool.map(segmenter, pictures), segmenter.map(pictures, 3), strict=True):
-            assert np.array_equal(a.mask, segmenter(picture).mask) and np.array_equal(a.mask, b.mask)
 
 
 def test_predicting_and_scoring_use_neither_torch_nor_the_network(photos, out):

@@ -14,6 +14,7 @@ from .skin import looks_like_skin
 Status = Literal["ok", "review", "no lesion"]
 REVIEW_BELOW = 0.75
 NEARLY_ALL = 0.9  # of the frame
+CLEAR_SKIN, LEAST_CLEAR = 0.05, 0.05  # a probability, and the share of the frame that should lie under it
 MOST_STRETCH = 2.2  # a photo's long side over its short one
 
 NOT_SKIN = "the picture does not look like skin"
@@ -21,6 +22,7 @@ PANORAMA = "the photo is too long and narrow for the model; crop it around the l
 NOTHING_FOUND = "the model is sure that there is no lesion"
 UNSURE_OF_NOTHING = "no outline was found, but there may be a lesion"
 FILLS_THE_FRAME = "the outline fills nearly the whole frame"
+NO_CLEAR_SKIN = "the model sees hardly any clear skin around the outline"
 SECOND_LESION = "another region of comparable size was left out"
 LOW_CONFIDENCE = f"confidence is under {REVIEW_BELOW}"
 
@@ -51,6 +53,7 @@ def judge(
     doubts |= {
         NOT_SKIN: not fills and not looks_like_skin(pixels, small_photo, mask),  # It needs skin to look at.
         FILLS_THE_FRAME: fills,
+        NO_CLEAR_SKIN: not fills and int(np.count_nonzero(probabilities < CLEAR_SKIN)) < LEAST_CLEAR * mask.size,
         SECOND_LESION: int(np.count_nonzero(with_others)) > area,
         LOW_CONFIDENCE: confidence < REVIEW_BELOW,
     }

@@ -64,7 +64,9 @@ def pictures_of(lesion: Lesion, photo: Path, stem: str, extras: Extras, split: b
     if extras.probabilities and lesion.levels is not None:
         files[probability_name(stem)] = picture_file(enlarge(lesion.levels, lesion.photo.shape), ".png")
     if extras.dicom_seg and is_dicom(photo):
-        files[f"dicom/{stem}_segmentation.dcm"] = encode_segmentation(lesion.mask, photo, corrected=lesion.confidence is None)
+        files[f"dicom/{stem}_segmentation.dcm"] = encode_segmentation(
+            lesion.mask, photo, corrected=lesion.confidence is None
+        )
     return files
 
 

@@ -1,0 +1,95 @@
+import io
+import multiprocessing
+import pickle
+import shutil
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from helpers import BUNDLE, call, jaccard, load, off_centre, rows, save
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import dermseg
+from dermseg.datasets.practice import draw
+from dermseg.imaging.outline import Region
+
+PHOTO, TRUTH = off_centre()
+
+
+def test_threads_share_a_segmenter():
+    segmenter, pictures = dermseg.Segmenter(), [draw(seed, (90, 120))[0] for seed in range(12)]
+    with ThreadPoolExecutor(4) as pool:
+        for picture, a, b in zip(pictures, pool.map(segmenter, pictures), segmenter.map(pictures, 3), strict=True):
+            assert np.array_equal(a.mask, segmenter(picture).mask) and np.array_equal(a.mask, b.mask)
+
+
+def test_a_segmenter_and_its_lesions_cross_to_a_spawned_process():
+    segmenter = dermseg.Segmenter(threshold=0.1)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        lesion = pool.submit(segmenter, PHOTO).result()
+    assert np.array_equal(lesion.mask, segmenter(PHOTO).mask) and lesion.mask.sum() > dermseg.segment(PHOTO).mask.sum()
+
+
+def test_map_can_go_on_past_a_bad_photo(tmp_path):
+    photos = [PHOTO, tmp_path / "missing.jpg", PHOTO]
+    first, error, last = dermseg.Segmenter().map(photos, keep_going=True)
+    assert first.status == last.status == "ok" and isinstance(error, dermseg.DermsegError)
+    with pytest.raises(dermseg.DermsegError, match=r"missing\.jpg"):
+        list(dermseg.Segmenter().map(photos))
+
+
+def test_the_mask_is_read_only():
+    lesion = dermseg.segment(PHOTO)
+    for mask in (lesion.mask, pickle.loads(pickle.dumps(lesion)).mask):
+        with pytest.raises(ValueError, match="read-only"):
+            mask[0, 0] = True
+
+
+def test_a_lesion_is_the_same_from_probabilities_a_mask_a_file_or_polygons(tmp_path):
+    photo = save(tmp_path / "a.png", np.rot90(PHOTO))
+    lesion = dermseg.segment(photo)
+    lesion.save(tmp_path / "mask.png")
+    masks = lesion.mask, lesion.mask * 255, lesion.mask * 1.0, Image.fromarray(lesion.mask), tmp_path / "mask.png"
+    others = [dermseg.Lesion.from_mask(photo, mask) for mask in masks]
+    for other in (*others, dermseg.Lesion.from_polygons(photo, lesion.polygons)):
+        assert np.array_equal(other.mask, lesion.mask) and other.measures(0.1) == lesion.measures(0.1)
+        assert np.array_equal(other.crop(), lesion.crop()) and other.confidence is None
+    with pytest.raises(dermseg.DermsegError, match="shape"):
+        dermseg.Lesion.from_mask(photo, lesion.mask.T)
+    with pytest.raises(dermseg.DermsegError, match="the photo itself"):
+        lesion.save(photo)
+
+
+def test_a_lesion_shows_itself_upright():
+    picture = load(io.BytesIO(dermseg.segment(np.rot90(PHOTO))._repr_png_()))
+    assert picture.shape == (512, 366, 3) and (picture == (0, 255, 0)).all(2).any()
+
+
+@given(st.integers(0, 9999))
+def test_the_parts_of_a_mask_add_up_to_it(seed):
+    mask = np.kron(np.random.default_rng(seed).random((9, 12)) < 0.3, np.ones((4, 4), bool))
+    assert np.array_equal(sum(part.mask().astype(int) for part in Region.of(mask).parts()), mask)
+
+
+def test_thresholds_work_where_eight_bits_run_out():
+    thresholds = 0.0005, 0.001, 0.5, 0.997, 0.9985
+    areas = [dermseg.Segmenter(threshold=threshold)(PHOTO).mask.sum() for threshold in thresholds]
+    assert areas == sorted(set(areas), reverse=True)
+
+
+def test_a_model_has_one_identity_in_either_file(tmp_path):
+    copies = (shutil.copy(BUNDLE / f"models/lite{suffix}", tmp_path / f"mine{suffix}") for suffix in (".pt", ".onnx"))
+    identities = {dermseg.Segmenter(model).label.split()[-1] for model in ("lite", *copies)}
+    assert len(identities) == 1 and dermseg.Segmenter("dsnet").label.split()[-1] not in identities
+
+
+def test_several_models_predict_with_their_mean(tmp_path):
+    photo = save(tmp_path / "a.png", PHOTO)
+    alone = [dermseg.Segmenter(model)(photo).probabilities for model in ("lite", "dsnet")]
+    assert call("predict", photo, "-o", tmp_path / "out", "--model", "lite", "--model", "dsnet").status == 0
+    together = dermseg.Segmenter(["lite", "dsnet"])(photo)
+    assert np.abs(together.probabilities - np.mean(alone, 0)).max() < 0.01 < np.abs(alone[0] - alone[1]).max()
+    assert jaccard(load(tmp_path / "out/a_segmentation.png"), together.mask) == 1
+    assert rows(tmp_path / "out/lesions.csv")[0]["model"].startswith("lite+dsnet ")

@@ -1,0 +1,129 @@
+"""A wrong mask must not be called ok, and a right one seldom anything else."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import skimage.data
+from helpers import call, jaccard, load, rows, save
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dermseg
+from dermseg.datasets.practice import draw
+from dermseg.formats.photos import read_photo
+from dermseg.inference import status
+from dermseg.inference.lesion import Lesion
+from dermseg.storage.spec import ModelSpec
+
+SPEC = ModelSpec("lite", (192, 256))
+PHOTO, TRUTH = draw(1, SPEC.size)
+
+
+def judged(probabilities, spec=SPEC, **options):
+    return Lesion.from_probabilities(np.float32(probabilities), read_photo(PHOTO, SPEC.size), spec, **options)
+
+
+def twice(array):
+    return np.vstack([array, array[::-1]])
+
+
+def presented(photo, mask, way):
+    """The photo as it comes from a slide or a figure."""
+    if way == "margin":
+        pads = [(side // 4,) * 2 for side in mask.shape]
+        return np.pad(photo, [*pads, (0, 0)], constant_values=255), np.pad(mask, pads)
+    inside = np.hypot(*(np.indices(mask.shape) - np.reshape(mask.shape, (2, 1, 1)) / 2)) < min(mask.shape) / 2
+    cut = np.where(inside[..., None], photo, np.uint8(255 if way == "round" else 0))
+    return cut if way == "round" else np.dstack([cut, inside * np.uint8(255)]), mask & inside
+
+
+@pytest.mark.parametrize("way", ["margin", "round", "transparent"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_page_around_the_photo_is_not_the_lesion(seed, way):
+    photo, mask = presented(*draw(seed, (300, 400)), way)
+    assert jaccard(dermseg.segment(photo).mask, mask) > 0.75
+
+
+@pytest.mark.parametrize("way", ["margin", "round", "transparent"])
+def test_real_photos_on_a_page(way, real_data):
+    scores = []
+    for path in sorted((real_data / "isic2018-extra/images").iterdir())[::10]:
+        (truth,) = (real_data / "isic2018-extra/masks").glob(f"{path.stem}*")
+        photo, mask = presented(load(path), load(truth) > 127, way)
+        scores.append(jaccard(mask, dermseg.segment(photo).mask))
+    assert np.mean(scores) > 0.8
+
+
+def test_a_melanoma_that_fills_the_frame_is_found_and_doubted(real_data):
+    lesion = dermseg.segment(next((real_data / "ph2").rglob("IMD240.*")))
+    assert lesion.mask.mean() > 0.5 and lesion.status == "review"
+
+
+def test_an_empty_mask_is_no_lesion_only_if_the_network_is_sure():
+    assert judged(0.01 * TRUTH).status == "no lesion"
+    unsure = judged(0.4 * TRUTH)
+    assert (unsure.status, unsure.reason, unsure.mask.any()) == ("review", status.UNSURE_OF_NOTHING, False)
+
+
+def test_a_mask_with_no_skin_around_it_is_doubted():
+    assert judged(np.full(SPEC.size, 0.999)).reason == status.FILLS_THE_FRAME
+    assert status.NO_CLEAR_SKIN in judged(np.where(TRUTH, 0.999, 0.2)).reason
+
+
+def test_a_second_lesion_is_flagged_or_kept_with_its_own_row(tmp_path):
+    photo, truth = save(tmp_path / "a.png", twice(PHOTO)), twice(TRUTH)
+    call("predict", photo, "-o", tmp_path / "out")
+    (row,) = rows(tmp_path / "out/lesions.csv")
+    assert row["status"] == "review" and status.SECOND_LESION in row["reason"]
+
+    call("predict", photo, "-o", tmp_path / "out", "--all-lesions", "--crop")
+    found, mask = rows(tmp_path / "out/lesions.csv"), load(tmp_path / "out/a_segmentation.png")
+    assert [(row["lesion"], row["status"]) for row in found] == [("1", "ok"), ("2", "ok")]
+    assert jaccard(mask, truth) > 0.8 and sum(int(row["area"]) for row in found) == np.count_nonzero(mask)
+    assert len(list((tmp_path / "out/crops").iterdir())) == 2
+
+
+def test_a_stray_spot_is_no_second_lesion():
+    probabilities = np.where(TRUTH, 0.999, 0.001)
+    probabilities[5:12, 5:12] = 0.999
+    assert judged(probabilities).status == "ok" and len(judged(probabilities, all_lesions=True).parts()) == 1
+
+
+@pytest.mark.parametrize("turns", [0, 1])
+@pytest.mark.parametrize("extra", [200, 1000, 4000])
+def test_a_panorama_is_doubted(extra, turns):
+    wide = cv2.copyMakeBorder(PHOTO, 0, 0, 0, extra, cv2.BORDER_REPLICATE)
+    lesion = dermseg.segment(np.rot90(wide, turns))
+    assert lesion.status == "review" and status.PANORAMA in lesion.reason
+
+
+@given(st.floats(1.09, 1.11))
+def test_the_printed_confidence_agrees_with_the_status(logit):
+    lesion = judged(np.where(TRUTH, 0.999, 0.001), replace(SPEC, confidence=[logit]))
+    assert (float(f"{lesion.confidence:.3f}") < 0.75) == (lesion.reason == status.LOW_CONFIDENCE)
+    assert (lesion.status == "ok") == (lesion.reason == "")
+
+
+@pytest.mark.parametrize("colour", [0, 128, 255, (220, 170, 150)])
+def test_a_blank_frame_is_not_ok(colour):
+    assert dermseg.segment(np.full((300, 400, 3), colour, np.uint8)).status != "ok"
+
+
+@pytest.mark.parametrize(
+    "name", ["astronaut", "camera", "chelsea", "clock", "coffee", "coins", "colorwheel", "moon", "rocket", "text"]
+)
+def test_other_pictures_are_not_ok(name):
+    assert dermseg.segment(getattr(skimage.data, name)()).status != "ok"
+
+
+@pytest.mark.parametrize(("thing", "ground"), [((40, 120, 40), (255, 255, 255)), ((70, 70, 70), (190, 190, 190))])
+def test_an_object_on_a_plain_ground_is_not_skin(thing, ground):
+    photo = read_photo(np.uint8(np.where(TRUTH[..., None], thing, ground)), SPEC.size)
+    assert Lesion.from_probabilities(np.where(TRUTH, 0.999, 0.001), photo, SPEC).reason == status.NOT_SKIN
+
+
+def test_real_photos_look_like_skin(real_data):
+    lesions = list(dermseg.Segmenter().map(sorted((real_data / "isic2018-extra/images").iterdir())))
+    assert np.mean([status.NOT_SKIN in lesion.reason for lesion in lesions]) < 0.02
