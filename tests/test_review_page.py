@@ -351,6 +351,31 @@ def test_a_full_disk_is_shown_and_the_edit_is_saved_once_there_is_room(review):
     assert jaccard(review.mask(), rectangle()) > 0.96
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_what_is_on_screen_is_what_is_saved_after_a_save_that_half_failed(review):
+    tab = review.start(1)
+    predicted = review.mask()
+    tab.press("s")
+    draw_polygon(tab)
+    (review.output / f".{zlib.crc32(b'lesions.csv'):08x}{PARTIAL}").symlink_to("/dev/full")
+    tab.press("s")
+    expect(tab.page.locator("#problem")).to_contain_text("was not saved")
+    tab.press("Control+z", "s")
+    assert np.array_equal(review.mask(), predicted)
+
+
+def test_a_stroke_under_way_stays_on_its_photo(review):
+    tab = review.start(2)
+    tab.open("0.png")
+    tab.press("b")
+    tab.page.mouse.move(*tab.place((20, 20), SHAPE))
+    tab.page.mouse.down()
+    tab.press("Enter")
+    tab.page.mouse.up()
+    tab.press("Enter")
+    assert review.decisions() == {"0.png": "corrected"} and review.mask()[20, 20]
+
+
 def test_the_contact_sheet_accepts_what_is_ticked_and_can_take_it_back(review):
     save(review.photos / "blank.png", np.full((*SHAPE, 3), 200, np.uint8))
     tab = review.start(5)
@@ -377,7 +402,7 @@ def test_names_stay_text_and_an_unreadable_photo_holds_nobody_up(review):
     tab.page.get_by_label("Show").select_option("error")
     expect(tab.page.locator("#list .name")).to_have_text(["broken.jpg"])
     tab.open("broken.jpg")
-    expect(tab.page.locator("#unreadable")).to_contain_text("not a JPEG")
+    expect(tab.page.locator("#unreadable")).to_contain_text(re.compile("not a .*JPEG"))
     assert str(review.photos) not in tab.page.content()
     tab.page.get_by_label("Show").select_option("all")
     tab.button("Unusable").click()

@@ -242,6 +242,18 @@ def test_what_other_programs_do_meanwhile_is_never_overwritten_or_hidden(tmp_pat
         assert row_of(output, "2.png")["error"] == ""
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_conflict_is_still_one_when_the_disk_is_full(tmp_path):
+    import resource
+
+    with Server(write_photos(tmp_path / "photos", 1), tmp_path / "out") as server:
+        entry = details(server, "0.png")["entry"]
+        decide(server, entry, rings=box(70)[0])
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (10, 10))
+        receipt = decide(server, entry, rings=box(90)[0])
+    assert receipt["conflict"] and receipt["error"]
+
+
 def test_one_mask_that_cannot_be_written_holds_up_no_other(tmp_path):
     photos, output = write_photos(tmp_path / "photos"), tmp_path / "out"
     (output / "0_segmentation.png").mkdir(parents=True)

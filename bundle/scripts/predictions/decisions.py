@@ -9,7 +9,8 @@ import numpy as np
 
 from ..errors import DermsegError
 from ..formats.encoding import mask_file
-from ..formats.masks import read_mask
+from ..formats.masks import read_region
+from ..imaging.arrays import Size
 from ..imaging.outline import Region
 from ..inference.lesion import Lesion
 from ..storage.journal import checksum_of
@@ -73,9 +74,9 @@ class Decisions:
             for record in self._kept(task)
         ]
 
-    def region(self, task: Task, version: int | None = None) -> Region:
+    def region(self, task: Task, version: int | None = None, shape: Size | None = None) -> Region:
         """The mask of that version, or the current one, without decoding the photo."""
-        return Region.of(read_mask(self._file(self._record(task, version))))
+        return read_region(self._file(self._record(task, version)), shape)
 
     def keep(
         self,

@@ -69,7 +69,7 @@ class Desk:
         picture = self._picture(task, size)
         with self._folder.lock_of(task.stem):
             state = self._take_in(task)
-            region = self._region(task, None, picture.shape) if state and state.record.mask else None
+            region = self._decisions.region(task, None, picture.shape) if state and state.record.mask else None
         return {
             "picture": f"data:image/jpeg;base64,{b64encode(picture.jpeg).decode()}",
             "height": picture.shape[0],
@@ -94,8 +94,8 @@ class Desk:
         return receipts
 
     def _record(self, task: Task, verdict: Verdict, reviewer: str) -> dict[str, Any]:
-        conflict, error = False, ""
         with self._folder.lock_of(task.stem):
+            conflict, error = verdict.revision != self._decisions.revision(task), ""
             try:
                 self._carry_out(task, verdict, reviewer)
                 self.board.waiting.discard(task.stem)
@@ -143,15 +143,8 @@ class Desk:
         self.board.note_reading(task, "")
         return picture
 
-    def _region(self, task: Task, version: int | None, shape: Size) -> Region:
-        region = self._decisions.region(task, version)
-        if region.shape != shape:
-            found, wanted = (f"{width} x {height}" for height, width in (region.shape, shape))
-            raise DermsegError(f"the mask is {found} pixels, but the photo is {wanted}")
-        return region
-
     def _outline(self, task: Task, version: Version, shape: Size) -> dict[str, Any]:
-        region = self._region(task, version.number, shape)
+        region = self._decisions.region(task, version.number, shape)
         if version.predicted:
             return describe(region)
         # What a person changed in an earlier sitting is held against clicks elsewhere, as fresh strokes are.

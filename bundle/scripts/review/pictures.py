@@ -1,14 +1,12 @@
 """Photos as the page gets them. Each is encoded afresh from upright pixels, so no metadata leaves the file."""
 
-import math
 import threading
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ..formats.encoding import picture_file
-from ..formats.opening import opened
-from ..formats.photos import Photo, read_photo
+from ..formats.photos import Photo, read_photo, read_preview
 from ..imaging.arrays import Size, from_landscape
 from ..storage.origins import stamp
 
@@ -24,10 +22,7 @@ class Picture(NamedTuple):
 
 def shrink(path: str, size: str, file_stamp: str) -> Picture:
     """The stamp is for the caches, which so forget a photo that changed."""
-    with opened(Path(path)) as image:
-        short, long = sorted(image.size)
-    factor = math.ceil(long / SIDES[size])
-    photo = read_photo(path, (max(1, short // factor), long // factor))
+    photo = read_preview(Path(path), SIDES[size])
     jpeg = picture_file(from_landscape(photo.pixels, photo.shape), ".jpg", 95 if size == "preview" else 85)
     return Picture(jpeg, photo.shape, photo.spacing)
 

@@ -103,6 +103,8 @@ export function bindCommands(groups) {
       .find(({ keys }) => keys.includes(keyOf(event)));
     if (!command) return;
     event.preventDefault();
+    // A stroke or a click under way belongs to this photo and this tool.
+    if (document.querySelector("#stage.pressed")) return;
     if (command.repeats || !event.repeat) run(command);
   });
   releaseFocusAfterPointer();

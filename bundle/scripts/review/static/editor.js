@@ -178,8 +178,9 @@ export class Editor extends EventTarget {
     const { entry, draft, photo } = this;
     if (!entry) return false;
     const edited = draft?.isEdited ? draft : null;
-    const rings = edited && edited.step.outline !== photo?.outline ? edited.step.outline.rings : undefined;
     const revision = (edited ?? entry).revision;
+    const isOnDisk = this.outline === photo?.outline && revision === photo.entry.revision;
+    const rings = isOnDisk ? undefined : this.outline?.rings;
     return this.#send({ id: entry.id, revision, verdict, rings, mmPerPixel: edited?.step.mmPerPixel });
   }
 
@@ -187,12 +188,12 @@ export class Editor extends EventTarget {
   async #send(verdict) {
     try {
       const [{ entry, conflict, error }] = await this.#queue.decide([verdict]);
-      if (conflict) return await this.#settleConflict(verdict, entry);
-      if (error) {
+      if (error && !conflict) {
         // A part of it may be on disk, and trying again must not be taken for a conflict with that.
         for (const seen of [this.draft, this.entry]) if (seen) seen.revision = entry.revision;
-        throw new Error(error);
       }
+      if (error) throw new Error(error);
+      if (conflict) return await this.#settleConflict(verdict, entry);
       this.entry = { ...entry };
       this.#close();
       say(`Saved ${entry.name}: ${entry.decision || "not checked"}`);

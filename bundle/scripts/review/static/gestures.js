@@ -59,6 +59,7 @@ export class Gestures {
     }
     const [start, tool] = [this.#place(event), this.#toolInHand()];
     this.#stage.element.setPointerCapture(event.pointerId);
+    this.#stage.element.classList.add("pressed");
     this.#pointers.set(event.pointerId, start);
     if (this.#gesture?.kind === "draw") this.#gesture.tool.cancel?.();
     const pans = this.#pointers.size > 1 || event.button !== 0 || this.#spaceHeld;
@@ -93,7 +94,7 @@ export class Gestures {
     const gesture = this.#gesture;
     if (!this.#pointers.delete(event.pointerId) || this.#pointers.size || !gesture) return;
     this.#gesture = null;
-    this.#stage.element.classList.remove("panning");
+    this.#stage.element.classList.remove("pressed", "panning");
     const { kind, tool, start } = gesture;
     if (event.type === "pointercancel") tool.cancel?.();
     else if (kind === "tap") tool.tap?.(this.#stage.viewport.toPhoto(start));
