@@ -44,7 +44,7 @@ def matched(folder: Path, scoring: Scoring, kind: str, notes: list[str]) -> dict
     notes += [note for note in matching.notes if note not in notes]
     if absent := [match.truth.name for match in matches if match.predicted is None]:
         lack = f"{len(absent)} of {len(matches)} true masks have no {kind}"
-        if missing == "error" or len(absent) == len(matches):
+        if missing == "error" or (missing == "skip" and len(absent) == len(matches)):
             raise DermsegError(f"{lack} (see --missing):\n  " + listed(absent, "\n  "))
         notes.append(f"{lack} and {'were skipped' if missing == 'skip' else 'count as empty'}: {listed(absent, ', ')}")
     if matching.unmatched:
