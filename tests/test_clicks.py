@@ -14,7 +14,7 @@ from dermseg.datasets.practice import draw
 from dermseg.errors import UsageError
 from dermseg.formats.photos import TO_UPRIGHT
 from dermseg.imaging.outline import Region
-from dermseg.inference.clicks import MOST_CLICKS, Corrections, paint, redraw
+from dermseg.inference.clicks import MOST_CLICKS, Click, Corrections, paint, redraw
 
 SHAPES = [(150, 200), (200, 150), (420, 630), (97, 97), (40, 300)]
 SHARES = st.floats(0, 1)
@@ -265,6 +265,12 @@ def test_clicks_decode_the_photo_once_and_change_no_earlier_lesion(tmp_path):
 def test_a_wrong_call_gets_a_plain_error(clicks, words):
     with pytest.raises(UsageError, match=words):
         refine(segment(drawn(2, (150, 200))[0]), **clicks)
+
+
+def test_a_remembered_click_beyond_the_photo_is_forgotten():
+    lesion = segment(drawn(2, (150, 200))[0])
+    lesion = lesion.with_region(lesion.region, Corrections((Click("outside", 900, 10),)))
+    assert refine(lesion, inside=[(100, 75)]).clicks.points == (("inside", 100, 75),)
 
 
 def test_other_things_are_not_taken_for_a_lesion_or_a_click_network():

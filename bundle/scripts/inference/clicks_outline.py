@@ -39,7 +39,8 @@ def neighbours(click: Click) -> list[tuple[int, int]]:
 def honours(region: Region, click: Click) -> bool:
     """A pixel is on the outline if it is lesion, and one of its four neighbours is not."""
     if click.kind == "outside":
-        return not covers(region, click.x, click.y)
+        in_photo = 0 <= click.y < region.shape[0] and 0 <= click.x < region.shape[1]
+        return in_photo and not covers(region, click.x, click.y)
     on_outline = not all(covers(region, x, y) for x, y in neighbours(click))
     return covers(region, click.x, click.y) and (on_outline or click.kind == "inside")
 

@@ -117,7 +117,7 @@ class Step:
     def is_by_hand(self, part: Region, view: View) -> bool:
         """Whether the click moves an outline that a person made, which the network would redraw."""
         painted = view.sample(self.held)[view.sample(part) > 0]
-        return self.is_on_stroke() or 2 * np.count_nonzero(painted) > painted.size
+        return self.is_on_stroke() or 2 * int(np.count_nonzero(painted)) > painted.size
 
     def found(self, view: View, part: Region, others: Region, own: Sequence[Click], must_touch: bool) -> Region:
         """What the network makes of the part."""

@@ -29,7 +29,7 @@ class FirstMasks:
         file = ModelFile(model)
         if file.spec.scaling != scaling:
             raise UsageError(f"first_masks_from, {model}, scales photos by {file.spec.scaling}; set scaling to that")
-        self.network = file.network().to(device).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = file.network().to(device).to(memory_format=torch.channels_last)
 
     @torch.no_grad()
     def __call__(self, photos: Tensor) -> Tensor:
