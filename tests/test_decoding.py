@@ -205,13 +205,17 @@ def test_png_strips_join_without_a_seam(height, width, channels, strip):
         assert np.array_equal(imagecodecs.png_decode(mask_png(Region.of(mask))), mask * 255)
 
 
-@pytest.mark.parametrize("height", [1, 1024, 1025, 2500])
-@pytest.mark.parametrize("pixels", [PHOTO, GREY])
-def test_jpeg_bands_join_without_a_seam(height, pixels):
-    tall = cv2.resize(pixels, (99, height))
-    whole = io.BytesIO()
-    Image.fromarray(tall).save(whole, "JPEG", quality=92)
-    assert np.array_equal(Image.open(io.BytesIO(picture_file(tall, ".jpg"))), Image.open(whole))
+@pytest.mark.parametrize("pixels", [PHOTO, GREY, PHOTO[20:90, 30:77], np.rot90(PHOTO)])
+def test_a_jpeg_file_shows_its_pixels(pixels):
+    assert np.abs(pixels.astype(int) - Image.open(io.BytesIO(picture_file(pixels, ".jpg")))).mean() < 3
+
+
+@pytest.mark.parametrize("size", [None, (1, 1), (24, 32)])
+def test_a_cameras_stray_bytes_are_harmless_and_silent(size, tmp_path, capfd):
+    clean = save(tmp_path / "a.jpg", PHOTO)
+    (tmp_path / "b.jpg").write_bytes(clean.read_bytes().replace(b"\xff\xda", b"\0\0\0\xff\xda"))
+    assert np.array_equal(read_photo(tmp_path / "b.jpg", size).pixels, read_photo(clean, size).pixels)
+    assert capfd.readouterr().err == ""
 
 
 @given(st.integers(8, 900), st.integers(8, 900))

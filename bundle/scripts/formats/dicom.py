@@ -107,9 +107,3 @@ def decompressed(frame: bytes, codec: str, dataset: Any) -> NDArray[Any]:
     values: NDArray[Any] = getattr(imagecodecs, f"{codec}_decode")(frame, **options)
     is_planar = is_colour and values.shape == (3, dataset.Rows, dataset.Columns)
     return np.moveaxis(values, 0, -1) if is_planar else values
-
-
-def encode_segmentation(*arguments: Any, **options: Any) -> bytes:
-    from . import dicom_seg
-
-    return dicom_seg.encode_segmentation(*arguments, **options)
