@@ -203,6 +203,9 @@ def test_png_strips_join_without_a_seam(height, width, channels, strip):
         assert np.array_equal(imagecodecs.png_decode(picture_file(pixels, ".png")), pixels)
         mask = MASK[30 : 30 + height, 30 : 30 + width]
         assert np.array_equal(imagecodecs.png_decode(mask_png(Region.of(mask))), mask * 255)
+        assert np.array_equal(png.read_png(imagecodecs.png_encode(mask * np.uint8(9)), None).values, mask * 9)
+        small = png.read_png(stream.getvalue(), (4, 6))
+        assert np.abs(small.values.astype(int) - Image.fromarray(pixels).reduce(small.step)).mean() < 2
 
 
 @pytest.mark.parametrize("pixels", [PHOTO, GREY, PHOTO[20:90, 30:77], np.rot90(PHOTO)])

@@ -8,7 +8,7 @@ import simplejpeg
 from ..errors import DermsegError
 from ..imaging.arrays import Pixels, Size
 from .pillow import exif_orientation, from_pillow, header_of
-from .raster import Raster, largest_step
+from .raster import Raster, largest_step, power_of_two
 
 LONGEST_SIDE = 65500
 COLOUR_SPACES = {"RGB": "RGB", "L": "GRAY"}  # simplejpeg's names for Pillow's
@@ -18,7 +18,7 @@ def read_jpeg(content: bytes, least: Size | None) -> Raster:
     image = header_of(content, "Jpeg")
     width, height = image.size
     # Decoding at a half, a quarter or an eighth of the size is several times faster.
-    step = min(8, 2 ** (largest_step((height, width), least).bit_length() - 1))
+    step = min(8, power_of_two(largest_step((height, width), least)))
     shape = -(-height // step), -(-width // step)
     try:
         pixels = simplejpeg.decode_jpeg(content, COLOUR_SPACES[image.mode], min_height=shape[0], min_width=shape[1])

@@ -1,9 +1,11 @@
 """PNG in and out. Most of a PNG library's time goes to zlib, so that part is done here, by ISA-L, in strips."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 
+import cv2
 import numpy as np
 from isal import igzip_lib, isal_zlib
 
@@ -12,11 +14,12 @@ from ..imaging.arrays import Pixels, Size
 from ..imaging.outline import Region
 from .limits import check_size
 from .pillow import deep_values, exif_orientation, from_pillow, header_of
-from .raster import Raster
+from .raster import Raster, largest_step, power_of_two
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
 CHANNELS = {0: 1, 2: 3, 6: 4}  # by the colour types that pyspng gives back as they are
+PIXEL_FORMATS = {1: "L", 3: "RGB", 4: "RGBA"}
 STRIP = 2**19  # bytes, which stay in the processor's cache
 ZLIB_HEADER, ADLER_MODULUS, LONGEST_BLOCK = b"\x78\x01", 65521, 65535
 UP = 2  # the filter that stores a row as its difference from the one above
@@ -55,27 +58,62 @@ def read_png(content: bytes, least: Size | None) -> Raster:
         return Raster(deep_values(content), exif_orientation(exif))
     if unusual:
         return from_pillow(header_of(content, "Png"), least)
-    return Raster(decoded(b"".join(stream), height, width, CHANNELS[colour_type]), exif_orientation(exif))
+    channels = CHANNELS[colour_type]
+    # A clear pixel's colour must not mix with its neighbours', so a picture with alpha stays whole.
+    step = 1 if channels == 4 else power_of_two(largest_step((height, width), least) // 2)
+    pixels = np.zeros((-(-height // step), -(-width // step), channels), np.uint8)
+    for top, strip in strips(Inflater(stream), height, width, channels, step):
+        small = halved(strip, step)
+        pixels[top // step :][: len(small)] = np.atleast_3d(small)
+    return Raster(pixels[..., 0] if channels == 1 else pixels, exif_orientation(exif), step=step, full=(height, width))
 
 
-def decoded(stream: bytes, height: int, width: int, channels: int) -> Pixels:
-    """libspng undoes the filters: each strip goes to it as an uncompressed PNG, below the last row that it gave."""
+class Inflater:
+    """Reads a zlib stream that lies in pieces. Fresh memory is slow, so neither it nor its content is ever whole."""
+
+    def __init__(self, pieces: Iterable[memoryview]) -> None:
+        self._pieces, self._inflate = iter(pieces), igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
+
+    def read(self, count: int) -> bytes:
+        parts = []
+        while count and not self._inflate.eof:
+            more = b"".join(islice(self._pieces, 16)) if self._inflate.needs_input else b""
+            parts.append(self._inflate.decompress(more, count))
+            if not more and not parts[-1]:
+                break
+            count -= len(parts[-1])
+        return b"".join(parts)
+
+
+def strips(stream: Inflater, height: int, width: int, channels: int, step: int) -> Iterator[tuple[int, Pixels]]:
+    """Each strip with its first row's number, but for those of a grey picture that are all 0, as most of a mask's are.
+
+    libspng undoes the filters: a strip goes to it as an uncompressed PNG, below the last row that it gave.
+    """
     import pyspng
 
-    pixels = np.empty((height, width * channels), np.uint8)
-    inflate, row_bytes = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB), 1 + width * channels
-    rows, above = max(4, STRIP // row_bytes), bytes(row_bytes)
-    for top in range(0, height, rows):
-        strip = pixels[top : top + rows]
-        filtered = b"" if inflate.eof else inflate.decompress(b"" if top else stream, len(strip) * row_bytes)
-        if len(filtered) < len(strip) * row_bytes:
+    row_bytes = 1 + width * channels
+    most, above = step * max(4, STRIP // row_bytes // step), bytes(row_bytes)
+    for top in range(0, height, most):
+        rows = min(most, height - top)
+        filtered = above + stream.read(rows * row_bytes)
+        if len(filtered) < (1 + rows) * row_bytes:
             raise DermsegError("damaged or cut off (it holds too few pixels)")
-        png = wrapped(uncompressed(above + filtered), 1 + len(strip), width, channels)
-        strip[:] = pyspng.load(png, {1: "L", 3: "RGB"}.get(channels))[1:].reshape(len(strip), -1)
-        above = b"\0" + strip[-1].tobytes()
-    if not inflate.eof:
-        inflate.decompress(b"", 1)  # It checks the sum at the stream's end.
-    return pixels if channels == 1 else pixels.reshape(height, width, channels)
+        if channels > 1 or np.frombuffer(filtered, np.uint8).reshape(-1, row_bytes)[:, 1:].max():
+            strip = pyspng.load(wrapped(uncompressed(filtered), 1 + rows, width, channels), PIXEL_FORMATS[channels])[1:]
+            above = b"\0" + strip[-1].tobytes()
+            yield top, strip
+    stream.read(1)  # At the stream's end its sum is checked.
+
+
+def halved(pixels: Pixels, step: int) -> Pixels:
+    """The mean of each square of `step` pixels, a power of two."""
+    if step > 1:
+        below, right = (-length % step for length in pixels.shape[:2])
+        pixels = np.asarray(cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_REPLICATE | cv2.BORDER_ISOLATED))
+    for _ in range(step.bit_length() - 1):
+        pixels = np.asarray(cv2.resize(pixels, None, fx=0.5, fy=0.5))
+    return pixels
 
 
 def uncompressed(content: bytes) -> bytes:

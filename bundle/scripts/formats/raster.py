@@ -50,6 +50,11 @@ def largest_step(shape: Size, least: Size | None) -> int:
     return max(1, min(min(shape) // least[0], max(shape) // least[1])) if least else 1
 
 
+def power_of_two(most: int) -> int:
+    """The largest up to `most`, and at least 1."""
+    return 1 << max(0, most.bit_length() - 1)
+
+
 def sample_of(values: NDArray[Any], count: int = 2**16) -> NDArray[Any]:
     """An even grid of about `count` pixels, or all of them."""
     step = max(1, int((values.shape[0] * values.shape[1] / count) ** 0.5))
