@@ -13,6 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 from dermseg.datasets.practice import draw
 from dermseg.datasets.truth import Truth
 from dermseg.imaging.pictures import EXTRA, FOUND, MISSED, TINT, comparison
+from dermseg.reports.predictions import most_in_doubt
 from dermseg.scoring.assessment import Assessment
 from dermseg.scoring.gallery import MOST_CARDS, Pictures, close_up
 from dermseg.scoring.scorecard import Scorecard
@@ -183,3 +184,9 @@ def test_only_the_worst_pictures_are_kept():
     for score in scores:
         card.add(Truth("a", None, None), Assessment({"jaccard": score}, pictures=Pictures(b"jpeg")))
     assert [row["jaccard"] for row, _ in card.worst()] == sorted(scores)[:MOST_CARDS]
+
+
+def test_a_flagged_photo_stays_on_a_full_page():
+    flagged = {"status": "review", "confidence": 0.95}
+    chosen = most_in_doubt([*[{"status": "ok", "confidence": 0.8}] * MOST_CARDS, flagged])
+    assert len(chosen) == MOST_CARDS and chosen[-1] is flagged

@@ -4,6 +4,8 @@ from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from pathlib import Path
 
+import cv2
+
 from ..reports.scores import ALWAYS_WRITTEN, PAGE, write_report, write_scores
 from ..scoring.folders import Scoring, score_folders
 from ..storage.results import result_folder
@@ -31,6 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(call: Namespace) -> int:
+    cv2.setNumThreads(0)  # The threads go to photos.
     scoring = Scoring(call.predicted, call.truth, call.baseline, call.table, call.by, call.photos, call.missing)
     with ExitStack() as held:
         folder = held.enter_context(result_folder(call.output, "-scores", ALWAYS_WRITTEN)) if call.output else None

@@ -39,6 +39,12 @@ def rank(row: Row) -> float:
     return 2 if row.get("confidence") is None else float(row["confidence"])
 
 
+def most_in_doubt(rows: Iterable[Row]) -> list[Row]:
+    """As many as a page holds. A photo can be flagged in spite of a high confidence, and must not fall off then."""
+    chosen = heapq.nsmallest(MOST_CARDS, rows, key=lambda row: (badge_of(row).tone not in ("warn", "bad"), rank(row)))
+    return sorted(chosen, key=rank)
+
+
 def pictures_for(mask_file: Path, photo_file: Path | None) -> Pictures | None:
     """As much as can still be read: the table, and not the report, is where a file's fault is told."""
     mask = photo = None
@@ -61,7 +67,7 @@ def predictions_report(
         remarks = [
             row.get("reason"),
             f"{lesions[mask]} lesions" if mask and lesions[mask] > 1 else "",
-            f"{row['decision']} by {row['reviewer']}" if row.get("reviewer") else "",
+            f"by {row['reviewer']}" if row.get("reviewer") else "",
         ]
         figures = {} if row.get("confidence") is None else {"Confidence": row["confidence"]}
         pictures = pictures_for(folder / mask, photos.get(mask)) if mask else None
@@ -77,5 +83,5 @@ def predictions_report(
         tally={badge: tally[badge] for badge in map(Badge._make, TONES.items()) if badge in tally},
         total=len(firsts),
         measure="confidence",
-        cards=list(in_order(card, heapq.nsmallest(MOST_CARDS, firsts, key=rank), threads)),
+        cards=list(in_order(card, most_in_doubt(firsts), threads)),
     )

@@ -53,12 +53,14 @@ def matched(folder: Path, scoring: Scoring, kind: str, notes: list[str]) -> dict
 
 
 def described(truths: Sequence[Truth], table: Path | None, by: Sequence[str], notes: list[str]) -> list[Truth]:
-    """With what the user's table says of each."""
+    """With what the user's table says of each. Adds notes on what a reader should know of them."""
     found = list(with_table(truths, table)) if table else list(truths)
     if table and not by and not any(truth.diagnosis or truth.group for truth in found):
         raise DermsegError(f"{table}: found no column of classes or groups; --by COLUMN takes any other")
     if table and (unlisted := sum(before is after for before, after in zip(truths, found, strict=True))):
         notes.append(f"{unlisted} photos are not in {table.name}")
+    if accepted := sum(truth.standing == "accepted" for truth in found):
+        notes.append(f"{accepted} true masks are a model's own, accepted unchanged; they flatter that model")
     check_columns(by, found)
     return found
 
