@@ -41,7 +41,9 @@ for title, pairs in (
         given, rest = np.split(random.permutation(len(pairs)), [MASKS])
         looseness = fit_looseness(seen[given], range(MASKS)).looseness
         results.append((*full[rest][:, [0, CANDIDATES.tolist().index(looseness)]].mean(0), looseness != 0))
+    best = full.mean(0).max()
     before, after, changed = np.mean(results, 0)
     print(
         f"{title}: {before:.4f} to {after:.4f} ({after - before:+.4f}); the outline changed in {changed:.0%} of draws"
     )
+    print(f"  the best single setting for all its photos gives {best:.4f}")

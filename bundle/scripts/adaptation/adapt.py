@@ -58,7 +58,7 @@ def describe(fit: Fit, count: int, spec: ModelSpec | None) -> list[str]:
         return [*lines, "The outline is unchanged. The confidence was too high on these masks, and was fitted again"]
     threshold = spec.threshold if spec.threshold == "isodata" else f"{spec.threshold:.3f}"
     way = "looser" if fit.looseness > 0 else "tighter"
-    moved = f"threshold {threshold}, border {spec.border:+.1%} of the lesion's radius"
+    moved = f"threshold {threshold}, border {spec.border:+.2%} of the photo's longer side"
     return [*lines, f"Outlines are now {way} ({moved}), and the confidence was fitted again"]
 
 

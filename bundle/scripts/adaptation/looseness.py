@@ -20,11 +20,11 @@ from ..scoring.statistics import Estimate, bootstrap
 from ..storage.spec import ModelSpec
 from .calibration import Sample
 
-STEPS = (1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 24)
+STEPS = (1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 24, 32)
 CANDIDATES = np.array([0, *STEPS, *(-step for step in STEPS)]) / 16
 # At a looseness of 1:
-LOGITS = 2.5  # the threshold's fall
-BORDER = 0.16  # the border's move outwards, as a share of the lesion's radius
+LOGITS = 3  # the threshold's fall
+BORDER = 0.02  # the border's move outwards, as a share of the photo's longer side
 COST = 0.3  # the Jaccard, summed over all photos, that it must gain to be chosen; it falls with the square
 
 

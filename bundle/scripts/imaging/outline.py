@@ -145,7 +145,7 @@ def recentred(probabilities: NDArray[Any], spec: ModelSpec) -> NDArray[Any]:
     )
     logits = to_logits(probabilities) - to_logits(np.array(threshold))
     if spec.border:
-        logits = spread(logits, spec.border * math.sqrt(np.count_nonzero(probabilities > 0.5) / math.pi))
+        logits = spread(logits, spec.border * max(probabilities.shape))
     return np.asarray(1 / (1 + np.exp(-logits)), np.float32)
 
 
