@@ -95,7 +95,7 @@ def beyond(mask, pixels):
 
 def test_a_whole_review_from_the_least_confident_photo_to_what_comes_next(review):
     tab = review.start(4, "--reviewer", "second reader")
-    queue = sorted(review.server.entries().values(), key=lambda entry: entry["confidence"])
+    queue = sorted(review.server.entries().values(), key=lambda entry: (entry["status"] == "ok", entry["confidence"]))
     first, second, third, last = (entry["name"] for entry in queue)
     expect(tab.page.locator("#list .name")).to_have_text([first, second, third, last])
     tab.open(first)
@@ -126,6 +126,17 @@ def test_a_whole_review_from_the_least_confident_photo_to_what_comes_next(review
     assert review.decisions() == {first: "accepted", second: "corrected", third: "unusable", last: "corrected"}
     expect(tab.page.locator("#done")).to_be_visible()
     expect(tab.page.locator("#done")).to_contain_text(f"dermseg adapt {review.output}")
+
+
+def test_flagged_photos_come_before_more_doubtful_ok_ones(review):
+    states = [("error", None), ("waiting", None), ("ok", 0.9), ("ok", 0.8), ("review", 0.95), ("no lesion", 0)]
+    entries = [{"id": at, "status": status, "confidence": value} for at, (status, value) in enumerate(states)]
+    order = """async (entries) => {
+        const queue = new (await import("/static/queue.js")).Queue();
+        queue.update(entries);
+        return queue.shown.map((entry) => entry.id);
+    }"""
+    assert review.start(1).page.evaluate(order, entries) == [5, 4, 3, 2, 1, 0]
 
 
 def test_clicks_brush_eraser_slider_and_undo(review):

@@ -21,8 +21,11 @@ export const FILTERS = {
 /** Whether a photo still waits for a decision. One that cannot be read holds nobody up. @param {Entry} entry */
 export const isOpen = (entry) => !entry.decision && entry.status !== "error";
 
-/** Photos with no confidence yet come last, and errors after them. @param {Entry} entry */
-const rank = (entry) => entry.confidence ?? (entry.status === "error" ? 3 : 2);
+// A flagged photo comes before every ok one, since its confidence may be the very thing that is wrong.
+const TIERS = { "no lesion": 0, review: 0, ok: 2, waiting: 4, error: 6 };
+
+/** Lowest for the photo that most needs a look. @param {Entry} entry */
+export const rank = (entry) => TIERS[entry.status] + (entry.confidence ?? 0);
 
 /** Sends "change" when an entry, the filter or the order does. */
 export class Queue extends EventTarget {

@@ -2,7 +2,7 @@
 
 import { find, make } from "./dom.js";
 import { report, say, warn } from "./notices.js";
-import { isOpen } from "./queue.js";
+import { isOpen, rank } from "./queue.js";
 import { drawThumbnail, loadThumbnail } from "./thumbnails.js";
 import { badge, confidenceOf, counted, nameTag, number } from "./words.js";
 
@@ -75,7 +75,7 @@ export class Sheet extends EventTarget {
 
     const passed = new Set(this.#turned.flat());
     const kept = new Set(first.map(({ entry }) => entry.id));
-    const worth = (/** @type {Entry} */ entry) => (kept.has(entry.id) ? 2 : 0) + (entry.confidence ?? 0);
+    const worth = (/** @type {Entry} */ entry) => (kept.has(entry.id) ? 10 : 0) + rank(entry);
     const waiting = this.#queue.ordered
       .filter((entry) => isOpen(entry) && entry.status !== "waiting" && !passed.has(entry.id))
       .sort((a, b) => worth(b) - worth(a));
