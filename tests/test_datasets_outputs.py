@@ -64,6 +64,12 @@ def test_a_list_and_a_score_take_only_reviewed_masks_too(tmp_path):
     assert [match.truth.name for match in match_masks(tmp_path / "out", tmp_path / "out").matches] == list(REVIEWED)
 
 
+def test_an_output_folder_keeps_the_split_that_its_photos_lie_in(tmp_path):
+    for seed, split in enumerate(("train", "test")):
+        call("predict", photo(tmp_path / f"{split}/{seed}.jpg", seed).parent, "-o", tmp_path / "out")
+    assert [pair.split for pair in sound(tmp_path / "out", include_predicted=True).values()] == ["train", "test"]
+
+
 def test_a_users_mask_outranks_a_prediction(tmp_path):
     predicted(tmp_path, tmp_path / "out")
     save(tmp_path / "masks/a.png", box())

@@ -17,8 +17,8 @@ from . import classes, layouts
 from .attaching import makers_of
 from .classes import Row, first, interpreted
 from .metadata import described, merged
-from .names import NameIndex, first_few, key_of, parts_of, place_of
-from .outputs import report_left_out
+from .names import NameIndex, first_few, key_of, parts_of
+from .outputs import is_truth, report_left_out
 from .truth import Dataset, MaskSource, Pair
 
 
@@ -67,11 +67,9 @@ class ListReader:
         found: StoredMask | None = self._stored_in(self.path(cell).parent).get(self.path(cell).name)
         return found
 
-    def is_truth(self, cell: str) -> bool:
+    def counts(self, cell: str) -> bool:
         stored = self.stored(cell)
-        if stored and (
-            stored.standing == "unusable" or (stored.standing == "predicted" and not self.include_predicted)
-        ):
+        if stored and not is_truth(stored, self.include_predicted):
             self.left_out[stored.mask.parent].append(stored)
             return False
         return True
@@ -100,7 +98,7 @@ class ListReader:
             raise DermsegError(f"{self.table}: the entry for {image} needs both an image and a mask")
         if len({self.path(cell) for cell, _ in entries}) < len(entries):
             raise DermsegError(f"{self.table}: lists {image} twice")
-        entries = [entry for entry in entries if self.is_truth(entry[0])]
+        entries = [entry for entry in entries if self.counts(entry[0])]
         if not entries:
             return None
         annotators = tuple(annotator.removeprefix("mask_") for _, annotator in entries)
@@ -112,9 +110,9 @@ class ListReader:
         masks = tuple(self.source(cell, image) for cell, _ in entries)
         stored = self.stored(entries[0][0])
         pair = Pair(name, self.path(image), masks[0], masks=masks, annotators=annotators)
-        return described(
-            replace(pair, standing=stored.standing, mm_per_pixel=stored.mm_per_pixel) if stored else pair, row
-        )
+        if stored:
+            pair = replace(pair, standing=stored.standing, mm_per_pixel=stored.mm_per_pixel)
+        return described(pair, row)
 
 
 def annotators_by_path(cells: Sequence[str]) -> tuple[str, ...]:
@@ -136,14 +134,6 @@ def short_names(images: Sequence[str]) -> list[str]:
         uses = Counter(names)
         absolute, depth = [number for number in absolute if uses[names[number]] > 1], depth + 1
     return names
-
-
-def with_folders_splits(pairs: Sequence[Pair]) -> list[Pair]:
-    """A list that gives no splits, of photos in train/ and test/, has those."""
-    splits = [place_of(pair.image.parent.parts).split for pair in pairs]
-    if any(pair.split for pair in pairs) or len(set(splits)) < 2:
-        return list(pairs)
-    return [replace(pair, split=split) for pair, split in zip(pairs, splits, strict=True)]
 
 
 def pair_list(table: Path, include_predicted: bool) -> Dataset:
@@ -174,4 +164,4 @@ def pair_list(table: Path, include_predicted: bool) -> Dataset:
         except DermsegError as error:
             problems.append(str(error))
     notes = [note for folder, masks in reader.left_out.items() for note in report_left_out(folder, masks)]
-    return Dataset(with_folders_splits(dataset.pairs), first_few(problems, 50), notes)
+    return Dataset(dataset.pairs, first_few(problems, 50), notes)

@@ -1,9 +1,13 @@
-"""What to say of an output folder's masks that are not truth."""
+"""Which masks of an output folder are truth, and what to say of the others."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..storage.ledger import StoredMask
+
+
+def is_truth(mask: StoredMask, include_predicted: bool) -> bool:
+    return mask.standing in ("accepted", "corrected") or (mask.standing == "predicted" and include_predicted)
 
 
 def report_left_out(folder: Path, masks: Sequence[StoredMask], option: bool = True) -> list[str]:

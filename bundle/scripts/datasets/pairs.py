@@ -1,5 +1,7 @@
 """A dataset as photos with their masks, from a folder, a file of polygons, a MONAI datalist or a CSV."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ..errors import UsageError
@@ -7,6 +9,7 @@ from ..formats.annotations import read_annotations
 from ..storage.ledger import is_output_folder
 from .folders import pair_drawings, pair_folder
 from .lists import pair_list
+from .names import place_of
 from .truth import Dataset, Pair
 
 __all__ = ["Dataset", "Pair", "find_dataset", "find_pairs"]
@@ -15,6 +18,14 @@ __all__ = ["Dataset", "Pair", "find_dataset", "find_pairs"]
 def stands_for_its_folder(file: Path) -> bool:
     """YOLO's data.yaml, and the table of an output folder."""
     return file.suffix.lower() in (".yaml", ".yml") or (file.name == "lesions.csv" and is_output_folder(file.parent))
+
+
+def with_folders_splits(pairs: Sequence[Pair]) -> list[Pair]:
+    """A list or an output folder that gives no splits, of photos that lie in train/ and test/, has those."""
+    splits = [place_of(pair.image.parent.parts).split for pair in pairs]
+    if any(pair.split for pair in pairs) or len(set(splits)) < 2:
+        return list(pairs)
+    return [replace(pair, split=split) for pair, split in zip(pairs, splits, strict=True)]
 
 
 def find_dataset(data: Path, include_predicted: bool = False) -> Dataset:
@@ -30,7 +41,7 @@ def find_dataset(data: Path, include_predicted: bool = False) -> Dataset:
     if not dataset.pairs and not dataset.problems:
         cause = f"has no masks to use. {'. '.join(dataset.notes)}" if dataset.notes else "holds no photos"
         return Dataset(problems=[f"{data}: {cause}"])
-    return dataset
+    return replace(dataset, pairs=with_folders_splits(dataset.pairs))
 
 
 def find_pairs(data: Path, include_predicted: bool = False) -> tuple[list[Pair], list[str]]:

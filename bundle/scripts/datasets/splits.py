@@ -6,10 +6,14 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from ..errors import DermsegError, UsageError
-from ..imaging.fingerprints import matches, twins
+from ..formats.photos import read_photo
+from ..imaging.arrays import Size
+from ..imaging.fingerprints import fingerprint, matches, twins
+from ..parallel import in_order
 from ..parts import parse_part
 from ..storage.spec import ModelSpec
 from .layouts import SPLITS
@@ -165,6 +169,22 @@ def names(examples: set[Example]) -> str:
     return some(sorted(example.pair.name for example in examples), 10)
 
 
+def repeated_in(training: Sequence[Pair], examples: set[Example], size: Size) -> set[Example]:
+    """Those of `examples` that are among the training photos, which are read only until all are found."""
+
+    def fingerprint_of(pair: Pair) -> str:
+        try:
+            return fingerprint(read_photo(pair.image, size).pixels)
+        except DermsegError:  # A fault in the training split need not stop an evaluation.
+            return ""
+
+    found: set[Example] = set()
+    prints = filter(None, in_order(fingerprint_of, training))
+    while found != examples and (batch := list(islice(prints, 100))):
+        found |= among(list(examples - found), batch)
+    return found
+
+
 def evaluation_split(
     data: Path,
     spec: ModelSpec,
@@ -201,11 +221,10 @@ def evaluation_split(
     notes = []
     seen = among(examples, spec.trained_on)
     if seen and split == "test":
-        training = survey_pairs([pair for pair in pairs if pair.split == "train"], read=read_only).examples
-        twins = among(list(seen), [example.fingerprint for example in training])
-        seen -= twins
-        if twins:
-            notes.append(f"Kept {len(twins)} that the official split itself repeats in training: {names(twins)}")
+        repeats = repeated_in([pair for pair in pairs if pair.split == "train"], seen, spec.size)
+        seen -= repeats
+        if repeats:
+            notes.append(f"Kept {len(repeats)} that the official split itself repeats in training: {names(repeats)}")
     if seen:
         notes.append(f"{'Kept' if keep_seen else 'Left out'} {len(seen)} that the model was trained on: {names(seen)}")
     examples = [example for example in examples if keep_seen or example not in seen]
