@@ -12,7 +12,6 @@ from PIL import ExifTags, Image
 from dermseg import DermsegError, Lesion, refine, segment
 from dermseg.datasets.practice import draw
 from dermseg.errors import UsageError
-from dermseg.formats.photos import TO_UPRIGHT
 from dermseg.imaging.outline import Region
 from dermseg.inference.clicks import MOST_CLICKS, Click, Corrections, paint, redraw
 
@@ -218,14 +217,13 @@ def test_a_small_lesion_in_a_large_photo_is_seen_close_up():
 
 
 @pytest.mark.parametrize("shape", [(300, 420), (420, 300)])
-@pytest.mark.parametrize("orientation", [1, 3, 5, 6, 8])
-def test_portrait_and_turned_photos_line_up(tmp_path, shape, orientation):
+@pytest.mark.parametrize(("orientation", "turns"), [(1, 0), (3, 2), (5, None), (6, 1), (8, 3)])
+def test_portrait_and_turned_photos_line_up(tmp_path, shape, orientation, turns):
     photo, truth = off_centre(shape)
-    exif, stored = Image.Exif(), Image.fromarray(photo)
+    exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = orientation
-    if orientation != 1:
-        stored = stored.transpose(TO_UPRIGHT[{6: 8, 8: 6}.get(orientation, orientation)])
-    stored.save(tmp_path / "photo.jpg", exif=exif, quality=95)
+    stored = np.rot90(photo, turns) if orientation != 5 else photo.swapaxes(0, 1)
+    save(tmp_path / "photo.jpg", stored, exif=exif, quality=95)
     start = as_predicted(tmp_path / "photo.jpg", shrunk(truth, 14))
     assert jaccard(start.mask, truth) < 0.85 < 0.93 < jaccard(refine(start, border=[rightmost(truth)]).mask, truth)
 
