@@ -1,9 +1,10 @@
 """PNG in and out. Most of a PNG library's time goes to zlib, so that part is done here, by ISA-L, in strips."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
+from typing import TypeAlias
 
 import cv2
 import numpy as np
@@ -16,6 +17,8 @@ from .limits import check_size
 from .pillow import deep_values, exif_orientation, from_pillow, header_of
 from .raster import Raster, largest_step, power_of_two
 
+Pieces: TypeAlias = Sequence[bytes | memoryview]
+
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
 CHANNELS = {0: 1, 2: 3, 6: 4}  # by the colour types that pyspng gives back as they are
@@ -25,14 +28,16 @@ ZLIB_HEADER, ADLER_MODULUS, LONGEST_BLOCK = b"\x78\x01", 65521, 65535
 UP = 2  # the filter that stores a row as its difference from the one above
 
 
-def chunk(kind: bytes, content: bytes) -> bytes:
-    checksum = isal_zlib.crc32(content, isal_zlib.crc32(kind))
-    return b"".join((struct.pack(">I", len(content)), kind, content, struct.pack(">I", checksum)))
+def chunk(kind: bytes, pieces: Pieces) -> Pieces:
+    checksum = isal_zlib.crc32(kind)
+    for piece in pieces:
+        checksum = isal_zlib.crc32(piece, checksum)
+    return [struct.pack(">I", sum(map(len, pieces))), kind, *pieces, struct.pack(">I", checksum)]
 
 
-def wrapped(stream: bytes, height: int, width: int, channels: int) -> bytes:
+def wrapped(stream: Pieces, height: int, width: int, channels: int) -> bytes:
     header = struct.pack(">IIBBBBB", width, height, 8, COLOUR_TYPES[channels], 0, 0, 0)
-    return b"".join((SIGNATURE, chunk(b"IHDR", header), chunk(b"IDAT", stream), chunk(b"IEND", b"")))
+    return b"".join([SIGNATURE, *chunk(b"IHDR", [header]), *chunk(b"IDAT", stream), *chunk(b"IEND", [])])
 
 
 def chunks(content: bytes) -> Iterator[tuple[bytes, memoryview]]:
@@ -74,15 +79,16 @@ class Inflater:
     def __init__(self, pieces: Iterable[memoryview]) -> None:
         self._pieces, self._inflate = iter(pieces), igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
 
-    def read(self, count: int) -> bytes:
+    def read(self, count: int) -> list[bytes]:
         parts = []
         while count and not self._inflate.eof:
-            more = b"".join(islice(self._pieces, 16)) if self._inflate.needs_input else b""
-            parts.append(self._inflate.decompress(more, count))
-            if not more and not parts[-1]:
+            more = b"".join(islice(self._pieces, 8)) if self._inflate.needs_input else b""
+            part = self._inflate.decompress(more, count)
+            if not more and not part:
                 break
-            count -= len(parts[-1])
-        return b"".join(parts)
+            parts.append(part)
+            count -= len(part)
+        return parts
 
 
 def strips(stream: Inflater, height: int, width: int, channels: int, step: int) -> Iterator[tuple[int, Pixels]]:
@@ -96,10 +102,10 @@ def strips(stream: Inflater, height: int, width: int, channels: int, step: int) 
     most, above = step * max(4, STRIP // row_bytes // step), bytes(row_bytes)
     for top in range(0, height, most):
         rows = min(most, height - top)
-        filtered = above + stream.read(rows * row_bytes)
-        if len(filtered) < (1 + rows) * row_bytes:
+        filtered = [above, *stream.read(rows * row_bytes)]
+        if sum(map(len, filtered)) < (1 + rows) * row_bytes:
             raise DermsegError("damaged or cut off (it holds too few pixels)")
-        if channels > 1 or np.frombuffer(filtered, np.uint8).reshape(-1, row_bytes)[:, 1:].max():
+        if channels > 1 or np.frombuffer(b"".join(filtered), np.uint8).reshape(-1, row_bytes)[:, 1:].max():
             strip = pyspng.load(wrapped(uncompressed(filtered), 1 + rows, width, channels), PIXEL_FORMATS[channels])[1:]
             above = b"\0" + strip[-1].tobytes()
             yield top, strip
@@ -108,20 +114,23 @@ def strips(stream: Inflater, height: int, width: int, channels: int, step: int) 
 
 def halved(pixels: Pixels, step: int) -> Pixels:
     """The mean of each square of `step` pixels, a power of two."""
-    if step > 1:
-        below, right = (-length % step for length in pixels.shape[:2])
+    below, right = (-length % step for length in pixels.shape[:2])
+    if below or right:
         pixels = np.asarray(cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_REPLICATE | cv2.BORDER_ISOLATED))
     for _ in range(step.bit_length() - 1):
         pixels = np.asarray(cv2.resize(pixels, None, fx=0.5, fy=0.5))
     return pixels
 
 
-def uncompressed(content: bytes) -> bytes:
+def uncompressed(parts: Iterable[bytes]) -> Pieces:
     pieces: list[bytes | memoryview] = [ZLIB_HEADER]
-    for start in range(0, len(content), LONGEST_BLOCK):
-        block = memoryview(content)[start : start + LONGEST_BLOCK]
-        pieces += [struct.pack("<?HH", start + len(block) == len(content), len(block), len(block) ^ 0xFFFF), block]
-    return b"".join([*pieces, struct.pack(">I", isal_zlib.adler32(content))])
+    adler = 1
+    for part in parts:
+        adler = isal_zlib.adler32(part, adler)
+        for start in range(0, len(part), LONGEST_BLOCK):
+            block = memoryview(part)[start : start + LONGEST_BLOCK]
+            pieces += [struct.pack("<BHH", 0, len(block), len(block) ^ 0xFFFF), block]
+    return [*pieces, struct.pack("<BHH", 1, 0, 0xFFFF), struct.pack(">I", adler)]
 
 
 def png_file(pixels: Pixels) -> bytes:
@@ -134,7 +143,7 @@ def png_file(pixels: Pixels) -> bytes:
         strip[0, 1:] = part[0] - lines[top - 1] if top else part[0]
         np.subtract(part[1:], part[:-1], out=strip[1 : len(part), 1:])
         pieces.append(deflate.compress(strip[: len(part)].data))
-    return wrapped(b"".join([*pieces, deflate.flush()]), height, width, lines.shape[1] // width)
+    return wrapped([*pieces, deflate.flush()], height, width, lines.shape[1] // width)
 
 
 @lru_cache(maxsize=32)
@@ -169,4 +178,4 @@ def mask_png(region: Region) -> bytes:
         pieces.append(deflate.compress(strip[: len(part)].data))
         adler = isal_zlib.adler32(strip[: len(part)].data, adler)
     pieces += [deflate.flush(isal_zlib.Z_FULL_FLUSH), blank(below), deflate.flush()]
-    return wrapped(b"".join(pieces) + struct.pack(">I", after_zeros(adler, below)), height, width, 1)
+    return wrapped([*pieces, struct.pack(">I", after_zeros(adler, below))], height, width, 1)
