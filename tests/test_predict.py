@@ -9,6 +9,7 @@ from helpers import call, contents, jaccard, load, off_centre, python, rows, sav
 
 import dermseg
 from dermseg.datasets.practice import draw
+from dermseg.predictions import segmenting
 
 
 @pytest.fixture
@@ -163,3 +164,15 @@ def test_names_stay_text_and_photos_named_like_masks_count(tmp_path, out):
 )
 def test_wrong_calls_exit_2_and_write_nothing(wrong, photos, out):
     assert call("predict", photos, *wrong, "-o", out).status == 2 and not out.exists()
+
+
+def test_worker_processes_write_what_threads_write(photos, out, tmp_path, monkeypatch):
+    (photos / "d.jpg").write_bytes(b"")
+    (photos / "e.bmp").write_bytes((photos / "a.bmp").read_bytes())
+    call("predict", photos, "-o", tmp_path / "threads", "--overlay", "--threshold", 0.3)
+    monkeypatch.setattr(segmenting, "MOST_THREADS", 1)
+    monkeypatch.setattr(segmenting, "PHOTOS_A_PROCESS", 1)
+    monkeypatch.setattr(segmenting, "on_a_thread", None)
+    done = call("predict", photos, "-o", out, "--overlay", "--threshold", 0.3, "--threads", 2)
+    assert done.status == 1 and "d.jpg: the file is empty" in done.err
+    assert contents(out) | {".dermseg.jsonl": b""} == contents(tmp_path / "threads") | {".dermseg.jsonl": b""}

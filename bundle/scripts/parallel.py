@@ -1,10 +1,10 @@
-"""Threads over photos. Pillow, OpenCV and ONNX Runtime release the interpreter lock while they work."""
+"""Work on several photos at once. The decoders, OpenCV and ONNX Runtime release the interpreter lock."""
 
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -21,12 +21,18 @@ def in_order(work: Callable[[Item], Result], items: Iterable[Item], threads: int
     if threads == 1:
         yield from map(work, items)
         return
-    pool = ThreadPoolExecutor(threads)
+    yield from through(ThreadPoolExecutor(threads), work, items, threads)
+
+
+def through(
+    pool: Executor, work: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Generator[Result, None, None]:
+    """Shuts the pool down at the end."""
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) >= 4 * threads:
+            if len(pending) >= 4 * workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

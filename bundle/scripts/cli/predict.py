@@ -4,11 +4,10 @@ from pathlib import Path
 
 import cv2
 
-from ..errors import DermsegError
 from ..inference.segmenter import Segmenter
-from ..parallel import in_order, with_progress
-from ..predictions.job import Job, Task
+from ..predictions.job import Job
 from ..predictions.outputs import Extras
+from ..predictions.segmenting import segment_all
 from ..reports.standing import report_name, update_report
 from ..storage.ledger import Method
 from .arguments import add_models, add_output, add_pictures, count, page, part, probability
@@ -49,15 +48,7 @@ def run(call: Namespace) -> int:
         if call.report is True:
             job.folder.journal.check_free(report_name(job))
         print(f"Model {segmenter.label}, on {segmenter.device}")
-
-        def work(task: Task) -> None:
-            try:
-                job.save(task, segmenter(task.path))
-            except DermsegError as error:
-                job.fail(task, error)
-
-        for _ in with_progress(in_order(work, job.todo, call.threads), len(job.todo), "segmenting"):
-            pass
+        segment_all(job, segmenter, call.threads)
         statuses = job.finish(call.threads)
         for error in job.errors():
             print(f"error: {error}", file=sys.stderr)

@@ -37,10 +37,10 @@ def textures(pixels: Pixels, lightness: Pixels) -> NDArray[Any]:
 def signs(pixels: Pixels, small_photo: Pixels, mask: Mask) -> list[float]:
     """Of the lesion, its border, a ring around it, and the rest of the picture."""
     lab = np.asarray(cv2.cvtColor(small_photo, cv2.COLOR_RGB2Lab))
-    lightness = np.ascontiguousarray(lab[..., 0])
+    lightness = np.ascontiguousarray(lab[..., 0], np.uint8)
     lesion = (thumbnail(mask * np.uint8(255)) > 0).view(np.uint8)
     border, ring = cv2.morphologyEx(lesion, cv2.MORPH_GRADIENT, NEAR), cv2.dilate(lesion, FAR) - lesion
-    rest = cv2.erode(cv2.inRange(lightness, RIM, PAGE), NEAR) * (1 - lesion)  # type: ignore[call-overload]
+    rest = cv2.erode(cv2.inRange(lightness, RIM, PAGE), NEAR) * (1 - lesion)
     (inside, inner_spread), (around, outer_spread) = (cv2.meanStdDev(lab, mask=part) for part in (lesion, ring))
     maps = textures(pixels, lightness)
     return [

@@ -8,19 +8,18 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from ..errors import DermsegError
-from ..formats.encoding import mask_file, mask_name
+from ..formats.encoding import mask_name
 from ..inference.lesion import Lesion
 from ..parallel import in_order
 from ..parts import parse_part
-from ..storage.journal import checksum, checksum_of
 from ..storage.ledger import Method, Record, State
 from ..storage.models import identity
-from ..storage.origins import Origin, Trails, content_id, place_id, stamp
-from .folder import ConflictError, OutputFolder
+from ..storage.origins import Origin, Trails, content_id, stamp
+from .folder import OutputFolder
 from .inputs import find_inputs
 from .naming import name_photos
 from .outputs import Extras, probability_name
-from .records import described, stored_lesion, time_text
+from .records import Prediction, described, prediction_of, stored_lesion, time_text
 from .scales import millimetres
 from .table import Listing
 
@@ -154,23 +153,20 @@ class Job:
     def _trail(self, task: Task) -> str:
         return self._trails.to(os.path.dirname(task.path))
 
-    def origin(self, task: Task) -> Origin:
-        path = task.path
-        try:
-            whole = checksum(Path(path))
-        except OSError:
-            whole = None
-        return Origin(task.name, place_id(path), content_id(path), stamp(path), whole, task.batch, self._trail(task))
-
     def scale(self, task: Task, earlier: Record | None) -> float | None:
         if earlier and (earlier.by_ruler or task.mm_per_pixel is None):
             return earlier.mm_per_pixel
         return task.mm_per_pixel
 
     def new_record(self, task: Task, state: State | None) -> Record:
-        """With no mask yet. What was asked for a photo once stays asked for, so a shorter call removes nothing."""
+        """With no mask yet."""
+        blank = self.blank(task, state)
+        return blank._replace(origin=blank.origin.as_now(task.path))
+
+    def blank(self, task: Task, state: State | None) -> Record:
+        """What was asked for a photo once stays asked for, so a shorter call removes nothing."""
         earlier = state.record if state else None
-        record = Record(task.stem, 0, self.origin(task), self.method)
+        record = Record(task.stem, 0, Origin(task.name, batch=task.batch, trail=self._trail(task)), self.method)
         if earlier and earlier.by_ruler and not earlier.origin.is_unchanged(task.path):
             earlier = earlier._replace(by_ruler=False, mm_per_pixel=None)
         return record._replace(
@@ -181,18 +177,16 @@ class Job:
         )
 
     def save(self, task: Task, lesion: Lesion) -> None:
-        """Does nothing if a person has got to the mask since the job began."""
-        state = self.folder.state(task.stem)
-        if state and state.standing != "predicted":
-            self.refresh(task)
-            return
-        mask = mask_file(lesion.region, Path(task.path))
-        record = self.new_record(task, state)._replace(checksum=checksum_of(mask))
-        record, pictures = described(record, lesion, task.path)
-        try:
-            self.folder.commit(state, record, mask, pictures)
-        except ConflictError:
-            self.refresh(task)
+        self.store(task, prediction_of(self.blank(task, self.folder.state(task.stem)), lesion, task.path))
+
+    def store(self, task: Task, prediction: Prediction) -> None:
+        """Leaves the mask alone if a person has got to it since the job began."""
+        with self.folder.lock_of(task.stem):
+            state = self.folder.state(task.stem)
+            if state and state.standing != "predicted":
+                self.refresh(task)
+            else:
+                self.folder.commit(state, *prediction)
 
     def refresh(self, task: Task) -> None:
         """Brings a mask's record, rows and pictures up to date, and takes in an edit. The mask stays as it is."""

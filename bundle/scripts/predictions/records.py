@@ -5,14 +5,32 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
+from ..formats.encoding import mask_file
 from ..inference.lesion import Lesion
+from ..storage.journal import checksum_of
 from ..storage.ledger import Record
 from .outputs import Extras, pictures_of, probability_name, rows_of
 
 
 def time_text(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+class Prediction(NamedTuple):
+    """All that a photo adds to its folder, ready to write."""
+
+    record: Record
+    mask: bytes
+    pictures: dict[str, bytes]
+
+
+def prediction_of(blank: Record, lesion: Lesion, photo: str) -> Prediction:
+    mask = mask_file(lesion.region, Path(photo))
+    record = blank._replace(origin=blank.origin.as_now(photo), checksum=checksum_of(mask))
+    record, pictures = described(record, lesion, photo)
+    return Prediction(record, mask, pictures)
 
 
 def stored_lesion(photo: str, mask: Path, record: Record) -> Lesion:

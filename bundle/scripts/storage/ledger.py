@@ -162,5 +162,11 @@ def stored_masks(folder: Path) -> Iterator[StoredMask]:
         else:
             problem = f"cannot find {origin.name}; `dermseg predict PHOTOS -o` this folder notes where the photos are"
         yield StoredMask(
-            origin.name, folder / state.record.mask, state.standing, state.record.mm_per_pixel, photo, not photo and bool(candidates), problem
+            origin.name,
+            folder / state.record.mask,
+            state.standing,
+            state.record.mm_per_pixel,
+            photo,
+            not photo and bool(candidates),
+            problem,
         )

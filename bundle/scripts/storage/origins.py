@@ -45,12 +45,18 @@ class Origin(NamedTuple):
     """A photo, as it was when its mask was made or last looked over."""
 
     name: str  # as the table shows it
-    place: str
-    content: str
-    stamp: str
+    place: str = ""
+    content: str = ""
+    stamp: str = ""
     checksum: int | None = None  # of the whole file
     batch: str | None = None  # the place of the folder that it was given in
     trail: str | None = None
+
+    def as_now(self, path: str) -> "Origin":
+        """With what the file at `path` is now; nothing, if it cannot be read."""
+        content = content_id(path)
+        whole = checksum(Path(path)) if content else None
+        return self._replace(place=place_id(path), content=content, stamp=stamp(path), checksum=whole)
 
     def is_unchanged(self, path: str) -> bool:
         if stamp(path) == self.stamp:
