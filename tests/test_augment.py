@@ -1,51 +1,94 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from helpers import off_centre
 from hypothesis import given
 from hypothesis import strategies as st
+from monai.data import MetaTensor
+from monai.transforms import Compose
 
 from dermseg.workflow import augment
 from dermseg.workflow.depthwise import FastDepthwise
 
 MASKS = torch.tensor(off_centre((48, 64))[1]).float().repeat(4, 1, 1, 1)
 SEEDS = st.integers(0, 9999)
+EVERY_STEP = [
+    augment.RandomView(180, 0.1, (0.8, 1.3), 1.3, 0.5),
+    augment.RandomBareSkin(1),
+    augment.RandomInsideLesion(1),
+    augment.RandomClutter(1),
+    augment.RandomMargin(1),
+    augment.RandomColour(0.3, 0.3, 0.3, 0.1, 0.5),
+    augment.RandomTan(1),
+    augment.RandomDarkCorners(1),
+]
 
 
-def batch(seed):
-    """Photos that are their masks, so that any parting of the two shows."""
+def changed(step, seed, masks=MASKS):
+    """The photos are their masks, so that any parting of the two shows."""
     torch.manual_seed(seed)
-    return MASKS.repeat(1, 3, 1, 1), MASKS.clone()
+    result = step({"image": masks.repeat(1, 3, 1, 1), "label": masks.clone()})
+    return result["image"], result["label"]
 
 
 @given(SEEDS)
 def test_photo_and_mask_move_together(seed):
-    photos, masks = augment.RandomView(180, 0.1, (0.8, 1.3), 1.3, 0.5)(*batch(seed))
+    photos, masks = changed(EVERY_STEP[0], seed)
     assert torch.equal(photos[:, :1], masks) and not torch.equal(masks, MASKS)
 
 
 @given(SEEDS)
 def test_a_rotated_disc_stays_round(seed):
-    torch.manual_seed(seed)
     y, x = torch.meshgrid(torch.arange(48) - 23.5, torch.arange(96) - 47.5, indexing="ij")
     disc = (torch.hypot(x, y) < 9).float()[None, None]
-    turned = augment.RandomView(180, 0, (1, 1))(disc.repeat(1, 3, 1, 1), disc)[1]
+    turned = changed(augment.RandomView(180, 0, (1, 1)), seed, disc)[1]
     assert (turned - disc)[..., 24:72].abs().sum() < 0.12 * disc.sum()
 
 
+@pytest.mark.parametrize(("step", "value"), [(augment.RandomBareSkin(1), 0), (augment.RandomInsideLesion(1), 1)])
 @given(SEEDS)
-def test_bare_skin_holds_no_lesion(seed):
-    for photo, mask in zip(*augment.RandomBareSkin(1)(*batch(seed)), strict=True):
-        assert torch.equal(photo[:1], mask)
+def test_a_patch_is_all_skin_or_all_lesion_in_photo_and_mask(step, value, seed):
+    masks = torch.full((4, 1, 48, 64), float(value))
+    masks[..., :8, :8] = 1 - value
+    photos, masks = changed(step, seed, masks)
+    assert (masks == value).all() and (photos - value).abs().mean() < 0.005
 
 
-@pytest.mark.parametrize(
-    "step", [augment.RandomColour(0.3, 0.3, 0.3, 0.1, 0.5), augment.RandomClutter(1), augment.RandomDarkCorners(1)]
-)
+def test_a_photo_with_no_such_patch_stays():
+    stripes = (torch.arange(64) % 4 < 2).float().expand(4, 1, 48, 64)
+    assert torch.equal(changed(augment.RandomBareSkin(1), 0, stripes)[1], stripes)
+
+
 @given(SEEDS)
-def test_values_stay_in_range(step, seed):
-    photos, masks = step(*batch(seed))
-    assert photos.min() >= 0 and photos.max() <= 1 and (masks <= MASKS).all()
-    assert not torch.equal(photos, batch(seed)[0])
+def test_a_margin_is_plain_and_no_part_of_the_lesion(seed):
+    for photo, mask in zip(*changed(augment.RandomMargin(1), seed, torch.ones(4, 1, 48, 64)), strict=True):
+        page = photo[:, mask[0] == 0]
+        assert (photo[:, mask[0] > 0] > 0.999).all() and (page == page[:, :1]).all() and mask.any()
+
+
+@pytest.mark.parametrize("count", [1, 7])
+def test_a_rare_step_comes_as_often_as_it_says(count):
+    whole = torch.ones(count, 1, 4, 4)
+    emptied = [1 - changed(augment.RandomClutter(0.2), seed, whole)[1].mean() for seed in range(700 // count)]
+    assert sum(emptied) / len(emptied) == pytest.approx(0.2, abs=0.04)
+
+
+@pytest.mark.parametrize("step", EVERY_STEP, ids=lambda step: type(step).__name__)
+@given(SEEDS)
+def test_each_is_a_dictionary_transform_that_keeps_values_in_range_and_its_input_whole(step, seed):
+    torch.manual_seed(seed)
+    photo, mask = torch.rand(3, 48, 64), MASKS[0].clone()
+    item = {"photo": MetaTensor(photo.clone()), "mask": mask, "other": "kept"}
+    result = Compose([replace(step, keys=("photo", "mask"))])(item)
+    assert result["other"] == "kept" and torch.equal(item["photo"], photo) and torch.equal(mask, MASKS[0])
+    for key in ("photo", "mask"):
+        assert result[key].shape == item[key].shape and 0 <= result[key].min() <= result[key].max() <= 1 + 1e-6
+
+
+@pytest.mark.parametrize("step", EVERY_STEP[3:], ids=lambda step: type(step).__name__)
+def test_each_changes_the_photo(step):
+    assert (changed(step, 0, MASKS / 2 + 0.25)[0] - (MASKS / 2 + 0.25)).abs().mean() > 0.01
 
 
 @given(st.sampled_from([(3, 2), (5, 1), (5, 2)]), st.integers(1, 9), st.integers(1, 9))

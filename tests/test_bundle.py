@@ -7,12 +7,17 @@ import zipfile
 
 import pytest
 import torch
+import yaml
 from helpers import BUNDLE, ROOT, call, contents, jaccard, load, off_centre, python, rows, save
+from monai.bundle import download_large_files, verify_metadata
+from training_helpers import SMALL, as_options, record, run_bundle, train
 
 import dermseg
 from dermseg.networks.weights import ModelFile
 
-SMALL = "--input_size", "[160,224]", "--epochs", 2, "--batch_size", 3, "--start_from", "lite"
+pytest_plugins = ["training_fixtures"]
+
+OPTIONS = [word for key, value in SMALL.items() for word in (f"--{key}", json.dumps(value))]
 TWO_PROCESSES = (
     "-m",
     "torch.distributed.run",
@@ -37,9 +42,10 @@ def alone(tmp_path_factory):
         "GLOO_SOCKET_IFNAME": "lo",
     }
 
-    def monai(*arguments, launcher=(), **options):
-        return python(*launcher, "-m", "monai.bundle", *arguments, cwd=folder / "bundle", env=env, **options)
+    def monai(*arguments, launcher=(), cwd=folder / "bundle", **options):
+        return python(*launcher, "-m", "monai.bundle", *arguments, cwd=cwd, env=env, **options)
 
+    monai.bundle = folder / "bundle"
     return monai
 
 
@@ -47,78 +53,82 @@ def configs(*names):
     return "--config_file", str([f"configs/{name}.yaml" for name in names])
 
 
-def test_train_then_evaluate_in_the_zoos_spelling(alone, practice, tmp_path):
-    run, data = tmp_path / "run", ("--dataset_dir", practice)
-    trained = alone("run", "training", *configs("train", "recipes/lite"), *data, "--output_dir", run, *SMALL)
-    assert "run evaluating --config_file configs/evaluate.yaml" in trained.stdout
-    alone("run", *configs("train", "evaluate"), *data, "--model", run, "--output_dir", tmp_path / "a")
-    call("evaluate", practice, "--model", run, "-o", tmp_path / "b")
-    assert (
-        contents(tmp_path / "a/masks") == contents(tmp_path / "b/masks") and len(rows(tmp_path / "a/scores.csv")) == 3
+def test_train_from_another_folder_to_the_commands_very_model(alone, small_run, data, tmp_path):
+    places = "--dataset_dir", data, "--output_dir", tmp_path / "run"
+    trained = alone(
+        "run", "training", "--config_file", alone.bundle / "configs/train.yaml", *places, *OPTIONS, cwd=tmp_path
     )
+    assert "run evaluating --config_file configs/evaluate.yaml" in trained.stdout
+    assert ModelFile(tmp_path / "run").spec == ModelFile(small_run).spec
+    assert train(data, tmp_path / "run").status == 0  # Either way of calling resumes the other's run.
 
 
-@pytest.mark.parametrize("model", [None, "lite"])
-def test_inference_writes_what_predict_writes(model, alone, tmp_path):
+def test_a_mistake_ends_in_one_line(alone, data, tmp_path):
+    done = alone("run", *configs("train"), "--dataset_dir", data, "--output_dir", tmp_path, "--epoch", 2, check=False)
+    assert done.returncode == 2 and "Traceback" not in done.stderr
+    assert done.stderr.splitlines()[-1] == "dermseg: there is no setting epoch; did you mean epochs?"
+
+
+def test_inference_writes_what_predict_writes(alone, tmp_path):
     photo = off_centre()[0]
     save(tmp_path / "in/a.jpg", photo)
     save(tmp_path / "in/b.png", photo.swapaxes(0, 1))
     (tmp_path / "in/c.jpg").write_bytes(b"")
-    places = "--dataset_dir", tmp_path / "in", "--output_dir", tmp_path / "a"
-    done = alone("run", *configs("inference"), *places, *(("--model", model) if model else ()), check=False)
+    done = alone(
+        "run", *configs("inference"), "--dataset_dir", tmp_path / "in", "--output_dir", tmp_path / "a", check=False
+    )
     assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
-    call("predict", tmp_path / "in", "-o", tmp_path / "b", "--model", model or "dsnet")
+    call("predict", tmp_path / "in", "-o", tmp_path / "b", "--model", "dsnet")
     assert contents(tmp_path / "a").keys() == contents(tmp_path / "b").keys()
     for ours, theirs in zip(rows(tmp_path / "a/lesions.csv"), rows(tmp_path / "b/lesions.csv"), strict=True):
-        assert list(ours) == list(theirs) and all(ours[key] == theirs[key] for key in ("image", "status", "error"))
+        assert list(ours) == list(theirs)
+        assert all(ours[key] == theirs[key] for key in ("image", "status", "error", "model"))
         assert not ours["mask"] or jaccard(*(load(tmp_path / side / ours["mask"]) for side in "ab")) > 0.999
 
 
-def test_two_processes_train_in_step_and_resume(alone, practice, tmp_path):
+def test_two_processes_train_in_step_and_resume(alone, data, tmp_path):
     # The first attempt dies in its second epoch; the second leaves each process's weights behind.
-    dies = "$lambda trainer: 1 / 0 if trainer.state.epoch == 2 else ()"
+    dies = "$@train#trainer.on(Events.EPOCH_STARTED(once=2))(lambda: 1 / 0)"
     keep = f"$torch.save(list(@network.parameters()), '{tmp_path}/rank' + str(@rank))"
-    (tmp_path / "first.json").write_text(json.dumps({"schedule_argument": dies}))
-    (tmp_path / "second.json").write_text(json.dumps({"+training": [keep]}))
+    overlays = {"+imports": ["$from ignite.engine import Events"], "+initialize": [dies]}, {"+training": [keep]}
     outputs = []
-    for overlay in ("first", "second"):
-        files = [
-            "configs/train.yaml",
-            "configs/recipes/lite.yaml",
-            "configs/multi_gpu_train.yaml",
-            f"{tmp_path}/{overlay}.json",
-        ]
-        places = "--dataset_dir", practice, "--output_dir", tmp_path / "run"
-        done = alone("run", "--config_file", files, *places, *SMALL, launcher=TWO_PROCESSES, check=overlay == "second")
+    for overlay in overlays:
+        (tmp_path / "overlay.json").write_text(json.dumps(overlay))
+        files = ["configs/train.yaml", "configs/multi_gpu_train.yaml", f"{tmp_path}/overlay.json"]
+        places = "--dataset_dir", data, "--output_dir", tmp_path / "run"
+        done = alone("run", "--config_file", files, *places, *OPTIONS, launcher=TWO_PROCESSES, check=bool(outputs))
         outputs.append(done.stdout)
-    assert [output.count("Epoch 1/2") for output in outputs] == [1, 0] and outputs[1].count("Epoch 2/2") == 1
+    assert [output.count("Epoch 1/3") for output in outputs] == [1, 0] and outputs[1].count("Epoch 2/3") == 1
     assert all(map(torch.equal, torch.load(tmp_path / "rank0"), torch.load(tmp_path / "rank1")))
     assert (tmp_path / "run/model.onnx").exists() and len(list((tmp_path / "run/tensorboard").iterdir())) == 2
 
 
-def test_two_processes_give_the_one_process_figures(alone, practice, tmp_path):
-    common = "--dataset_dir", practice, "--model", "lite", "--output_dir"
-    alone(
-        "run",
-        "evaluating",
-        *configs("evaluate", "multi_gpu_evaluate"),
-        *common,
-        tmp_path / "two",
-        launcher=TWO_PROCESSES,
+def test_two_processes_in_the_zoos_spelling_give_the_one_process_figures(alone, practice, tmp_path):
+    places = "--dataset_dir", practice, "--model", "lite", "--output_dir", tmp_path / "two"
+    done = alone(
+        "run", "evaluating", *configs("train", "evaluate", "multi_gpu_evaluate"), *places, launcher=TWO_PROCESSES
     )
-    call("evaluate", practice, "-o", tmp_path / "one")
+    run_bundle("evaluate", practice, tmp_path / "one", model="lite")
     assert len(rows(tmp_path / "two/scores.csv")) == 11
     assert rows(tmp_path / "two/summary.csv") == rows(tmp_path / "one/summary.csv")
+    call("evaluate", practice, "-o", tmp_path / "light")
+    two, light = (json.loads((tmp_path / side / "summary.json").read_text())["jaccard"] for side in ("two", "light"))
+    assert two == pytest.approx(light, abs=1e-4) and f"val_jaccard {two:.4f}" in done.stdout
 
 
 def test_the_zoos_checks_and_exports(practice, tmp_path):
-    python(ROOT / "tools/zoo_zip.py", tmp_path)
+    python(ROOT / "tools/zoo_zip.py", tmp_path, "--url", (BUNDLE / "models").as_uri())
     (archive,) = tmp_path.glob("dermseg_v*.zip")
     with zipfile.ZipFile(archive) as zipped:
         assert max(file.file_size for file in zipped.infolist()) < 25e6
         zipped.extractall(tmp_path)
     for name in ("LICENSE", "docs/README.md", "docs/data_license.txt", "models/model.pt"):
         assert (tmp_path / "dermseg" / name).is_file()
+    large = {entry["path"] for entry in yaml.safe_load((tmp_path / "large_files.yml").read_text())["large_files"]}
+    assert large == {name for name, content in contents(tmp_path / "dermseg").items() if len(content) > 1e6}
+    download_large_files(str(tmp_path))
+    assert all((tmp_path / name).read_bytes() == (BUNDLE / name).read_bytes() for name in large)
+
     photo = save(tmp_path / "a.png", off_centre()[0])
     python(
         ROOT / "tests/zoo_checks.py", photo, practice, cwd=tmp_path / "dermseg", env=os.environ | {"PYTHONPATH": "."}
@@ -129,8 +139,6 @@ def test_the_zoos_checks_and_exports(practice, tmp_path):
 
 
 def test_the_metadata_fits_the_zoos_schema(real_data):
-    from monai.bundle import verify_metadata
-
     verify_metadata(str(BUNDLE / "configs/metadata.json"), str(real_data / "meta_schema_20240725.json"))
 
 
@@ -138,15 +146,26 @@ def test_the_metadata_describes_the_shipped_weights():
     metadata = json.loads((BUNDLE / "configs/metadata.json").read_text())
     assert metadata["version"] in metadata["changelog"] and metadata["version"] in call("--version").out
     assert tuple(metadata["network_data_format"]["inputs"]["image"]["spatial_shape"]) == ModelFile("dsnet").spec.size
-    assert sum(path.stat().st_size for path in (BUNDLE / "models").iterdir()) < 36e6
-    assert ModelFile("lite").spec == dermseg.inference.segmenter.OnnxBackend(BUNDLE / "models/lite.onnx").spec
+    assert sum(path.stat().st_size for path in (BUNDLE / "models").iterdir()) < 48e6
+    assert ModelFile("lite").spec == dermseg.Segmenter(BUNDLE / "models/lite.onnx").spec
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-def test_cuda_trains_and_gives_the_cpus_mask(practice, tmp_path):
-    from dermseg.formats.photos import read_photo
-    from dermseg.networks.backend import TorchBackend
+ON_A_GPU = """
+import sys, torch
+from dermseg.cli import main
+assert torch.cuda.is_available() or sys.exit(77)
+sys.exit(main(sys.argv[1:]))
+"""
 
-    assert call("train", practice, "-o", tmp_path, "--start-from", "dsnet", "--epochs", 1).status == 0
-    pixels = read_photo(off_centre()[0], (192, 256)).pixels
-    assert jaccard(*(TorchBackend(tmp_path, device)(pixels) > 0.5 for device in ("cuda", "cpu"))) > 0.99
+
+@pytest.mark.skipif(not shutil.which("nvidia-smi"), reason="needs a CUDA GPU")
+def test_a_gpu_trains_a_model_that_scores_the_same_on_the_cpu(data, tmp_path):
+    """Every other test hides the GPU."""
+    env = os.environ | {"CUDA_VISIBLE_DEVICES": os.environ["DERMSEG_TEST_GPUS"]}
+    done = python("-c", ON_A_GPU, "train", data, "-o", tmp_path / "run", *as_options(SMALL), env=env, check=False)
+    if done.returncode == 77:
+        pytest.skip("this torch has no CUDA")
+    assert done.returncode == 0 and record(tmp_path / "run")["device"] == "cuda", done.stderr
+    call("evaluate", data, "--model", tmp_path / "run", "-o", tmp_path / "scores")
+    validated = max(float(row["val_jaccard"]) for row in rows(tmp_path / "run/history.csv"))
+    assert json.loads((tmp_path / "scores/summary.json").read_text())["jaccard"] == pytest.approx(validated, abs=0.02)

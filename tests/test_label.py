@@ -10,11 +10,13 @@ import time
 import numpy as np
 import pytest
 import requests
-from helpers import BUNDLE, ROOT, TINY, call, jaccard, load, off_centre, save
+from helpers import ROOT, jaccard, load, off_centre, save
 from PIL import Image
+from training_helpers import record, same_weights, train
 
 import dermseg
 from dermseg.datasets.practice import draw
+from dermseg.networks.weights import ModelFile
 
 pytestmark = pytest.mark.label
 
@@ -74,13 +76,24 @@ def test_list_infer_correct_train_and_infer_again(server, tmp_path):
 
     labels = {str(seed): draw(seed, (150, 200))[1] for seed in range(5)}
     labels |= {"plain": off_centre()[1], "turned": np.rot90(off_centre()[1], -1)}
-    for name, mask in labels.items():
-        content = save(tmp_path / "label.png", mask.astype(np.uint8)).read_bytes()
-        server("PUT", "/datastore/label", params={"image": name, "tag": "final"}, files={"label": ("a.png", content)})
 
-    for round_number in (1, 2):
-        server("POST", "/train/dermseg", params={"run_sync": "true"}, json={"max_epochs": 1})
-        trained = dermseg.Segmenter(served / f"runs/round-{round_number}/model.pt")(studies / "plain.jpg").mask
-        assert jaccard(infer("plain"), trained) > 0.999 and not np.array_equal(trained, first)
-    assert (served / "runs/original/model.json").read_bytes() == (BUNDLE / "models/model.json").read_bytes()
-    assert call("train", studies, "-o", tmp_path / "run", *TINY).status == 0
+    def train_on(names, round_number):
+        for name in names:
+            file = "a.png", save(tmp_path / "label.png", labels[name].astype(np.uint8)).read_bytes()
+            server("PUT", "/datastore/label", params={"image": name, "tag": "final"}, files={"label": file})
+        server("POST", "/train/dermseg", params={"run_sync": "true"}, json={"max_epochs": 3})
+        run = served / f"runs/round-{round_number}"
+        assert jaccard(infer("plain"), dermseg.Segmenter(run / "model.pt")(studies / "plain.jpg").mask) > 0.999
+        return record(run)["photos"]
+
+    # The app's own split of one or two labels leaves nothing to validate on.
+    assert train_on(["0"], 1)["training"] == ["0.bmp"]
+    assert train_on(["1"], 2) == {"training": ["0.bmp"], "unlabelled": [], "validation": ["1.bmp"]}
+    assert "0.bmp" in train_on(["2", "plain", "turned"], 3)["training"]
+    assert not np.array_equal(infer("plain"), first)
+    original, served_first = ModelFile(served / "runs/original"), ModelFile("dsnet")
+    assert same_weights(original.weights, served_first.weights)
+
+    # Two of the seven photos have no label yet.
+    assert train(studies, tmp_path / "run", epochs=1).status == 0
+    assert sum(map(len, record(tmp_path / "run")["photos"].values())) == 5

@@ -27,5 +27,6 @@ networks = {
 item = inference.parser.get_parsed_content("preprocessing")({"image": sys.argv[1]})
 for name, network in networks.items():
     with torch.no_grad():
-        outlined = inference.parser.get_parsed_content("postprocessing")({**item, "pred": network(item["image"][None])})
+        logits = network(item["image"][None])[0]
+    outlined = inference.parser.get_parsed_content("postprocessing")({**item, "pred": logits})
     Image.fromarray(outlined["lesion"].mask).save(Path("..", f"{name}.png"))

@@ -27,7 +27,7 @@ if not (call.app / "main.py").exists():
 for part in ("configs", "scripts"):
     shutil.copytree(ROOT / "bundle" / part, bundle / part, dirs_exist_ok=True)
 if not (bundle / "models").exists():
-    shutil.copytree(ROOT / "bundle" / "models", bundle / "models", ignore=shutil.ignore_patterns("lite.*"))
+    shutil.copytree(ROOT / "bundle" / "models", bundle / "models", ignore=shutil.ignore_patterns("lite.*", "*.onnx"))
 
 settings.MONAI_LABEL_DATASTORE_FILE_EXT = [f"*{form}" for suffix in SUFFIXES for form in (suffix, suffix.upper())]
 # By default any web page that is open in a browser on this machine could read the photos.

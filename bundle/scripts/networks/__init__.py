@@ -17,7 +17,7 @@ from .teacher import BaseTeacher, Teacher
 from .unet import UNet
 
 # A model file can name only these. None of MONAI's here reads a file or downloads, whatever its arguments.
-STOCK = ("AttentionUnet", "BasicUNet", "DynUNet", "SegResNet", "SegResNetDS", "UNet", "VNet")
+STOCK = ("AttentionUnet", "BasicUNet", "DynUNet", "SegResNet", "SegResNetDS", "UNet")
 NETWORKS: dict[str, type[nn.Module]] = {
     "dsnet": DSNet,
     "lite": Lite,

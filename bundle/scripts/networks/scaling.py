@@ -134,9 +134,3 @@ def after_unit(scaling: str | list[Step]) -> transforms.Compose:
     steps = scaling_steps(scaling)
     back = {**UNIT, "a_max": 1, "b_max": 255}
     return in_monai(steps[1:] if steps[:1] == [UNIT] else [back, *steps], "image")
-
-
-def scale(photos: Tensor, scaling: str) -> Tensor:
-    """Takes (N, 3, H, W) photos from 0 to 1."""
-    scaled: Tensor = in_torch(SCALINGS[scaling][1:]).to(photos.device)(photos)
-    return scaled

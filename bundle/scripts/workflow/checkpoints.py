@@ -37,6 +37,8 @@ class Checkpoints:
             if state["format"] == 1:  # It had no state for the early stopping.
                 stalled = sum(row["epoch"] > best_epoch for row in self.history if "val_jaccard" in row)
                 state["stopping"] = {"counter": stalled, "best_score": best_epoch, "threshold_mode": "abs"}
+            if state["trainer"]["epoch_length"] != trainer.state.epoch_length:
+                raise ValueError
             Checkpoint.load_objects(self.parts, state)
         except (KeyError, RuntimeError, ValueError):
             raise DermsegError(f"{self.run.checkpoint}: not a checkpoint of this run") from None

@@ -81,11 +81,10 @@ def settings_of(config: ConfigParser, keys: Iterable[str], without: Collection[s
 
 
 def differences(before: Settings, now: Settings) -> list[str]:
-    return [
-        f"{name} was {before.get(name, 'not set')}, now {now.get(name, 'not set')}"
-        for name in {**before, **now}
-        if before.get(name) != now.get(name)
-    ]
+    """Changed values come first: what was added or removed mostly follows from them."""
+    changed = [name for name in before | now if before.get(name) != now.get(name)]
+    changed.sort(key=lambda name: name not in before or name not in now)
+    return [f"{name} was {before.get(name, 'not set')}, now {now.get(name, 'not set')}" for name in changed]
 
 
 def declaration_of(config: ConfigParser, built: object) -> ConfigComponent | None:

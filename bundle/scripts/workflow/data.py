@@ -21,6 +21,7 @@ from ..formats.photos import read_photo
 from ..imaging.arrays import Pixels, Size
 from ..imaging.fingerprints import matches
 from ..networks.weights import ModelFile
+from ..storage.spec import ModelSpec
 
 Item = dict[str, Any]
 log = logging.getLogger("dermseg")
@@ -49,15 +50,23 @@ class Datalist:
 
 
 def recorded_split(
-    examples: Sequence[Example], fold: str | None, held_out: Sequence[str]
+    examples: Sequence[Example], fold: str | None, spec: ModelSpec
 ) -> tuple[list[Example], list[Example]]:
-    """The split of a run of format 1, from the fingerprints that its model holds."""
-    pool = [example for example in examples if example.pair.split in ("train", None)]
-    official = [example for example in examples if example.pair.split == "validation"]
-    if official and not fold:
-        return pool, official
-    found = {index for index, _ in matches([example.fingerprint for example in pool], held_out, turned=False)}
-    return [example for index, example in enumerate(pool) if index not in found], [pool[i] for i in sorted(found)]
+    """The split of a run of format 1. Its checksums were of photos as that release decoded them; fingerprints last."""
+
+    def found(photos: Sequence[Example], fingerprints: Sequence[str]) -> list[Example]:
+        indices = {index for index, _ in matches([photo.fingerprint for photo in photos], fingerprints, turned=False)}
+        return [photos[index] for index in sorted(indices)]
+
+    training = [example for example in examples if example.pair.split in ("train", None)]
+    validation = [example for example in examples if example.pair.split == "validation"]
+    if fold or not validation:
+        validation = found(training, spec.held_out)
+        held_out = set(validation)
+        training = [example for example in training if example not in held_out]
+    if found(training, spec.trained_on) != training or len(found(validation, spec.held_out)) != len(spec.held_out):
+        raise UsageError("the run in this folder was trained on other photos; choose a new folder")
+    return training, validation
 
 
 def read_datalist(
@@ -67,18 +76,18 @@ def read_datalist(
     include_predicted: bool,
     start: ModelFile | None,
     teachers: Sequence[ModelFile],
-    held_out_before: Sequence[str] | None,
+    format_1_model: ModelSpec | None,
 ) -> Datalist:
     """Checks the whole dataset first. That one reading of each photo also leaves its small copy for every epoch."""
     found = survey(required(dataset_dir, "dataset_dir"), size, include_predicted)
     for note in found.notes:
         log.info("%s", note)
     examples = found.require_sound()
-    if held_out_before is None:
+    if format_1_model is None:
         taught = [photo for teacher in teachers for photo in teacher.spec.trained_on]
         training, validation = training_split(examples, fold, start.spec if start else None, taught)
     else:
-        training, validation = recorded_split(examples, fold, held_out_before)
+        training, validation = recorded_split(examples, fold, format_1_model)
     if warnings := found.warnings():
         log.warning("Warning: %s (`dermseg check` lists all %d)", warnings[0], len(warnings))
     return Datalist.of(examples, training, validation)

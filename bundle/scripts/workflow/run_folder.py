@@ -12,6 +12,7 @@ from ..errors import DermsegError, UsageError
 from ..networks.weights import ModelFile
 from ..storage.files import MARK, write_json
 from ..storage.locks import locked
+from ..storage.spec import ModelSpec
 from .config import Settings, differences
 from .data import required
 
@@ -31,10 +32,10 @@ FORMAT_1 = {
 
 
 def from_format_1(stored: dict[str, Any]) -> Settings:
-    settings = {name: stored[name] for name in ("epochs", "seed", "training photos")}
+    settings = {name: stored[name] for name in ("epochs", "seed")}
     for group, names in FORMAT_1.items():
         settings |= {name: value for name, value in zip(names, stored[group] or (), strict=False) if name}
-    return settings | {"validation photos": stored["validation"]}
+    return settings
 
 
 class RunFolder:
@@ -68,9 +69,9 @@ class RunFolder:
         stored = self.stored()
         return stored is not None and stored["format"] == 1
 
-    def held_out_before(self) -> list[str] | None:
+    def format_1_model(self) -> ModelSpec | None:
         """A run of format 1 chose its validation photos by another rule, and goes on with them."""
-        return ModelFile(self.model).spec.held_out if self.is_format_1 else None
+        return ModelFile(self.model).spec if self.is_format_1 else None
 
     @contextmanager
     def claimed(self, settings: Settings) -> Iterator[None]:

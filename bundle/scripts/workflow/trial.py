@@ -1,16 +1,19 @@
 """Tries a run's parts on one batch, so that what cannot work fails before the first epoch and not after the last."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any
 
 import torch
+from ignite.metrics import Metric
+from monai.data import decollate_batch
 
 from ..errors import DermsegError, UsageError, first_cause
 from ..networks.export import predictor_graph
 from ..storage.spec import ModelSpec
 from .mistakes import one_line
+from .validation import keep_loss_inputs
 
 
 @contextmanager
@@ -35,12 +38,26 @@ def forward(engine: Any, network: torch.nn.Module, stage: str) -> tuple[torch.Te
 
 
 @torch.no_grad()
-def try_parts(spec: ModelSpec, network: torch.nn.Module, trainer: Any, validator: Any) -> None:
+def try_parts(
+    spec: ModelSpec,
+    network: torch.nn.Module,
+    trainer: Any,
+    validator: Any,
+    postprocessing: Any,
+    metrics: Mapping[str, Metric],
+) -> None:
     network = deepcopy(network)  # Its running statistics stay as they are.
     logits, masks = forward(trainer, network.train(), "training")
     with trying("the loss fails"):
         trainer.loss_function(logits, masks).mean()
-    forward(validator, network.eval(), "validation")
+    logits, masks = forward(validator, network.eval(), "validation")
+    output = {"pred": logits, "label": masks}
+    keep_loss_inputs(output)
+    with trying("postprocessing fails"):
+        outputs = [postprocessing(one) for one in decollate_batch(output)]
+    for name, metric in metrics.items():
+        with trying(f"the metric {name} fails"):
+            metric.update(metric._output_transform(outputs))
     if spec.arguments or spec.window or spec.smoothing or not isinstance(spec.scaling, str):
         with trying("this model cannot be exported to ONNX"):
             predictor_graph(network.cpu(), spec)
