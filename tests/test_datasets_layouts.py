@@ -157,6 +157,11 @@ def test_only_a_whole_folder_without_masks_is_left_out(tmp_path):
     assert "4.jpg: a photo without a mask" in problem(touch(tmp_path, "a/images/4.jpg"))
 
 
+def test_voc_has_masks_for_only_some_photos(tmp_path):
+    write(tmp_path / "ImageSets/Segmentation/train.txt", "a")
+    assert len(sound(touch(tmp_path, "JPEGImages/a.jpg", "JPEGImages/b.jpg", "SegmentationClass/a.png"))) == 1
+
+
 def test_a_partly_labelled_studies_folder_is_a_dataset(tmp_path):
     touch(tmp_path, "a.jpg", "b.jpg", "c.jpg", "labels/final/a.nii.gz", "labels/original/b.png")
     assert list(sound(tmp_path)) == ["a.jpg"] and "Left out 2 photos" in find_dataset(tmp_path).notes[0]

@@ -51,9 +51,12 @@ def test_a_longer_name_is_another_photo_where_the_rest_match_exactly(tmp_path):
     [
         (["truth/a.png", "pred/a.png", "pred/a.bmp"], "keep one"),
         (["truth/a.png", "truth/a.bmp", "pred/a.png"], "Keep one"),
+        (["truth/train/a.png", "truth/test/a.png", "pred/a.png"], "Keep one"),
+        (["truth/p1/a.png", "truth/p2/a.png", "pred/a.png"], "Keep one"),
+        (["truth/a.png", "pred/b.png"], "CSV"),
     ],
 )
-def test_two_masks_for_one_photo_are_an_error(names, cause, tmp_path):
+def test_masks_that_cannot_be_paired_are_an_error(names, cause, tmp_path):
     with pytest.raises(DermsegError, match=cause):
         matched(touch(tmp_path, *names))
 

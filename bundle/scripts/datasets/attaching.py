@@ -80,7 +80,7 @@ def attach(masks: Iterable[Found], index: NameIndex) -> Attached:
 
 def names_somebody(maker: str) -> bool:
     """`masks_anna` and `masks2` do; `masks`, `GroundTruth` and `masks_old` do not."""
-    if words(maker) & layouts.NOT_ANNOTATORS:
+    if words(maker) & layouts.NOT_ANNOTATORS or split_named(maker):
         return False
     return bool(words(maker) - layouts.LIST_WORDS or maker.lower() == "ann" or re.search(r"\d|[^\x00-\x7f]", maker))
 

@@ -109,7 +109,7 @@ def sketch(photo: Photo, mask: Mask) -> Sketch:
 
 
 def jaccard(a: Mask, b: Mask) -> float:
-    return float(np.count_nonzero(a & b) / max(1, np.count_nonzero(a | b)))
+    return int(np.count_nonzero(a & b)) / max(1, int(np.count_nonzero(a | b)))
 
 
 def is_uneven(mask: Mask) -> bool:

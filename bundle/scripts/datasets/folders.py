@@ -85,7 +85,7 @@ def pair_folder(root: Path, include_predicted: bool) -> Dataset:
     for folder, masks in outputs.items():
         pairing.add_output(folder, masks, include_predicted)
     for path in {path.parent for path in pairing.paths}:
-        if (path / "labels" / "final").is_dir():  # MONAI Label's studies
+        if any((path / mark).is_dir() for mark in layouts.PARTLY_LABELLED):
             pairing.in_progress.add(path)
     pairing.report_unpaired()
     if len(pairing.masks) < len(pairing.paths):  # They may have held the missing masks.

@@ -46,13 +46,17 @@ ASIDES = {
     "Cellpose flows and predictions": r"_(flows|cp_masks|cp_output)$",
 }
 
-# Masks that differ only by one of these are versions of one mask, and not the work of several annotators.
+# Masks that differ only by one of these are versions of one mask, or of namesakes, and not by several annotators.
 NOT_ANNOTATORS = frozenset(
     (
         *("pred", "preds", "predicted", "prediction", "predictions", "output", "outputs", "results", "auto", "lesion"),
         *("old", "new", "backup", "copy", "final", "original", "raw", "resized", "corrected", "v"),
+        *("p", "pat", "patient", "case", "subject", "visit", "site", "batch", "fold"),
     )
 )
+
+# Seen from a folder of photos, what shows that only some of them are meant to have masks.
+PARTLY_LABELLED = ("labels/final", "../ImageSets/Segmentation")  # MONAI Label, VOC
 
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),

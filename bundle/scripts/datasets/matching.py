@@ -221,6 +221,12 @@ def match_masks(predicted: Path, truth: Path) -> Matching:
         raise DermsegError("\n  ".join(first_few(found.problems)))
     if not predictions or not truths:
         raise UsageError(". ".join([f"found no masks in {truth if predictions else predicted}", *found.notes]))
+    if not chosen:
+        raise DermsegError(
+            f"none of the {len(truths)} true masks, such as {truths[0].name}, has a prediction, such as "
+            f"{predictions[0].origin}. A prediction's name holds its photo's. For other names, give as the truth a CSV "
+            "with the columns image, for the prediction's name, and mask"
+        )
     matches = [Match(one, chosen[number].source if number in chosen else None) for number, one in enumerate(truths)]
     return Matching(matches, len(predictions) - len(chosen), found.notes)
 

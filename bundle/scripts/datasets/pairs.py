@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..errors import UsageError
 from ..formats.annotations import read_annotations
+from ..formats.opening import is_picture
 from ..storage.ledger import is_output_folder
 from .folders import pair_drawings, pair_folder
 from .lists import pair_list
@@ -32,6 +33,8 @@ def find_dataset(data: Path, include_predicted: bool = False) -> Dataset:
     """`include_predicted` takes an output folder's unreviewed masks for truth."""
     if not data.exists():
         raise UsageError(f"{data}: no such file or folder")
+    if data.is_file() and is_picture(data):
+        raise UsageError(f"{data}: a single picture; give the folder that holds the photos and their masks")
     if data.is_dir() or stands_for_its_folder(data):
         dataset = pair_folder(data if data.is_dir() else data.parent, include_predicted)
     elif (drawings := read_annotations(data)) is not None:
