@@ -173,6 +173,10 @@ def test_a_mask_is_not_given_to_a_namesake_elsewhere(other, tmp_path):
     assert f"{other}: a mask without a photo" in problem(tmp_path)
 
 
+def test_masks_alone_are_no_dataset(tmp_path):
+    assert "2 masks and no photos" in problem(touch(tmp_path, "masks/a.png", "masks/b.png"))
+
+
 def test_when_nothing_pairs_one_message_gives_the_rule(tmp_path):
     touch(tmp_path, *(name for n in range(30) for name in (f"images/{n}.jpg", f"masks/task-{n}-tag.png")))
     assert all(word in problem(tmp_path) for word in ("30 photos", "30 masks", "_mask", "CSV"))

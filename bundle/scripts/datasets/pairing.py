@@ -119,6 +119,9 @@ class Pairing:
     def report_unpaired(self) -> None:
         notes, problems = self.dataset.notes, self.dataset.problems
         bare = [n for n in range(len(self.paths)) if n not in self.masks and n not in self.explained]
+        if self.orphans and not self.paths:
+            problems.append(f"{self.data}: holds {len(self.orphans)} masks and no photos; put those in it, as images/")
+            return
         if not self.masks and (self.orphans or (bare and not self.explained)):
             photos = f"{len(bare)} photos" + (f", such as {self.names[bare[0]]}," if bare else "")
             masks = f"{len(self.orphans)} masks" + (f", such as {self.orphans[0].origin}," if self.orphans else ",")
