@@ -12,6 +12,7 @@ from monai.metrics import compute_hausdorff_distance, compute_roc_auc
 from scipy import ndimage, stats
 
 from dermseg.datasets.practice import draw
+from dermseg.scoring.assessment import scores_of
 from dermseg.scoring.metrics import METRICS, border_distance, overlap_scores
 from dermseg.scoring.statistics import Roc, bootstrap, level_counts, paired_difference, sign_flip_test
 
@@ -41,6 +42,19 @@ def test_identities_between_the_metrics(a, b):
     assert scores["dice"] == pytest.approx(2 * scores["jaccard"] / (1 + scores["jaccard"]))
     assert scores["sensitivity"] == overlap_scores(~a, ~b)["specificity"]
     assert scores["jaccard"] == overlap_scores(b, a)["jaccard"]
+
+
+@given(arrays(bool, (2, 4, 5)), st.integers(0, 3), st.integers(0, 3))
+def test_scoring_only_the_lesions_box_changes_nothing(masks, before, after):
+    a, b = (np.pad(mask, (before, after)) for mask in masks)
+    assert scores_of(a, b, True) == overlap_scores(a, b) | {"hd95": border_distance(a, b), "lesion_share": b.mean()}
+
+
+def test_sampling_a_large_photo_keeps_its_auc():
+    photo, truth = draw(4, (900, 1200))
+    levels, truth = 255 - photo[..., 0], np.roll(truth, 99)
+    exact = Roc.from_counts([np.bincount(levels[side], minlength=256) for side in (~truth, truth)]).auc
+    assert exact < 0.99 and Roc.from_counts(level_counts(levels, truth)).auc == pytest.approx(exact, abs=1e-3)
 
 
 @pytest.mark.filterwarnings("ignore")

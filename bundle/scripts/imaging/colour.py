@@ -8,7 +8,7 @@ import numpy as np
 from .arrays import Mask, Pixels
 from .outline import Region
 
-MOST_PIXELS = 250_000
+MOST_PIXELS = 100_000
 RING_WIDTH = 0.25  # of the square root of the lesion's area
 RIM_LIGHTNESS = 10  # Darker than this is a lens's rim, not skin.
 COLOUR_MEASURES = ("l_mean", "a_mean", "b_mean", "l_std", "a_std", "b_std", "contrast", "skin_ita")

@@ -16,7 +16,7 @@ Spacing = tuple[float, float]
 
 QUICK = ("area", "box_x", "box_y", "box_width", "box_height", "centre_x", "centre_y", "touches_frame", "area_mm2")
 COSTLY = ("diameter", "perimeter", "compactness", "asymmetry", "diameter_mm", "perimeter_mm", *COLOUR_MEASURES)
-MOST_MIRRORED = 250_000  # lesion pixels; a larger lesion is sampled
+MOST_MIRRORED = 100_000  # lesion pixels; a larger lesion is sampled
 
 
 def quick_measures(region: Region, spacing: Spacing | None) -> Measures:

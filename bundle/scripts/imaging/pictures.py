@@ -101,5 +101,9 @@ def cut_out(
 
 def cut_out_mask(region: Region, margin: float = CROP_MARGIN, square: bool = False, size: int | None = None) -> Pixels:
     """The mask that goes with `cut_out`'s picture, as 0 and 255."""
-    piece = cut_out(region.pixels(), region, margin, square, size)
-    return np.asarray(cv2.threshold(piece, 127, 255, cv2.THRESH_BINARY)[1], np.uint8)
+    check_crop(margin, size)
+    square = square or size is not None
+    rows, columns = around(region, margin, square)
+    shape = rows.stop - rows.start, columns.stop - columns.start
+    piece = Region(region.patch, region.top - rows.start, region.left - columns.start, shape).pixels()
+    return np.asarray((squared(piece, size) > 127) * np.uint8(255)) if square else piece

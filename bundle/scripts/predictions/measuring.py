@@ -110,7 +110,9 @@ def measure(data: Path, output: Path, extras: Extras, scale: float | Path | None
         rows: list[Row] = [{}]
         try:
             photo = read_photo(task.pair.image)
-            lesion = Lesion.from_region(photo, Region.of(read_source(task.mask, photo.shape, strict=not task.pair.is_vouched_for)))
+            lesion = Lesion.from_region(
+                photo, Region.of(read_source(task.mask, photo.shape, strict=not task.pair.is_vouched_for))
+            )
             rows = [row | task.standing for row in rows_of(lesion, extras, task.mm_per_pixel)]
             shelf.put(task, lesion.region, pictures_of(lesion, task.pair.image, task.stem, extras))
             failure, message = {}, ""

@@ -14,7 +14,7 @@ from ..formats.photos import Photo
 from ..imaging.arrays import Mask, Pixels
 from ..imaging.colour import colour_measures
 from .gallery import Pictures, View, comparison_pictures, small_size
-from .metrics import border_distance, overlap_scores
+from .metrics import border_distance, overlap_scores, window_of
 from .statistics import level_counts
 
 Row = dict[str, Any]
@@ -31,9 +31,13 @@ class Assessment:
     pictures: Pictures | None = None
 
 
-def scores_of(predicted: Mask, truth: Mask, with_border: bool) -> Row:
-    scores: Row = overlap_scores(predicted, truth)
-    return scores | {"hd95": border_distance(predicted, truth)} if with_border else scores
+def scores_of(predicted: Mask, truth: Mask, fully: bool) -> Row:
+    window, pixels = window_of([predicted, truth]), truth.size
+    predicted, truth = predicted[window], truth[window]
+    scores: Row = overlap_scores(predicted, truth, pixels)
+    if fully:
+        scores |= {"hd95": border_distance(predicted, truth), "lesion_share": int(np.count_nonzero(truth)) / pixels}
+    return scores
 
 
 def by_annotator(truth: Truth, masks: list[Mask]) -> dict[str, Mask]:
@@ -48,11 +52,11 @@ def agreements_of(drawn: Mapping[str, Mask]) -> list[Row]:
     return rows
 
 
-def assess(predicted: Mask, truth: Mask, drawn: Mapping[str, Mask], with_border: bool = False) -> Assessment:
+def assess(predicted: Mask, truth: Mask, drawn: Mapping[str, Mask], fully: bool = False) -> Assessment:
     """`drawn` holds each annotator's mask by name, and is empty where the truth names no annotators."""
-    scores = scores_of(predicted, truth, with_border)
+    scores = scores_of(predicted, truth, fully)
     annotators = [
-        {"annotator": name, **(scores if len(drawn) == 1 else scores_of(predicted, mask, with_border))}
+        {"annotator": name, **(scores if len(drawn) == 1 else scores_of(predicted, mask, fully))}
         for name, mask in drawn.items()
     ]
     agreements = agreements_of(drawn)
@@ -66,8 +70,7 @@ def assess_fully(
     predicted: Mask, truth: Mask, drawn: Mapping[str, Mask], photo: Photo | None, levels: Pixels | None
 ) -> Assessment:
     """Adds what a report needs. `levels` are the upright probabilities, at any size."""
-    assessment = assess(predicted, truth, drawn, with_border=True)
-    assessment.scores["lesion_share"] = int(np.count_nonzero(truth)) / truth.size
+    assessment = assess(predicted, truth, drawn, fully=True)
     if photo:
         size = small_size(truth.shape)
         colours = colour_measures(View().of_photo(photo, size), View().of_mask(truth, size))

@@ -110,7 +110,7 @@ def score_folders(scoring: Scoring, fully: bool = False) -> Scorecard:
         else:
             assessment = assess(predicted, true, drawn)
         if scoring.baseline:
-            assessment.baseline = scores_of(others[truth.name].read()[0], true, with_border=fully)
+            assessment.baseline = scores_of(others[truth.name].read()[0], true, fully)
         return assessment
 
     def attempt(truth: Truth) -> Assessment | str:

@@ -1,5 +1,8 @@
 """The ISIC challenge's metrics, for one photo."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -16,32 +19,42 @@ def ratio(part: int, total: int) -> float:
     return part / total if total else 1.0
 
 
-def overlap_scores(predicted: Mask, truth: Mask) -> dict[str, float]:
+def overlap_scores(predicted: Mask, truth: Mask, pixels: int | None = None) -> dict[str, float]:
+    """Give the whole photo's number of `pixels` if the masks are cut to their `window_of`."""
+    pixels = pixels or truth.size
     both, in_predicted, in_truth = (int(np.count_nonzero(mask)) for mask in (predicted & truth, predicted, truth))
     either = in_predicted + in_truth - both
-    neither = truth.size - either
+    neither = pixels - either
     jaccard = ratio(both, either)
     return {
         "jaccard": jaccard,
         "thresholded_jaccard": jaccard if jaccard >= FAILED_BELOW else 0.0,
         "dice": ratio(2 * both, in_predicted + in_truth),
         "sensitivity": ratio(both, in_truth),
-        "specificity": ratio(neither, truth.size - in_truth),
-        "accuracy": (both + neither) / truth.size,
+        "specificity": ratio(neither, pixels - in_truth),
+        "accuracy": (both + neither) / pixels,
     }
+
+
+def window_of(masks: Sequence[Mask]) -> tuple[slice, slice]:
+    """The box that holds every lesion pixel of the masks. NumPy finds it several times as fast as OpenCV."""
+
+    def span(marked: list[Any]) -> slice:
+        found = np.flatnonzero(np.any(marked, axis=0))
+        return slice(found[0], found[-1] + 1) if found.size else slice(0, 1)
+
+    rows = span([mask.any(1) for mask in masks])
+    return rows, span([mask[rows].any(0) for mask in masks])
 
 
 def border_points(mask: Mask) -> NDArray[np.float32]:
     """(N, 2): each lesion pixel that shares a side with skin or with the frame, once."""
-    rows = np.flatnonzero(mask.any(1))  # NumPy finds the box several times as fast as OpenCV.
-    if rows.size == 0:
+    traces = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
+    if not traces:
         return np.empty((0, 2), np.float32)
-    band = mask[rows[0] : rows[-1] + 1]
-    columns = np.flatnonzero(band.any(0))
-    patch, corner = band[:, columns[0] : columns[-1] + 1].view(np.uint8), (int(columns[0]), int(rows[0]))
-    points = np.concatenate(cv2.findContours(patch, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE, offset=corner)[0])
-    # A trace passes twice over what is one pixel wide.
-    return np.unique(points.reshape(-1, 2).view(np.int64)).view(np.int32).reshape(-1, 2).astype(np.float32)
+    points = np.sort(np.concatenate(traces).reshape(-1, 2).view(np.int64).ravel())
+    is_new = np.append(True, points[1:] != points[:-1])  # A trace passes twice over what is one pixel wide.
+    return points[is_new].view(np.int32).reshape(-1, 2).astype(np.float32)
 
 
 def distances(points: NDArray[np.float32], others: NDArray[np.float32]) -> NDArray[np.float32]:

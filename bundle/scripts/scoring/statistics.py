@@ -12,7 +12,7 @@ from ..imaging.arrays import Mask, Pixels, Size
 
 RESAMPLES = 1000
 SIGN_FLIPS = 9999
-MOST_COUNTED = 500_000  # pixels of a photo, for its ROC curve
+MOST_COUNTED = 100_000  # pixels of a photo, for its ROC curve
 DRAWS_AT_ONCE = 1 << 18  # bounds the memory of resampling
 
 Groups = Sequence[str | None] | None  # each photo's patient or lesion; a photo without one stands alone
