@@ -33,10 +33,11 @@ def lesion_in(raster: Raster) -> Region:
         raise DermsegError(f"some of the mask's values are not finite numbers; {WAY_OUT}")
     if raster.palette is not None:
         return Region.of(from_palette(values, raster.palette))
+    plain = from_plain if raster.channels == 1 else from_one_paint
+    if values.dtype == np.uint8 and not raster.white_is_zero and (region := plain(values)):
+        return region
     if raster.channels > 1:
         return Region.of(from_layer(values) if raster.channels in (2, 4) else from_colours(values))
-    if values.dtype == np.uint8 and not raster.white_is_zero and (region := from_plain(values)):
-        return region
     stored = from_grey(values)
     return Region.of(either_way(stored) if raster.white_is_zero else stored)
 
@@ -49,6 +50,27 @@ def from_plain(values: Pixels) -> Region | None:
         return Region(np.zeros((0, 0), np.uint8), 0, 0, shape)
     patch = np.asarray(cv2.threshold(box, int(box.max()) - 1, 255, cv2.THRESH_BINARY)[1], np.uint8)
     return Region(patch, y, x, shape) if cv2.countNonZero(patch) == cv2.countNonZero(box) else None
+
+
+def from_one_paint(values: Pixels) -> Region | None:
+    """The common case in colour, one paint on black or on a clear layer, without arithmetic on every pixel."""
+    ground, has_alpha = values[0, 0], values.shape[2] != 3
+    is_clear = has_alpha and ground[-1] == 0
+    if not is_clear and ground[: -1 if has_alpha else None].any():
+        return None
+    differs = where(values, ground)
+    region = Region.around(np.invert(differs, out=differs), 0, 0, (values.shape[0], values.shape[1]))
+    if region.patch.size == 0:
+        return region
+    box = values[region.window]
+    paint = box[0, region.patch[0].argmax()]
+    if has_alpha and (paint[-1] == 0 if is_clear else paint[-1] != ground[-1]):
+        return None
+    return region if np.array_equal(where(box, paint), region.patch) else None
+
+
+def where(values: Pixels, colour: Pixels) -> Pixels:
+    return np.asarray(cv2.inRange(values, tuple(colour.tolist()), tuple(colour.tolist())), np.uint8)
 
 
 def from_grey(values: NDArray[Any]) -> Mask:
@@ -78,16 +100,19 @@ def from_colours(values: NDArray[Any]) -> Mask:
     if is_grey(values):
         return from_grey(np.ascontiguousarray(values[..., 0]))
     brightest = np.maximum(np.maximum(values[..., 0], values[..., 1]), values[..., 2])
-    if (values == values[0, 0]).all():
+    if brightest.min() == brightest.max() and (values == values[0, 0]).all():
         raise DermsegError(f"the mask is all of one colour, which may mean skin or lesion; {WAY_OUT}")
     return from_ground(values, 0 if brightest.min() <= NEAR_ZERO * brightest.max() / 2 else ground_of(values))
 
 
 def from_ground(values: NDArray[Any], ground: Any) -> Mask:
     """The lesion is what differs from the background's value or colour."""
-    levels = np.abs(np.subtract(values, ground, dtype=np.float32))
     # Weighed as brightness is, so that pure red and pure green stay two labels.
-    return cut(levels @ np.array([0.3, 0.59, 0.11], np.float32) if levels.ndim == 3 else levels, values)
+    weights = (0.3, 0.59, 0.11) if values.ndim == 3 else (1,)
+    levels = np.zeros(values.shape[:2], np.float32)
+    for channel, (weight, level) in enumerate(zip(weights, np.broadcast_to(ground, len(weights)), strict=True)):
+        levels += weight * np.abs(np.subtract(np.atleast_3d(values)[..., channel], level, dtype=np.float32))
+    return cut(levels, values)
 
 
 def from_layer(values: NDArray[Any]) -> Mask:

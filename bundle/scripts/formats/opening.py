@@ -17,7 +17,7 @@ from .jpeg import read_jpeg
 from .limits import CAMERA_RAW, MOST_BYTES, TOO_LARGE
 from .nifti import read_nifti
 from .png import read_png
-from .raster import Raster, upright
+from .raster import Raster
 from .tiff import read_tiff
 
 
@@ -140,14 +140,3 @@ def explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     return f"damaged or cut off ({error})"
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[Image.Image]:
-    from .photos import to_bytes
-
-    raster = read_raster(path)
-    with naming(path):
-        image = Image.fromarray(upright(to_bytes(raster), raster.orientation))
-        image.format = "JPEG" if path.suffix.lower() in FORMATS[1].suffixes else None
-        yield image

@@ -64,7 +64,7 @@ def signed_area(ring: Polygon) -> float:
 def widened(centres: Polygon) -> Polygon:
     """OpenCV's contour through the border pixels' centres, moved outwards by the clearance."""
     if len(centres) == 1:
-        return centres + CLEARANCE * np.array([(-1, -1), (-1, 1), (1, 1), (1, -1)])
+        return np.asarray(centres + CLEARANCE * np.array([(-1, -1), (-1, 1), (1, 1), (1, -1)]))
     leaving = np.roll(centres, -1, 0) - centres
     leaving /= np.linalg.norm(leaving, axis=1, keepdims=True)
     arriving = np.roll(leaving, 1, 0)

@@ -170,11 +170,10 @@ def region_of(truth: Truth) -> Region:
 
 
 def way_to(photo: Path | None, start: Path) -> str | None:
-    """None if the way would spell out the photo's whole path."""
     if photo is None:
         return None
     photo, start = photo.parent.resolve() / photo.name, start.resolve()
-    return Path(os.path.relpath(photo, start)).as_posix() if photo.parts[:2] == start.parts[:2] else None
+    return Path(os.path.relpath(photo, start)).as_posix() if photo.drive == start.drive else None
 
 
 def copy_of(photo: Path, suffix: str) -> bytes:
