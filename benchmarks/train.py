@@ -23,7 +23,7 @@ def clock() -> float:
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    write_practice_set(Path(scratch, "data"), 400, (192, 256))
+    write_practice_set(Path(scratch, "data"), 240, (192, 256))
     options = {"dataset_dir": Path(scratch, "data"), "output_dir": Path(scratch, "run"), "epochs": 3, "fold": "1/14"}
     parser = parse_config("train.yaml", [recipe_file([*sys.argv, "lite"][1])], {**options, "pretrained": False})
     keep_freed_memory()
@@ -44,6 +44,6 @@ with tempfile.TemporaryDirectory() as scratch:
         trainer.optimizer.zero_grad()
     bare = steps * len(photos) / (clock() - start)
     print(
-        f"on {trainer.state.device}: the bundle, with validation and checkpoints, {through_bundle:.1f} photos a second;"
+        f"on {trainer.state.device}: the bundle, with augmentation and validation, {through_bundle:.1f} photos a second;"
     )
     print(f"a bare loop {bare:.1f}; ratio {through_bundle / bare:.2f}")

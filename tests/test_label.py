@@ -56,7 +56,8 @@ def server(tmp_path):
             time.sleep(0.5)
         yield ask
     finally:
-        os.killpg(process.pid, signal.SIGKILL)
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def test_list_infer_correct_train_and_infer_again(server, tmp_path):

@@ -90,6 +90,7 @@ dataloader:  # one photo at a time: decoding, not the network, sets the pace
   dataset: '@dataset'
   batch_size: null
   collate_fn: $dict
+saver: {_target_: scripts.workflow.inference.SaveLesions, job: '@job'}
 handlers:
 - {_target_: ignite.handlers.ProgressBar, disable: null}
 evaluator:
@@ -102,7 +103,7 @@ evaluator:
   network: '@network'
   inferer: '@inferer'
   postprocessing: '@postprocessing'
-  val_handlers: '@handlers'
+  val_handlers: $[@saver, *@handlers]
   amp: $torch.device(@device).type == 'cuda'
 
 # MONAI puts the bundle on the import path only after `initialize`.

@@ -1,6 +1,5 @@
 # A teacher of the shipped lite: DINOv2-base with its lower four blocks frozen. It is made for a GPU.
-network_name: teacher-base
-network_arguments: {rows: 18}  # of tokens
+network_name: teacher-base  # on 18 rows of tokens; `network_arguments: {rows: 24}` sets another number
 epochs: 30
 batch_size: 32
 learning_rate: 0.001

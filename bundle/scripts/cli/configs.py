@@ -64,4 +64,6 @@ def run_config(name: str, overlays: Sequence[Path], overrides: Mapping[str, Any]
             for step in range(len(parser.get(stage, []))):
                 parser.get_parsed_content(f"{stage}::{step}")
     except Exception as error:
-        raise as_mistake(error) or error from None
+        if mistake := as_mistake(error):
+            raise mistake from None
+        raise

@@ -68,11 +68,5 @@ class LateWriter:
     def writer(self) -> SummaryWriter:
         return SummaryWriter(self.log_dir)
 
-    def add_scalar(self, *arguments: Any, **options: Any) -> None:
-        self.writer.add_scalar(*arguments, **options)
-
-    def add_image(self, *arguments: Any, **options: Any) -> None:
-        self.writer.add_image(*arguments, **options)
-
-    def flush(self) -> None:
-        self.writer.flush()
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.writer, name)

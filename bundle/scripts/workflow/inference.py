@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from ignite.engine import Events
+from ignite.engine import Engine, Events
 from monai.config import KeysCollection
 from monai.engines import IterationEvents
 from monai.transforms import MapTransform, Transform
@@ -144,15 +144,24 @@ def photos_to_do(job: Job | None) -> Sequence[Item]:
     return [{"image": task.path, "task": task} for task in job.todo] if job else []
 
 
-def save_lesion(engine: Any, job: Job) -> None:
-    (item,) = engine.state.output
-    lesion = final_lesion(item)
-    try:
-        if item["error"]:
-            raise DermsegError(item["error"])
-        job.save(item["task"], lesion)
-    except DermsegError as error:
-        job.fail(item["task"], error)
+class SaveLesions:
+    """Writes the same files as `dermseg predict`."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.ITERATION_COMPLETED, self)
+
+    def __call__(self, engine: Any) -> None:
+        (item,) = engine.state.output
+        lesion = final_lesion(item)
+        try:
+            if item["error"]:
+                raise DermsegError(item["error"])
+            self.job.save(item["task"], lesion)
+        except DermsegError as error:
+            self.job.fail(item["task"], error)
 
 
 def run_job(job: Job | None, evaluator: Any) -> None:
@@ -161,7 +170,6 @@ def run_job(job: Job | None, evaluator: Any) -> None:
     with job:
         log.info("Model %s, on %s", job.method.model, evaluator.state.device)
         if job.todo:
-            evaluator.add_event_handler(Events.ITERATION_COMPLETED, save_lesion, job)
             evaluator.run()
         statuses = job.finish()
         update_report(job)
