@@ -120,7 +120,9 @@ def test_an_ambiguous_mask_is_an_error_that_names_the_cause(cause, tmp_path):
         read_mask(tmp_path / "a.png")
 
 
-@pytest.mark.parametrize(("mask", "cause"), [(~np.pad(MASK, 1), "inverted"), (cv2.Canny(ONES * 255, 1, 2) > 0, "outline")])
+@pytest.mark.parametrize(
+    ("mask", "cause"), [(~np.pad(MASK, 1), "inverted"), (cv2.Canny(ONES * 255, 1, 2) > 0, "outline")]
+)
 def test_what_nobody_means_as_a_lesion_is_no_truth_but_may_be_a_prediction(mask, cause, tmp_path):
     assert np.array_equal(read_mask(save(tmp_path / "a.png", mask)), mask)
     with pytest.raises(DermsegError, match=cause):
