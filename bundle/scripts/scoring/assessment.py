@@ -69,7 +69,7 @@ def assess(predicted: Mask, truth: Mask, drawn: Mapping[str, Mask], fully: bool 
 def assess_fully(
     predicted: Mask, truth: Mask, drawn: Mapping[str, Mask], photo: Photo | None, levels: Pixels | None
 ) -> Assessment:
-    """Adds what a report needs. `levels` are the upright probabilities, at any size."""
+    """Adds what a report needs. `levels` are the probabilities, at the photo's size or its `counting_grid`."""
     assessment = assess(predicted, truth, drawn, fully=True)
     if photo:
         size = small_size(truth.shape)

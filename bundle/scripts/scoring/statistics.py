@@ -90,9 +90,10 @@ def counting_grid(shape: Sequence[int]) -> Size:
 
 
 def level_counts(levels: Pixels, truth: Mask) -> NDArray[Any]:
-    """(2, 256): the share of a photo's pixels at each probability, on skin and on lesion. `levels` has any size."""
+    """(2, 256): the share of a photo's pixels at each probability, on skin and on lesion."""
     grid = counting_grid(truth.shape)[::-1]
-    sampled = cv2.resize(levels, grid)
+    # Averaging would smooth the probabilities, and raise the curve.
+    sampled = cv2.resize(levels, grid, interpolation=cv2.INTER_NEAREST_EXACT)
     lesion = cv2.resize(truth.view(np.uint8), grid, interpolation=cv2.INTER_NEAREST_EXACT) > 0
     counts = [cv2.calcHist([sampled], [0], side.view(np.uint8), [256], [0, 256]).ravel() for side in (~lesion, lesion)]
     return np.asarray(np.divide(counts, lesion.size, dtype=float))
