@@ -1,7 +1,9 @@
 """Trains briefly, evaluates and segments, on a dataset or on a drawn practice set: python tools/demo.py [DATA]"""
 
+import os
 import random
 import shlex
+import shutil
 import sys
 from itertools import count
 from pathlib import Path
@@ -15,7 +17,7 @@ MOST_PHOTOS = 200
 
 def dermseg(*arguments: object) -> None:
     words = [str(argument) for argument in arguments]
-    print(f"\n$ dermseg {shlex.join(words[:10])}{' ...' * (len(words) > 10)}", flush=True)
+    print(f"\n$ dermseg {shlex.join(words)}", flush=True)
     if status := main(words):
         sys.exit(status)
 
@@ -40,7 +42,13 @@ run = folder / "run"
 dermseg("train", data, "-o", run, "--start-from", "lite", "--epochs", 3)
 # The run starts from lite, which may have seen these photos; the output says so if it has.
 dermseg("evaluate", data, "--model", run, "--keep-seen", "-o", folder / "evaluation")
-dermseg("predict", "--model", run, "--report", "--overlay", "-o", folder / "masks", *(p.image for p in pairs[:24]))
+(folder / "photos").mkdir()
+for number, pair in enumerate(pairs[:24], 1):
+    shutil.copyfile(pair.image, folder / "photos" / f"{number:02}_{pair.image.name}")
+dermseg("predict", folder / "photos", "-o", folder / "masks", "--model", run, "--report", "--overlay")
 print(f"\nLook at:\n  {folder}/evaluation/report.html  the scores\n  {folder}/masks/report.html       the outlines")
 if not sys.argv[1:]:
     print("These come from a drawn practice set, and say nothing about accuracy. Try: make demo DATA=folder")
+command = os.path.relpath(Path(sys.executable).with_name("dermseg"))
+print("\nTo check and correct the outlines in your browser:")
+print(f"  {shlex.join([command, 'review', str(folder / 'photos'), '-o', str(folder / 'masks')])}")
