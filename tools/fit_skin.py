@@ -112,6 +112,5 @@ with torch.no_grad():
     layers["cut"] = CUT - last.bias[0]
     WEIGHTS.write_text(json.dumps({name: values.round(decimals=4).tolist() for name, values in layers.items()}) + "\n")
 passed = (scores > layers["cut"]).double()
-print(
-    f"Passed: {passed[: len(skin)].mean():.1%} of {len(skin)} with skin, {passed[len(skin) :].mean():.1%} of {len(others)} others"
-)
+for kind, found in (("with skin", passed[: len(skin)]), ("others", passed[len(skin) :])):
+    print(f"{found.mean():.1%} of {len(found)} {kind} pass")
