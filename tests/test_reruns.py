@@ -11,6 +11,8 @@ import time
 import numpy as np
 import pytest
 from helpers import call, contents, load, rows, save
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import dermseg
 from dermseg.datasets.practice import draw
@@ -207,6 +209,37 @@ def test_versions_come_back_and_a_lost_race_loses_nothing(photos, out):
     predict(photos, out, "--mm-per-pixel", 2)
     row = table(out)["a.bmp"]
     assert (row["decision"], float(row["area_mm2"])) == ("accepted", int(row["area"]) / 4) and row["confidence"]
+
+
+STEPS = "plain", "--replace", "--all-lesions", "--overlay", "edit", "accepted", "corrected", "move", "change", "away"
+
+
+@settings(max_examples=15)
+@given(st.lists(st.sampled_from(STEPS), min_size=5, max_size=10))
+def test_only_a_person_changes_a_persons_mask(tmp_path_factory, steps):
+    root = tmp_path_factory.mktemp("steps")
+    photos, out, kept = save(root / "0/a.bmp", draw(0, SHAPE)[0]).parent, root / "out", None
+    mask = out / "a_segmentation.png"
+    predict(photos, out)
+    for number, step in enumerate(steps, 1):
+        if step == "edit":
+            kept = save(mask, np.roll(SQUARE, number, 1)).read_bytes()
+        elif step in ("accepted", "corrected"):
+            decide(photos, out, a=step)
+            kept = mask.read_bytes() if step == "corrected" or kept is None else kept
+        elif step == "move":
+            call("predict", photos, "-o", out)
+            photos = photos.rename(root / str(number))
+        elif step == "change":
+            save(photos / "a.bmp", draw(number, SHAPE)[0])
+        elif step == "away":
+            photo = (photos / "a.bmp").rename(root / "away.bmp")
+            (photos / "a.bmp").symlink_to(root / "nowhere")
+            call("predict", photos, "-o", out, "--replace")
+            photo.replace(photos / "a.bmp")
+        else:
+            call("predict", photos, "-o", out, *([] if step == "plain" else [step]))
+        assert mask.exists() and kept in (None, mask.read_bytes())
 
 
 @pytest.fixture

@@ -98,15 +98,16 @@ class Job:
             self.todo.append(task)
         elif state.standing == "predicted" and (why := self._why_redo(task, state.record)):
             self.todo.append(task)
-            self._counts[f"were redone, since {why}"] += 1
+            if task.stamp:  # A photo that is away will fail, and keep its mask.
+                self._counts[f"were redone, since {why}"] += 1
         elif state.standing != "predicted" and not state.record.origin.is_unchanged(task.path):
             cause = "has changed" if content_id(task.path) else "cannot be read"
             advice = "the mask stays. Bring the photo back, or look at it again in `dermseg review`"
-            self.fail(
-                task, DermsegError(f"{task.path}: the photo {cause} since its mask was {state.standing}; {advice}")
-            )
+            self.fail(task, DermsegError(f"the photo {cause} since its mask was {state.standing}; {advice}"))
         else:
             self._counts[self._why_kept(state)] += 1
+            if self.extras.probabilities and not self._has_probabilities(task):
+                self._counts["of the kept masks have no probabilities, which only a new prediction makes"] += 1
             if self._is_behind(task, state):
                 self._outdated.append(task)
 
@@ -124,9 +125,11 @@ class Job:
         ):
             return "the model or a setting is another"
         if self.extras.probabilities and not other_model and earlier[1:] == now[1:]:
-            missing = not (self.folder.path / probability_name(task.stem)).exists()
-            return "their probabilities were missing" if missing else ""
+            return "" if self._has_probabilities(task) else "their probabilities were missing"
         return ""
+
+    def _has_probabilities(self, task: Task) -> bool:
+        return (self.folder.path / probability_name(task.stem)).exists()
 
     def _why_kept(self, state: State) -> str:
         if state.edited:
@@ -199,8 +202,8 @@ class Job:
             origin = fresh.origin if earlier.origin.is_unchanged(task.path) else earlier.origin
             record = earlier._replace(origin=origin, extras=fresh.extras, mm_per_pixel=fresh.mm_per_pixel)
             if state.edited:
-                edit = {"decision": "corrected", "reviewer": "", "decided_at": time_text(mask.stat().st_mtime)}
-                record = record._replace(checksum=state.on_disk, predicted=False, **edit)  # type: ignore[arg-type]
+                record = record._replace(checksum=state.on_disk, predicted=False, decision="corrected")
+                record = record._replace(reviewer="", decided_at=time_text(mask.stat().st_mtime))
             pictures: dict[str, bytes] = {}
             if (redraw := self._needs_pictures(state)) or record.mm_per_pixel != earlier.mm_per_pixel:
                 record, pictures = described(record, stored_lesion(task.path, mask, record), task.path, redraw)

@@ -105,7 +105,8 @@ def read_histories(folder: Path) -> dict[str, list[Record]]:
             if "/" in record.stem or not all(map(stays_inside, (record.stem, record.mask or "", *record.pictures))):
                 raise DermsegError(f"{journal}: names a file outside its folder")
             history.append(record)
-    return {stem: sorted(history, key=lambda record: record.serial) for stem, history in histories.items()}
+    # Threads write in any order.
+    return {stem: sorted(histories[stem], key=lambda record: record.serial) for stem in sorted(histories)}
 
 
 class State(NamedTuple):
@@ -161,12 +162,5 @@ def stored_masks(folder: Path) -> Iterator[StoredMask]:
             problem = f"{origin.name} has changed since its mask was made; look at it again in `dermseg review`"
         else:
             problem = f"cannot find {origin.name}; `dermseg predict PHOTOS -o` this folder notes where the photos are"
-        yield StoredMask(
-            origin.name,
-            folder / state.record.mask,
-            state.standing,
-            state.record.mm_per_pixel,
-            photo,
-            not photo and bool(candidates),
-            problem,
-        )
+        mask, changed = folder / state.record.mask, bool(candidates) and not photo
+        yield StoredMask(origin.name, mask, state.standing, state.record.mm_per_pixel, photo, changed, problem)
