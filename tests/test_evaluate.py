@@ -6,10 +6,13 @@ import shutil
 import pytest
 from helpers import call, contents, python, rows
 
+from dermseg.datasets.survey import survey
 from dermseg.formats import photos
 from dermseg.reports import evaluation
 from dermseg.scoring.metrics import METRICS
 from dermseg.storage.locks import locked
+from dermseg.storage.models import find_model
+from dermseg.storage.spec import ADAPTED, FORMAT
 
 
 @pytest.fixture(scope="module")
@@ -76,3 +79,18 @@ def test_an_edited_mask_stops_a_rerun_before_it_replaces_anything(copies):
     shutil.copy(data / "masks/practice_009_segmentation.png", out / "masks")
     before = contents(out)
     assert call("evaluate", data, "-o", out, "--threshold", 0.9).status == 1 and contents(out) == before
+
+
+def test_each_photo_is_scored_by_the_fold_that_held_it_out(practice, first, tmp_path):
+    prints = [example.fingerprint for example in survey(practice).examples]
+    runs = [tmp_path / "fold-1", tmp_path / "fold-2"]
+    for number, (run, threshold) in enumerate(zip(runs, (0.5, 0.99), strict=True)):
+        run.mkdir()
+        shutil.copy(find_model("lite"), run / "model.onnx")
+        changes = {"threshold": threshold, "held_out": prints[number::2], "trained_on": prints[1 - number :: 2]}
+        (run / "model").with_suffix(ADAPTED).write_text(json.dumps({"format": FORMAT, **changes}))
+    card = evaluation.evaluate_folds(practice, runs, tmp_path / "pooled")
+    pooled = sorted(rows(tmp_path / "pooled/scores.csv"), key=lambda row: row["image"])
+    assert [row["fold"] for row in pooled] == (["fold-1", "fold-2"] * 6)[:11]
+    same = [ours["jaccard"] == plain["jaccard"] for ours, plain in zip(pooled, rows(first / "scores.csv"), strict=True)]
+    assert same == ([True, False] * 6)[:11] and "fold-2 (5)" in card.text()

@@ -53,7 +53,7 @@ def compare(evaluations: Mapping[Cell, Path]) -> tuple[str, dict[str, bytes]]:
             raise DermsegError(f"{evaluations[cell]} and {evaluations[first]} scored different photos")
         columns = [[float(photo[metric]) for photo in photos] for metric in COMPARED]
         gaps = np.subtract(columns[0], [float(photo["jaccard"]) for photo in scores[first]])
-        *estimates, difference = bootstrap([*columns, gaps])
+        *estimates, difference = bootstrap([*columns, gaps], [photo.get("group") for photo in photos])
         epochs = len(read_table(evaluations[cell].parent / "history.csv", ["epoch"]))
         row: dict[str, Any] = {"recipe": cell.recipe, "loss": cell.loss, "epochs": epochs, "count": len(photos)}
         lines.append(f"{cell.name}, {epochs} epochs")

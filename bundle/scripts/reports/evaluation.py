@@ -7,13 +7,13 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from ..datasets.pairs import Pair, find_pairs
 from ..datasets.splits import Selection, evaluation_split
-from ..datasets.survey import Example, example_of
+from ..datasets.survey import Example, example_of, read_example
 from ..datasets.truth import majority
 from ..formats.encoding import mask_file, mask_name
 from ..formats.photos import Photo, read_photo
@@ -120,15 +120,13 @@ def outline(segmenter: Segmenter, photo: Photo) -> Lesion:
     return Lesion.from_probabilities(probabilities, photo, segmenter.spec, segmenter.all_lesions)
 
 
-def score_pairs(
-    evaluation: Evaluation, pairs: Sequence[Pair], segmenter: Segmenter, threads: int | None, **columns: str
-) -> None:
+def score_pairs(evaluation: Evaluation, pairs: Sequence[Pair], segmenter: Segmenter, **columns: str) -> None:
     def work(pair: Pair) -> None:
         scored = score_lesion(pair, segmenter(pair.image))
         scored.assessment.scores.update(columns)
         evaluation.add(pair, scored)
 
-    for _ in with_progress(in_order(work, pairs, threads), len(pairs), "scoring"):
+    for _ in with_progress(in_order(work, pairs), len(pairs), "scoring"):
         pass
 
 
@@ -155,7 +153,7 @@ def evaluate(
         return example
 
     selection = evaluation_split(data, spec, split, keep_seen, include_predicted, read)
-    score_pairs(evaluation, [one.pair for one in selection.examples if one.pair not in evaluation], segmenter, None)
+    score_pairs(evaluation, [one.pair for one in selection.examples if one.pair not in evaluation], segmenter)
     settings = {"data": data, "split": split, "keep_seen": keep_seen, "include_predicted": include_predicted}
     return evaluation.finish(selection, segmenter.label, spec, settings | {"all_lesions": segmenter.all_lesions})
 
@@ -163,19 +161,15 @@ def evaluate(
 def evaluate_folds(data: Path, runs: Sequence[Path], folder: Path, include_predicted: bool = False) -> Scorecard:
     """Pooled out-of-fold scores: each photo is scored by the run that held it out."""
 
-    @cache
-    def read(pair: Pair) -> Example:
-        photo = read_photo(pair.image, segmenter.spec.size)
-        return example_of(pair, photo, pair.read_masks(photo.shape))
-
+    segmenters = [Segmenter(run) for run in runs]
+    read = cache(partial(read_example, size=segmenters[0].spec.size, keep=False))  # once for all the folds
     pairs, models = [], []
     with Evaluation(folder) as evaluation:
-        for run in runs:
-            segmenter = Segmenter(run)
+        for run, segmenter in zip(runs, segmenters, strict=True):
             held_out = evaluation_split(data, segmenter.spec, "held-out", True, include_predicted, read).examples
             # The fingerprint of a held-out photo also finds its twin in a test split.
             own = [one.pair for one in held_out if one.pair.split != "test" and one.pair not in evaluation]
-            score_pairs(evaluation, own, segmenter, None, fold=run.name)
+            score_pairs(evaluation, own, segmenter, fold=run.name)
             pairs += own
             models.append(model_record(segmenter.label, segmenter.spec))
         notes = [

@@ -54,7 +54,7 @@ def border_points(mask: Mask) -> NDArray[np.float32]:
         return np.empty((0, 2), np.float32)
     points = np.sort(np.concatenate(traces).reshape(-1, 2).view(np.int64).ravel())
     is_new = np.append(True, points[1:] != points[:-1])  # A trace passes twice over what is one pixel wide.
-    return points[is_new].view(np.int32).reshape(-1, 2).astype(np.float32)
+    return np.asarray(points[is_new].view(np.int32).reshape(-1, 2), np.float32)
 
 
 def distances(points: NDArray[np.float32], others: NDArray[np.float32]) -> NDArray[np.float32]:
