@@ -48,8 +48,8 @@ class Lesion:
     def from_probabilities(
         cls, probabilities: NDArray[Any], photo: Photo, spec: ModelSpec, all_lesions: bool = False
     ) -> "Lesion":
-        levels = to_levels(probabilities)
         outline, level = outline_levels(probabilities, spec)
+        levels = outline if spec.threshold == 0.5 and not spec.border else to_levels(probabilities)
         region = cut_region(outline, level, photo.shape, spec.cleanup, all_lesions)
         with_others = small_mask(outline, level, spec.cleanup, all_lesions=True)
         mask = with_others if all_lesions else small_mask(outline, level, spec.cleanup)

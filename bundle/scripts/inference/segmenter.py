@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias, overload
 from numpy.typing import NDArray
 
 from ..errors import DermsegError, UsageError
-from ..formats.photos import Source, read_photo
+from ..formats.photos import Photo, Source, read_photo
 from ..imaging.arrays import Pixels
 from ..parallel import in_order
 from ..storage.models import find_model, members
@@ -50,8 +50,11 @@ class Segmenter:
         return self._backend(pixels)
 
     def __call__(self, photo: Source) -> Lesion:
-        read = read_photo(photo, self.spec.size)
-        return Lesion.from_probabilities(self._backend(read.pixels), read, self.spec, self.all_lesions)
+        return self.outline(read_photo(photo, self.spec.size))
+
+    def outline(self, photo: Photo) -> Lesion:
+        """For a photo that was read at the model's input size."""
+        return Lesion.from_probabilities(self._backend(photo.pixels), photo, self.spec, self.all_lesions)
 
     def attempt(self, photo: Source) -> Lesion | DermsegError:
         try:

@@ -16,7 +16,7 @@ from ..datasets.splits import Selection, evaluation_split
 from ..datasets.survey import Example, example_of, read_example
 from ..datasets.truth import majority
 from ..formats.encoding import mask_file, mask_name
-from ..formats.photos import Photo, read_photo
+from ..formats.photos import read_photo
 from ..imaging.arrays import Mask
 from ..imaging.outline import enlarge
 from ..inference.lesion import Lesion
@@ -115,11 +115,6 @@ class Evaluation:
         return card
 
 
-def outline(segmenter: Segmenter, photo: Photo) -> Lesion:
-    probabilities = segmenter.probabilities(photo.pixels)
-    return Lesion.from_probabilities(probabilities, photo, segmenter.spec, segmenter.all_lesions)
-
-
 def score_pairs(evaluation: Evaluation, pairs: Sequence[Pair], segmenter: Segmenter, **columns: str) -> None:
     def work(pair: Pair) -> None:
         scored = score_lesion(pair, segmenter(pair.image))
@@ -149,7 +144,7 @@ def evaluate(
         masks = pair.read_masks(photo.shape)
         example = example_of(pair, photo, masks)
         if example.fingerprint not in likely_left_out:
-            evaluation.add(pair, score_lesion(pair, outline(segmenter, photo), masks))
+            evaluation.add(pair, score_lesion(pair, segmenter.outline(photo), masks))
         return example
 
     selection = evaluation_split(data, spec, split, keep_seen, include_predicted, read)
@@ -160,7 +155,6 @@ def evaluate(
 
 def evaluate_folds(data: Path, runs: Sequence[Path], folder: Path, include_predicted: bool = False) -> Scorecard:
     """Pooled out-of-fold scores: each photo is scored by the run that held it out."""
-
     segmenters = [Segmenter(run) for run in runs]
     read = cache(partial(read_example, size=segmenters[0].spec.size, keep=False))  # once for all the folds
     pairs, models = [], []
