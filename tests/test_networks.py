@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import timm
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -99,6 +100,22 @@ def test_the_digest_tells_weights_and_settings_apart_but_not_precisions():
         with_digest(ModelSpec(spec.network, SIZE, "unit", arguments=spec.arguments), first.state_dict()).digest
         != digest
     )
+
+
+@pytest.mark.parametrize("name", ["dsnet", "lite", "teacher", "fcn8s"])
+def test_every_weight_of_the_encoder_comes_from_the_public_model(name, monkeypatch):
+    def offline(name, pretrained=False, **options):
+        with torch.device("meta"):  # Drawing VGG's 134M weights would take seconds.
+            model = create(name, **options)
+        for weight in model.to_empty(device="cpu").parameters():
+            torch.nn.init.constant_(weight, float(pretrained))
+        return model
+
+    create = timm.create_model
+    monkeypatch.setattr(timm, "create_model", offline)
+    network = named_network(name, {})
+    network.load_pretrained()
+    assert all((weight == 1).all() for weight in network.encoder.parameters())
 
 
 def test_hue():

@@ -1,11 +1,12 @@
 """Stock MONAI parts in place of ours, from training through evaluation to the torch-free command."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 import torch
-from helpers import call, jaccard, load, rows, save
+from helpers import BUNDLE, call, jaccard, load, rows, save
 from training_helpers import SIZE, UNET, run_bundle, train, training_config
 
 import dermseg
@@ -23,7 +24,10 @@ NORMALISE = {"_target_": "NormalizeIntensityd", "keys": "image", "channel_wise":
 SEGRESNET = {"spatial_dims": 2, "in_channels": 3, "out_channels": 1, "blocks_down": [1, 1], "blocks_up": [1]}
 OVERLAYS = {
     "simple inferer": ({"train#inferer": {"_target_": "SimpleInferer"}}, lambda spec: spec.window is None),
-    "window": ({"inferer": WINDOW}, lambda spec: spec.window["roi_size"] == [32, 32]),
+    "window taller than the photo": (
+        {"inferer": {**WINDOW, "roi_size": [58, 32], "padding_mode": "reflect"}},
+        lambda spec: spec.window["roi_size"] == [58, 32],
+    ),
     "window on crops": (
         {
             "validate#inferer": WINDOW,
@@ -115,6 +119,15 @@ def test_stock_augmentation_moves_each_photo_with_its_mask(place, data, tmp_path
 
     plain, flipped = first_batch([]), first_batch([{**stock[0], "prob": 1}])
     assert all(torch.equal(plain[key].flip(3), flipped[key]) for key in BOTH) and plain["image"].max() <= 1
+
+
+def test_the_manuals_overlays_work_together(data, tmp_path):
+    blocks = re.findall(r"```yaml\n(.*?)```", (BUNDLE / "docs/customise.md").read_text(), re.DOTALL)
+    (tmp_path / "mine.yaml").write_text("".join(blocks))
+    done = train(data, tmp_path / "run", "--config", tmp_path / "mine.yaml", epochs=1)
+    assert done.status == 0 and len(blocks) == 7, done.err
+    spec = dermseg.Segmenter(tmp_path / "run/model.onnx").spec
+    assert spec.window and spec.smoothing and "val_dice" in rows(tmp_path / "run/history.csv")[0]
 
 
 def test_stock_metrics_read_masks(data, tmp_path, capsys):

@@ -1,8 +1,12 @@
 """All that a model file says happens between the pixels and the probabilities, as one module."""
 
+from typing import Any
+
 import torch
 from monai.inferers import Inferer, SimpleInferer, SlidingWindowInferer
+from monai.utils import fall_back_tuple
 from torch import nn
+from torch.nn import functional as F
 
 from ..storage.spec import ModelSpec
 from .scaling import in_torch, scaling_steps
@@ -22,13 +26,25 @@ class Predictor(nn.Module):
 
     def __init__(self, network: nn.Module, spec: ModelSpec) -> None:
         super().__init__()
-        self.size = spec.size
+        self.size, self.window = spec.size, spec.window
         self.scaling = in_torch(scaling_steps(spec.scaling))
         self.network = network
         self.inferer = build_inferer(spec)
         self.smoothing = in_torch(spec.smoothing)
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        logits = self.inferer(self.scaling(pixels.permute(0, 3, 1, 2).float()), self.network)
+        logits = self.logits(self.scaling(pixels.permute(0, 3, 1, 2).float()))
         probabilities: torch.Tensor = self.smoothing(torch.sigmoid(logits.float()))
         return probabilities.squeeze(1)
+
+    def logits(self, photos: torch.Tensor) -> Any:
+        if not self.window:
+            return self.network(photos)
+        # MONAI pads a photo that is smaller than the window in this same way, but its own cropping cannot be traced.
+        (height, width), (rows, columns) = self.size, fall_back_tuple(self.window["roi_size"], self.size)
+        down, across = max(rows - height, 0), max(columns - width, 0)
+        top, left = down // 2, across // 2
+        if down or across:
+            mode = self.window["padding_mode"]
+            photos = F.pad(photos, [left, across - left, top, down - top], mode, self.window["cval"])
+        return self.inferer(photos, self.network)[..., top : top + height, left : left + width]
