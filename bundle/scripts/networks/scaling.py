@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 import torch
 from monai import transforms
-from monai.networks.layers import GaussianFilter
+from monai.networks.layers import gaussian_1d
+from monai.utils import ensure_tuple_rep
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from ..errors import DermsegError
 from ..storage.spec import Step
@@ -75,9 +77,20 @@ class Normalised(nn.Module):
         return torch.where(pictures != 0, centred / divisor, pictures) if self.nonzero else centred / divisor
 
 
-class Smoothed(GaussianFilter):
+class Smoothed(nn.Module):
+    down: Tensor
+    across: Tensor
+
     def __init__(self, sigma: float | Sequence[float], approx: str) -> None:
-        super().__init__(2, sigma, approx=approx)
+        super().__init__()
+        down, across = (gaussian_1d(side, truncated=4.0, approx=approx) for side in ensure_tuple_rep(sigma, 2))
+        self.reach = len(down) // 2, len(across) // 2
+        self.register_buffer("down", down.view(1, 1, -1, 1), persistent=False)
+        self.register_buffer("across", across.view(1, 1, 1, -1), persistent=False)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        planes = F.conv2d(pictures.flatten(0, 1)[:, None], self.down, padding=(self.reach[0], 0))
+        return F.conv2d(planes, self.across, padding=(0, self.reach[1])).reshape(pictures.shape)
 
 
 TWINS: dict[str, type[nn.Module]] = {

@@ -69,7 +69,7 @@ def is_plain(value: Any) -> bool:
 def settings_of(config: ConfigParser, keys: Iterable[str], without: Collection[str] = ()) -> Settings:
     """All that goes into building `keys`. A top-level expression that has given a plain value stands as that value."""
     needed, values = keys_needed(config, keys), config.ref_resolver.resolved_content
-    settings = {}
+    settings: Settings = {}
     for key, written in config.get().items():
         if key in needed:
             known = isinstance(written, str) and key in values and is_plain(values[key])
