@@ -35,7 +35,7 @@ def from_format_1(stored: dict[str, Any]) -> Settings:
     settings = {name: stored[name] for name in ("epochs", "seed")}
     for group, names in FORMAT_1.items():
         settings |= {name: value for name, value in zip(names, stored[group] or (), strict=False) if name}
-    return settings
+    return settings | {"teachers": 1 if stored["teacher"] else 0}
 
 
 class RunFolder:
@@ -63,6 +63,17 @@ class RunFolder:
         except (ValueError, KeyError, TypeError):
             raise DermsegError(f"{self.folder / SETTINGS}: damaged") from None
         raise DermsegError(f"{self.folder}: made by a later release of dermseg; upgrade to resume it")
+
+    def recorded(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self.record.read_bytes()))
+        except (FileNotFoundError, ValueError):  # It is there for people, and no run depends on it.
+            return {}
+
+    @property
+    def is_complete(self) -> bool:
+        """The record names the model last of all. Format 1 had no record."""
+        return self.onnx.exists() and self.recorded().get("model", "") is not None
 
     @property
     def is_format_1(self) -> bool:
