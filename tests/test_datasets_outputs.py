@@ -6,6 +6,7 @@ from helpers import call, save
 
 from dermseg.datasets.matching import match_masks
 from dermseg.datasets.pairs import find_dataset
+from dermseg.datasets.practice import draw
 from dermseg.predictions.decisions import Decisions
 from dermseg.predictions.job import Job
 from dermseg.storage.ledger import Method
@@ -90,3 +91,12 @@ def test_a_mask_corrected_in_a_released_output_folder_is_truth(released, tmp_pat
     assert released("predict", tmp_path / "images", "-o", tmp_path / "masks").returncode == 0
     save(tmp_path / "masks/b_segmentation.png", box())
     assert standings(tmp_path) == {"b.jpg": "corrected"}
+
+
+@pytest.mark.parametrize(("to", "name"), [("coco", "lesions.json"), ("labelme", "images"), ("yolo", "yolo")])
+def test_an_export_does_not_make_predictions_truth(to, name, tmp_path):
+    for seed in range(2):
+        save(tmp_path / f"images/{seed}.png", draw(seed, (96, 128))[0])
+    call("predict", tmp_path / "images", "-o", tmp_path / "masks")
+    assert call("export", tmp_path / "masks", "--to", to, "-o", tmp_path / name).status == 0
+    assert "2 masks in masks/ that are unreviewed" in problem(tmp_path)

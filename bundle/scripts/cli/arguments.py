@@ -33,7 +33,10 @@ def probability(text: str) -> float:
 
 
 def scale(text: str) -> float | Path:
-    return Path(text) if Path(text).is_file() else length(text)
+    try:
+        return Path(text) if Path(text).is_file() else length(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text} is neither a number above 0 nor a file") from None
 
 
 def part(text: str) -> str:

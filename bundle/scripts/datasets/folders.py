@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..errors import DermsegError
 from ..formats.annotations import ANNOTATION_SUFFIXES, Drawing, read_annotations
+from ..storage.exports import unedited_exports
 from ..storage.ledger import stored_masks
 from . import layouts
 from .attaching import Found, from_drawings, from_picture
@@ -70,12 +71,20 @@ def read_drawings(files: Iterable[File]) -> tuple[list[Found], list[File], list[
     return drawn, rest, errors
 
 
+def without_exports(files: Sequence[File]) -> list[File]:
+    """Beside an output folder, an unedited export only repeats its masks, the unreviewed and the outdated ones too."""
+    folders = {file.root.joinpath(*file.folders[:depth]) for file in files for depth in range(len(file.folders) + 1)}
+    exported = {path for folder in folders for path in unedited_exports(folder)}
+    return [file for file in files if file.path not in exported]
+
+
 def pair_folder(root: Path, include_predicted: bool) -> Dataset:
     listing = list_folder(root)
     outputs = {folder: sorted(stored_masks(folder), key=lambda stored: stored.mask) for folder in listing.outputs}
     ours = {stored.mask for masks in outputs.values() for stored in masks}
     pictures = without_copies([picture for picture in listing.pictures if not ours or picture.path not in ours])
-    drawn, tables, unreadable = read_drawings(listing.others)
+    others = without_exports(listing.others) if ours else listing.others
+    drawn, tables, unreadable = read_drawings(others)
     if not (drawn or ours or any(picture.is_mask for picture in pictures)):
         pictures = marked_by_content(pictures)
 

@@ -1,34 +1,20 @@
-"""Writes an export's files, and never over one that is not an earlier export's, unedited.
+"""Writes an export's files, and never over one that is not an earlier export's, unedited."""
 
-The record is no journal, whose files are passed over as by-products: an export may well be someone's dataset.
-"""
-
-import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from ..errors import DermsegError, UsageError
+from ..errors import UsageError
 from ..parallel import in_order
-from ..storage.files import MARK, write_bytes, write_json
-from ..storage.journal import checksum, checksum_of, stays_inside
+from ..storage.exports import RECORD, read_record
+from ..storage.files import write_bytes, write_json
+from ..storage.journal import checksum, checksum_of
 from ..storage.locks import locked
 
-RECORD = f"{MARK}-export.json"  # by file name: its checksum, and the key of the export that wrote it
 Content = bytes | Callable[[], bytes]
 
 
 def made(content: Content) -> bytes:
     return content if isinstance(content, bytes) else content()
-
-
-def read_record(path: Path) -> dict[str, tuple[int, str]]:
-    if not path.exists():
-        return {}
-    try:
-        listed = json.loads(path.read_bytes())["files"].items()
-        return {name: (int(value), str(key)) for name, (value, key) in listed if stays_inside(name)}
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise DermsegError(f"{path}: damaged; delete it, or choose another place for the export") from None
 
 
 def write_export(folder: Path, files: Mapping[str, Content], key: str, threads: int | None) -> None:
