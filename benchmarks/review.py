@@ -30,20 +30,20 @@ TIMED, EARLY = 20, 50  # photos
 GLANCE = 0.5  # seconds that a quick reviewer looks before each click or key
 
 # From the input's own time stamp to the frame after the one that paints its result.
-STOPWATCH = """() => {
-  const stage = document.querySelector("#stage");
+STOPWATCH = """{
   let start = 0;
   for (const type of ["pointerup", "keydown"]) addEventListener(type, (event) => (start = event.timeStamp), true);
   window.arm = () => {
     window.lap = new Promise((resolve) => {
-      const observer = new MutationObserver(() => {
-        if (stage.ariaBusy === "true") return;
+      const observer = new MutationObserver(([{ target }]) => {
+        if (target.ariaBusy === "true") return;
         observer.disconnect();
         requestAnimationFrame(() => requestAnimationFrame(() => resolve(performance.now() - start)));
       });
-      observer.observe(stage, { attributeFilter: ["aria-busy"] });
+      observer.observe(document, { subtree: true, attributeFilter: ["aria-busy"] });
     });
   };
+  arm();
 }"""
 
 
@@ -86,12 +86,12 @@ def work(tab: Tab, number: int, glance: float, clicks: bool) -> dict[str, float]
 
 
 def measure(context: BrowserContext, photos: Path, output: Path, count: int) -> None:
-    start = time.perf_counter()
+    context.add_init_script(STOPWATCH)
+    start = time.time()
     with Server(photos, output) as server:
         tab = Tab(context, server.link)
-        tab.page.evaluate("new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve)))")
-        print(f"From the command to the first photo, of {IN_FOLDER:,}: {time.perf_counter() - start:.2f} s")
-        tab.page.evaluate(STOPWATCH)
+        shown = tab.page.evaluate("lap.then((elapsed) => performance.timeOrigin + elapsed)") / 1000
+        print(f"From the command to the first photo, of {IN_FOLDER:,}: {shown - start:.2f} s")
         laps = [work(tab, number, GLANCE, clicks=number % 3 > 0) for number in range(TIMED * 3 // 2)]
         titles = {"click": "From a click to the outline", "accept": "Accept, to the next photo"}
         for name, title in (titles | {"save": "Save a correction, to the next photo"}).items():

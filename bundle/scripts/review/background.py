@@ -17,6 +17,7 @@ from .faults import explain, is_disk_full
 
 TABLE_EVERY = 5  # seconds
 RETRY_AFTER = 2
+HEAD_START = 2  # for the browser to load the page, unless it gets its first photo sooner
 MOST_THREADS = 4  # Nobody reviews faster, and each costs memory.
 
 
@@ -26,6 +27,7 @@ class Background:
         self.problem = ""
         self.table_due = threading.Event()
         self._stopping = threading.Event()
+        self._page_is_up = threading.Event()
         self._requests = 0
         self._quiet = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="segmenting", daemon=True)
@@ -48,6 +50,7 @@ class Background:
             with self._quiet:
                 self._requests -= 1
                 self._quiet.notify_all()
+            self._page_is_up.set()
 
     def segment(self, task: Task) -> None:
         """Now, unless it has been done."""
@@ -74,6 +77,7 @@ class Background:
             raise
 
     def _run(self) -> None:
+        self._page_is_up.wait(HEAD_START)
         steps: list[Callable[[], None]] = [partial(warm_up, self._click_model), self._segment_all, self._finish]
         while not self._stopping.is_set():
             try:
