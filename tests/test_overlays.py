@@ -181,6 +181,11 @@ def test_a_transform_added_to_postprocessing_changes_what_is_saved_and_scored(sm
     assert {(row["jaccard"], row["status"]) for row in rows(scores / "scores.csv")} == {("0.0", "review")}
 
 
+def test_a_training_setting_does_not_pass_for_one_of_inference(small_run, data, tmp_path, capsys):
+    run_bundle("inference", data / "val/images", tmp_path / "out", {"cleanup": "none"}, model=small_run)
+    assert "nothing in this config reads the setting cleanup" in capsys.readouterr().out
+
+
 def test_inference_reruns_by_the_rules_of_predict(small_run, data, tmp_path, capsys):
     def rerun(**settings):
         run_bundle("inference", data / "val/images", tmp_path / "out", **settings)

@@ -58,10 +58,11 @@ def catch_mistakes() -> None:
     if getattr(sys.modules["__main__"], "__package__", None) == "monai.bundle":  # Other programs keep their own hook.
         sys.excepthook = show_mistake
     config = running_config()
-    known = {key for name in CONFIGS for key in shipped_config(name).get()} | {"_meta_", "finalize"}
+    shipped = (shipped_config(name).get().keys() for name in CONFIGS)
+    known = {"_meta_", "finalize"}.union(*(keys for keys in shipped if keys <= config.get().keys()))
     for key in sorted(config.get().keys() - known - keys_needed(config, known)):
         refuse_misspelt(key, known)
-        log.warning("Warning: nothing in the bundle reads the setting %s", key)
+        log.warning("Warning: nothing in this config reads the setting %s", key)
 
 
 def chosen(kind: str, name: str, among: Mapping[str, Any]) -> Any:
