@@ -19,6 +19,7 @@ from dermseg.datasets.practice import draw
 from dermseg.predictions.decisions import Decisions
 from dermseg.predictions.folder import ConflictError
 from dermseg.predictions.job import Job
+from dermseg.predictions.naming import unique_stems
 from dermseg.storage.ledger import Method, stored_masks
 
 SHAPE = (150, 200)
@@ -75,11 +76,12 @@ def test_a_mask_edited_elsewhere_is_kept_recorded_and_measured_again(photos, out
     assert load(out / "crops/a_crop.png").shape[:2] == (62, 72)
 
 
-def test_an_edit_that_cannot_be_read_is_an_error_and_stays(photos, out):
+@pytest.mark.parametrize(("mask", "cause"), [(SQUARE[:99], "200 x 99"), (~SQUARE, "inverted")])
+def test_an_edit_that_cannot_be_read_is_an_error_and_stays(mask, cause, photos, out):
     predict(photos, out)
-    edited = save(out / "a_segmentation.png", SQUARE[:99]).read_bytes()
+    edited = save(out / "a_segmentation.png", mask).read_bytes()
     predict(photos, out, "--replace", status=1)
-    assert (out / "a_segmentation.png").read_bytes() == edited and "200 x 99" in table(out)["a.bmp"]["error"]
+    assert (out / "a_segmentation.png").read_bytes() == edited and cause in table(out)["a.bmp"]["error"]
 
 
 def test_decided_masks_outlast_every_rerun(photos, out):
@@ -168,6 +170,20 @@ def test_moving_the_photos_doubles_no_row(photos, out):
     save(moved / "b.bmp", draw(7, SHAPE)[0])
     assert "3 were done before" in predict(moved, out)
     assert len(rows(out / "lesions.csv")) == len(list(out.glob("*.png"))) == 4
+
+
+def test_a_renamed_photo_keeps_its_correction_and_a_copy_gets_its_own_mask(photos, out, tmp_path):
+    predict(photos, out)
+    decide(photos, out, a="corrected")
+    (photos / "a.bmp").rename(photos / "z.bmp")
+    predict(photos, out)
+    predict(shutil.copy(photos / "z.bmp", tmp_path / "copy.bmp"), out)
+    decisions = {name: row["decision"] for name, row in table(out).items()}
+    assert decisions == {"b.bmp": "", "c.bmp": "", "z.bmp": "corrected", "copy.bmp": ""}
+
+
+def test_stems_take_the_folder_that_tells_namesakes_apart():
+    assert list(unique_stems(["d/train/images/0.jpg", "d/test/images/0.jpg"])) == ["train_0", "test_0"]
 
 
 @pytest.mark.parametrize("together", [True, False])

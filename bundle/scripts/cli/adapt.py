@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 import cv2
 
 from ..adaptation.adapt import adapt
+from ..storage.models import SHIPPED
 from .arguments import MODEL, add_data, add_include_predicted, add_output, model
 
 
@@ -17,5 +18,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(call: Namespace) -> int:
     cv2.setNumThreads(0)  # The threads go to photos.
     print(*adapt(call.data, call.output, call.model or "lite", call.include_predicted), sep="\n")
-    print(f"To use it:\n  dermseg predict PHOTOS -o MASKS --model {shlex.quote(str(call.output.absolute()))}")
+    folder = f"./{call.output}" if str(call.output) in SHIPPED else str(call.output)
+    print(f"To use it:\n  dermseg predict PHOTOS -o MASKS --model {shlex.quote(folder)}")
     return 0

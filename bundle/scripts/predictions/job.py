@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 from ..errors import DermsegError
 from ..formats.encoding import mask_name
+from ..formats.masks import read_region
 from ..inference.lesion import Lesion
 from ..parallel import in_order
 from ..parts import parse_part
@@ -67,7 +68,7 @@ class Job:
             planning.callback(self.close)
             # Every shard names all the photos, so that they agree on the names.
             known = {stem: history[-1].origin for stem, history in self.folder.histories.items()}
-            named = list(zip(inputs, name_photos(inputs, known), scales, strict=True))
+            named = list(zip(inputs, name_photos(inputs, known, self._trails), scales, strict=True))
             named = named[share[0] - 1 :: share[1]] if share else named
             self.tasks = [Task(p.path, *names, stamp(p.path), p.batch, scale) for p, names, scale in named]
             ours = {task.stem for task in self.tasks}
@@ -202,6 +203,7 @@ class Job:
             origin = fresh.origin if earlier.origin.is_unchanged(task.path) else earlier.origin
             record = earlier._replace(origin=origin, extras=fresh.extras, mm_per_pixel=fresh.mm_per_pixel)
             if state.edited:
+                read_region(mask, strict=True)  # An inverted or unfilled edit must not be measured as it is.
                 record = record._replace(checksum=state.on_disk, predicted=False, decision="corrected")
                 record = record._replace(reviewer="", decided_at=time_text(mask.stat().st_mtime))
             pictures: dict[str, bytes] = {}

@@ -8,18 +8,20 @@ from pathlib import Path
 
 from ..datasets.names import caseless
 from ..formats.opening import stem_of
-from ..storage.origins import Origin, content_id, place_id
+from ..storage.origins import Origin, Trails, content_id, place_id
 from .inputs import Input
 
 LONGEST_STEM = 220  # bytes; with our endings this stays within a file system's 255
+NAMING_FOLDERS = 3  # how far up a namesake's stem looks
 
 
 def spellings(path: str) -> list[str]:
     """A photo's stem, then longer forms that tell it from its namesakes."""
-    folder, name = os.path.split(os.path.abspath(path))
-    parent, stem = os.path.basename(folder).lstrip("."), stem_of(name)
+    *folders, name = os.path.abspath(path).split(os.sep)
+    parent, *above = [folder.lstrip(".") for folder in folders[:0:-1][:NAMING_FOLDERS]] or [""]
+    stem = stem_of(name)
     with_suffix = stem + name[len(stem) :].replace(".", "_")
-    forms = stem, with_suffix, f"{parent}_{stem}", f"{parent}_{with_suffix}"
+    forms = stem, with_suffix, f"{parent}_{stem}", f"{parent}_{with_suffix}", *(f"{up}_{stem}" for up in above)
     return [os.fsdecode(os.fsencode(form)[:LONGEST_STEM]) for form in forms]
 
 
@@ -37,7 +39,7 @@ def unique_stems(paths: Sequence[str], taken: Collection[str] = ()) -> Iterator[
         yield stem
 
 
-def recognise(inputs: Sequence[Input], known: Mapping[str, Origin]) -> list[str | None]:
+def recognise(inputs: Sequence[Input], known: Mapping[str, Origin], trails: Trails) -> list[str | None]:
     """The stem that each photo had here before: by its place, else by its content, else by its neighbours."""
     by_place = {origin.place: stem for stem, origin in known.items()}
     stems = [by_place.get(place_id(photo.path)) if known else None for photo in inputs]
@@ -65,6 +67,10 @@ def recognise(inputs: Sequence[Input], known: Mapping[str, Origin]) -> list[str 
         lambda origin: (os.path.basename(origin.name), origin.content),
         lambda photo: (os.path.basename(photo.path), contents.get(photo.path)),
     )
+    # Under another name it is the same photo only if the earlier one is gone; otherwise it is a copy.
+    left = unclaimed.values() if None in stems else ()
+    if gone := {origin for origin in left if origin.trail and origin.content and not trails.follow(origin)}:
+        claim(lambda origin: origin.content if origin in gone else None, lambda photo: content_id(photo.path))
     # Where most of a folder's photos turn up in another, it moved, and a namesake there is the same photo, changed.
     moves = Counter((known[stem].batch, photo.batch) for photo, stem in zip(inputs, stems, strict=True) if stem)
     sizes = Counter(origin.batch for origin in known.values())
@@ -90,9 +96,9 @@ def distinct_names(inputs: Sequence[Input], wanted: Sequence[str], taken: set[st
             names[index] = name
 
 
-def name_photos(inputs: Sequence[Input], known: Mapping[str, Origin]) -> list[tuple[str, str]]:
+def name_photos(inputs: Sequence[Input], known: Mapping[str, Origin], trails: Trails) -> list[tuple[str, str]]:
     """The name and the stem of each photo. `known` has the photos that the folder has seen, by stem."""
-    earlier = recognise(inputs, known)
+    earlier = recognise(inputs, known, trails)
     stems = list(filter(None, earlier))
     if len(stems) < len(inputs):
         # Every photo takes part, so that shards agree on the stems however far each has come.
