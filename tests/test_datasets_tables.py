@@ -122,6 +122,11 @@ def test_isic_2016_has_no_header(cells, tmp_path):
         "Photo ID;Patient",
         "id,subject",
         "Picture name,Patient-ID",
+        "FileName,SubjectID",
+        "image.name,patient.id",
+        "image,Patient No.",
+        "image,Patient #",
+        "image,patient_code",
     ],
 )
 def test_groups(header, tmp_path):
@@ -143,6 +148,10 @@ def test_a_patient_outranks_a_lesion_from_another_table(tmp_path):
         ("image,group\nx.jpg,1", "names none of these photos"),
         ("image,group\na,1\na,2", "two values of group"),
         ("image,split\na,dev", "not train, validation or test"),
+        ("image,set\na,train\nb,unseen", "not train, validation or test"),
+        ("patient_id,split\n1,test", "no column of photos' names"),
+        ("image,class,patient\na,nevus, atypical,1", "more cells than the header"),
+        ('"image","class"\n"1","a","nevus"', "more cells than the header"),
     ],
 )
 def test_a_table_that_cannot_be_applied_is_an_error(text, cause, tmp_path):
@@ -189,6 +198,11 @@ def test_a_name_that_fits_two_photos_is_an_error(tmp_path):
         {"splits/train_list.txt": "./a b.jpg", "splits/test_list.txt": "c.jpg c_mask.png"},
         {"train.csv": "image\na b.jpg", "test.csv": "image,mask\nc.jpg,c_mask.png"},
         {"t.csv": "image,subset\na b,train\nc,test"},
+        {"t.csv": "image,phase\na b,Training\nc,hold-out"},
+        {"t.csv": "id,group\na b,train\nc,test"},
+        {"isic_train.txt": "a b", "my test cases.txt": "c", "test_log.txt": "c 0.93", "val_fold1.txt": "a b"},
+        {"train.lst": "a b.jpg", "test.json": ["c.jpg"]},
+        {"splits.json": {"Train": ["a b.jpg"], "test_ids": ["c"]}},
         {"splits.json": {"train": ["a b.jpg"], "test": [{"image": "c.jpg"}]}},
     ],
 )
@@ -196,7 +210,29 @@ def test_split_lists(lists, tmp_path):
     pairs_named(tmp_path, "a b", "c")
     for name, text in lists.items():
         write(tmp_path / name, text)
-    assert [pair.split for pair in sound(tmp_path).values()] == ["train", "test"]
+    assert [(pair.split, pair.group) for pair in sound(tmp_path).values()] == [("train", None), ("test", None)]
+
+
+@pytest.mark.parametrize("names", [("trainx", "testx"), ("TRAINimages", "TESTimages"), ("train", "held_out")])
+def test_other_names_of_split_folders(names, tmp_path):
+    pairs_named(tmp_path, *(f"{name}/a" for name in names))
+    assert [sound(tmp_path)[f"{name}/a.jpg"].split for name in names] == ["train", "test"]
+
+
+def test_a_folder_above_all_the_photos_is_no_split(tmp_path):
+    table = write(tmp_path / "test run/list.csv", "image,mask\ntrain/a.jpg,a.png\nextra/b.jpg,b.png")
+    assert [pair.split for pair in sound(table).values()] == ["train", None]
+
+
+@pytest.mark.parametrize("text", ["photo id,checked\na,Y", "image,checked,note\na,yes,"])
+def test_a_column_checked_vouches_and_is_no_class(text, tmp_path):
+    (pair,) = sound(write(pairs_named(tmp_path, "a") / "t.csv", text).parent).values()
+    assert pair.is_vouched_for and not pair.diagnosis
+
+
+@pytest.mark.parametrize("mask", ["masks/mask_a.png", "images/Mask-a.png", "images/gt_a.png"])
+def test_a_masks_name_may_begin_with_its_kind(mask, tmp_path):
+    assert sound(touch(tmp_path, "images/a.jpg", mask))["images/a.jpg"].mask == tmp_path / mask
 
 
 @pytest.mark.parametrize(

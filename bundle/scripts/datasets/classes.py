@@ -14,7 +14,7 @@ Row = dict[str, str]
 # In each list, the first column with a value counts.
 NAME_COLUMNS = (
     *("image", "image_path", "image_id", "image_name", "image_file", "isic_id", "img", "img_id", "img_path", "photo"),
-    *("file_path", "filepath", "path", "filename", "file_name", "file", "name"),
+    *("photo_id", "file_path", "filepath", "path", "filename", "file_name", "file", "name"),
 )
 NAME_WORDS = frozenset(("image", "img", "photo", "picture", "file", "filename", "fname", "path", "name", "id", "case"))
 MASK_COLUMNS = ("mask", "mask_path", "mask_file", "segmentation", "label", "label_path")
@@ -28,16 +28,22 @@ CLASS_COLUMNS = (
 )
 # A patient's lesions are all in the patient's group.
 GROUP_COLUMNS = (
-    *("group", "group_id", "patient_id", "patientid", "patient", "patient_number", "patient_no"),
-    *("subject_id", "subject", "participant_id", "participant", "lesion_id", "lesionid"),
+    *("group", "group_id"),
+    *(
+        whose + ending
+        for whose in ("patient", "subject", "participant")
+        for ending in ("_id", "id", "", "_number", "number", "_no", "_code", "_name")
+    ),
+    *("lesion_id", "lesionid"),
 )
 SPLIT_COLUMNS = ("split", "subset", "partition", "set")
 MEANINGFUL_COLUMNS = frozenset((*CLASS_COLUMNS, *GROUP_COLUMNS, *SPLIT_COLUMNS))
+OWN_FLAGS = ("checked", "lesion")  # Ours, and no classes: lesions.csv numbers a photo's lesions from 1.
 
 ISIC_2017_COLUMNS = ("melanoma", "seborrheic_keratosis")
 PH2_CODES = ("nevus", "nevus", "melanoma")
-NO_GROUP = ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown")
-FLAGS = {"": 0, "false": 0, "no": 0, "true": 1, "yes": 1, "x": 1}
+NO_GROUP = ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown", *SPLITS)
+FLAGS = {"": 0, "false": 0, "no": 0, "n": 0, "true": 1, "yes": 1, "y": 1, "x": 1}
 
 
 def first(row: Mapping[str, str], columns: Sequence[str]) -> str | None:
@@ -62,7 +68,7 @@ def code(row: Row, column: str, count: int) -> int:
 
 def one_hot_columns(rows: Sequence[Row]) -> list[str]:
     """The columns of flags, if there are several, most rows set one, and none sets two. A row may hold totals."""
-    others = (column for column in rows[0] if column not in MEANINGFUL_COLUMNS and column not in NAME_COLUMNS)
+    others = (column for column in rows[0] if column not in (*MEANINGFUL_COLUMNS, *NAME_COLUMNS, *OWN_FLAGS))
     values = {column: [number_in(row.get(column, ""), 2) for row in rows] for column in others}
     flags = {column: found for column, found in values.items() if found.count(None) < len(rows) / 2}
     counts = [sum(filter(None, row)) for row in zip(*flags.values(), strict=True) if None not in row]
@@ -79,10 +85,26 @@ def stated_class(row: Row, one_hot: Sequence[str]) -> str | None:
     return next((column for column in one_hot if number_in(row.get(column, ""), 2)), None)
 
 
-def stated_split(row: Row) -> str | None:
-    if row.get("split") and not split_named(row["split"]):
-        raise ValueError(f"the split is '{row['split']}', not train, validation or test")
-    return split_named(row.get("split", "")) or SPLITS.get((first(row, SPLIT_COLUMNS) or "").casefold())
+def split_in(cell: str) -> str | None:
+    return SPLITS.get(re.sub(r"[-_ ]", "", cell.casefold()))
+
+
+def split_column(rows: Sequence[Row]) -> str:
+    """By its heading, or else the only one that holds nothing but splits. Several would be folds."""
+    cells = {column: {row.get(column, "") for row in rows} - {""} for column in rows[0]}
+    splits = {column: set(map(split_in, found)) for column, found in cells.items()}
+    headed = [column for column in SPLIT_COLUMNS if any(splits.get(column, ()))]
+    # "valid" alone may mean "not faulty".
+    others = [column for column, found in splits.items() if None not in found and found - {"validation"}]
+    if cells.get("split") or not (headed or len(others) == 1):
+        return "split"
+    return (headed or others)[0]
+
+
+def stated_split(cell: str) -> str | None:
+    if cell and not split_named(cell):
+        raise ValueError(f"the split is '{cell}', not train, validation or test")
+    return split_named(cell)
 
 
 def group_of(row: Mapping[str, str]) -> str | None:
@@ -92,12 +114,14 @@ def group_of(row: Mapping[str, str]) -> str | None:
 
 def interpreted(table: Path, rows: Sequence[Row]) -> list[Row]:
     """The rows with `class` and `split` filled in. Classes that differ only in case or encoding get one spelling."""
-    one_hot = one_hot_columns(rows) if rows else []
+    if not rows:
+        return []
+    one_hot, splits = one_hot_columns(rows), split_column(rows)
     spellings: dict[str, str] = {}
     found = []
     for row in rows:
         try:
-            diagnosis, split = stated_class(row, one_hot), stated_split(row)
+            diagnosis, split = stated_class(row, one_hot), stated_split(row.get(splits, ""))
         except ValueError as error:
             raise DermsegError(f"{table}: in the row of {first(row, NAME_COLUMNS)}, {error}") from None
         stated = {"class": diagnosis and spellings.setdefault(caseless(diagnosis), diagnosis), "split": split}

@@ -5,16 +5,16 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from ..errors import DermsegError
 from ..formats.annotations import ANNOTATION_SUFFIXES, Drawing, read_annotations
-from ..storage.exports import unedited_exports
-from ..storage.ledger import stored_masks
+from ..storage.ledger import StoredMask, stored_masks
 from . import layouts
 from .attaching import Found, from_drawings, from_picture
-from .listing import File, Listing, Picture, is_photograph, list_folder
-from .names import caseless, first_few, place_of, some, words
+from .listing import File, Listing, Picture, folder_kind, is_photograph, list_folder
+from .names import NameIndex, caseless, first_few, place_of, some, words
 from .pairing import Pairing
 from .truth import Dataset
 
@@ -71,11 +71,20 @@ def read_drawings(files: Iterable[File]) -> tuple[list[Found], list[File], list[
     return drawn, rest, errors
 
 
-def without_exports(files: Sequence[File]) -> list[File]:
-    """Beside an output folder, an unedited export only repeats its masks, the unreviewed and the outdated ones too."""
-    folders = {file.root.joinpath(*file.folders[:depth]) for file in files for depth in range(len(file.folders) + 1)}
-    exported = {path for folder in folders for path in unedited_exports(folder)}
-    return [file for file in files if file.path not in exported]
+def without_repeats(drawn: Sequence[Found], listing: Listing, stored: Iterable[StoredMask]) -> list[Found]:
+    """Where a photo has another mask here, an unedited export only repeats it: perhaps unreviewed, or outdated."""
+    if not listing.exported:
+        return list(drawn)
+    copies = {path.resolve() for path in listing.exported}
+    files = [found.source.file if isinstance(found.source, Drawing) else found.source for found in drawn]
+    others = NameIndex(
+        [
+            *(picture.relative for picture in listing.pictures if picture.is_mask),
+            *(found.name for found, file in zip(drawn, files, strict=True) if file not in listing.exported),
+            *(mask.name for mask in stored if mask.photo not in copies),
+        ]
+    )
+    return [f for f, file in zip(drawn, files, strict=True) if not (listing.exported.get(file) and others.find(f.name))]
 
 
 def pair_folder(root: Path, include_predicted: bool) -> Dataset:
@@ -83,10 +92,12 @@ def pair_folder(root: Path, include_predicted: bool) -> Dataset:
     outputs = {folder: sorted(stored_masks(folder), key=lambda stored: stored.mask) for folder in listing.outputs}
     ours = {stored.mask for masks in outputs.values() for stored in masks}
     pictures = without_copies([picture for picture in listing.pictures if not ours or picture.path not in ours])
-    others = without_exports(listing.others) if ours else listing.others
-    drawn, tables, unreadable = read_drawings(others)
+    drawn, tables, unreadable = read_drawings(listing.others)
+    drawn = without_repeats(drawn, replace(listing, pictures=pictures), chain(*outputs.values()))
     if not (drawn or ours or any(picture.is_mask for picture in pictures)):
         pictures = marked_by_content(pictures)
+        if folder_kind((root.resolve().name,)) == "masks" and not any(is_photograph(p.path) for p in pictures[:3]):
+            pictures = [replace(picture, is_mask=True) for picture in pictures]
 
     pairing = Pairing(root, [picture for picture in pictures if not picture.is_mask])
     pairing.add_masks(from_picture(picture) for picture in pictures if picture.is_mask)

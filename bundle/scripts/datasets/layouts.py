@@ -24,7 +24,8 @@ PHOTO_WORDS = frozenset(
 )
 KIND_WORDS = MASK_WORDS | PHOTO_WORDS
 
-# What follows the photo's name.
+# What stands before the photo's name, and what follows it.
+MASK_BEGINNING = re.compile(r"^(segmentation|seg|mask|label|gt)[_\- ](?=.)")
 MASK_ENDING = re.compile(r"[_\-. ](segmentation|seg|masks?|lesion|labels?|gt|pred(icted|iction)?)$")
 SURE_MASK_ENDING = re.compile(r"[_\-. ](segmentation|mask)$")  # The others count only where there is such a photo.
 ANNOTATOR_ENDING = re.compile(
@@ -61,10 +62,10 @@ PARTLY_LABELLED = ("labels/final", "../ImageSets/Segmentation")  # MONAI Label, 
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "validation"),
-    **dict.fromkeys(("test", "testing"), "test"),
+    **dict.fromkeys(("test", "testing", "holdout", "heldout"), "test"),
 }
-SPLIT_WORD = re.compile(f"({'|'.join(SPLITS)})(set|data|dataset|images?|imgs?|masks?|labels?|list)?")
-# A table or list gives a split if its name has only these words beside the split's: train.txt, test_ids.csv.
+SPLIT_WORD = re.compile(f"({'|'.join(SPLITS)})(set|data|dataset|images?|imgs?|masks?|labels?|list|x|y)?")
+# A table gives a split if its name has only these words beside the split's: test_ids.csv, and not test_results.csv.
 LIST_WORDS = KIND_WORDS | {"list", "set", "split", "id", "ids", "files", "names", "meta", "metadata", "ground"}
 OTHER_TASKS_LISTS = re.compile(r"imagesets/(main|action|layout)/")  # VOC
 

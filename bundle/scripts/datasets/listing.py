@@ -14,9 +14,10 @@ import numpy as np
 from ..errors import DermsegError, UsageError
 from ..formats.opening import SUFFIXES, is_grey, is_nifti, is_picture, read_raster
 from ..formats.raster import sample_of
+from ..storage.exports import RECORD, exported_files
 from ..storage.journal import is_journal, own_files
 from . import layouts
-from .names import caseless, key_of, some, spellings, words
+from .names import NameIndex, caseless, key_of, some, spellings, words
 
 ASIDES = {reason: re.compile(pattern) for reason, pattern in layouts.ASIDES.items()}
 FLAT_SHARE = 0.7  # of a mask's pixels have one of a few colours, however blurred its edge
@@ -49,10 +50,11 @@ class Listing:
     asides: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # names, by what they are
     others: list[File] = field(default_factory=list)  # tables, lists, polygon files and the rest
     outputs: list[Path] = field(default_factory=list)  # the folders that dermseg has written to
+    exported: dict[Path, bool] = field(default_factory=dict)  # what `export` wrote, and whether it is unedited
 
 
 def walk(root: Path, skip_own: bool) -> Iterator[File]:
-    """Every file below `root` that is the user's, and our journals, in a fixed order."""
+    """Every file below `root` that is the user's, and our journals and records of exports, in a fixed order."""
     if not root.is_dir():
         raise UsageError(f"{root}: no such folder")
 
@@ -72,7 +74,8 @@ def walk(root: Path, skip_own: bool) -> Iterator[File]:
         )
         folders = Path(folder).relative_to(root).parts
         for name in sorted(names):
-            if is_journal(name) or not (name.startswith(".") or (ours and str(Path(folder, name)) in ours)):
+            is_users = not (name.startswith(".") or (ours and str(Path(folder, name)) in ours))
+            if is_users or is_journal(name) or name == RECORD:
                 yield File(root, folders, name)
 
 
@@ -82,6 +85,8 @@ def list_folder(root: Path, skip_own: bool = True) -> Listing:
         if is_journal(file.name):
             if file.path.parent not in listing.outputs[-1:]:
                 listing.outputs.append(file.path.parent)
+        elif file.name == RECORD:
+            listing.exported |= exported_files(file.path)
         elif not (file.name.lower().endswith(SUFFIXES) or is_picture(file.path)):
             listing.others.append(file)
         else:
@@ -92,7 +97,19 @@ def list_folder(root: Path, skip_own: bool = True) -> Listing:
             else:
                 listing.pictures.append(Picture(root, file.folders, file.name, key))
     listing.pictures = with_masks_marked(listing.pictures)
+    if listing.exported:
+        set_exported_copies_aside(listing)
     return listing
+
+
+def set_exported_copies_aside(listing: Listing) -> None:
+    originals = NameIndex(p.relative for p in listing.pictures if not p.is_mask and p.path not in listing.exported)
+    pictures, listing.pictures = listing.pictures, []
+    for picture in pictures:
+        if listing.exported.get(picture.path) and originals.find(picture.relative):
+            listing.asides["exported copies of photos"].append(picture.relative)
+        else:
+            listing.pictures.append(picture)
 
 
 @lru_cache(maxsize=4096)
@@ -125,8 +142,8 @@ def with_masks_marked(pictures: Sequence[Picture]) -> list[Picture]:
         return names_another(key) and not is_photograph(picture.path)
 
     def names_another(key: str) -> bool:
-        endings = layouts.MASK_ENDING, layouts.ANNOTATOR_ENDING
-        return any(ending.search(key) for ending in endings) and not photo_keys.isdisjoint(spellings(key)[1:])
+        marks = layouts.MASK_BEGINNING, layouts.MASK_ENDING, layouts.ANNOTATOR_ENDING
+        return any(mark.search(key) for mark in marks) and not photo_keys.isdisjoint(spellings(key)[1:])
 
     return [replace(picture, is_mask=True) if is_mask(picture) else picture for picture in pictures]
 

@@ -15,14 +15,16 @@ from ..formats.photos import read_photo
 from ..imaging.arrays import Mask, Size
 from ..storage.journal import SUBFOLDERS
 from ..storage.ledger import stored_masks
+from ..storage.results import evaluated_photos
 from . import layouts
 from .attaching import Found, attach, from_drawings, from_picture, name_annotators, several_masks
-from .folders import read_drawings, without_copies
+from .folders import read_drawings, without_copies, without_repeats
 from .listing import File, Picture, folder_kind, is_photograph, list_folder
 from .lists import pair_list
 from .metadata import described, find_rows
 from .names import NameIndex, first_few, key_of, parts_of, place_of
-from .outputs import report_left_out
+from .outputs import folder_given, report_left_out
+from .pairing import files_beside
 from .truth import Dataset, MaskSource, Truth, read_source
 
 
@@ -67,7 +69,9 @@ def read_contents(given: Path, as_truth: bool, dataset: Dataset) -> Contents:
     if given.is_file():
         if (drawings := read_annotations(given)) is None:
             raise UsageError(f"{given}: not a folder of masks, nor a file of polygons")
-        return Contents(from_drawings(File(given.parent, (), given.name), drawings), [], [], {})
+        return Contents(
+            from_drawings(File(given.parent, (), given.name), drawings), [], files_beside([given.parent]), {}
+        )
 
     # An evaluation that lies inside a dataset is no part of its truth.
     listing = list_folder(given, skip_own=as_truth)
@@ -80,6 +84,7 @@ def read_contents(given: Path, as_truth: bool, dataset: Dataset) -> Contents:
     ]
     pictures = without_copies(pictures)
     drawn, tables, unreadable = read_drawings(listing.others)
+    drawn = without_repeats(drawn, replace(listing, pictures=pictures), stored.values())
 
     # Beside a.png lies a_mask.png, or in masks/ a.png; and otherwise a picture is a mask unless it is a photograph.
     unnamed = [picture for picture in pictures if not picture.is_mask]
@@ -94,7 +99,15 @@ def read_contents(given: Path, as_truth: bool, dataset: Dataset) -> Contents:
         else:
             masks.append(from_picture(picture))
     if not masks and not stored:
-        masks, dataset.problems = drawn, dataset.problems + first_few(unreadable)
+        dataset.problems += first_few(unreadable)
+    if drawn and (as_truth or not stored):  # A photo that also has a mask as a picture takes the picture.
+        painted = NameIndex(mask.name for mask in masks)
+        masks += [found for found in drawn if not painted.find(found.name)]
+    if names := evaluated_photos(given):
+        masks = [
+            mask._replace(name=name, photo_file=parts_of(name)[-1]) if (name := names.get(mask.origin)) else mask
+            for mask in masks
+        ]
 
     # Where nobody has looked at any, the user is comparing two models, and knows it.
     only_predictions = not masks and all(mask.standing == "predicted" for mask in stored.values())
@@ -109,6 +122,8 @@ def read_contents(given: Path, as_truth: bool, dataset: Dataset) -> Contents:
             folders = path.parent.relative_to(given).parts
             name, origin = "/".join((*folders, mask.name)), "/".join((*folders, path.name))
             masks.append(Found(name, path, origin, folders, parts_of(name)[-1], mask.standing, mask.mm_per_pixel))
+    if as_truth and not photos:
+        tables += files_beside({folder for mask in stored.values() if (folder := folder_given(mask))})
     return Contents(masks, photos, tables, {path: mask.photo for path, mask in stored.items() if mask.photo})
 
 
@@ -185,6 +200,13 @@ def inner_names(key: str) -> list[str]:
     return sorted(runs, key=len, reverse=True)
 
 
+def named_as_truths(predicted: Contents, truths: Sequence[Truth]) -> list[Found]:
+    """An output folder knows which of several namesakes each mask was made for."""
+    names = {truth.image.resolve(): truth.name for truth in truths if truth.image and predicted.stored_photos}
+    known = {mask: names.get(photo.resolve()) for mask, photo in predicted.stored_photos.items() if names}
+    return [mask._replace(name=known.get(mask.source) or mask.name) for mask in predicted.masks]
+
+
 def predictions_for(truths: Sequence[Truth], predictions: Sequence[Found], problems: list[str]) -> dict[int, Found]:
     index = NameIndex(truth.name for truth in truths)
     attached = attach(predictions, index)
@@ -214,8 +236,9 @@ def match_masks(predicted: Path, truth: Path) -> Matching:
         if not given.exists():
             raise UsageError(f"{given}: no such file or folder")
     found = Dataset()
-    predictions = read_contents(predicted, False, found).masks
-    truths = find_truths(truth, NameIndex(mask.name for mask in predictions), found)
+    contents = read_contents(predicted, False, found)
+    truths = find_truths(truth, NameIndex(mask.name for mask in contents.masks), found)
+    predictions = named_as_truths(contents, truths)
     chosen = predictions_for(truths, predictions, found.problems)
     if found.problems:
         raise DermsegError("\n  ".join(first_few(found.problems)))

@@ -17,8 +17,15 @@ from .names import NameIndex, caseless, first_few, key_of, parts_of, place_of, s
 from .truth import Dataset, Truth
 
 AnyTruth = TypeVar("AnyTruth", bound=Truth)
-HEADER_WORDS = (*classes.NAME_COLUMNS, *classes.MEANINGFUL_COLUMNS)
-TABLE_ENDINGS = (".csv", ".tsv", ".tab", ".txt", "_metadata")  # HAM10000's own archive gives its table no suffix.
+HEADER_WORDS = (*classes.NAME_COLUMNS, *classes.MEANINGFUL_COLUMNS, "checked")
+LIST_ENDINGS = (".txt", ".lst", ".list")
+TABLE_ENDINGS = (
+    ".csv",
+    ".tsv",
+    ".tab",
+    *LIST_ENDINGS,
+    "_metadata",
+)  # HAM10000's own archive gives its table no suffix.
 ISIC_2016_ROW = re.compile(
     r'^"?(ISIC_\d+)[" ]*[,;\t][" ]*(benign|malignant|[01](?:[.,]0)?)[" ,;\t]*$', re.MULTILINE | re.IGNORECASE
 )
@@ -149,11 +156,19 @@ def with_table(truths: Sequence[AnyTruth], table: Path) -> list[AnyTruth]:
     return [described(truth, row) for truth, row in zip(truths, rows, strict=True)]
 
 
-def split_listed_by(file: File) -> str | None:
-    """The split of train.txt, test_ids.csv and the like, but not of test_results.csv."""
+def names_only_a_split(name: str) -> bool:
+    return bool(split_named(name)) and all(map(split_named, words(name) - layouts.LIST_WORDS))
+
+
+def split_listed_by(file: File, index: NameIndex) -> str | None:
+    """The split of train.txt, test_ids.csv and the like; and of isic_test.txt, if it is a bare list of the photos."""
     stem = file.path.stem
-    others = [word for word in words(stem) if not split_named(word) and word not in layouts.LIST_WORDS]
-    return None if others else split_named(stem)
+    if not (split := split_named(stem)) or names_only_a_split(stem):
+        return split
+    if "fold" in words(stem) or not file.name.lower().endswith(LIST_ENDINGS):
+        return None
+    lines = file.path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    return split if all(index.find(line.strip()) for line in lines if line.strip()) else None
 
 
 def listed_names(path: Path, index: NameIndex) -> list[Row]:
@@ -163,15 +178,15 @@ def listed_names(path: Path, index: NameIndex) -> list[Row]:
     return [{"image": next(filter(index.find, choices), choices[0])} for choices in forms]
 
 
-def split_sections(path: Path) -> list[Row]:
-    """The names under "train", "test" and so on, in a MONAI datalist or a plain splits.json."""
+def split_sections(path: Path, split: str | None) -> list[Row]:
+    """The names under "train", "test" and so on in a MONAI datalist or splits.json, or in a list of one `split`."""
     try:
         sections = json.loads(path.read_bytes())
     except ValueError:
         return []
     rows = []
-    for section, items in sections.items() if isinstance(sections, dict) else ():
-        if section in layouts.SPLITS and isinstance(items, list):
+    for section, items in sections.items() if isinstance(sections, dict) else [(split or "", sections)]:
+        if names_only_a_split(section) and isinstance(items, list):
             entries = (item if isinstance(item, dict) else {"image": item} for item in items)
             rows += [{"split": section} | {key: str(cell) for key, cell in entry.items()} for entry in entries]
     return rows
@@ -186,12 +201,11 @@ def speaks_of_photos(path: Path) -> bool:
     return bool(ISIC_2016_ROW.search(head)) or not (cells - {"label"}).isdisjoint(HEADER_WORDS)
 
 
-def read_found_table(file: File, index: NameIndex) -> Table | None:
+def read_found_table(file: File, split: str | None, index: NameIndex) -> Table | None:
     path, name = file.path, file.name.lower()
-    split = split_listed_by(file)
     rows: list[Row] = []
     if name.endswith(".json"):
-        rows = split_sections(path)
+        rows = split_sections(path, split)
     elif name.endswith(TABLE_ENDINGS) and not layouts.OTHER_TASKS_LISTS.search(file.relative.lower()):
         try:
             rows = read_rows(path) if speaks_of_photos(path) else []
@@ -209,12 +223,13 @@ def find_rows(
     claims: defaultdict[int, list[tuple[Claim, Table]]] = defaultdict(list)
     for file, is_inside in (*((file, True) for file in files), *((file, False) for file in nearby)):
         stem, _, suffix = file.name.lower().rpartition(".")
-        if suffix in ("json", "txt") and not split_listed_by(file):
+        split = split_listed_by(file, index)
+        if suffix in ("json", "txt") and not split:
             if key_of(stem) in index:
                 continue  # about one photo
             is_inside = is_inside and suffix == "json"  # A README can look like a table.
         try:
-            if table := read_found_table(file, index):
+            if table := read_found_table(file, split, index):
                 matched = match_rows(table, index, used)
                 for number, claim in matched.items():
                     claims[number].append((claim, table))
@@ -245,7 +260,7 @@ def report_coverage(table: Table, matched: Collection[int], index: NameIndex, da
     if matched or is_download or not table.has(classes.MEANINGFUL_COLUMNS):
         if matched and len(matched) < len(table.rows) and table.has(BINDING_COLUMNS):
             dataset.notes.append(f"{table.path.name}: its {len(table.rows)} rows name {len(matched)} of the photos")
-    elif name_column(table, index):
+    elif name_column(table, index) or (table.has(["split"]) and table.has(classes.GROUP_COLUMNS)):
         dataset.problems.append(f"{names_nobody(table, index)}. Correct it, or move it out of the dataset")
     elif table.has(BINDING_COLUMNS):
         dataset.notes.append(f"Not used: {table.path.name} has no column that names photos")

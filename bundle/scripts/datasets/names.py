@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..formats.opening import stem_of
-from .layouts import ANNOTATOR_ENDING, KIND_WORDS, MASK_ENDING, PHOTO_ENDING, SPLIT_WORD, SPLITS
+from .layouts import ANNOTATOR_ENDING, KIND_WORDS, MASK_BEGINNING, MASK_ENDING, PHOTO_ENDING, SPLIT_WORD, SPLITS
 
 NUMBER = re.compile(r"0*([0-9]+)(\.0)?")
 MOST_FITS = 20  # Two already make a name ambiguous.
@@ -40,7 +40,8 @@ def words(name: str) -> frozenset[str]:
 def split_named(name: str) -> str | None:
     if re.fullmatch("(images|labels)t[rs]", name.lower()):  # nnU-Net
         return "train" if name.lower().endswith("r") else "test"
-    named = {SPLITS[found[1]] for word in words(name) if (found := SPLIT_WORD.fullmatch(word))}
+    candidates = *words(name), re.sub("[^a-z]", "", name.lower())  # TESTimages, held_out
+    named = {SPLITS[found[1]] for word in candidates if (found := SPLIT_WORD.fullmatch(word))}
     return named.pop() if len(named) == 1 else None
 
 
@@ -59,6 +60,8 @@ def spellings(key: str) -> list[str]:
     for ending in (ANNOTATOR_ENDING, MASK_ENDING, ANNOTATOR_ENDING, PHOTO_ENDING):
         if (match := ending.search(found[-1])) and match.start():
             found.append(stem_of(found[-1][: match.start()]))
+    if match := MASK_BEGINNING.search(found[-1]):
+        found.append(found[-1][match.end() :])
     # A spreadsheet makes 7 or 7.0 of 007.
     if (number := NUMBER.fullmatch(found[-1])) and number[1] != found[-1]:
         found.append(number[1])
@@ -147,7 +150,8 @@ class NameIndex:
                 found = self._namesakes[entry].nearest(place.marks, place_of(tuple(hints)).marks)
             found = [number for number in found[:MOST_FITS] if self._allows(place, self._places[number])]
             if found:
-                return [number for number in found if self._files[number] == caseless(file_name)] or found
+                same = [number for number in found if self._files[number] == caseless(file_name)]
+                return same or [n for n in found if stem_of(self._files[n]) == caseless(file_name)] or found
         return []
 
     def _allows(self, asker: Place, other: Place) -> bool:

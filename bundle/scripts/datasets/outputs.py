@@ -10,6 +10,11 @@ def is_truth(mask: StoredMask, include_predicted: bool) -> bool:
     return mask.standing in ("accepted", "corrected") or (mask.standing == "predicted" and include_predicted)
 
 
+def folder_given(mask: StoredMask) -> Path | None:
+    """The folder from which its photo's name leads down."""
+    return mask.photo.parents[min(mask.name.count("/"), len(mask.photo.parents) - 1)] if mask.photo else None
+
+
 def report_left_out(folder: Path, masks: Sequence[StoredMask], option: bool = True) -> list[str]:
     """`option` says whether the command has --include-predicted."""
     name, notes = f"{folder.resolve().name}/", []  # Notes go into reports, which hold no whole paths.

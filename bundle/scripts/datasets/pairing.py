@@ -12,7 +12,7 @@ from .attaching import Found, attach, name_annotators, several_masks
 from .listing import File, Picture, channel_faults, folder_kind
 from .metadata import described, find_rows
 from .names import NameIndex, first_few, parts_of, place_of, some
-from .outputs import is_truth, report_left_out
+from .outputs import folder_given, is_truth, report_left_out
 from .truth import Dataset, Pair
 
 NAMING_RULE = (
@@ -112,8 +112,8 @@ class Pairing:
             return found[0] if len(found) == 1 else None
         count = len(self.paths)
         number = self.number_of(stored.photo, "/".join((*folders, stored.name)))
-        if number == count:
-            self.outside.add(stored.photo.parents[min(stored.name.count("/"), len(stored.photo.parents) - 1)])
+        if number == count and (folder := folder_given(stored)):
+            self.outside.add(folder)
         return number
 
     def report_unpaired(self) -> None:

@@ -1,7 +1,9 @@
 """A dataset as photos with their masks, from a folder, a file of polygons, a MONAI datalist or a CSV."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from ..errors import UsageError
@@ -23,8 +25,12 @@ def stands_for_its_folder(file: Path) -> bool:
 
 def with_folders_splits(pairs: Sequence[Pair]) -> list[Pair]:
     """A list or an output folder that gives no splits, of photos that lie in train/ and test/, has those."""
-    splits = [place_of(pair.image.parent.parts).split for pair in pairs]
-    if any(pair.split for pair in pairs) or len(set(splits)) < 2:
+    if any(pair.split for pair in pairs):
+        return list(pairs)
+    folders = [Path(os.path.abspath(pair.image.parent)).parts for pair in pairs]
+    shared = sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False)))
+    splits = [place_of(folder[shared:]).split for folder in folders]
+    if len(set(splits)) < 2:
         return list(pairs)
     return [replace(pair, split=split) for pair, split in zip(pairs, splits, strict=True)]
 

@@ -131,7 +131,7 @@ def bare_masks(given: Path, report: Dataset) -> tuple[list[Truth], set[str]]:
     truths, guessed = [], set()
     for found in read_contents(given, False, report).masks:
         name = found.source.name if isinstance(found.source, Drawing) else found.name
-        if isinstance(found.source, Path) and not found.standing:
+        if isinstance(found.source, Path) and not found.standing and name == found.origin:
             stem = stem_of(name)
             ending = layouts.SURE_MASK_ENDING.search(stem.lower())
             name = stem[: len(stem) - len(ending[0])] if ending else stem
@@ -163,7 +163,7 @@ def stems_for(names: Sequence[str]) -> list[str]:
 
 
 def region_of(truth: Truth) -> Region:
-    if truth.standing and isinstance(truth.mask, Path):  # An output folder's mask was made for this very photo.
+    if truth.standing in ("predicted", "accepted") and isinstance(truth.mask, Path):  # made for this very photo
         return read_region(truth.mask)
     shape = read_raster(truth.image, (1, 1)).shape if truth.image else None
     return Region.of(truth.read_mask(shape))

@@ -27,9 +27,9 @@ from ..scoring.assessment import Assessment, assess_fully, by_annotator
 from ..scoring.folders import described
 from ..scoring.scorecard import Scorecard
 from ..scoring.statistics import counting_grid
-from ..storage.results import result_folder
+from ..storage.results import EVALUATION, result_folder
 from ..storage.spec import ModelSpec
-from .record import EVALUATION, model_text, record_of, shown_path
+from .record import model_text, record_of, shown_path
 from .scores import ALWAYS_WRITTEN, score_files
 
 NOT_SETTINGS = ("trained_on", "held_out")
@@ -108,6 +108,7 @@ class Evaluation:
         stems = unique_stems([str(pair.image) for pair in pairs])
         masks = {f"masks/{mask_name(stem, pair.image)}": pair for stem, pair in zip(stems, pairs, strict=True)}
         self.folder.check_free([*masks, *files])
+        self.folder.journal.note({}, {"photos": {name: pair.name for name, pair in masks.items()}})
         for name, pair in masks.items():
             self.folder.write({name: self._scored(pair).mask})
         self.folder.write(files)

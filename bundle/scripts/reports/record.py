@@ -12,9 +12,9 @@ from ..scoring.scorecard import Scorecard
 from ..storage.files import MARK
 from ..storage.ledger import read_histories, state_of
 from ..storage.models import version
+from ..storage.results import EVALUATION
 
 RECORD = "record.json"
-EVALUATION = "-evaluation"  # in the name of an evaluation's journal
 PACKAGES = ("numpy", "opencv-python-headless", "pillow", "onnxruntime", "torch", "monai", "pytorch-ignite", "timm")
 
 

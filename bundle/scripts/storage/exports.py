@@ -23,6 +23,7 @@ def read_record(path: Path) -> dict[str, tuple[int, str]]:
         raise DermsegError(f"{path}: damaged; delete it, or choose another place for the export") from None
 
 
-def unedited_exports(folder: Path) -> set[Path]:
-    listed = read_record(folder / RECORD).items()
-    return {folder / name for name, (value, _) in listed if checksum(folder / name) == value}
+def exported_files(record: Path) -> dict[Path, bool]:
+    """Each file that a record lists, and whether it is as it was written."""
+    listed = ((record.parent / name, value) for name, (value, _) in read_record(record).items())
+    return {path: checksum(path) == value for path, value in listed}

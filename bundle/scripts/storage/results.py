@@ -5,9 +5,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..errors import UsageError
-from .journal import Journal, listed_checksums
+from .files import MARK
+from .journal import Journal, listed_checksums, read_entries
 from .ledger import is_output_folder
 from .locks import locked
+
+EVALUATION = "-evaluation"  # in the name of an evaluation's journal
+
+
+def evaluated_photos(folder: Path) -> dict[str, str]:
+    """In an evaluation or its masks/, the name of each mask's photo. The mask's own name lacks the photo's folders."""
+    root, prefix = (folder.resolve().parent, "masks/") if folder.resolve().name == "masks" else (folder, "")
+    journal = root / f"{MARK}{EVALUATION}.jsonl"
+    entries = read_entries(journal) if journal.is_file() else ()
+    return {mask.removeprefix(prefix): photo for entry in entries for mask, photo in entry.get("photos", {}).items()}
 
 
 class ResultFolder:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
@@ -18,7 +19,7 @@ class NoHeaderError(DermsegError):
 
 
 def column_name(cell: str) -> str:
-    return "_".join(cell.casefold().replace("-", " ").split())
+    return "_".join(re.sub("[-.#]", " ", cell.casefold()).split())
 
 
 def read_text(path: Path) -> str:
@@ -38,7 +39,7 @@ def split_cells(path: Path, text: str, delimiter: str) -> Iterator[list[str]]:
 
 
 def read_cells(path: Path, key_columns: Collection[str]) -> tuple[list[str], list[list[str]]]:
-    """The first line that names one of `key_columns`, and the rows under it, each as long as that header."""
+    """The first line that names one of `key_columns`, and the rows under it, none shorter than that header."""
     text = read_text(path)
     for delimiter in DELIMITERS:
         lines = split_cells(path, text, delimiter)
@@ -49,21 +50,26 @@ def read_cells(path: Path, key_columns: Collection[str]) -> tuple[list[str], lis
                 continue
             if len(set(named)) < len(named):
                 raise DermsegError(f"{path}: two columns have the same name")
-            rows = ((row + [""] * len(header))[: len(header)] for row in lines if "".join(row).strip())
+            rows = (row + [""] * (len(header) - len(row)) for row in lines if "".join(row).strip())
             return header, [row for row in rows if not is_header(row, names)]
     raise NoHeaderError(f"{path}: found no header with two or more columns, one of them {' or '.join(key_columns)}")
 
 
 def is_header(row: Sequence[str], names: Sequence[str]) -> bool:
     """Tables that were joined repeat their header."""
-    return all(column_name(cell) == name for cell, name in zip(row, names, strict=True))
+    return all(column_name(cell) == name for cell, name in zip(row, names, strict=False))
 
 
 def read_table(path: Path, key_columns: Collection[str]) -> list[dict[str, str]]:
     """As `read_cells`, with cells stripped and column names in snake case."""
     header, rows = read_cells(path, key_columns)
     names = [column_name(cell) for cell in header]
-    return [{name: cell.strip() for name, cell in zip(names, row, strict=True) if name} for row in rows]
+    if slipped := next((row for row in rows if "".join(row[len(header) :]).strip()), None):
+        raise DermsegError(
+            f"{path}: the row that begins with {slipped[0]} has more cells than the header; "
+            "give each column a heading, and put a cell that holds a comma in quotes"
+        )
+    return [{name: cell.strip() for name, cell in zip(names, row, strict=False) if name} for row in rows]
 
 
 def as_cell(value: Any) -> Any:
