@@ -93,3 +93,8 @@ def test_several_models_predict_with_their_mean(tmp_path):
     assert np.abs(together.probabilities - np.mean(alone, 0)).max() < 0.01 < np.abs(alone[0] - alone[1]).max()
     assert jaccard(load(tmp_path / "out/a_segmentation.png"), together.mask) == 1
     assert rows(tmp_path / "out/lesions.csv")[0]["model"].startswith("lite+dsnet ")
+
+
+def test_the_click_network_is_no_segmenter():
+    with pytest.raises(dermseg.DermsegError, match="click network"):
+        dermseg.Segmenter(BUNDLE / "models/clicks.onnx")

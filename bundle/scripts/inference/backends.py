@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import DermsegError, require_extra
+from ..errors import DermsegError, UsageError, require_extra
 from ..imaging.arrays import Pixels
 from ..imaging.outline import recentred
 from ..storage.models import identity, model_label
@@ -42,9 +42,13 @@ class OnnxBackend:
     def __init__(self, path: Path) -> None:
         try:
             self._session = onnx_session(path)
-            description = self._session.get_modelmeta().custom_metadata_map["dermseg"]
         except Exception:  # ONNX Runtime's errors have no common base.
-            raise DermsegError(f"{path}: damaged, or not the model.onnx of a dermseg run") from None
+            raise DermsegError(f"{path}: damaged, or not an ONNX model") from None
+        if any(given.name == "hints" for given in self._session.get_inputs()):
+            raise UsageError(f"{path} is a click network; give it to `refine`, or to `review --click-model`")
+        description = self._session.get_modelmeta().custom_metadata_map.get("dermseg")
+        if description is None:
+            raise DermsegError(f"{path}: not the model.onnx of a dermseg run")
         self.spec = ModelSpec.from_json(description, path)
         self.device = "cuda" if self._session.get_providers()[0] == "CUDAExecutionProvider" else "cpu"
 
