@@ -1,4 +1,4 @@
-"""Times whole commands by the clock: start-up, two cores, memory and scoring. For Linux.
+"""Times whole commands by the clock: start-up, two cores, memory, scoring, adapting and exporting. For Linux.
 
 python benchmarks/commands.py CAMERA_JPEGS THEIR_MASKS
 """
@@ -17,6 +17,10 @@ READ_MASKS = """import sys, pathlib, numpy, PIL.Image
 for folder in sys.argv[1:]:
     for path in pathlib.Path(folder).glob("*.png"):
         numpy.asarray(PIL.Image.open(path))"""
+
+IN_PROCESSES = """import sys, dermseg.cli, dermseg.predictions.segmenting as segmenting
+segmenting.MOST_THREADS = 1
+sys.exit(dermseg.cli.main())"""
 
 
 def run(*command: object) -> tuple[float, float]:
@@ -61,11 +65,25 @@ with tempfile.TemporaryDirectory() as scratch:
     for title, photos in (("400 camera", repeated(camera, 400)), ("1,500 small", repeated(small, 1500))):
         one, two = (predict(photos, "--threads", threads)[0] for threads in (1, 2))
         print(f"{title} photos: {one:.1f} s on one core, {two:.1f} s on two: {one / two:.2f} x")
+        workers = run(sys.executable, "-c", IN_PROCESSES, "predict", photos, "-o", new_folder(), "--threads", 2)[0]
+        print(f"  in two worker processes: {workers:.1f} s, {one / workers:.2f} x")
 
     largest = max(camera, key=lambda path: Image.open(path).width)
     print(f"100 photos of {Image.open(largest).size}: {predict(repeated([largest], 100))[1]:.0f} MB")
     for count in (100, 10_000):
         print(f"{count} small photos: %.1f s, %.0f MB" % predict(repeated(small, count)))
+
+    for title, photos in (
+        ("1 small", repeated(small, 1)),
+        ("1,000 camera", repeated(camera, 1000)),
+        ("10,000 small", repeated(small, 10_000)),
+    ):
+        out = new_folder()
+        run(DERMSEG, "predict", photos, "-o", out)
+        print(f"{title}: predict again %.1f s, %.0f MB" % run(DERMSEG, "predict", photos, "-o", out))
+        print("  export %.1f s, %.0f MB" % run(DERMSEG, "export", out, "--to", "coco", "-o", new_folder()))
+        if title != "1 small":
+            print("  adapt %.1f s, %.0f MB" % run(DERMSEG, "adapt", out, "--include-predicted", "-o", new_folder()))
 
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     folders = repeated(masks, 200), repeated(masks, 200)

@@ -69,3 +69,9 @@ def test_one_group_alone_is_no_evidence(favourite):
     scores[:8, favourite] = 1
     assert fit_looseness(scores, [0] * 8 + list(range(1, 13))).looseness == 0
     assert fit_looseness(scores, list(range(20))).looseness == CANDIDATES[favourite]
+
+
+def test_a_large_dataset_is_read_only_until_there_are_enough(tmp_path, monkeypatch):
+    monkeypatch.setattr("dermseg.adaptation.adapt.MOST", 10)
+    done = call("adapt", clinic(tmp_path / "data", 5, 13), "-o", tmp_path / "model")
+    assert "Took 10 of the 13" in done.out and "on these 10 masks" in done.out

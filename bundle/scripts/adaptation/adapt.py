@@ -2,12 +2,12 @@
 
 import json
 import random
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ..datasets.pairs import Dataset, find_dataset
 from ..datasets.splits import among, related
-from ..datasets.survey import Example, survey
+from ..datasets.survey import Example, Survey, survey_pairs
 from ..errors import DermsegError, UsageError
 from ..inference.segmenter import Segmenter
 from ..parallel import in_order
@@ -20,20 +20,26 @@ FEWEST, MOST = 10, 400  # masks; one number gains nothing from more
 CHANGED = ("threshold", "border", "confidence", "trained_on")
 
 
-def usable(examples: Sequence[Example], spec: ModelSpec, notes: list[str]) -> list[Example]:
-    outside_test = [example for example in examples if example.pair.split != "test"] or examples
-    seen = among(outside_test, spec.trained_on)
-    unseen = [example for example in outside_test if example not in seen]
-    if len(outside_test) < len(examples):
-        notes.append(f"Left out the {len(examples) - len(outside_test)} photos of the test split")
+def usable(dataset: Dataset, spec: ModelSpec, notes: list[str]) -> list[Example]:
+    """Reads photos in a random order, and only until there are enough."""
+    Survey([], dataset.problems).require_sound()
+    pairs = [pair for pair in dataset.pairs if pair.split != "test"] or dataset.pairs
+    if len(pairs) < len(dataset.pairs):
+        notes.append(f"Left out the {len(dataset.pairs) - len(pairs)} photos of the test split")
+    waiting, seen = random.Random(0).sample(pairs, len(pairs)), 0
+    unseen: list[Example] = []
+    while waiting and len(unseen) < MOST:
+        examples, waiting = survey_pairs(waiting[:MOST], size=spec.size).require_sound(), waiting[MOST:]
+        learnt = among(examples, spec.trained_on)
+        unseen += [example for example in examples if example not in learnt]
+        seen += len(learnt)
     if seen:
-        notes.append(f"Left out {len(seen)} photos that the model has learnt from already")
-    if len(unseen) > MOST:
-        notes.append(f"Took {MOST} of the {len(unseen)} photos at random, which is enough")
-        unseen = random.Random(0).sample(unseen, MOST)
+        notes.append(f"Left out {seen} photos that the model has learnt from already")
+    if waiting or len(unseen) > MOST:
+        notes.append(f"Took {MOST} of the {len(pairs)} photos at random, which is enough")
     if len(unseen) < FEWEST:
         raise DermsegError("\n  ".join([f"adapting needs {FEWEST} or more masks; found {len(unseen)}", *notes]))
-    return unseen
+    return unseen[:MOST]
 
 
 def model_files(source: Path, spec: ModelSpec | None) -> dict[str, bytes]:
@@ -68,9 +74,9 @@ def adapt(data: Path, output: Path, model: str | Path, include_predicted: bool =
     if len(segmenter.paths) > 1:
         raise UsageError(f"{model} is an ensemble; adapt each of its runs, and give them all to --model")
     spec = segmenter.spec
-    found = survey(data, spec.size, include_predicted)
-    notes = [f"Model {segmenter.label}", *found.notes]
-    sets = related(usable(found.require_sound(), spec, notes))
+    dataset = find_dataset(data, include_predicted)
+    notes = [f"Model {segmenter.label}", *dataset.notes]
+    sets = related(usable(dataset, spec, notes))
     if len(sets) < 3:
         raise DermsegError(f"adapting needs masks of 3 or more unrelated photos or groups; found {len(sets)}")
     examples = [example for together in sets for example in together]
