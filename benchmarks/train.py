@@ -43,7 +43,5 @@ with tempfile.TemporaryDirectory() as scratch:
         trainer.optimizer.step()
         trainer.optimizer.zero_grad()
     bare = steps * len(photos) / (clock() - start)
-    print(
-        f"on {trainer.state.device}: the bundle, with augmentation and validation, {through_bundle:.1f} photos a second;"
-    )
+    print(f"on {trainer.state.device}: the bundle, augmenting and validating, {through_bundle:.1f} photos a second;")
     print(f"a bare loop {bare:.1f}; ratio {through_bundle / bare:.2f}")
