@@ -86,6 +86,14 @@ def test_every_way_of_storing_gives_the_same_photo(kind, tmp_path):
     assert np.abs(small.pixels.astype(int) - read_photo(PHOTO, (48, 64)).pixels).mean() < 2
 
 
+@pytest.mark.parametrize("kind", ["JPEG Lossless", "JPEG-LS", "JPEG 2000", "HTJ2K"])
+def test_the_size_limit_holds_for_the_picture_inside(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr("dermseg.formats.limits.MAX_PIXELS", 1000)
+    write_dicom(tmp_path / "a.dcm", **STORED_AS[kind], Rows=8, Columns=8)
+    with pytest.raises(dermseg.DermsegError, match="420 x 300 pixels is over the limit"):
+        read_photo(tmp_path / "a.dcm")
+
+
 def test_a_bare_dataset_is_read_and_an_index_is_no_picture(tmp_path):
     dataset = write_dicom(tmp_path / "DICOMDIR")
     del dataset.file_meta

@@ -1,6 +1,7 @@
 """`evaluate` on the light install. test_training.py and test_bundle.py hold it to the bundle's figures."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -59,6 +60,28 @@ def test_earlier_scores_stay_until_there_are_new_ones(copies):
         assert "another dermseg job" in call("evaluate", data, "-o", out).err
     assert call("evaluate", data, "-o", out, "--by", "site").status == 2
     assert call("score", out / "masks", data, "-o", out).status == 2 and contents(out) == before
+
+
+RELEASED_EVALUATION = """
+import sys
+from pathlib import Path
+from dermseg.scoring.evaluation import EvaluationFolder
+from dermseg.scoring.folders import score_folders
+data, out = map(Path, sys.argv[1:])
+folder = EvaluationFolder(out, [])
+folder.card = score_folders(data / "masks", data, report=True)
+folder.journal.write({f"masks/{mask.name}": mask.read_bytes() for mask in (data / "masks").iterdir()})
+folder.finish()
+"""
+
+
+def test_a_released_evaluation_is_rerun_in_place(released, practice, first, tmp_path):
+    """Written by that release's own writer; its whole command would need torch."""
+    python("-c", RELEASED_EVALUATION, practice, tmp_path, env=os.environ | {"PYTHONPATH": str(released.path)})
+    assert "skin_ita" in rows(tmp_path / "scores.csv")[0]
+    assert call("evaluate", practice, "-o", tmp_path).status == 0
+    assert contents(tmp_path).keys() == contents(first).keys()
+    assert rows(tmp_path / "scores.csv") == rows(first / "scores.csv")
 
 
 def test_a_rerun_reads_each_photo_once_and_leaves_nothing_older(copies, monkeypatch):

@@ -167,6 +167,13 @@ def test_a_photo_is_not_a_mask(tmp_path):
         read_mask(save(tmp_path / "a.png", off_centre()[0]))
 
 
+def test_a_photo_cut_out_on_black_is_not_a_mask(tmp_path):
+    """Cut at half its peak, it would lose its darkest parts."""
+    photo, mask = off_centre((120, 160))
+    with pytest.raises(DermsegError, match="several labels"):
+        read_mask(save(tmp_path / "a.png", photo * mask[..., None]))
+
+
 def test_a_transposed_mask_is_an_error(tmp_path):
     with pytest.raises(DermsegError, match=r"a\.png.*300 x 420.*420 x 300.*transposed"):
         read_mask(save(tmp_path / "a.png", MASK.T), MASK.shape)

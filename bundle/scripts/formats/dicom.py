@@ -1,6 +1,7 @@
 """DICOM photographs and masks, of one frame."""
 
 import io
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,11 @@ from .raster import Raster
 
 # Adobe's marker, with which a JPEG says that it holds red, green and blue as they are.
 UNTRANSFORMED = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
+# The size in the first header of a JPEG or JPEG-LS stream, or of a JPEG 2000 one.
+STREAM_SIZE = re.compile(
+    rb"\xff[\xc0-\xc3\xf7]\0[\x0b\x11].(?P<height>..)(?P<width>..)|\xff\x4f\xff\x51....(?P<x>....)(?P<y>....)",
+    re.DOTALL,
+)
 
 
 def read_dataset(content: bytes, stop_before_pixels: bool = False) -> Any:
@@ -99,6 +105,8 @@ def decompressed(frame: bytes, codec: str, dataset: Any) -> NDArray[Any]:
     import imagecodecs
     from pydicom import uid
 
+    if size := STREAM_SIZE.search(frame):  # The decoder trusts it, whatever the DICOM header says.
+        check_size(int.from_bytes(size["width"] or size["x"]), int.from_bytes(size["height"] or size["y"]))
     is_colour = dataset.SamplesPerPixel == 3
     # The header says what the colours are, so the decoder is told to leave them as they are.
     options = {"colorspace": "RGB", "outcolorspace": "RGB"} if codec == "jpeg" and is_colour else {}

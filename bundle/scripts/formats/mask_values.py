@@ -224,4 +224,6 @@ def cut(levels: NDArray[Any], stored: NDArray[Any]) -> Mask:
     flat = cv2.morphologyEx(scaled, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) <= margin // 10
     if (between & flat).any() or between.mean() > 0.25:
         raise SeveralLabels(stored)
+    if stored.ndim == 3 and margin and between[scaled > margin].mean() > 0.75:  # no paint, but a photo on black
+        raise SeveralLabels(stored)
     return np.asarray(levels > peak / 2)
