@@ -114,6 +114,11 @@ def test_photos_that_differ_only_in_their_suffix_keep_their_own_masks(tmp_path):
     assert [match.predicted.name for match in matches] == ["a_jpg_segmentation.png", "a_png_segmentation.png"]
 
 
+def test_an_export_says_that_it_holds_a_test_split(tmp_path):
+    write(dataset(tmp_path) / "test.txt", "a")
+    assert "keep them apart" in ran("export", tmp_path, "--to", "coco", "-o", tmp_path / "a.json").out
+
+
 def test_masks_alone_are_not_called_photos(tmp_path):
     done = call("measure", dataset(tmp_path) / "masks", "-o", tmp_path / "out")
     assert done.status == 1 and "holds 2 masks and no photos" in done.err

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from helpers import off_centre, save
+from helpers import jaccard, off_centre, save
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageFilter
@@ -165,6 +165,15 @@ def test_several_labels_are_an_error(name, lesion, other, tmp_path):
 def test_a_photo_is_not_a_mask(tmp_path):
     with pytest.raises(DermsegError, match="several labels"):
         read_mask(save(tmp_path / "a.png", off_centre()[0]))
+
+
+@pytest.mark.parametrize("paint", [(255, 0, 0), (128, 0, 0), (0, 0, 255)])
+def test_one_dark_paint_outlasts_jpeg_and_two_do_not_merge(paint, tmp_path):
+    picture = MASK[..., None] * np.uint8(paint)
+    assert jaccard(MASK, read_mask(save(tmp_path / "a.jpg", picture))) > 0.99
+    picture[-30:, :30] = 0, 255, 0
+    with pytest.raises(DermsegError, match="several labels"):
+        read_mask(save(tmp_path / "a.jpg", picture))
 
 
 def test_a_photo_cut_out_on_black_is_not_a_mask(tmp_path):

@@ -92,10 +92,10 @@ def split_in(cell: str) -> str | None:
 def split_column(rows: Sequence[Row]) -> str:
     """By its heading, or else the only one that holds nothing but splits. Several would be folds."""
     cells = {column: {row.get(column, "") for row in rows} - {""} for column in rows[0]}
-    splits = {column: set(map(split_in, found)) for column, found in cells.items()}
-    headed = [column for column in SPLIT_COLUMNS if any(splits.get(column, ()))]
+    headed = [column for column in SPLIT_COLUMNS if any(map(split_in, cells.get(column, ())))]
+    splits = {column: set(map(split_in, found)) for column, found in cells.items() if all(map(split_in, found))}
     # "valid" alone may mean "not faulty".
-    others = [column for column, found in splits.items() if None not in found and found - {"validation"}]
+    others = [column for column, found in splits.items() if found - {"validation"}]
     if cells.get("split") or not (headed or len(others) == 1):
         return "split"
     return (headed or others)[0]

@@ -123,7 +123,7 @@ def read_contents(given: Path, as_truth: bool, dataset: Dataset) -> Contents:
             name, origin = "/".join((*folders, mask.name)), "/".join((*folders, path.name))
             masks.append(Found(name, path, origin, folders, parts_of(name)[-1], mask.standing, mask.mm_per_pixel))
     if as_truth and not photos:
-        tables += files_beside({folder for mask in stored.values() if (folder := folder_given(mask))})
+        tables += files_beside(set(filter(None, map(folder_given, stored.values()))))
     return Contents(masks, photos, tables, {path: mask.photo for path, mask in stored.items() if mask.photo})
 
 

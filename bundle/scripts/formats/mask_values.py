@@ -13,6 +13,7 @@ from .raster import Raster, sample_of
 
 FEW_LEVELS = 16
 NEAR_ZERO = 0.1  # of the peak
+ALL_EDGE = 1000  # pixels; a smaller patch of paint may be blurred throughout
 VOID, VOID_COLOUR = 255, (224, 224, 192)  # "leave these pixels out", in Pascal VOC and the tools that follow it
 WAY_OUT = "save it with 0 for skin and 255 for the lesion"
 
@@ -218,12 +219,16 @@ def cut(levels: NDArray[Any], stored: NDArray[Any]) -> Mask:
         raise SeveralLabels(stored)
 
     # Values between background and lesion are blur if they lie only on slopes; a plateau is another label.
-    scaled = np.ceil(levels * np.float32(255 / peak)).clip(0, 255).astype(np.uint8)
     margin = 0 if len(others) + 2 <= FEW_LEVELS else 50
+    is_blurred_paint = stored.ndim == 3 and margin > 0
+    if is_blurred_paint:  # JPEG's ripples along the edge can be far brighter than a dark paint.
+        peak = max(cv2.erode(levels, np.ones((3, 3), np.uint8)).max(), peak / 2)
+    scaled = np.ceil(levels * np.float32(255 / peak)).clip(0, 255).astype(np.uint8)
     between = (scaled > margin) & (scaled < 255 - margin) & ~mask
     flat = cv2.morphologyEx(scaled, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) <= margin // 10
     if (between & flat).any() or between.mean() > 0.25:
         raise SeveralLabels(stored)
-    if stored.ndim == 3 and margin and between[scaled > margin].mean() > 0.75:  # no paint, but a photo on black
-        raise SeveralLabels(stored)
+    inside = flat[scaled > margin]
+    if is_blurred_paint and inside.size > ALL_EDGE and inside.mean() < 0.1 and between.sum() > 0.25 * inside.size:
+        raise SeveralLabels(stored)  # It has texture, so it is a photo cut out on black.
     return np.asarray(levels > peak / 2)

@@ -186,6 +186,6 @@ def remarks_on(truths: Sequence[Truth]) -> list[str]:
         remarks.append(f"{predicted} of the masks are predictions that nobody has looked at")
     if several := sum(len(truth.masks) > 1 for truth in truths):
         remarks.append(f"{several} photos have several annotators, and got what more than half of them marked")
-    if len(splits := sorted({truth.split for truth in truths if truth.split})) > 1:
+    if len(splits := sorted({truth.split or "no split" for truth in truths})) > 1:
         remarks.append(f"The export holds all the splits ({', '.join(splits)}); keep them apart when you train on it")
     return remarks
