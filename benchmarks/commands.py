@@ -31,6 +31,10 @@ def run(*command: object) -> tuple[float, float]:
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
+def show(title: str, cost: tuple[float, float]) -> None:
+    print(f"{title}: {cost[0]:.1f} s, {cost[1]:.0f} MB", flush=True)
+
+
 def new_folder() -> Path:
     return Path(tempfile.mkdtemp(dir=scratch))
 
@@ -71,7 +75,7 @@ with tempfile.TemporaryDirectory() as scratch:
     largest = max(camera, key=lambda path: Image.open(path).width)
     print(f"100 photos of {Image.open(largest).size}: {predict(repeated([largest], 100))[1]:.0f} MB")
     for count in (100, 10_000):
-        print(f"{count} small photos: %.1f s, %.0f MB" % predict(repeated(small, count)))
+        show(f"{count} small photos", predict(repeated(small, count)))
 
     for title, photos in (
         ("1 small", repeated(small, 1)),
@@ -80,10 +84,10 @@ with tempfile.TemporaryDirectory() as scratch:
     ):
         out = new_folder()
         run(DERMSEG, "predict", photos, "-o", out)
-        print(f"{title}: predict again %.1f s, %.0f MB" % run(DERMSEG, "predict", photos, "-o", out))
-        print("  export %.1f s, %.0f MB" % run(DERMSEG, "export", out, "--to", "coco", "-o", new_folder()))
+        show(f"{title}: predict again", run(DERMSEG, "predict", photos, "-o", out))
+        show("  export", run(DERMSEG, "export", out, "--to", "coco", "-o", new_folder()))
         if title != "1 small":
-            print("  adapt %.1f s, %.0f MB" % run(DERMSEG, "adapt", out, "--include-predicted", "-o", new_folder()))
+            show("  adapt", run(DERMSEG, "adapt", out, "--include-predicted", "-o", new_folder()))
 
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     folders = repeated(masks, 200), repeated(masks, 200)

@@ -65,7 +65,7 @@ def test_too_few_masks_and_other_peoples_models_are_refused(tmp_path):
 
 @given(st.integers(1, len(CANDIDATES) - 1))
 def test_one_group_alone_is_no_evidence(favourite):
-    scores = np.tile(0.8 - 0.01 * np.abs(CANDIDATES), (20, 1))
+    scores = np.tile(0.5 - 0.01 * np.abs(CANDIDATES), (20, 1))
     scores[:8, favourite] = 1
     assert fit_looseness(scores, [0] * 8 + list(range(1, 13))).looseness == 0
     assert fit_looseness(scores, list(range(20))).looseness == CANDIDATES[favourite]
