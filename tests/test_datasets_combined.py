@@ -10,6 +10,7 @@ from helpers import call, rows, save
 
 from dermseg.datasets.listing import find_photos
 from dermseg.datasets.matching import match_masks
+from dermseg.datasets.pairs import find_dataset
 from dermseg.datasets.practice import draw
 
 drawn = cache(lambda seed: draw(seed, (96, 128)))
@@ -57,6 +58,13 @@ def test_score_takes_the_same_truth_as_check(tmp_path):
         assert [truth.masks for truth in truths] == [pair.masks for pair in sound(tmp_path).values()]
         assert sum(hasattr(truth.mask, "figures") for truth in truths) == polygons
         shutil.rmtree(tmp_path / "masks", ignore_errors=True)
+
+
+def test_polygons_that_give_way_to_a_picture_are_named(tmp_path):
+    """They may be another annotator's."""
+    labelme(dataset(tmp_path) / "ben/a.json")
+    for notes in (find_dataset(tmp_path).notes, match_masks(tmp_path / "masks", tmp_path).notes):
+        assert notes == ["Left out 1 outlines of photos that also have a mask as a picture: ben/a.json (a.png)"]
 
 
 def test_score_reads_the_tables_beside_a_polygon_file_and_an_output_folders_photos(tmp_path):

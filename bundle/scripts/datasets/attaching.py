@@ -100,6 +100,11 @@ def name_annotators(claims: Mapping[int, Sequence[Found]]) -> dict[int, tuple[st
     return named
 
 
+def report_outranked(drawn: Sequence[Found]) -> list[str]:
+    names = some((found.origin for found in drawn), 3)
+    return [f"Left out {len(drawn)} outlines of photos that also have a mask as a picture: {names}"] if drawn else []
+
+
 def several_masks(photo: object, masks: Sequence[Found]) -> str:
     return (
         f"{photo}: fits several masks: {some(mask.origin for mask in masks)}. Keep one; if they are by several "

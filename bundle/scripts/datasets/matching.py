@@ -17,7 +17,7 @@ from ..storage.journal import SUBFOLDERS
 from ..storage.ledger import stored_masks
 from ..storage.results import evaluated_photos
 from . import layouts
-from .attaching import Found, attach, from_drawings, from_picture, name_annotators, several_masks
+from .attaching import Found, attach, from_drawings, from_picture, name_annotators, report_outranked, several_masks
 from .folders import read_drawings, without_copies, without_repeats
 from .listing import File, Picture, folder_kind, is_photograph, list_folder
 from .lists import pair_list
@@ -102,6 +102,7 @@ def read_contents(given: Path, as_truth: bool, dataset: Dataset) -> Contents:
         dataset.problems += first_few(unreadable)
     if drawn and (as_truth or not stored):  # A photo that also has a mask as a picture takes the picture.
         painted = NameIndex(mask.name for mask in masks)
+        dataset.notes += report_outranked([found for found in drawn if painted.find(found.name)])
         masks += [found for found in drawn if not painted.find(found.name)]
     if names := evaluated_photos(given):
         masks = [

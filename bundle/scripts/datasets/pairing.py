@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..formats.annotations import Drawing
 from ..storage.ledger import StoredMask
-from .attaching import Found, attach, name_annotators, several_masks
+from .attaching import Found, attach, name_annotators, report_outranked, several_masks
 from .listing import File, Picture, channel_faults, folder_kind
 from .metadata import described, find_rows
 from .names import NameIndex, first_few, parts_of, place_of, some
@@ -62,6 +62,8 @@ class Pairing:
     def add_masks(self, masks: Iterable[Found]) -> None:
         """A photo that has masks from an earlier call keeps only those: they were made from its polygons."""
         attached = attach(masks, self.index)
+        outranked = [mask for number, found in attached.masks.items() if number in self.masks for mask in found]
+        self.dataset.notes += report_outranked(outranked)
         self.masks.update({number: found for number, found in attached.masks.items() if number not in self.masks})
         self.orphans += attached.orphans
         ambiguous = []
