@@ -9,6 +9,7 @@ from dermseg import DermsegError
 from dermseg.datasets.metadata import rows_for
 from dermseg.datasets.names import NameIndex
 from dermseg.datasets.pairs import find_pairs
+from dermseg.storage.tables import read_table
 
 PH2 = """||   Name || Histological Diagnosis || Clinical Diagnosis || Asymmetry | Streaks ||    Colors ||
 ||      A ||        Lentigo Maligna ||                  2 ||         2 |       A ||   3  4  5 ||
@@ -305,3 +306,12 @@ def test_each_mask_finds_the_photo_in_its_own_folders(places):
     index = NameIndex(photos)
     for number, name in enumerate(photos):
         assert index.find(name.replace("images", "masks").replace(".jpg", "_MASK.png")) == [number]
+
+
+def test_a_quote_that_is_not_closed_swallows_no_rows(tmp_path):
+    table = tmp_path / "a.csv"
+    table.write_text('image,class,note\na,nevus,"two\nlines, here"\nb,nevus,\n')
+    assert [row["image"] for row in read_table(table, ["image"])] == ["a", "b"]
+    table.write_text('image,class,note\na,nevus,"big\nb,nevus,\n')
+    with pytest.raises(DermsegError, match="quote"):
+        read_table(table, ["image"])

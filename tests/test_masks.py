@@ -13,7 +13,7 @@ from scipy import ndimage
 from dermseg import DermsegError
 from dermseg.formats.encoding import mask_png
 from dermseg.formats.masks import read_mask, read_region
-from dermseg.imaging.outline import Region, enlarge, find_region, isodata
+from dermseg.imaging.outline import Region, cut_region, enlarge, isodata, outline_levels
 from dermseg.storage.spec import ModelSpec
 
 PHOTO, MASK = off_centre()
@@ -186,6 +186,10 @@ def test_a_photo_cut_out_on_black_is_not_a_mask(tmp_path):
 def test_a_transposed_mask_is_an_error(tmp_path):
     with pytest.raises(DermsegError, match=r"a\.png.*300 x 420.*420 x 300.*transposed"):
         read_mask(save(tmp_path / "a.png", MASK.T), MASK.shape)
+
+
+def find_region(levels, shape, spec):
+    return cut_region(*outline_levels(levels / np.float32(255), spec), shape, spec.cleanup)
 
 
 def blobs(seed):

@@ -62,7 +62,7 @@ PARTLY_LABELLED = ("labels/final", "../ImageSets/Segmentation")  # MONAI Label, 
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "validation"),
-    **dict.fromkeys(("test", "testing", "holdout", "heldout"), "test"),
+    **dict.fromkeys(("test", "testing", "holdout", "heldout", "eval"), "test"),
 }
 SPLIT_WORD = re.compile(f"({'|'.join(SPLITS)})(set|data|dataset|images?|imgs?|masks?|labels?|list|x|y)?")
 # A table gives a split if its name has only these words beside the split's: test_ids.csv, and not test_results.csv.

@@ -157,10 +157,6 @@ def outline_levels(probabilities: NDArray[Any], spec: ModelSpec) -> tuple[Pixels
     return to_levels(recentred(probabilities, spec)), 127
 
 
-def find_region(levels: Pixels, shape: Size, spec: ModelSpec) -> Region:
-    return cut_region(levels, cut_level(levels, spec), shape, spec.cleanup)
-
-
 def cut_region(levels: Pixels, level: int, shape: Size, cleanup: str, all_lesions: bool = False) -> Region:
     """Enlarges the probabilities, not a small mask, so that the border is smooth; then cleans up."""
     small = from_landscape(levels, shape)

@@ -51,8 +51,16 @@ def read_cells(path: Path, key_columns: Collection[str]) -> tuple[list[str], lis
             if len(set(named)) < len(named):
                 raise DermsegError(f"{path}: two columns have the same name")
             rows = (row + [""] * (len(header) - len(row)) for row in lines if "".join(row).strip())
-            return header, [row for row in rows if not is_header(row, names)]
+            return header, [closed(path, row, delimiter) for row in rows if not is_header(row, names)]
     raise NoHeaderError(f"{path}: found no header with two or more columns, one of them {' or '.join(key_columns)}")
+
+
+def closed(path: Path, row: list[str], delimiter: str) -> list[str]:
+    """A cell that runs on over what looks like a whole row has lost its closing quote."""
+    later_lines = (line for cell in row if "\n" in cell for line in cell.split("\n")[1:])
+    if any(line.count(delimiter) >= max(1, len(row) - 1) for line in later_lines):
+        raise DermsegError(f"{path}: a quote in the row that begins with {row[0][:80]!r} is not closed")
+    return row
 
 
 def is_header(row: Sequence[str], names: Sequence[str]) -> bool:
