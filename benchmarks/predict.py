@@ -47,9 +47,9 @@ def command(photos: Path, out: Path) -> float:
 def bundle(photos: Path, out: Path) -> float:
     parser = parse_config("inference.yaml", [], {"dataset_dir": photos, "output_dir": out, "model": "lite"})
     logging.getLogger("dermseg").setLevel(logging.ERROR)
-    network, inferer = parser.get_parsed_content("network"), parser.get_parsed_content("inferer")
-    inferer(peers.torch.zeros(1, 3, 192, 256), network.eval())  # Loading the weights is start-up.
-    return cpu_time(lambda: [parser.get_parsed_content(f"run::{step}") for step in range(2)])
+    parser.get_parsed_content("weights")  # Loading them is start-up.
+    parser.get_parsed_content("network").eval()(peers.torch.zeros(1, 3, 192, 256))
+    return cpu_time(lambda: parser.get_parsed_content("run::0"))
 
 
 def make_inputs(camera: Path, scratch: Path) -> dict[str, Path]:
