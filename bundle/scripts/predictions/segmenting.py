@@ -17,7 +17,7 @@ from ..storage.ledger import Record
 from .job import Job, Task
 from .records import Prediction, prediction_of
 
-# Up to a fifth of a small photo's time holds the interpreter lock, so more threads than this mostly wait for it.
+# An eighth of a small photo's time holds the interpreter lock, so more threads than this gain little.
 MOST_THREADS = 4
 MOST_PROCESSES = 32  # Each takes 150 MB.
 PHOTOS_A_PROCESS = 100  # at least, to pay for its start
