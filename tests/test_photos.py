@@ -143,3 +143,15 @@ def test_outputs_carry_no_metadata(tmp_path):
     assert call("predict", tmp_path / "SECRET folder", "-o", tmp_path / "out", *options).status == 1
     assert load(tmp_path / "out/overlays/a_overlay.jpg").shape == PHOTO.shape
     assert not [path for path in (tmp_path / "out").rglob("*") if path.is_file() and b"SECRET" in path.read_bytes()]
+
+
+@pytest.mark.parametrize("suffix", ["bmp", "tif"])
+@pytest.mark.parametrize("shape", [(601, 843), (846, 603), (64, 37)])
+def test_uncompressed_photos_read_as_their_pixels_do(shape, suffix, tmp_path):
+    photo = cv2.resize(PHOTO, shape[::-1])
+    path = save(tmp_path / f"a.{suffix}", photo)
+    assert np.array_equal(read_photo(path).pixels, photo)
+    assert np.abs(read_photo(path, (48, 64)).pixels.astype(int) - read_photo(photo, (48, 64)).pixels).mean() < 0.7
+    path.write_bytes(path.read_bytes()[:-500])
+    with pytest.raises(dermseg.DermsegError, match="cut off"):
+        read_photo(path, (48, 64))

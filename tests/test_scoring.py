@@ -237,3 +237,13 @@ def test_several_annotators(tmp_path):
     assert agreement["prediction with annotator"] == pytest.approx(np.mean(list(each.values())))
     assert agreement["rater1 with rater3"] == 0.5
     assert len(rows(tmp_path / "out/annotators.csv")) == len(rows(tmp_path / "out/agreement.csv")) == 6
+
+
+def test_photos_that_link_to_one_file_each_keep_their_prediction(tmp_path):
+    photo, mask = draw(0, (96, 128))
+    for name in "ab":
+        save(tmp_path / f"data/masks/{name}.png", mask)
+        (tmp_path / "data/images").mkdir(exist_ok=True)
+        (tmp_path / f"data/images/{name}.png").symlink_to(save(tmp_path / "store.png", photo))
+    call("predict", tmp_path / "data/images", "-o", tmp_path / "out")
+    assert json.loads(call("score", tmp_path / "out", tmp_path / "data", "--json").out)["count"] == 2

@@ -203,8 +203,12 @@ def inner_names(key: str) -> list[str]:
 
 def named_as_truths(predicted: Contents, truths: Sequence[Truth]) -> list[Found]:
     """An output folder knows which of several namesakes each mask was made for."""
-    names = {truth.image.resolve(): truth.name for truth in truths if truth.image and predicted.stored_photos}
-    known = {mask: names.get(photo.resolve()) for mask, photo in predicted.stored_photos.items() if names}
+
+    def place(photo: Path) -> Path:
+        return photo.parent.resolve() / photo.name  # Identical photos may be links to one file.
+
+    names = {place(truth.image): truth.name for truth in truths if truth.image and predicted.stored_photos}
+    known = {mask: names.get(place(photo)) for mask, photo in predicted.stored_photos.items() if names}
     return [mask._replace(name=known.get(mask.source) or mask.name) for mask in predicted.masks]
 
 

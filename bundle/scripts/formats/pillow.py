@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, ImageFile
 from ..errors import DermsegError
 from ..imaging.arrays import Size
 from .limits import check_size
-from .raster import Raster, largest_step
+from .raster import Raster, largest_step, power_of_two
 
 PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B")
 
@@ -73,7 +73,23 @@ def deep_values(content: bytes) -> NDArray[Any]:
 
 
 def read_bmp(content: bytes, least: Size | None) -> Raster:
-    return from_pillow(header_of(content, "Bmp"), least)
+    image = header_of(content, "Bmp")
+    codec, _, offset, layout = image.tile[0]
+    if codec != "raw" or not isinstance(layout, tuple) or layout[0] != "BGR":
+        return from_pillow(image, least)
+    # Plain colour rows need no decoding, so they are shrunk where they lie.
+    (width, height), (_, stride, direction) = image.size, layout
+    stored = np.ndarray((height, width, 3), np.uint8, content, offset, (stride, 3, 1))
+    step = power_of_two(largest_step((height, width), least) // 2)
+    spare_rows, spare_columns = height % step, width % step
+    rows = slice(spare_rows, None) if direction < 0 else slice(height - spare_rows)
+    values: NDArray[Any] = stored[rows, : width - spare_columns]
+    for _ in range(step.bit_length() - 1):
+        values = cv2.resize(values, None, fx=0.5, fy=0.5)
+    values = cv2.cvtColor(cv2.flip(values, 0) if direction < 0 else values, cv2.COLOR_BGR2RGB)
+    if spare_rows or spare_columns:
+        values = cv2.copyMakeBorder(values, 0, min(1, spare_rows), 0, min(1, spare_columns), cv2.BORDER_REPLICATE)
+    return Raster(values, step=step, full=(height, width))
 
 
 def read_gif(content: bytes, least: Size | None) -> Raster:

@@ -68,7 +68,9 @@ class OutlineLesiond(MapTransform):
         if probabilities.min() < -0.01 or probabilities.max() > 1.01:
             raise UsageError("OutlineLesiond needs probabilities; keep Activationsd and its sigmoid before it")
         lesion = Lesion.from_probabilities(probabilities[0], data["photo"], self.spec, self.all_lesions)
-        return {**data, "lesion": lesion, key: torch.from_numpy(lesion.region.mask())[None].float()}
+        mask = np.zeros((1, *lesion.photo.shape), np.float32)  # Memory that is never written costs nothing.
+        np.not_equal(lesion.region.patch, 0, out=mask[0][lesion.region.window], casting="unsafe")
+        return {**data, "lesion": lesion, key: torch.from_numpy(mask)}
 
 
 def final_lesion(item: Item) -> Lesion:
