@@ -28,7 +28,7 @@ def textures(pixels: Pixels, lightness: Pixels) -> NDArray[Any]:
     grey = cv2.extractChannel(pixels, 1)
     grain = thumbnail(np.asarray(cv2.absdiff(grey, cv2.blur(grey, (3, 3)))))
     slope = cv2.magnitude(cv2.Sobel(lightness, cv2.CV_32F, 1, 0), cv2.Sobel(lightness, cv2.CV_32F, 0, 1)) / 8
-    hairless = cv2.medianBlur(lightness, 5).astype(np.float32)
+    hairless = cv2.medianBlur(lightness.astype(np.float32), 5)  # On so few bytes it is forty times slower.
     blotches = hairless - cv2.blur(hairless, (9, 9))
     maps = cv2.merge([grain.astype(np.float32), cv2.Laplacian(lightness, cv2.CV_32F), slope, blotches])
     return np.asarray(cv2.log(np.abs(maps) + 1))

@@ -29,7 +29,7 @@ def checksum(path: Path) -> int | None:
     try:
         with path.open("rb") as file:
             value = 0
-            while block := file.read(1 << 20):
+            while block := file.read(1 << 17):
                 value = isal_zlib.crc32(block, value)
             return value
     except FileNotFoundError:

@@ -14,6 +14,7 @@ from ignite.engine import Engine, Events
 from monai.config import KeysCollection
 from monai.engines import IterationEvents
 from monai.transforms import MapTransform, Transform
+from monai.utils import convert_to_tensor
 
 from ..errors import DermsegError, UsageError, first_cause
 from ..imaging.outline import Region
@@ -41,8 +42,11 @@ PARTS = (
 
 def one_photo(engine: Any, item: Item) -> list[Item]:
     """SupervisedEvaluator's step for one item, since MONAI cannot batch and unbatch the `photo` in it."""
-    with engine.mode(engine.network), torch.autocast("cuda", enabled=engine.amp):
-        logits = engine.inferer(item["image"][None].to(engine.state.device), engine.network)
+    if engine.network.training:
+        engine.network.eval()
+    image = convert_to_tensor(item["image"], track_meta=False)  # A MetaTensor would copy its metadata in every layer.
+    with torch.no_grad(), torch.autocast("cuda", enabled=engine.amp):
+        logits = engine.inferer(image[None].to(engine.state.device), engine.network)
     engine.state.batch, engine.state.output = [item], [{**item, "pred": logits[0].float().cpu()}]
     engine.fire_event(IterationEvents.FORWARD_COMPLETED)
     engine.fire_event(IterationEvents.MODEL_COMPLETED)
