@@ -13,6 +13,7 @@ from ..imaging.pictures import CROP_MARGIN, check_crop, cut_out, cut_out_mask, d
 from ..inference.lesion import Lesion
 
 Row = dict[str, Any]
+OVERLAY_QUALITY = 85  # It is only for looking at, and a higher one is slower to write.
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def pictures_of(lesion: Lesion, photo: Path, stem: str, extras: Extras, split: b
     if extras.overlay:
         picture = lesion.take_pixels()
         draw_outline(picture, lesion.region)
-        files[f"overlays/{stem}_overlay.jpg"] = picture_file(picture, ".jpg")
+        files[f"overlays/{stem}_overlay.jpg"] = picture_file(picture, ".jpg", OVERLAY_QUALITY)
     if extras.probabilities and lesion.levels is not None:
         files[probability_name(stem)] = picture_file(enlarge(lesion.levels, lesion.photo.shape), ".png")
     if extras.dicom_seg and is_dicom(photo):
