@@ -247,3 +247,4 @@ def test_photos_that_link_to_one_file_each_keep_their_prediction(tmp_path):
         (tmp_path / f"data/images/{name}.png").symlink_to(save(tmp_path / "store.png", photo))
     call("predict", tmp_path / "data/images", "-o", tmp_path / "out")
     assert json.loads(call("score", tmp_path / "out", tmp_path / "data", "--json").out)["count"] == 2
+    assert "2 photos with masks" in call("check", tmp_path / "out", "--include-predicted").out

@@ -22,7 +22,7 @@ from .folders import read_drawings, without_copies, without_repeats
 from .listing import File, Picture, folder_kind, is_photograph, list_folder
 from .lists import pair_list
 from .metadata import described, find_rows
-from .names import NameIndex, first_few, key_of, parts_of, place_of
+from .names import NameIndex, first_few, key_of, parts_of, place_of, real_place
 from .outputs import folder_given, report_left_out
 from .pairing import files_beside
 from .truth import Dataset, MaskSource, Truth, read_source
@@ -203,12 +203,8 @@ def inner_names(key: str) -> list[str]:
 
 def named_as_truths(predicted: Contents, truths: Sequence[Truth]) -> list[Found]:
     """An output folder knows which of several namesakes each mask was made for."""
-
-    def place(photo: Path) -> Path:
-        return photo.parent.resolve() / photo.name  # Identical photos may be links to one file.
-
-    names = {place(truth.image): truth.name for truth in truths if truth.image and predicted.stored_photos}
-    known = {mask: names.get(place(photo)) for mask, photo in predicted.stored_photos.items() if names}
+    names = {real_place(truth.image): truth.name for truth in truths if truth.image and predicted.stored_photos}
+    known = {mask: names.get(real_place(photo)) for mask, photo in predicted.stored_photos.items() if names}
     return [mask._replace(name=known.get(mask.source) or mask.name) for mask in predicted.masks]
 
 

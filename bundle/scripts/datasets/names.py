@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 from ..formats.opening import stem_of
@@ -168,3 +169,8 @@ class NameIndex:
 
     def shared_owners(self, number: int, path: str) -> int:
         return len(self._places[number].owners & place_of(parts_of(path)[:-1]).owners)
+
+
+def real_place(photo: Path) -> Path:
+    """Follows links in its folders, but not the file's own: identical photos may be links to one file."""
+    return photo.parent.resolve() / photo.name

@@ -11,7 +11,7 @@ from ..storage.ledger import StoredMask
 from .attaching import Found, attach, name_annotators, report_outranked, several_masks
 from .listing import File, Picture, channel_faults, folder_kind
 from .metadata import described, find_rows
-from .names import NameIndex, first_few, parts_of, place_of, some
+from .names import NameIndex, first_few, parts_of, place_of, real_place, some
 from .outputs import folder_given, is_truth, report_left_out
 from .truth import Dataset, Pair
 
@@ -52,8 +52,8 @@ class Pairing:
     def number_of(self, photo: Path, name: str) -> int:
         """A photo outside the dataset joins it under `name`."""
         if not self._numbers:
-            self._numbers = {os.path.realpath(path): number for number, path in enumerate(self.paths)}
-        number = self._numbers.setdefault(os.path.realpath(photo), len(self.paths))
+            self._numbers = {str(real_place(path)): number for number, path in enumerate(self.paths)}
+        number = self._numbers.setdefault(str(real_place(photo)), len(self.paths))
         if number == len(self.paths):
             self.names.append(name)
             self.paths.append(photo)
@@ -82,7 +82,7 @@ class Pairing:
             elif os.path.isfile(photo := file.parent / name) and photo != file:
                 shown = photo.name if os.path.isabs(name) else "/".join(parts_of(name))
                 self.masks[self.number_of(photo, shown)].append(found)
-                self.outside.add(photo.resolve().parent)
+                self.outside.add(photo.parent.resolve())
             else:  # A photo and its file were renamed together, and the name inside is the old one.
                 renamed = found._replace(name=found.name.rpartition("/")[0] + f"/{file.stem}")
                 by_name.append(renamed if self.index.find(renamed.name) else found)

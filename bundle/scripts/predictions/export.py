@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..datasets import layouts
 from ..datasets.matching import photos_for, read_contents
-from ..datasets.names import caseless, some
+from ..datasets.names import caseless, real_place, some
 from ..datasets.pairs import find_dataset
 from ..datasets.truth import Dataset, Truth
 from ..errors import DermsegError, UsageError
@@ -172,7 +172,7 @@ def region_of(truth: Truth) -> Region:
 def way_to(photo: Path | None, start: Path) -> str | None:
     if photo is None:
         return None
-    photo, start = photo.parent.resolve() / photo.name, start.resolve()
+    photo, start = real_place(photo), start.resolve()
     return Path(os.path.relpath(photo, start)).as_posix() if photo.drive == start.drive else None
 
 

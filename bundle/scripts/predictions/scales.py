@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..datasets.metadata import rows_for
 from ..errors import DermsegError
 
 COLUMNS = ("mm_per_pixel", "mm_per_px", "mm/pixel", "mm/px")
@@ -27,6 +26,8 @@ def millimetres(given: float | Path | None, names: Sequence[str], notes: list[st
     """Millimetres a pixel, for each of the photos' names. Adds a note if a table lacks some."""
     if not isinstance(given, Path):
         return [given] * len(names)
+    from ..datasets.metadata import rows_for  # It would add a twentieth to every start.
+
     rows = [row or {} for row in rows_for(given, names, COLUMNS)]
     column = next((column for column in COLUMNS if any(column in row for row in rows)), None)
     if column is None:
