@@ -15,6 +15,7 @@ from dermseg.datasets.practice import draw
 from dermseg.formats.photos import read_photo
 from dermseg.inference import status
 from dermseg.inference.lesion import Lesion
+from dermseg.inference.skin import to_lab
 from dermseg.storage.spec import ModelSpec
 
 SPEC = ModelSpec("lite", (192, 256))
@@ -127,3 +128,10 @@ def test_an_object_on_a_plain_ground_is_not_skin(thing, ground):
 def test_real_photos_look_like_skin(real_data):
     lesions = list(dermseg.Segmenter().map(sorted((real_data / "isic2018-extra/images").iterdir())))
     assert np.mean([status.NOT_SKIN in lesion.reason for lesion in lesions]) < 0.02
+
+
+@given(st.integers(0, 999))
+def test_our_lab_is_opencvs(seed):
+    pixels = np.random.default_rng(seed).integers(0, 256, (48, 64, 3), np.uint8)
+    gaps = np.abs(to_lab(pixels).astype(int) - cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab))
+    assert gaps.max() <= 3 and gaps.mean() < 0.15

@@ -21,6 +21,17 @@ NEAR, FAR = np.ones((3, 3), np.uint8), np.ones((9, 9), np.uint8)
 GREY = (0, 126, 126), (255, 130, 130)  # in OpenCV's 8-bit CIELAB, where 128 is neutral
 GREEN = (0, 0, 0), (255, 122, 255)
 RIM, PAGE = 20, 245  # Darker is a lens's rim, and lighter a slide's margin.
+LEVELS = np.linspace(0, 1, 256, dtype=np.float32)
+LINEAR = np.where(LEVELS > 0.04045, ((LEVELS + 0.055) / 1.055) ** 2.4, LEVELS / 12.92)
+TO_XYZ = np.array([[0.43395, 0.37622, 0.18983], [0.21267, 0.71516, 0.07217], [0.01776, 0.10948, 0.87276]])  # over white
+TO_LAB = np.array([[0, 116 * 2.55, 0, -16 * 2.55], [500, -500, 0, 128], [0, 200, -200, 128]])
+
+
+def to_lab(small_photo: Pixels) -> Pixels:
+    """As OpenCV's 8-bit conversion, whose tables take longer to build than a whole photo takes to segment."""
+    xyz = cv2.transform(cv2.LUT(small_photo, LINEAR), TO_XYZ)
+    curved = np.where(xyz > 0.008856, np.cbrt(xyz), 7.787 * xyz + 16 / 116)
+    return np.asarray(cv2.convertScaleAbs(cv2.transform(curved, TO_LAB)), np.uint8)
 
 
 def textures(pixels: Pixels, lightness: Pixels) -> NDArray[Any]:
@@ -36,7 +47,7 @@ def textures(pixels: Pixels, lightness: Pixels) -> NDArray[Any]:
 
 def signs(pixels: Pixels, small_photo: Pixels, mask: Mask) -> list[float]:
     """Of the lesion, its border, a ring around it, and the rest of the picture."""
-    lab = np.asarray(cv2.cvtColor(small_photo, cv2.COLOR_RGB2Lab))
+    lab = to_lab(small_photo)
     lightness = np.ascontiguousarray(lab[..., 0], np.uint8)
     lesion = (thumbnail(mask * np.uint8(255)) > 0).view(np.uint8)
     border, ring = cv2.morphologyEx(lesion, cv2.MORPH_GRADIENT, NEAR), cv2.dilate(lesion, FAR) - lesion
