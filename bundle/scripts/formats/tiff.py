@@ -30,7 +30,8 @@ def read_tiff(content: bytes, least: Size | None) -> Raster:
         white_is_zero = "PhotometricInterpretation" in page.tags and page.photometric == WHITE_IS_ZERO
         if (file.is_imagej or file.is_ome) and file.series[0].axes == "CYX" and file.series[0].shape[0] == 3:
             return Raster(np.stack([values_of(channel) for channel in file.series[0]], -1), orientation)
-        if page.is_final and (page.photometric, page.dtype, page.shape[2:], page.axes) == (RGB, np.uint8, (3,), "YXS"):
+        is_rgb_bytes = page.photometric == RGB and page.dtype == np.uint8 and page.samplesperpixel == 3
+        if is_rgb_bytes and page.axes == "YXS" and page.is_final:
             return Raster(np.ndarray(page.shape, np.uint8, content, page.dataoffsets[0]), orientation)  # as it lies
         is_plain = page.samplesperpixel == 1 or page.photometric not in (WHITE_IS_ZERO, GREY)
         if page.photometric == PALETTE or (is_plain and np.max(page.bitspersample) <= 8 and page.sampleformat == 1):
