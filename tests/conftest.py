@@ -13,6 +13,8 @@ from dermseg.datasets.practice import write_practice_set
 # Tests are of CPU behaviour, in their subprocesses too. The one GPU test puts the devices back.
 os.environ.setdefault("DERMSEG_TEST_GPUS", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
+# Sums depend on the number of threads, and tests compare a run in this process with one in another, bit for bit.
+os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
