@@ -100,3 +100,12 @@ def test_an_export_does_not_make_predictions_truth(to, name, tmp_path):
     call("predict", tmp_path / "images", "-o", tmp_path / "masks")
     assert call("export", tmp_path / "masks", "--to", to, "-o", tmp_path / name).status == 0
     assert "2 masks in masks/ that are unreviewed" in problem(tmp_path)
+
+
+def test_a_copy_without_its_hidden_files_does_not_make_predictions_truth(tmp_path):
+    predicted(tmp_path, tmp_path / "masks")
+    for hidden in (tmp_path / "masks").glob(".*"):
+        hidden.unlink()
+    shutil.rmtree(tmp_path / "masks/overlays")
+    assert "5 unreviewed predictions" in problem(tmp_path)
+    assert len(sound(tmp_path, include_predicted=True)) == 5

@@ -315,3 +315,9 @@ def test_a_quote_that_is_not_closed_swallows_no_rows(tmp_path):
     table.write_text('image,class,note\na,nevus,"big\nb,nevus,\n')
     with pytest.raises(DermsegError, match="quote"):
         read_table(table, ["image"])
+
+
+def test_a_flag_column_gives_a_split(tmp_path):
+    touch(tmp_path, *(f"{kind}/{name}.png" for kind in ("images", "masks") for name in "abc"))
+    write(tmp_path / "table.csv", "image,is_test,is_valid\na,1,False\nb,0,True\nc,0,False")
+    assert [pair.split for pair in find_pairs(tmp_path)[0]] == ["test", "validation", None]

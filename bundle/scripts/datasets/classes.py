@@ -37,7 +37,8 @@ GROUP_COLUMNS = (
     *("lesion_id", "lesionid"),
 )
 SPLIT_COLUMNS = ("split", "subset", "partition", "set")
-MEANINGFUL_COLUMNS = frozenset((*CLASS_COLUMNS, *GROUP_COLUMNS, *SPLIT_COLUMNS))
+SPLIT_FLAGS = {f"is_{word}": split for word, split in SPLITS.items()}
+MEANINGFUL_COLUMNS = frozenset((*CLASS_COLUMNS, *GROUP_COLUMNS, *SPLIT_COLUMNS, *SPLIT_FLAGS))
 OWN_FLAGS = ("checked", "lesion")  # Ours, and no classes: lesions.csv numbers a photo's lesions from 1.
 
 ISIC_2017_COLUMNS = ("melanoma", "seborrheic_keratosis")
@@ -101,6 +102,11 @@ def split_column(rows: Sequence[Row]) -> str:
     return (headed or others)[0]
 
 
+def flagged_split(row: Row) -> str:
+    flagged = (column for column in row.keys() & SPLIT_FLAGS if row[column].casefold() in ("1", "1.0", "true", "yes"))
+    return next((SPLIT_FLAGS[column] for column in sorted(flagged)), "")
+
+
 def stated_split(cell: str) -> str | None:
     if cell and not split_named(cell):
         raise ValueError(f"the split is '{cell}', not train, validation or test")
@@ -121,7 +127,7 @@ def interpreted(table: Path, rows: Sequence[Row]) -> list[Row]:
     found = []
     for row in rows:
         try:
-            diagnosis, split = stated_class(row, one_hot), stated_split(row.get(splits, ""))
+            diagnosis, split = stated_class(row, one_hot), stated_split(row.get(splits) or flagged_split(row))
         except ValueError as error:
             raise DermsegError(f"{table}: in the row of {first(row, NAME_COLUMNS)}, {error}") from None
         stated = {"class": diagnosis and spellings.setdefault(caseless(diagnosis), diagnosis), "split": split}

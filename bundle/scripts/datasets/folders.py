@@ -15,6 +15,7 @@ from . import layouts
 from .attaching import Found, from_drawings, from_picture
 from .listing import File, Listing, Picture, folder_kind, is_photograph, list_folder
 from .names import NameIndex, caseless, first_few, place_of, some, words
+from .outputs import lost_journals
 from .pairing import Pairing
 from .truth import Dataset
 
@@ -110,6 +111,8 @@ def pair_folder(root: Path, include_predicted: bool) -> Dataset:
     pairing.report_unpaired()
     if len(pairing.masks) < len(pairing.paths):  # They may have held the missing masks.
         pairing.dataset.problems += first_few(unreadable)
+    if not include_predicted:
+        pairing.dataset.problems += lost_journals(table.path for table in tables)
     pairing.dataset.notes += [f"Left out {len(names)} {kind}" for kind, names in listing.asides.items()]
     return pairing.finish(tables)
 

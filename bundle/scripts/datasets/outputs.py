@@ -1,13 +1,32 @@
 """Which masks of an output folder are truth, and what to say of the others."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from ..errors import DermsegError
+from ..storage.journal import journals_in
 from ..storage.ledger import StoredMask
+from ..storage.tables import read_table
 
 
 def is_truth(mask: StoredMask, include_predicted: bool) -> bool:
     return mask.standing in ("accepted", "corrected") or (mask.standing == "predicted" and include_predicted)
+
+
+def lost_journals(tables: Iterable[Path]) -> list[str]:
+    """An error for each output folder that was copied without its hidden files, and so looks like a person's masks."""
+    problems = []
+    for table in tables:
+        if table.name == "lesions.csv" and not journals_in(table.parent):
+            with suppress(DermsegError):  # Its faults are told where it is read as a table.
+                rows = (row for row in read_table(table, ["model"]) if row["model"] and not row.get("decision"))
+                if masks := {row["mask"] for row in rows if (table.parent / row.get("mask", "")).is_file()}:
+                    problems.append(
+                        f"{table}: lists {len(masks)} unreviewed predictions, but the folder's hidden .dermseg files "
+                        "are gone. Copy those too, or take the masks as they are with --include-predicted"
+                    )
+    return problems
 
 
 def folder_given(mask: StoredMask) -> Path | None:
