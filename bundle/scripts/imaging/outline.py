@@ -116,10 +116,6 @@ def isodata(levels: Pixels) -> float:
     return level
 
 
-def cut_level(levels: Pixels, spec: ModelSpec) -> int:
-    return int(isodata(levels) if spec.threshold == "isodata" else 255 * spec.threshold)
-
-
 def to_logits(probabilities: NDArray[Any]) -> NDArray[Any]:
     within = probabilities.clip(1e-7, 1 - 1e-7)
     return np.asarray(np.log(within / (1 - within)), np.float32)
@@ -140,9 +136,7 @@ def recentred(probabilities: NDArray[Any], spec: ModelSpec) -> NDArray[Any]:
     """Probabilities that pass one half on the model's outline. Eight bits of those suffice at any threshold."""
     if spec.threshold == 0.5 and not spec.border:
         return probabilities
-    threshold = (
-        (cut_level(to_levels(probabilities), spec) + 0.5) / 255 if spec.threshold == "isodata" else spec.threshold
-    )
+    threshold = (int(isodata(to_levels(probabilities))) + 0.5) / 255 if spec.threshold == "isodata" else spec.threshold
     logits = to_logits(probabilities) - to_logits(np.array(threshold))
     if spec.border:
         logits = spread(logits, spec.border * max(probabilities.shape))
@@ -153,7 +147,7 @@ def outline_levels(probabilities: NDArray[Any], spec: ModelSpec) -> tuple[Pixels
     """Levels, and the one above which they are lesion."""
     if spec.threshold == "isodata" and not spec.border:
         levels = to_levels(probabilities)
-        return levels, cut_level(levels, spec)
+        return levels, int(isodata(levels))
     return to_levels(recentred(probabilities, spec)), 127
 
 

@@ -133,9 +133,9 @@ class Lesion:
 
     def pixels(self) -> Pixels:
         """The photo at its own size, RGB, decoded once."""
-        # Not cached_property: in Python 3.11 its one lock would let only one thread decode at a time.
         if self.levels is None and self.photo.pixels.shape[:2] == self.photo.shape:
             return self.photo.pixels
+        # Not cached_property: in Python 3.11 its one lock would let only one thread decode at a time.
         if not self._decoded:
             self._decoded.append(read_photo(self.photo.source).pixels)
         return self._decoded[0]

@@ -49,8 +49,6 @@ class ModelSpec:
         try:
             fields = json.loads(text)
             stored_format = fields.pop("format")
-            if stored_format == 1 and fields.get("confidence"):
-                fields["confidence"] += [0.0, 0.0]  # Format 1 weighed only the first three pieces of evidence.
             if source.with_suffix(ADAPTED).is_file():
                 fields |= json.loads(source.with_suffix(ADAPTED).read_bytes())
                 stored_format = max(stored_format, fields.pop("format"))
