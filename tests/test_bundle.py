@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 import zipfile
 
 import pytest
@@ -114,6 +115,25 @@ def test_two_processes_in_the_zoos_spelling_give_the_one_process_figures(alone, 
     call("evaluate", practice, "-o", tmp_path / "light")
     two, light = (json.loads((tmp_path / side / "summary.json").read_text())["jaccard"] for side in ("two", "light"))
     assert two == pytest.approx(light, abs=1e-4) and f"val_jaccard {two:.4f}" in done.stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the names of threads from /proc")
+@pytest.mark.parametrize("job, steps", [("train", "training"), ("evaluate", "evaluating")])
+def test_no_thread_of_gloo_outlives_a_run(alone, data, tmp_path, job, steps):
+    """One that does aborts the process now and then, when Python ends as it lets go of a tensor."""
+    count = "str(sum('gloo_runloop' in name.read_text() for name in Path('/proc/self/task').glob('*/comm')))"
+    during, after = (f"Path('{tmp_path}', '{when}' + os.environ['RANK']).write_text({count})" for when in "ab")
+    overlay = {
+        "+imports": ["$import atexit", "$from pathlib import Path"],
+        f"+{steps}": [f"${during}", f"$atexit.register(lambda: {after})"],
+    }
+    (tmp_path / "overlay.json").write_text(json.dumps(overlay))
+    files = [f"configs/{job}.yaml", f"configs/multi_gpu_{job}.yaml", f"{tmp_path}/overlay.json"]
+    places = "--dataset_dir", data, "--output_dir", tmp_path / "out"
+    options = OPTIONS if job == "train" else ("--model", "lite")
+    alone("run", "--config_file", files, *places, *options, launcher=TWO_PROCESSES)
+    for rank in range(2):
+        assert int((tmp_path / f"a{rank}").read_text()) > 0 == int((tmp_path / f"b{rank}").read_text())
 
 
 def test_the_zoos_checks_and_exports(practice, tmp_path):
