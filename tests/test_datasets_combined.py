@@ -1,6 +1,7 @@
 """What one command writes, inside or beside what another reads."""
 
 import json
+import re
 import shutil
 from functools import cache
 
@@ -130,3 +131,48 @@ def test_an_export_says_that_it_holds_a_test_split(tmp_path):
 def test_masks_alone_are_not_called_photos(tmp_path):
     done = call("measure", dataset(tmp_path) / "masks", "-o", tmp_path / "out")
     assert done.status == 1 and "holds 2 masks and no photos" in done.err
+
+
+@pytest.mark.parametrize("to", ["coco", "labelme", "cvat", "yolo", "geojson"])
+def test_an_exported_prediction_is_still_no_truth(to, tmp_path):
+    ran("predict", dataset(tmp_path / "d", *"abc") / "images", "-o", tmp_path / "out")
+    ran("export", tmp_path / "out", "--to", to, "-o", tmp_path / "all", "--with-photos")
+    assert "--include-predicted" in find_dataset(tmp_path / "all").problems[0]
+    assert "agreement, not accuracy" in ran("score", tmp_path / "out", tmp_path / "all").err
+
+    save(tmp_path / "out/b_segmentation.png", drawn(1)[1])
+    ran("export", tmp_path / "out", "--to", to, "-o", tmp_path / "some", "--with-photos")
+    ran("export", tmp_path / "some", "--to", "coco", "-o", tmp_path / "again", "--with-photos")
+    for export in (tmp_path / "some", tmp_path / "again"):
+        assert list(sound(export)) == [match.truth.name for match in match_masks(tmp_path / "out", export).matches]
+        assert list(sound(export)) == ["images/b.png"] and len(sound(export, include_predicted=True)) == 3
+        assert "Left out 2" in find_dataset(export).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("to", "file", "number"),
+    [
+        ("coco", "annotations.json", r'(?<="segmentation":\[\[)\d'),
+        ("labelme", "a.json", r'(?<="points":\[\[)\d'),
+        ("cvat", "annotations.xml", r'(?<=points=")\d'),
+        ("yolo", "labels/a.txt", r"(?<=0\.)\d"),
+        ("geojson", "a.geojson", r'(?<="coordinates":\[\[\[)\d'),
+    ],
+)
+def test_an_exported_prediction_becomes_truth_when_its_outline_is_edited(to, file, number, tmp_path):
+    ran("predict", dataset(tmp_path / "d") / "images", "-o", tmp_path / "out")
+    ran("export", tmp_path / "out", "--to", to, "-o", tmp_path / "export", "--with-photos")
+    path = tmp_path / "export" / file
+    write(path, re.sub(number, lambda digit: str(int(digit[0]) % 5 + 1), path.read_text(), count=1))
+    assert list(sound(tmp_path / "export")) == ["images/a.png"]
+
+
+def test_an_exported_prediction_is_known_wherever_its_file_is_put(tmp_path):
+    ran("predict", dataset(tmp_path / "d") / "images", "-o", tmp_path / "out")
+    ran("export", tmp_path / "out", "--to", "coco", "-o", tmp_path / "lesions.json")
+    moved = shutil.copy(tmp_path / "lesions.json", tmp_path / "d/images")
+    (tmp_path / "d/masks/a.png").unlink()
+    assert list(sound(tmp_path / "d")) == ["images/b.png"]
+    write(tmp_path / "d/list.csv", "image,mask\nimages/a.png,images/lesions.json")
+    for data in (moved, tmp_path / "d/list.csv"):
+        assert call("check", data).status == 1 and call("check", data, "--include-predicted").status == 0

@@ -33,10 +33,8 @@ def test_a_mask_that_fits_far_better_changed_is_an_error(spoil, mend, portrait, 
 
 
 def test_an_inverted_lesion_that_reaches_the_frame_is_an_error(tmp_path):
-    photo, mask = draw(1, (300, 420))
-    left = mask.any(0).argmax() + 20
-    photo, mask = photo[:, left:], mask[:, left:]
-    assert mask[:, 0].any() and "far better inverted" in errors_with(tmp_path, photo, ~mask)[0]
+    at_the_frame(tmp_path / "d", 650, np.logical_not)
+    assert "far better inverted" in survey(tmp_path / "d").errors[0]
 
 
 def test_a_square_mask_may_be_turned_by_a_quarter(tmp_path):
@@ -95,3 +93,26 @@ def test_a_user_can_vouch_for_a_mask(tmp_path):
 def test_published_datasets_are_sound(name, real_data):
     done = call("check", real_data / name)
     assert done.status == 0, done.out
+
+
+def at_the_frame(folder, width, spoil):
+    """A lesion that the left edge cuts, in a photo of this width."""
+    photo, mask = draw(1, (300, 420))
+    left = mask.any(0).argmax() + 20
+    more = ((0, 0), (0, width))
+    photo, mask = np.pad(photo[:, left:], (*more, (0, 0)), "edge")[:, :width], np.pad(mask[:, left:], more)[:, :width]
+    save(folder / "images/a.png", photo)
+    save(folder / "masks/a.png", spoil(mask))
+    return save(folder.with_name("predicted") / "a.png", mask).parent, mask.mean()
+
+
+@pytest.mark.parametrize("spoil", [np.asarray, np.logical_not])
+@pytest.mark.parametrize(("width", "given"), [(300, "d"), (300, "d/masks"), (650, "d")])
+def test_every_command_refuses_an_inverted_lesion_that_reaches_the_frame(spoil, width, given, tmp_path):
+    """A large one is known by its shape. A small one could be a bite out of a lesion, so it takes the photo."""
+    predicted, share = at_the_frame(tmp_path / "d", width, spoil)
+    assert (share > 0.1) == (width == 300)
+    calls = [("score", predicted, tmp_path / given), ("export", tmp_path / given, "--to", "coco", "-o", tmp_path / "e")]
+    for arguments in (*calls, ("measure", tmp_path / "d", "-o", tmp_path / "m")):
+        done = call(*arguments)
+        assert (done.status, "inverted" in done.err) == ((0, False) if spoil is np.asarray else (1, True))

@@ -148,7 +148,7 @@ def test_a_patient_outranks_a_lesion_from_another_table(tmp_path):
     [
         ("image,group\nx.jpg,1", "names none of these photos"),
         ("image,group\na,1\na,2", "two values of group"),
-        ("image,split\na,dev", "not train, validation or test"),
+        ("image,split\na,development", "not train, validation or test"),
         ("image,set\na,train\nb,unseen", "not train, validation or test"),
         ("patient_id,split\n1,test", "no column of photos' names"),
         ("image,class,patient\na,nevus, atypical,1", "more cells than the header"),

@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from helpers import call, contents, python, rows
+from helpers import call, contents, python, rows, save_pair
 
 from dermseg.datasets.survey import survey
 from dermseg.formats import photos
@@ -117,3 +117,12 @@ def test_each_photo_is_scored_by_the_fold_that_held_it_out(practice, first, tmp_
     assert [row["fold"] for row in pooled] == (["fold-1", "fold-2"] * 6)[:11]
     same = [ours["jaccard"] == plain["jaccard"] for ours, plain in zip(pooled, rows(first / "scores.csv"), strict=True)]
     assert same == ([True, False] * 6)[:11] and "fold-2 (5)" in card.text()
+
+
+def test_the_archive_photos_that_lite_learnt_from_are_left_out(tmp_path):
+    learnt = "ISIC_0024308", "isic_0024309_downsampled", "ISIC_0024310_jpg.rf.0a1b"
+    for seed, name in enumerate((*learnt, "ISIC_0012345", "IMG_0024308")):
+        save_pair(tmp_path / f"d/images/{name}.png", tmp_path / f"d/masks/{name}.png", seed)
+    for options, count in (((), 2), (("--model", "lite", "--model", "lite"), 2), (("--keep-seen",), 5)):
+        assert "3 that the model was trained on" in call("evaluate", tmp_path / "d", "-o", tmp_path / "o", *options).out
+        assert len(rows(tmp_path / "o/scores.csv")) == count

@@ -175,6 +175,7 @@ def test_unlabelled_photos_learn_the_teachers_outline_and_never_hold_a_validatio
     done = train(data, tmp_path / "run", "--unlabelled", photos, "--teacher", small_run, "--teacher", "lite", epochs=1)
     assert done.status == 0 and record(tmp_path / "run")["photos"]["unlabelled"] == ["50.png", "51.png"]
     assert len(ModelFile(tmp_path / "run").spec.trained_on) == 12 + len(set(ModelFile("lite").spec.trained_on))
+    assert len(ModelFile(tmp_path / "run").spec.trained_on_isic) == 11_747
     (photos / "bad.png").write_bytes(b"")
     assert "bad.png" in train(data, tmp_path / "b", "--unlabelled", photos, "--teacher", small_run).err
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..datasets.pairs import Dataset, find_dataset
-from ..datasets.splits import among, related
+from ..datasets.splits import learnt_by, related
 from ..datasets.survey import Example, Survey, survey_pairs
 from ..errors import DermsegError, UsageError
 from ..inference.segmenter import Segmenter
@@ -30,7 +30,7 @@ def usable(dataset: Dataset, spec: ModelSpec, notes: list[str]) -> list[Example]
     unseen: list[Example] = []
     while waiting and len(unseen) < MOST:
         examples, waiting = survey_pairs(waiting[:MOST], size=spec.size).require_sound(), waiting[MOST:]
-        learnt = among(examples, spec.trained_on)
+        learnt = learnt_by(examples, spec)
         unseen += [example for example in examples if example not in learnt]
         seen += len(learnt)
     if seen:

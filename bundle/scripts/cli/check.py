@@ -26,7 +26,9 @@ def summary(pairs: Sequence[Pair]) -> Iterator[str]:
         annotators = dict.fromkeys(name for pair in pairs for name in pair.annotators if name)
         yield f"{several} photos have several masks, by {len(annotators)} annotators: {some(annotators, 10)}"
     if standings := Counter(pair.standing for pair in pairs if pair.standing):
-        yield "From an output folder: " + ", ".join(f"{count} {name}" for name, count in sorted(standings.items()))
+        yield "Of the masks that dermseg wrote: " + ", ".join(
+            f"{count} {name}" for name, count in sorted(standings.items())
+        )
 
 
 def run(call: Namespace) -> int:

@@ -10,7 +10,7 @@ from ..formats.opening import stem_of
 from . import layouts
 from .listing import File, Picture
 from .names import NameIndex, caseless, key_of, parts_of, some, spellings, split_named, words
-from .truth import MaskSource
+from .truth import MaskSource, standing_of
 
 
 class Found(NamedTuple):
@@ -43,7 +43,14 @@ def from_drawings(file: File, drawings: Sequence[Drawing]) -> list[Found]:
         makers, folders = (*file.folders, file.path.stem), (*folders, *filter(None, [split_named(file.path.stem)]))
     named = ((drawing, parts_of(drawing.name)) for drawing in drawings)
     return [
-        Found("/".join((*folders, *parts)), drawing, f"{file.relative} ({parts[-1]})", makers, parts[-1])
+        Found(
+            "/".join((*folders, *parts)),
+            drawing,
+            f"{file.relative} ({parts[-1]})",
+            makers,
+            parts[-1],
+            standing_of(drawing),
+        )
         for drawing, parts in named
     ]
 

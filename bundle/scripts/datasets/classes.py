@@ -26,16 +26,13 @@ CLASS_COLUMNS = (
     *("diagnosis_3", "diagnosis_2", "diagnosis_1"),
     *("benign_malignant", "label"),
 )
-# A patient's lesions are all in the patient's group.
-GROUP_COLUMNS = (
-    *("group", "group_id"),
-    *(
-        whose + ending
-        for whose in ("patient", "subject", "participant")
-        for ending in ("_id", "id", "", "_number", "number", "_no", "_code", "_name")
-    ),
-    *("lesion_id", "lesionid"),
+PATIENT_COLUMNS = tuple(
+    whose + ending
+    for whose in ("patient", "subject", "participant")
+    for ending in ("_id", "id", "", "_number", "number", "_no", "_code", "_name")
 )
+# A patient's lesions are all in the patient's group.
+GROUP_COLUMNS = ("group", "group_id", *PATIENT_COLUMNS, "lesion_id", "lesionid")
 SPLIT_COLUMNS = ("split", "subset", "partition", "set")
 SPLIT_FLAGS = {f"is_{word}": split for word, split in SPLITS.items()}
 MEANINGFUL_COLUMNS = frozenset((*CLASS_COLUMNS, *GROUP_COLUMNS, *SPLIT_COLUMNS, *SPLIT_FLAGS))
@@ -113,8 +110,8 @@ def stated_split(cell: str) -> str | None:
     return split_named(cell)
 
 
-def group_of(row: Mapping[str, str]) -> str | None:
-    groups = (caseless(row[column]).removesuffix(".0") for column in GROUP_COLUMNS if column in row)
+def group_of(row: Mapping[str, str], columns: Sequence[str] = GROUP_COLUMNS) -> str | None:
+    groups = (caseless(row[column]).removesuffix(".0") for column in columns if column in row)
     return next((group for group in groups if group not in NO_GROUP), None)
 
 

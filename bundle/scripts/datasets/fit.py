@@ -16,11 +16,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..formats.photos import Photo
+from ..errors import DermsegError
+from ..formats.masks import holds_the_rim
+from ..formats.photos import Photo, read_photo
 from ..imaging.arrays import Mask, from_landscape
 from ..parallel import in_order
 from .names import first_few, some
-from .truth import MaskSource, Pair, read_source
+from .truth import MaskSource, Pair, Truth, read_source
 
 SIDE = 64
 DARKER = 0.02  # in correlation
@@ -80,7 +82,7 @@ def filled(levels: NDArray[np.uint8]) -> Mask | None:
 
 def changes_of(levels: NDArray[np.uint8], photo: Photo) -> list[Change]:
     mask, changes = levels > 127, []
-    if np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean() > 0.5:
+    if holds_the_rim(mask):
         changes.append(Change("inverted", ~mask, "the lesion must be white or 1, on black or 0"))
         if (solid := filled(~levels)) is not None:
             changes.append(Change("inverted and filled", solid, "it is only a black outline on white"))
@@ -198,3 +200,14 @@ def judge_fit(sketched: Sequence[tuple[Pair, Sequence[Sketch]]]) -> tuple[list[s
         errors[-1] += f". {CHECKED}"
     # Such a mask may be meant, as around a lesion's healed centre. ISIC-2017's test split has one.
     return errors, first_few([str(misfit) for misfit in misfits if misfit.is_band and misfit.is_clear()])
+
+
+def refuse_inverted(truth: Truth, masks: Sequence[Mask]) -> None:
+    """For commands that make no survey. Few masks hold most of the rim, so the model is seldom asked."""
+    if truth.image is None or truth.is_vouched_for:
+        return
+    for source, mask in zip(truth.masks, masks, strict=True):
+        if holds_the_rim(mask) and (suspect := sketch(read_photo(truth.image, (SIDE, SIDE)), mask).suspect):
+            for misfit in misfits_of([(Pair(truth.name, truth.image, source), source, *suspect)]):
+                if misfit.change.name.startswith("inverted") and misfit.is_clear():
+                    raise DermsegError(f"{misfit}. {CHECKED}")

@@ -56,17 +56,19 @@ def marked_by_content(pictures: Sequence[Picture]) -> list[Picture]:
     return [replace(picture, is_mask=True) if picture in masks else picture for picture in pictures]
 
 
-def read_drawings(files: Iterable[File]) -> tuple[list[Found], list[File], list[str]]:
+def read_drawings(listing: Listing) -> tuple[list[Found], list[File], list[str]]:
     """The drawings, the files that hold none, and the errors of those that could not be read."""
     drawn, rest, errors = [], [], []
-    for file in files:
+    for file in listing.others:
         try:
             drawings = read_annotations(file.path) if file.name.lower().endswith(ANNOTATION_SUFFIXES) else None
         except DermsegError as error:
             errors.append(str(error))
-            continue
+            drawings = None
         if drawings is None:
             rest.append(file)
+        elif (exported := listing.exported.get(file.path)) and exported.predicted:
+            drawn += from_drawings(file, [replace(drawing, predicted=True) for drawing in drawings])
         else:
             drawn += from_drawings(file, drawings)
     return drawn, rest, errors
@@ -74,18 +76,21 @@ def read_drawings(files: Iterable[File]) -> tuple[list[Found], list[File], list[
 
 def without_repeats(drawn: Sequence[Found], listing: Listing, stored: Iterable[StoredMask]) -> list[Found]:
     """Where a photo has another mask here, an unedited export only repeats it: perhaps unreviewed, or outdated."""
-    if not listing.exported:
+    if not listing.exported and not any(found.standing for found in drawn):
         return list(drawn)
     copies = {path.resolve() for path in listing.exported}
     files = [found.source.file if isinstance(found.source, Drawing) else found.source for found in drawn]
     others = NameIndex(
         [
             *(picture.relative for picture in listing.pictures if picture.is_mask),
-            *(found.name for found, file in zip(drawn, files, strict=True) if file not in listing.exported),
+            *(f.name for f, file in zip(drawn, files, strict=True) if not (f.standing or file in listing.exported)),
             *(mask.name for mask in stored if mask.photo not in copies),
         ]
     )
-    return [f for f, file in zip(drawn, files, strict=True) if not (listing.exported.get(file) and others.find(f.name))]
+    unedited = (found.standing or listing.exported.get(file) for found, file in zip(drawn, files, strict=True))
+    return [
+        found for found, may_repeat in zip(drawn, unedited, strict=True) if not (may_repeat and others.find(found.name))
+    ]
 
 
 def pair_folder(root: Path, include_predicted: bool) -> Dataset:
@@ -93,7 +98,7 @@ def pair_folder(root: Path, include_predicted: bool) -> Dataset:
     outputs = {folder: sorted(stored_masks(folder), key=lambda stored: stored.mask) for folder in listing.outputs}
     ours = {stored.mask for masks in outputs.values() for stored in masks}
     pictures = without_copies([picture for picture in listing.pictures if not ours or picture.path not in ours])
-    drawn, tables, unreadable = read_drawings(listing.others)
+    drawn, tables, unreadable = read_drawings(listing)
     drawn = without_repeats(drawn, replace(listing, pictures=pictures), chain(*outputs.values()))
     if not (drawn or ours or any(picture.is_mask for picture in pictures)):
         pictures = marked_by_content(pictures)

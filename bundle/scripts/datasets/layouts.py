@@ -61,7 +61,7 @@ PARTLY_LABELLED = ("labels/final", "../ImageSets/Segmentation")  # MONAI Label, 
 
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "validation"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
     **dict.fromkeys(("test", "testing", "holdout", "heldout", "eval"), "test"),
 }
 SPLIT_WORD = re.compile(f"({'|'.join(SPLITS)})(set|data|dataset|images?|imgs?|masks?|labels?|list|x|y)?")
@@ -71,6 +71,7 @@ OTHER_TASKS_LISTS = re.compile(r"imagesets/(main|action|layout)/")  # VOC
 
 # A challenge's download. Its split is kept as it is, so that figures stay comparable with published ones.
 PUBLISHED = re.compile(r"(^|/)(isbi2016_isic|isic[-_]?20\d\d)_(part|task|training|validation|test)")
+ISIC_NUMBER = re.compile(r"isic[_\- ](\d{7})(?!\d)", re.IGNORECASE)
 # Roboflow names each augmented version of a photo after it.
 VERSION_ENDING = re.compile(r"\.rf\.[0-9a-f]+$")
 # One channel of a photo, in nnU-Net's layout.

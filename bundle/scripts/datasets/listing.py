@@ -14,7 +14,7 @@ import numpy as np
 from ..errors import DermsegError, UsageError
 from ..formats.opening import SUFFIXES, is_grey, is_nifti, is_picture, read_raster
 from ..formats.raster import sample_of
-from ..storage.exports import RECORD, exported_files
+from ..storage.exports import RECORD, Exported, exported_files
 from ..storage.journal import is_journal, own_files
 from . import layouts
 from .names import NameIndex, caseless, key_of, some, spellings, words
@@ -50,7 +50,7 @@ class Listing:
     asides: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # names, by what they are
     others: list[File] = field(default_factory=list)  # tables, lists, polygon files and the rest
     outputs: list[Path] = field(default_factory=list)  # the folders that dermseg has written to
-    exported: dict[Path, bool] = field(default_factory=dict)  # what `export` wrote, and whether it is unedited
+    exported: dict[Path, Exported | None] = field(default_factory=dict)  # what `export` wrote; None if edited since
 
 
 def walk(root: Path, skip_own: bool) -> Iterator[File]:

@@ -19,7 +19,7 @@ from .classes import Row, first, interpreted
 from .metadata import described, merged
 from .names import NameIndex, first_few, key_of, parts_of
 from .outputs import is_truth, report_left_out
-from .truth import Dataset, MaskSource, Pair
+from .truth import Dataset, MaskSource, Pair, standing_of
 
 
 def datalist_rows(path: Path) -> list[Row]:
@@ -109,7 +109,9 @@ class ListReader:
             row = merged(row, other, f"{self.table}: gives {image}", "class")
         masks = tuple(self.source(cell, image) for cell, _ in entries)
         stored = self.stored(entries[0][0])
-        pair = Pair(name, self.path(image), masks[0], masks=masks, annotators=annotators)
+        pair = Pair(
+            name, self.path(image), masks[0], masks=masks, annotators=annotators, standing=standing_of(masks[0])
+        )
         if stored:
             pair = replace(pair, standing=stored.standing, mm_per_pixel=stored.mm_per_pixel)
         return described(pair, row)

@@ -19,11 +19,13 @@ from ..storage.results import evaluated_photos
 from . import layouts
 from .attaching import Found, attach, from_drawings, from_picture, name_annotators, report_outranked, several_masks
 from .folders import read_drawings, without_copies, without_repeats
+from .found_tables import find_rows
+from .groups import with_groups_joined
 from .listing import File, Picture, folder_kind, is_photograph, list_folder
 from .lists import pair_list
-from .metadata import described, find_rows
+from .metadata import described
 from .names import NameIndex, first_few, key_of, parts_of, place_of, real_place
-from .outputs import folder_given, report_left_out
+from .outputs import folder_given, report_left_out, without_exported_predictions
 from .pairing import files_beside
 from .truth import Dataset, MaskSource, Truth, read_source
 
@@ -83,7 +85,7 @@ def read_contents(given: Path, as_truth: bool, dataset: Dataset) -> Contents:
         p for p in listing.pictures if not in_outputs or (p.path.parent not in in_outputs and p.path not in stored)
     ]
     pictures = without_copies(pictures)
-    drawn, tables, unreadable = read_drawings(listing.others)
+    drawn, tables, unreadable = read_drawings(listing)
     drawn = without_repeats(drawn, replace(listing, pictures=pictures), stored.values())
 
     # Beside a.png lies a_mask.png, or in masks/ a.png; and otherwise a picture is a mask unless it is a photograph.
@@ -116,8 +118,6 @@ def read_contents(given: Path, as_truth: bool, dataset: Dataset) -> Contents:
     for folder in listing.outputs:
         left_out = [mask for mask in stored.values() if mask.mask.parent == folder and is_left_out.get(mask.standing)]
         dataset.notes += report_left_out(folder, left_out, option=False)
-    if stored and as_truth and only_predictions:
-        dataset.notes.append(f"The masks in {given.name} are unreviewed predictions: this is agreement, not accuracy")
     for path, mask in stored.items():
         if not is_left_out.get(mask.standing):
             folders = path.parent.relative_to(given).parts
@@ -238,7 +238,11 @@ def match_masks(predicted: Path, truth: Path) -> Matching:
             raise UsageError(f"{given}: no such file or folder")
     found = Dataset()
     contents = read_contents(predicted, False, found)
-    truths = find_truths(truth, NameIndex(mask.name for mask in contents.masks), found)
+    truths = with_groups_joined(find_truths(truth, NameIndex(mask.name for mask in contents.masks), found))
+    if truths and all(one.standing == "predicted" for one in truths):
+        found.notes.append(f"The masks in {truth.name} are unreviewed predictions: this is agreement, not accuracy")
+    else:
+        truths = without_exported_predictions(truths, found.notes, option=False)
     predictions = named_as_truths(contents, truths)
     chosen = predictions_for(truths, predictions, found.problems)
     if found.problems:

@@ -1,31 +1,20 @@
-"""Gives each photo its row of a user's table, and its split from lists such as train.txt."""
+"""Gives each photo its row of a user's table."""
 
-import json
 import re
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ..errors import DermsegError, UsageError
-from ..storage.tables import HEADER_WITHIN, NoHeaderError, read_table, read_text
-from . import classes, layouts
+from ..storage.tables import NoHeaderError, read_table, read_text
+from . import classes
 from .classes import Row, group_of, interpreted
-from .listing import File
-from .names import NameIndex, caseless, first_few, key_of, parts_of, place_of, some, split_named, words
-from .truth import Dataset, Truth
+from .groups import with_groups_joined
+from .names import NameIndex, caseless, parts_of, place_of, some, words
+from .truth import AnyTruth
 
-AnyTruth = TypeVar("AnyTruth", bound=Truth)
 HEADER_WORDS = (*classes.NAME_COLUMNS, *classes.MEANINGFUL_COLUMNS, "checked")
-LIST_ENDINGS = (".txt", ".lst", ".list")
-TABLE_ENDINGS = (
-    ".csv",
-    ".tsv",
-    ".tab",
-    *LIST_ENDINGS,
-    "_metadata",
-)  # HAM10000's own archive gives its table no suffix.
 ISIC_2016_ROW = re.compile(
     r'^"?(ISIC_\d+)[" ]*[,;\t][" ]*(benign|malignant|[01](?:[.,]0)?)[" ,;\t]*$', re.MULTILINE | re.IGNORECASE
 )
@@ -45,12 +34,12 @@ class Table:
         return any(row.get(column) for row in self.rows for column in columns)
 
 
-def read_rows(path: Path, more_columns: Collection[str] = ()) -> list[Row]:
+def read_rows(path: Path, text: str, more_columns: Collection[str] = ()) -> list[Row]:
     try:
-        return read_table(path, (*HEADER_WORDS, *more_columns))
+        return read_table(path, (*HEADER_WORDS, *more_columns), text)
     except NoHeaderError:
         # ISIC-2016's tables have no header. That for training has words, and that for the test 0.0 and 1.0.
-        if not (found := ISIC_2016_ROW.findall(read_text(path))):
+        if not (found := ISIC_2016_ROW.findall(text)):
             raise
         return [{"image": name, "class": "benign" if cell[0] in "bB0" else "malignant"} for name, cell in found]
 
@@ -131,10 +120,8 @@ def rows_for(table: Path, names: Sequence[str], columns: Collection[str] = ()) -
     """The row of each photo or mask, with its `class` and `group`. `columns` are those that the caller needs."""
     if not table.is_file():
         raise UsageError(f"{table}: no such file")
-    read, index = (
-        Table(table, interpreted(table, read_rows(table, columns)), named_by_user=True, binding=("class", *columns)),
-        NameIndex(names),
-    )
+    given, index = interpreted(table, read_rows(table, read_text(table), columns)), NameIndex(names)
+    read = Table(table, given, named_by_user=True, binding=("class", *columns))
     claims = match_rows(read, index, range(len(names)))
     if names and not claims:
         raise DermsegError(names_nobody(read, index))
@@ -151,116 +138,6 @@ def described(truth: AnyTruth, row: Row | None) -> AnyTruth:
 
 
 def with_table(truths: Sequence[AnyTruth], table: Path) -> list[AnyTruth]:
-    """The truths with their rows. One that the table does not list comes back as it is."""
+    """The truths with their rows. One that the table does not list comes back as it is, unless its group is joined."""
     rows = rows_for(table, [truth.name for truth in truths])
-    return [described(truth, row) for truth, row in zip(truths, rows, strict=True)]
-
-
-def names_only_a_split(name: str) -> bool:
-    return bool(split_named(name)) and all(map(split_named, words(name) - layouts.LIST_WORDS))
-
-
-def split_listed_by(file: File, index: NameIndex) -> str | None:
-    """The split of train.txt, test_ids.csv and the like; and of isic_test.txt, if it is a bare list of the photos."""
-    stem = file.path.stem
-    if not (split := split_named(stem)) or names_only_a_split(stem):
-        return split
-    if "fold" in words(stem) or not file.name.lower().endswith(LIST_ENDINGS):
-        return None
-    lines = file.path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    return split if all(index.find(line.strip()) for line in lines if line.strip()) else None
-
-
-def listed_names(path: Path, index: NameIndex) -> list[Row]:
-    """A name on each line, which a mask's name or a class may follow."""
-    lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
-    forms = ((line.strip('"'), *(re.split(gap, line)[0].strip('"') for gap in ("[,;\t]", r"\s"))) for line in lines)
-    return [{"image": next(filter(index.find, choices), choices[0])} for choices in forms]
-
-
-def split_sections(path: Path, split: str | None) -> list[Row]:
-    """The names under "train", "test" and so on in a MONAI datalist or splits.json, or in a list of one `split`."""
-    try:
-        sections = json.loads(path.read_bytes())
-    except ValueError:
-        return []
-    rows = []
-    for section, items in sections.items() if isinstance(sections, dict) else [(split or "", sections)]:
-        if names_only_a_split(section) and isinstance(items, list):
-            entries = (item if isinstance(item, dict) else {"image": item} for item in items)
-            rows += [{"split": section} | {key: str(cell) for key, cell in entry.items()} for entry in entries]
-    return rows
-
-
-def speaks_of_photos(path: Path) -> bool:
-    """Spares reading other tables whole, and objecting to their encoding."""
-    with path.open("rb") as file:
-        lines = [file.readline(4096) for _ in range(HEADER_WITHIN)]
-    head = b"".join(lines).replace(b"\0", b"").replace(b"\r", b"\n").decode("utf-8-sig", "replace")
-    cells = {"_".join(re.findall("[a-z0-9]+", cell.lower())) for cell in re.split("[,;\t|\r\n]", head)}
-    return bool(ISIC_2016_ROW.search(head)) or not (cells - {"label"}).isdisjoint(HEADER_WORDS)
-
-
-def read_found_table(file: File, split: str | None, index: NameIndex) -> Table | None:
-    path, name = file.path, file.name.lower()
-    rows: list[Row] = []
-    if name.endswith(".json"):
-        rows = split_sections(path, split)
-    elif name.endswith(TABLE_ENDINGS) and not layouts.OTHER_TASKS_LISTS.search(file.relative.lower()):
-        try:
-            rows = read_rows(path) if speaks_of_photos(path) else []
-        except NoHeaderError:
-            rows = []
-        if split:
-            rows = [row | {"split": row.get("split") or split} for row in rows or listed_names(path, index)]
-    return Table(path, interpreted(path, rows), file.folders) if rows else None
-
-
-def find_rows(
-    files: Sequence[File], nearby: Sequence[File], index: NameIndex, used: Collection[int], dataset: Dataset
-) -> dict[int, Row]:
-    """What tables and lists say of each photo, by its number. Those `nearby` may well be about something else."""
-    claims: defaultdict[int, list[tuple[Claim, Table]]] = defaultdict(list)
-    for file, is_inside in (*((file, True) for file in files), *((file, False) for file in nearby)):
-        stem, _, suffix = file.name.lower().rpartition(".")
-        split = split_listed_by(file, index)
-        if suffix in ("json", "txt") and not split:
-            if key_of(stem) in index:
-                continue  # about one photo
-            is_inside = is_inside and suffix == "json"  # A README can look like a table.
-        try:
-            if table := read_found_table(file, split, index):
-                matched = match_rows(table, index, used)
-                for number, claim in matched.items():
-                    claims[number].append((claim, table))
-                if is_inside:
-                    report_coverage(table, matched, index, dataset)
-        except DermsegError as error:
-            if is_inside:
-                dataset.problems.append(str(error))
-            else:
-                dataset.notes.append(f"Not used: {str(error).replace(str(file.path), file.name)}")
-    rows, contradictions = {}, []
-    for number, found in claims.items():
-        row: Row = {}
-        try:
-            for claim, _ in sorted(found, key=lambda entry: entry[0].closeness, reverse=True):
-                row = merged(
-                    row, claim.row, f"{' and '.join(str(t.path) for _, t in found)}: give {index.paths[number]}"
-                )
-        except DermsegError as error:
-            contradictions.append(str(error))
-        rows[number] = row
-    dataset.problems += first_few(contradictions)
-    return rows
-
-
-def report_coverage(table: Table, matched: Collection[int], index: NameIndex, dataset: Dataset) -> None:
-    is_download = layouts.PUBLISHED.search(table.path.name.lower())  # whose photos need not all have been fetched
-    if matched or is_download or not table.has(classes.MEANINGFUL_COLUMNS):
-        if matched and len(matched) < len(table.rows) and table.has(BINDING_COLUMNS):
-            dataset.notes.append(f"{table.path.name}: its {len(table.rows)} rows name {len(matched)} of the photos")
-    elif name_column(table, index) or (table.has(["split"]) and table.has(classes.GROUP_COLUMNS)):
-        dataset.problems.append(f"{names_nobody(table, index)}. Correct it, or move it out of the dataset")
-    elif table.has(BINDING_COLUMNS):
-        dataset.notes.append(f"Not used: {table.path.name} has no column that names photos")
+    return with_groups_joined([described(truth, row) for truth, row in zip(truths, rows, strict=True)])

@@ -1,4 +1,4 @@
-"""Which masks of an output folder are truth, and what to say of the others."""
+"""Which masks of an output folder or an export are truth, and what to say of the others."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -8,6 +8,7 @@ from ..errors import DermsegError
 from ..storage.journal import journals_in
 from ..storage.ledger import StoredMask
 from ..storage.tables import read_table
+from .truth import AnyTruth, standing_of
 
 
 def is_truth(mask: StoredMask, include_predicted: bool) -> bool:
@@ -34,14 +35,25 @@ def folder_given(mask: StoredMask) -> Path | None:
     return mask.photo.parents[min(mask.name.count("/"), len(mask.photo.parents) - 1)] if mask.photo else None
 
 
-def report_left_out(folder: Path, masks: Sequence[StoredMask], option: bool = True) -> list[str]:
+def left_out_predictions(count: int, place: str, option: bool) -> str:
     """`option` says whether the command has --include-predicted."""
+    way_out = "Accept or correct them in `dermseg review`"
+    if option:
+        way_out += ", or take them as they are with --include-predicted"
+    return f"Left out {count} masks in {place} that are unreviewed predictions. {way_out}"
+
+
+def report_left_out(folder: Path, masks: Sequence[StoredMask], option: bool = True) -> list[str]:
     name, notes = f"{folder.resolve().name}/", []  # Notes go into reports, which hold no whole paths.
     if predicted := sum(mask.standing == "predicted" for mask in masks):
-        way_out = "Accept or correct them in `dermseg review`"
-        if option:
-            way_out += ", or take them as they are with --include-predicted"
-        notes.append(f"Left out {predicted} masks in {name} that are unreviewed predictions. {way_out}")
+        notes.append(left_out_predictions(predicted, name, option))
     if unusable := len(masks) - predicted:
         notes.append(f"Left out {unusable} photos that are marked unusable in {name}")
     return notes
+
+
+def without_exported_predictions(truths: Sequence[AnyTruth], notes: list[str], option: bool = True) -> list[AnyTruth]:
+    kept = [truth for truth in truths if not any(map(standing_of, truth.masks))]
+    if len(kept) < len(truths):
+        notes.append(left_out_predictions(len(truths) - len(kept), "an export", option))
+    return kept

@@ -9,8 +9,9 @@ from pathlib import Path
 from ..formats.annotations import Drawing
 from ..storage.ledger import StoredMask
 from .attaching import Found, attach, name_annotators, report_outranked, several_masks
+from .found_tables import TABLE_ENDINGS, find_rows
 from .listing import File, Picture, channel_faults, folder_kind
-from .metadata import described, find_rows
+from .metadata import described
 from .names import NameIndex, first_few, parts_of, place_of, real_place, some
 from .outputs import folder_given, is_truth, report_left_out
 from .truth import Dataset, Pair
@@ -25,7 +26,7 @@ def files_beside(folders: Iterable[Path]) -> list[File]:
     """Where the tables about photos outside the dataset would be: in their folder, or next to their images/."""
     places = {place for f in folders for place in ([f, f.parent] if folder_kind((f.name,)) else [f])}
     names = ((place, name) for place in sorted(places) for name in sorted(os.listdir(place)))
-    tables = (File(place, (), name) for place, name in names if name.lower().endswith((".csv", ".txt", "_metadata")))
+    tables = (File(place, (), name) for place, name in names if name.lower().endswith(TABLE_ENDINGS))
     return [table for table in tables if not table.name.startswith(".") and table.path.is_file()]
 
 

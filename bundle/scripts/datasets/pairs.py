@@ -11,8 +11,10 @@ from ..formats.annotations import read_annotations
 from ..formats.opening import is_picture
 from ..storage.ledger import is_output_folder
 from .folders import pair_drawings, pair_folder
+from .groups import with_groups_joined
 from .lists import pair_list
 from .names import place_of
+from .outputs import without_exported_predictions
 from .truth import Dataset, Pair
 
 __all__ = ["Dataset", "Pair", "find_dataset", "find_pairs"]
@@ -36,7 +38,7 @@ def with_folders_splits(pairs: Sequence[Pair]) -> list[Pair]:
 
 
 def find_dataset(data: Path, include_predicted: bool = False) -> Dataset:
-    """`include_predicted` takes an output folder's unreviewed masks for truth."""
+    """`include_predicted` takes the unreviewed masks of an output folder or an export for truth."""
     if not data.exists():
         raise UsageError(f"{data}: no such file or folder")
     if data.is_file() and is_picture(data):
@@ -47,10 +49,12 @@ def find_dataset(data: Path, include_predicted: bool = False) -> Dataset:
         dataset = pair_drawings(data, drawings)
     else:
         dataset = pair_list(data, include_predicted)
+    pairs = with_groups_joined(with_folders_splits(dataset.pairs))
+    dataset.pairs = pairs if include_predicted else without_exported_predictions(pairs, dataset.notes)
     if not dataset.pairs and not dataset.problems:
         cause = f"has no masks to use. {'. '.join(dataset.notes)}" if dataset.notes else "holds no photos"
         return Dataset(problems=[f"{data}: {cause}"])
-    return replace(dataset, pairs=with_folders_splits(dataset.pairs))
+    return dataset
 
 
 def find_pairs(data: Path, include_predicted: bool = False) -> tuple[list[Pair], list[str]]:

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import re
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -16,7 +15,8 @@ from ..imaging.fingerprints import fingerprint, matches, twins
 from ..parallel import in_order
 from ..parts import parse_part
 from ..storage.spec import ModelSpec
-from .layouts import SPLITS
+from .groups import linked_sets, same_value
+from .layouts import ISIC_NUMBER, SPLITS
 from .names import key_of, parts_of, some
 from .pairs import find_dataset
 from .survey import Example, group_errors, is_published, read_example, source_of, survey_pairs
@@ -31,29 +31,20 @@ Kin = list[Example]
 
 def related(examples: Sequence[Example]) -> list[Kin]:
     """The sets of photos that must stay together: those of one group, and copies and versions of one photo."""
-    parents = list(range(len(examples)))
-
-    def root(index: int) -> int:
-        while parents[index] != index:
-            parents[index] = parents[parents[index]]
-            index = parents[index]
-        return index
-
     links = twins([example.fingerprint for example in examples])
-    for values in ([e.pair.group for e in examples], [source_of(e.pair) for e in examples]):
-        firsts: dict[str, int] = {}
-        links += [(at, firsts.setdefault(value, at)) for at, value in enumerate(values) if value]
-    for a, b in links:
-        parents[root(a)] = root(b)
-    sets = defaultdict(list)
-    for index, example in enumerate(examples):
-        sets[root(index)].append(example)
-    return list(sets.values())
+    links += same_value(e.pair.group for e in examples) + same_value(source_of(e.pair) for e in examples)
+    return [[examples[index] for index in members] for members in linked_sets(len(examples), links)]
 
 
 def among(examples: Sequence[Example], fingerprints: Sequence[str]) -> set[Example]:
     found = matches([example.fingerprint for example in examples], list(dict.fromkeys(fingerprints)))
     return {examples[index] for index, _ in found}
+
+
+def learnt_by(examples: Sequence[Example], *models: ModelSpec) -> set[Example]:
+    numbers = {number for model in models for number in model.trained_on_isic}
+    named = {e for e in examples if (found := ISIC_NUMBER.search(e.pair.image.name)) and int(found[1]) in numbers}
+    return named | among(examples, [photo for model in models for photo in model.trained_on])
 
 
 def position(kin: Kin) -> float:
@@ -98,15 +89,18 @@ def held_out_fifth(sets: Sequence[Kin], kept: set[Example], least: int) -> list[
 
 
 def training_split(
-    examples: Sequence[Example], fold: str | None = None, start: ModelSpec | None = None, seen: Sequence[str] = ()
+    examples: Sequence[Example],
+    fold: str | None = None,
+    start: ModelSpec | None = None,
+    teachers: Sequence[ModelSpec] = (),
 ) -> tuple[list[Example], list[Example]]:
     """Training and validation photos. A test split is in neither.
 
-    Where the dataset has no validation split, what the model `start` learnt from is not validated on, nor are the
-    fingerprints `seen`; and what that model held out stays held out.
+    Where the dataset has no validation split, what the model `start` or a teacher learnt from is not validated on, and
+    what `start` held out stays held out.
     """
     official = [] if fold else [example for example in examples if example.pair.split == "validation"]
-    sets = training_pool(examples)
+    sets = training_pool(without_strays(examples))
     if sets and official:
         return in_order_of(examples, sets), official
 
@@ -115,7 +109,7 @@ def training_split(
         raise UsageError(f"the fold {fold} leaves nothing to train on; N is 2 or more")
     if len(sets) < (needed := max(count, 2)):
         raise DermsegError(f"training needs {needed} or more unrelated photos outside a test split; found {len(sets)}")
-    learnt = among(examples, [*seen, *(start.trained_on if start else ())])
+    learnt = learnt_by(examples, *teachers, *filter(None, [start]))
     unseen = [kin for kin in sets if learnt.isdisjoint(kin)]
     if len(unseen) < count:
         log.warning("Warning: the starting model or a teacher has seen these photos, so validation will flatter it")
@@ -130,6 +124,16 @@ def training_split(
     validation = in_order_of(examples, chosen)
     held_out = set(validation)
     return [example for example in in_order_of(examples, sets) if example not in held_out], validation
+
+
+def without_strays(examples: Sequence[Example]) -> list[Example]:
+    """Beside a training split, a folder such as external/ may well be held out. Not so reviewed masks added to it."""
+    reviewed = [bool(example.pair.standing) for example in examples if example.pair.split == "train"]
+    unplaced = (example for example in examples if reviewed and not example.pair.split)
+    if strays := {example for example in unplaced if not example.pair.standing or all(reviewed)}:
+        kind = "photos that the dataset puts in no split, though it has a training split"
+        log.warning("Left out of training %d %s: %s", len(strays), kind, names(strays))
+    return [example for example in examples if example not in strays]
 
 
 def training_pool(examples: Sequence[Example]) -> list[Kin]:
@@ -210,7 +214,7 @@ def evaluation_split(
 
     which = f"the official {split} split" if official else "all photos"
     if not official and split != "all":
-        found = among(examples, spec.trained_on if split == "train" else spec.held_out)
+        found = learnt_by(examples, spec) if split == "train" else among(examples, spec.held_out)
         # A few shared photos do not make this the dataset that the run was split from.
         if found and (split or 2 * len(found) >= len(spec.held_out)):
             which = f"the photos that the run {'trained on' if split == 'train' else 'held out'}"
@@ -219,7 +223,7 @@ def evaluation_split(
             raise UsageError(f"{data} has no {split} split, neither an official one nor one that this model's run made")
 
     notes = []
-    seen = among(examples, spec.trained_on)
+    seen = learnt_by(examples, spec)
     if seen and split == "test":
         repeats = repeated_in([pair for pair in pairs if pair.split == "train"], seen, spec.size)
         seen -= repeats

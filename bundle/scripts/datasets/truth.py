@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,11 @@ MaskSource: TypeAlias = Path | Drawing
 def read_source(source: MaskSource, shape: Size | None, partner: str = "its photo", strict: bool = False) -> Mask:
     """`strict` refuses a mask that nobody means as a lesion, such as an unfilled outline."""
     return read_mask(source, shape, partner, strict) if isinstance(source, Path) else source.mask(shape, partner)
+
+
+def standing_of(source: MaskSource) -> str | None:
+    """As far as a mask says itself."""
+    return "predicted" if isinstance(source, Drawing) and source.predicted else None
 
 
 def majority(masks: list[Mask]) -> Mask:
@@ -38,7 +43,7 @@ class Truth:
     masks: tuple[MaskSource, ...] = field(default=(), hash=False)  # one for each annotator, `mask` first
     annotators: tuple[str, ...] = ("",)  # a name for each mask; "" where the dataset names nobody
     columns: Mapping[str, str] = field(default_factory=dict, hash=False)  # the photo's row in the user's tables
-    standing: str | None = None  # of a mask in an output folder: predicted, accepted or corrected
+    standing: str | None = None  # of a mask that dermseg wrote: predicted, accepted or corrected
     mm_per_pixel: float | None = None
 
     def __post_init__(self) -> None:
@@ -66,6 +71,9 @@ class Pair(Truth):
     """Truth with its photo."""
 
     image: Path
+
+
+AnyTruth = TypeVar("AnyTruth", bound=Truth)
 
 
 @dataclass

@@ -1,9 +1,11 @@
 """Reads a mask however it was saved, and brings it to a network's size."""
 
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from ..errors import DermsegError
@@ -14,9 +16,10 @@ from .mask_values import binarise, lesion_in, rim_of
 from .opening import naming, read_raster
 from .raster import upright
 
-__all__ = ["binarise", "read_mask", "read_region", "shrink_mask"]
+__all__ = ["binarise", "holds_the_rim", "read_mask", "read_region", "shrink_mask"]
 
 LEAST_HOLE = 0.002  # of the frame; a smaller one may be a slip of the brush in a lesion that fills the frame
+LEAST_BAY = 0.1  # of the frame; a smaller bay may be skin beside a lesion that all but fills the frame
 THIN = 0.3  # A drawn line covers less than this share of what it encloses.
 
 
@@ -45,10 +48,26 @@ def check_plausible(region: Region) -> None:
     patch, area = region.patch, cv2.countNonZero(region.patch)
     if area < THIN * patch.size and is_outline(patch, area):
         raise DermsegError("the mask is an outline with nothing inside; fill it")
-    if patch.shape == region.shape and area < (1 - LEAST_HOLE) * patch.size and rim_of(patch).all():
+    if patch.shape == region.shape and surrounds_its_skin(patch, area):
         raise DermsegError(
-            "the mask looks inverted: its whole rim is lesion, around a hole; save the lesion as white on black"
+            "the mask looks inverted: its lesion lies along the rim, around the skin; save the lesion as white on black"
         )
+
+
+def holds_the_rim(mask: NDArray[Any]) -> bool:
+    return bool(np.count_nonzero(rim := rim_of(mask)) > rim.size / 2)
+
+
+def surrounds_its_skin(patch: Pixels, area: int) -> bool:
+    skin = patch.size - area
+    if rim_of(patch).all():
+        return skin > LEAST_HOLE * patch.size
+    if skin < LEAST_BAY * patch.size or not holds_the_rim(patch):
+        return False
+    # The skin around a real lesion lies outside that lesion's hull.
+    outlines = cv2.findContours(patch, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    hull = cv2.fillConvexPoly(np.zeros_like(patch), cv2.convexHull(np.concatenate(list(outlines))), (1,))
+    return cv2.countNonZero(hull) - area > 0.7 * skin
 
 
 def is_outline(patch: Pixels, area: int) -> bool:

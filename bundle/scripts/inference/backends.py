@@ -70,6 +70,7 @@ class Ensemble:
             border=0.0,
             confidence=np.mean([weights_of(spec) for spec in specs], axis=0).tolist(),
             trained_on=sorted({photo for spec in specs for photo in spec.trained_on}),
+            trained_on_isic=sorted({number for spec in specs for number in spec.trained_on_isic}),
             held_out=[],
         )
 

@@ -9,10 +9,11 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import NamedTuple
 
 from ..datasets import layouts
+from ..datasets.fit import refuse_inverted
 from ..datasets.matching import photos_for, read_contents
 from ..datasets.names import caseless, real_place, some
 from ..datasets.pairs import find_dataset
-from ..datasets.truth import Dataset, Truth
+from ..datasets.truth import Dataset, Truth, majority
 from ..errors import DermsegError, UsageError
 from ..formats.annotations import ANNOTATION_SUFFIXES, WRITERS, Drawing, Tracing
 from ..formats.encoding import picture_file
@@ -74,7 +75,8 @@ def export(
         if with_photos and truth.image:
             files[f"{PHOTOS}/{tracing.photo}"] = partial(copy_of, truth.image, PurePosixPath(tracing.photo).suffix)
     key = f"{place_id(str(masks))} {output.name if one_file else to}{' with photos' if with_photos else ''}"
-    write_export(folder, files, key, threads)
+    predicted = {writer.unsealed(one) for one in tracings if writer.unsealed and one.standing == "predicted"}
+    write_export(folder, files, key, predicted, threads)
     return Outcome(tracings, errors, [*report.notes, *remarks_on([truth for truth, _ in traced])])
 
 
@@ -166,7 +168,9 @@ def region_of(truth: Truth) -> Region:
     if truth.standing in ("predicted", "accepted") and isinstance(truth.mask, Path):  # made for this very photo
         return read_region(truth.mask)
     shape = read_raster(truth.image, (1, 1)).shape if truth.image else None
-    return Region.of(truth.read_mask(shape))
+    masks = truth.read_masks(shape)
+    refuse_inverted(truth, masks)
+    return Region.of(majority(masks))
 
 
 def way_to(photo: Path | None, start: Path) -> str | None:

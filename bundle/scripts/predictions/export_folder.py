@@ -1,11 +1,11 @@
 """Writes an export's files, and never over one that is not an earlier export's, unedited."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from ..errors import UsageError
 from ..parallel import in_order
-from ..storage.exports import RECORD, read_record
+from ..storage.exports import RECORD, Exported, read_record
 from ..storage.files import write_bytes, write_json
 from ..storage.journal import checksum, checksum_of
 from ..storage.locks import locked
@@ -17,13 +17,15 @@ def made(content: Content) -> bytes:
     return content if isinstance(content, bytes) else content()
 
 
-def write_export(folder: Path, files: Mapping[str, Content], key: str, threads: int | None) -> None:
+def write_export(
+    folder: Path, files: Mapping[str, Content], key: str, predicted: Collection[str], threads: int | None
+) -> None:
     """Checks every name before it writes. What an export with the same key wrote here, and this one does not, goes."""
     with locked(folder, "-export"):
         record = read_record(folder / RECORD)
 
         def is_unedited(name: str) -> bool:
-            return name in record and checksum(folder / name) == record[name][0]
+            return name in record and checksum(folder / name) == record[name].checksum
 
         def is_free(name: str) -> bool:
             path = folder / name
@@ -35,7 +37,7 @@ def write_export(folder: Path, files: Mapping[str, Content], key: str, threads: 
             content = made(files[name])
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             write_bytes(folder / name, content)
-            record[name] = checksum_of(content), key
+            record[name] = Exported(checksum_of(content), key, name in predicted)
 
         if taken := [name for name in files if not is_free(name)]:
             others = f", and likewise {len(taken) - 1} more" if len(taken) > 1 else ""
@@ -43,7 +45,7 @@ def write_export(folder: Path, files: Mapping[str, Content], key: str, threads: 
                 f"{folder / taken[0]} is not an earlier export, or was edited since{others}. "
                 "Nothing was written; move it or choose another place"
             )
-        outdated = [name for name, (_, earlier) in record.items() if earlier == key and name not in files]
+        outdated = [name for name, earlier in record.items() if earlier.key == key and name not in files]
         try:
             list(in_order(write, files, threads))
             for name in filter(is_unedited, outdated):

@@ -4,10 +4,12 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from ..datasets.fit import refuse_inverted
 from ..datasets.pairs import Pair, find_dataset
 from ..datasets.truth import MaskSource, read_source
 from ..errors import DermsegError
@@ -110,9 +112,10 @@ def measure(data: Path, output: Path, extras: Extras, scale: float | Path | None
         rows: list[Row] = [{}]
         try:
             photo = read_photo(task.pair.image)
-            lesion = Lesion.from_region(
-                photo, Region.of(read_source(task.mask, photo.shape, strict=not task.pair.is_vouched_for))
-            )
+            mask = read_source(task.mask, photo.shape, strict=not task.pair.is_vouched_for)
+            refuse_inverted(replace(task.pair, masks=(task.mask,)), [mask])
+            lesion = Lesion.from_region(photo, Region.of(mask))
+            del mask  # It is as large as the photo.
             rows = [row | task.standing for row in rows_of(lesion, extras, task.mm_per_pixel)]
             shelf.put(task, lesion.region, pictures_of(lesion, task.pair.image, task.stem, extras))
             failure, message = {}, ""

@@ -6,7 +6,6 @@ import tempfile
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -32,7 +31,7 @@ from ..storage.spec import ModelSpec
 from .record import model_text, record_of, shown_path
 from .scores import ALWAYS_WRITTEN, score_files
 
-NOT_SETTINGS = ("trained_on", "held_out")
+NOT_SETTINGS = ("trained_on", "trained_on_isic", "held_out")
 
 
 class Scored(NamedTuple):
@@ -51,8 +50,8 @@ def score_lesion(pair: Pair, lesion: Lesion, masks: list[Mask] | None = None) ->
 
 
 def model_record(label: str, spec: ModelSpec) -> dict[str, Any]:
-    settings = {name: value for name, value in asdict(spec).items() if name not in NOT_SETTINGS}
-    return {"label": label, **settings, "photos_trained_on": len(spec.trained_on)}
+    settings = {name: value for name, value in vars(spec).items() if name not in NOT_SETTINGS}
+    return {"label": label, **settings, "photos_trained_on": len(spec.trained_on) + len(spec.trained_on_isic)}
 
 
 class Evaluation:

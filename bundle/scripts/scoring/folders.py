@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..datasets.fit import refuse_inverted
 from ..datasets.matching import Match, match_masks, photos_for
 from ..datasets.metadata import with_table
 from ..datasets.truth import Truth, majority
@@ -103,6 +104,7 @@ def score_folders(scoring: Scoring, fully: bool = False) -> Scorecard:
     def assessed(truth: Truth) -> Assessment:
         match = matches[truth.name]
         predicted, masks = match.read()
+        refuse_inverted(truth, masks)
         true, drawn = majority(masks), by_annotator(truth, masks)
         if fully:
             photo = read_photo(truth.image, THUMBNAIL_SOURCE) if truth.image else None

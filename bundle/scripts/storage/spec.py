@@ -24,6 +24,7 @@ class ModelSpec:
     digest: str | None = None  # of the weights: the same in a model's .pt and .onnx
     confidence: list[float] | None = None  # weights fitted on validation; see inference/confidence.py
     trained_on: list[str] = field(default_factory=list, repr=False)  # fingerprints
+    trained_on_isic: list[int] = field(default_factory=list, repr=False)  # further photos, by their ISIC Archive number
     held_out: list[str] = field(default_factory=list, repr=False)
     # Like `scaling`, these are already inside an ONNX file's graph.
     arguments: dict[str, Any] = field(default_factory=dict)  # of the network

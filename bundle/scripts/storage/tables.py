@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import DermsegError
+from .workbooks import is_workbook, sheets_of
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 20  # rows; a title may stand above the header
@@ -23,6 +24,10 @@ def column_name(cell: str) -> str:
 
 
 def read_text(path: Path) -> str:
+    if is_workbook(path):
+        if len(sheets := sheets_of(path)) > 1:
+            raise DermsegError(f'{path}: has several sheets ({", ".join(sheets)}); save the right one as "CSV UTF-8"')
+        return "".join(sheets.values())
     try:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -38,9 +43,12 @@ def split_cells(path: Path, text: str, delimiter: str) -> Iterator[list[str]]:
         raise DermsegError(f"{path}: not a CSV table ({error})") from None
 
 
-def read_cells(path: Path, key_columns: Collection[str]) -> tuple[list[str], list[list[str]]]:
-    """The first line that names one of `key_columns`, and the rows under it, none shorter than that header."""
-    text = read_text(path)
+def read_cells(path: Path, key_columns: Collection[str], text: str | None = None) -> tuple[list[str], list[list[str]]]:
+    """The first line that names one of `key_columns`, and the rows under it, none shorter than that header.
+
+    `text` is the file's, or one sheet's, if it was read already.
+    """
+    text = read_text(path) if text is None else text
     for delimiter in DELIMITERS:
         lines = split_cells(path, text, delimiter)
         for header in islice(lines, HEADER_WITHIN):
@@ -68,9 +76,9 @@ def is_header(row: Sequence[str], names: Sequence[str]) -> bool:
     return all(column_name(cell) == name for cell, name in zip(row, names, strict=False))
 
 
-def read_table(path: Path, key_columns: Collection[str]) -> list[dict[str, str]]:
+def read_table(path: Path, key_columns: Collection[str], text: str | None = None) -> list[dict[str, str]]:
     """As `read_cells`, with cells stripped and column names in snake case."""
-    header, rows = read_cells(path, key_columns)
+    header, rows = read_cells(path, key_columns, text)
     names = [column_name(cell) for cell in header]
     if slipped := next((row for row in rows if "".join(row[len(header) :]).strip()), None):
         raise DermsegError(

@@ -84,7 +84,7 @@ def read_datalist(
         log.info("%s", note)
     examples = found.require_sound()
     if format_1_model is None:
-        taught = [photo for teacher in teachers for photo in teacher.spec.trained_on]
+        taught = [teacher.spec for teacher in teachers]
         training, validation = training_split(examples, fold, start.spec if start else None, taught)
     else:
         training, validation = recorded_split(examples, fold, format_1_model)

@@ -12,7 +12,7 @@ import torch
 from ignite import distributed
 
 from ..adaptation.calibration import Sample, fit_confidence
-from ..datasets.splits import among
+from ..datasets.splits import learnt_by
 from ..datasets.survey import Example, read_example
 from ..networks.backend import TorchBackend
 from ..networks.export import export_onnx
@@ -51,7 +51,7 @@ class Baseline:
     def score(self, validation: Sequence[Example]) -> None:
         self.scores = self.jaccards(self.start.path, validation)
         log.info("The starting model, %s, has a validation Jaccard of %.4f", self.start.label, np.mean(self.scores))
-        if seen := among(validation, self.start.spec.trained_on):
+        if seen := learnt_by(validation, self.start.spec):
             log.warning("Warning: it was trained on %d of those photos, which flatters it", len(seen))
 
     def keep_better(self, run: RunFolder, validation: Sequence[Example]) -> dict[str, Any]:

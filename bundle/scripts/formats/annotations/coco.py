@@ -10,7 +10,7 @@ from ...imaging.arrays import Size
 from ...imaging.polygons import Rings, painted, pixel_count, simplified
 from .drawing import Drawing
 from .figures import Figure, Mark, Outline, Runs, pairs, run_lengths
-from .tracing import LABEL, Files, Tracing, from_corner, json_file
+from .tracing import LABEL, Files, Tracing, from_corner, is_sealed, json_file
 
 
 def read(content: Any, path: Path) -> list[Drawing] | None:
@@ -22,13 +22,22 @@ def read(content: Any, path: Path) -> list[Drawing] | None:
     if len(images) < len(content["images"]):
         raise DermsegError("two images have the same id, so their annotations cannot be told apart")
     figures: dict[str, list[Figure]] = {key: [] for key in images}
+    outlines: dict[str, list[Any]] = {key: [] for key in images}
     for annotation in content["annotations"]:
         key, category = str(annotation["image_id"]), str(annotation.get("category_id", ""))
         if key not in images:
             raise DermsegError(f"an annotation belongs to image {key}, which the file does not list")
         figures[key] += figures_of(annotation, labels.get(category, category), images[key])
+        outlines[key].append(annotation.get("segmentation"))
     return [
-        Drawing.of(path, image["file_name"], image.get("height"), image.get("width"), figures[key])
+        Drawing.of(
+            path,
+            image["file_name"],
+            image.get("height"),
+            image.get("width"),
+            figures[key],
+            predicted=is_sealed(image, outlines[key]),
+        )
         for key, image in images.items()
     ]
 
@@ -84,15 +93,16 @@ def file(tracings: list[Tracing]) -> bytes:
     annotations: list[dict[str, Any]] = []
     for number, tracing in enumerate(tracings, 1):
         image = {"id": number, "file_name": tracing.photo, "height": tracing.shape[0], "width": tracing.shape[1]}
-        images.append(image | ({"standing": tracing.standing} if tracing.standing else {}))
-        for contours in tracing.parts:
+        outlines = [segmentation_of(contours, tracing.shape) for contours in tracing.parts]
+        images.append(image | ({"standing": tracing.standing} if tracing.standing else {}) | tracing.seal(outlines))
+        for contours, outline in zip(tracing.parts, outlines, strict=True):
             start, last = contours[0].min(0), contours[0].max(0)
             annotations.append(
                 {
                     "id": len(annotations) + 1,
                     "image_id": number,
                     "category_id": 1,
-                    "segmentation": segmentation_of(contours, tracing.shape),
+                    "segmentation": outline,
                     "area": pixel_count(contours),
                     "bbox": [*start.tolist(), *(last + 1 - start).tolist()],
                     "iscrowd": 0,

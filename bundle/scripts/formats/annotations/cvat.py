@@ -9,7 +9,7 @@ from ...errors import DermsegError
 from ...imaging.polygons import painted, simplified
 from .drawing import Drawing
 from .figures import Figure, Mark, Outline, Runs, ellipse, pairs, run_lengths
-from .tracing import LABEL, Files, Tracing, from_corner
+from .tracing import LABEL, Files, Tracing, from_corner, is_sealed
 
 SHAPES = ("polygon", "mask", "ellipse", "box", "polyline", "points")
 
@@ -23,7 +23,8 @@ def read(root: Element, path: Path) -> list[Drawing] | None:
     for image in root.iterfind("image"):
         shapes = sorted((shape for shape in image if shape.tag in SHAPES), key=lambda s: int(s.get("z_order", 0)))
         size = image.get("height"), image.get("width")
-        drawings.append(Drawing.of(path, image.attrib["name"], *size, map(figure_of, shapes), layered=True))
+        flags = {"layered": True, "predicted": is_sealed(image.attrib, [shape.attrib for shape in image])}
+        drawings.append(Drawing.of(path, image.attrib["name"], *size, map(figure_of, shapes), **flags))
     return drawings
 
 
@@ -74,6 +75,7 @@ def file(tracings: list[Tracing]) -> bytes:
                 part = painted(contours, tracing.shape)
                 rle, (height, width) = ", ".join(map(str, run_lengths(part.patch.ravel()))), part.patch.shape
                 add(image, "mask", **common, rle=rle, left=part.left, top=part.top, width=width, height=height)
+        image.attrib |= tracing.seal([shape.attrib for shape in image])
     indent(root)
     content: bytes = tostring(root, "utf-8", xml_declaration=True)
     return content + b"\n"

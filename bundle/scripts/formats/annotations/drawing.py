@@ -28,13 +28,12 @@ class Drawing:
     shape: Size | None  # the photo's, if the file says
     figures: tuple[Figure, ...] = field(repr=False)
     layered: bool = False  # whether background that is drawn over a lesion cuts a hole in it
+    predicted: bool = False  # It is an unreviewed prediction, just as `export` wrote it.
 
     @classmethod
-    def of(
-        cls, file: Path, name: str, height: Any, width: Any, figures: Iterable[Figure], layered: bool = False
-    ) -> "Drawing":
+    def of(cls, file: Path, name: str, height: Any, width: Any, figures: Iterable[Figure], **flags: bool) -> "Drawing":
         shape = int(float(height or 0)), int(float(width or 0))
-        return cls(file, name.replace("\\", "/"), shape if min(shape) > 0 else None, tuple(figures), layered)
+        return cls(file, name.replace("\\", "/"), shape if min(shape) > 0 else None, tuple(figures), **flags)
 
     def __str__(self) -> str:
         return f"{self.file} ({self.name})"

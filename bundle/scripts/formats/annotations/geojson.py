@@ -1,5 +1,6 @@
 """GeoJSON in pixels from the photo's top left corner, with y downwards, as QuPath has it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from .drawing import Drawing
 from .figures import Figure, Mark, Outline
-from .tracing import LABEL, Files, Tracing, from_corner, json_file
+from .tracing import LABEL, Files, Tracing, from_corner, is_sealed, json_file
 
 PHOTO_KEYS = ("image", "file_name", "filename", "photo")
 
@@ -31,14 +32,24 @@ def read(content: Any, path: Path) -> list[Drawing] | None:
         return [Drawing(path, path.stem, None, ())] if content == [] and path.suffix.lower() == ".geojson" else None
     shared = (content.get("properties") if isinstance(content, dict) else None) or {}
     photos: dict[str, tuple[dict[str, Any], list[Figure]]] = {}
+    outlines: defaultdict[str, list[Any]] = defaultdict(list)
     for feature in features or [{}]:
         properties = shared | (feature.get("properties") or {})
         photo = next((properties[key] for key in PHOTO_KEYS if properties.get(key)), path.stem)
         kind = properties.get("classification") or properties.get("label") or properties.get("class") or ""
         label = str(kind.get("name", "") if isinstance(kind, dict) else kind)
         photos.setdefault(str(photo), (properties, []))[1].extend(figures_of(feature.get("geometry"), label))
+        if coordinates := (feature.get("geometry") or {}).get("coordinates"):
+            outlines[str(photo)].append(coordinates)
     return [
-        Drawing.of(path, photo, properties.get("image_height"), properties.get("image_width"), figures)
+        Drawing.of(
+            path,
+            photo,
+            properties.get("image_height"),
+            properties.get("image_width"),
+            figures,
+            predicted=is_sealed(properties, outlines[photo]),
+        )
         for photo, (properties, figures) in photos.items()
     ]
 
@@ -56,30 +67,31 @@ def figures_of(geometry: dict[str, Any] | None, label: str) -> Iterator[Figure]:
             yield Mark.of(label, "line or point", np.atleast_2d(part)[:, :2])
 
 
-def about(tracing: Tracing) -> dict[str, Any]:
-    photo = {"image": tracing.photo, "image_width": tracing.shape[1], "image_height": tracing.shape[0]}
-    return photo | ({"standing": tracing.standing} if tracing.standing else {})
-
-
-def features_for(tracing: Tracing) -> list[dict[str, Any]]:
-    properties = about(tracing) | {"objectType": "annotation", "classification": {"name": LABEL}}
+def described(tracing: Tracing) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """What to say of the photo, and a feature for each outline."""
     # The standard wants closed rings, the outer one anticlockwise when y runs upwards.
     polygons = [[[*ring[::-1].tolist(), ring[-1].tolist()] for ring in from_corner(part)] for part in tracing.parts]
-    return [
-        {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": rings}, "properties": properties}
-        for rings in polygons
-    ]
+    about = {"image": tracing.photo, "image_width": tracing.shape[1], "image_height": tracing.shape[0]}
+    about |= ({"standing": tracing.standing} if tracing.standing else {}) | tracing.seal(polygons)
+    properties = about | {"objectType": "annotation", "classification": {"name": LABEL}}
+    return about, [feature_of(rings, properties) for rings in polygons]
+
+
+def feature_of(rings: list[Any], properties: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": rings}, "properties": properties}
 
 
 def file(tracings: list[Tracing]) -> bytes:
     features = []
-    for tracing in tracings:
-        nothing = {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": []}, "properties": about(tracing)}
-        features += features_for(tracing) or [nothing]
+    for about, own in map(described, tracings):
+        features += own or [feature_of([], about)]
     return json_file({"type": "FeatureCollection", "features": features})
 
 
 def folder(tracings: list[Tracing]) -> Files:
     for tracing in tracings:
-        collection = {"type": "FeatureCollection", "properties": about(tracing), "features": features_for(tracing)}
-        yield f"{tracing.stem}.geojson", json_file(collection)
+        about, features = described(tracing)
+        yield (
+            f"{tracing.stem}.geojson",
+            json_file({"type": "FeatureCollection", "properties": about, "features": features}),
+        )

@@ -7,7 +7,7 @@ from typing import Any
 
 from .drawing import Drawing
 from .figures import Bitmap, Figure, Mark, Outline, ellipse
-from .tracing import LABEL, Files, Tracing, json_file, through_pixels
+from .tracing import LABEL, Files, Tracing, is_sealed, json_file, through_pixels
 
 
 def read(content: Any, path: Path) -> list[Drawing] | None:
@@ -15,7 +15,8 @@ def read(content: Any, path: Path) -> list[Drawing] | None:
         return None
     figures = [figure_of(shape) for shape in content["shapes"] if shape["points"]]
     size = content.get("imageHeight"), content.get("imageWidth")
-    return [Drawing.of(path, content["imagePath"] or path.stem, *size, figures, layered=True)]
+    flags = {"layered": True, "predicted": is_sealed(content, content["shapes"])}
+    return [Drawing.of(path, content["imagePath"] or path.stem, *size, figures, **flags)]
 
 
 def figure_of(shape: dict[str, Any]) -> Figure:
@@ -44,4 +45,4 @@ def folder(tracings: list[Tracing]) -> Files:
             "imageHeight": tracing.shape[0],
             "imageWidth": tracing.shape[1],
         }
-        yield f"{tracing.stem}.json", json_file(content)
+        yield f"{tracing.stem}.json", json_file(content | tracing.seal(shapes))

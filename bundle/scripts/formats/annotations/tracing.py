@@ -1,7 +1,8 @@
 """A mask on its way out to an annotation file."""
 
 import json
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -10,6 +11,7 @@ from ...imaging.polygons import Rings, bridged, simplified, widened
 from .figures import CORNER
 
 LABEL = "lesion"
+SEAL = "unreviewed"  # the key under which a prediction holds the checksum of its outlines, which any edit breaks
 Files: TypeAlias = Iterator[tuple[str, bytes]]  # each file's name within a folder, and its content
 
 
@@ -21,6 +23,17 @@ class Tracing:
     shape: Size
     parts: list[Rings]  # as `contours_of` gives them
     standing: str | None = None  # predicted, accepted or corrected, if known
+
+    def seal(self, outlines: Any) -> dict[str, str]:
+        return {SEAL: seal_of(outlines)} if self.standing == "predicted" else {}
+
+
+def seal_of(outlines: Any) -> str:
+    return f"{zlib.crc32(json.dumps(outlines, sort_keys=True).encode()):08x}"
+
+
+def is_sealed(entry: Mapping[str, Any], outlines: Any) -> bool:
+    return SEAL in entry and entry[SEAL] == seal_of(outlines)
 
 
 def from_corner(contours: Rings) -> Rings:

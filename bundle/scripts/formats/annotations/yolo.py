@@ -44,10 +44,14 @@ def figure_of(fields: list[str]) -> Figure | None:
     return Outline.of(label, [points], "opencv in shares")
 
 
+def file_name(tracing: Tracing) -> str:
+    return f"labels/{tracing.stem}.txt"
+
+
 def folder(tracings: list[Tracing]) -> Files:
     for tracing in tracings:
         polygons = [np.add(through_pixels(contours), INSIDE) / tracing.shape[::-1] for contours in tracing.parts]
         lines = [" ".join(["0", *(f"{share:.6f}" for share in polygon.ravel().tolist())]) for polygon in polygons]
-        yield f"labels/{tracing.stem}.txt", "".join(f"{line}\n" for line in lines).encode()
+        yield file_name(tracing), "".join(f"{line}\n" for line in lines).encode()
     # No `val`: naming the same photos there would score a model on what it learnt from.
     yield "data.yaml", f"train: images\nnc: 1\nnames: [{LABEL}]\n".encode()
