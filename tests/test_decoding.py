@@ -247,7 +247,7 @@ import sys, warnings, cv2, numpy, PIL.Image
 before = list(warnings.filters)
 import dermseg.formats.masks, dermseg.formats.photos, dermseg.formats.encoding
 assert warnings.filters == before
-assert not {"imagecodecs", "nibabel", "pillow_heif", "pydicom", "pyspng", "tifffile"} & set(sys.modules)
+assert not {"imagecodecs", "nibabel", "pillow_heif", "pydicom", "kornia_rs", "tifffile"} & set(sys.modules)
 """
     python("-c", code)
 

@@ -21,8 +21,8 @@ Pieces: TypeAlias = Sequence[bytes | memoryview]
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
-CHANNELS = {0: 1, 2: 3, 6: 4}  # by the colour types that pyspng gives back as they are
-PIXEL_FORMATS = {1: "L", 3: "RGB", 4: "RGBA"}
+CHANNELS = {0: 1, 2: 3, 6: 4}  # by the colour types that are read in strips
+PIXEL_FORMATS = {1: "mono", 3: "rgb", 4: "rgba"}
 STRIP = 2**19  # bytes, which stay in the processor's cache
 ZLIB_HEADER, ADLER_MODULUS, LONGEST_BLOCK = b"\x78\x01", 65521, 65535
 UP = 2  # the filter that stores a row as its difference from the one above
@@ -94,9 +94,9 @@ class Inflater:
 def strips(stream: Inflater, height: int, width: int, channels: int, step: int) -> Iterator[tuple[int, Pixels]]:
     """Each strip with its first row's number, but for those of a grey picture that are all 0, as most of a mask's are.
 
-    libspng undoes the filters: a strip goes to it as an uncompressed PNG, below the last row that it gave.
+    Rust's png crate, the fastest at it, undoes the filters: a strip goes to it as an uncompressed PNG, below the last row that it gave.
     """
-    import pyspng
+    from kornia_rs import io
 
     row_bytes = 1 + width * channels
     most, above = step * max(4, STRIP // row_bytes // step), bytes(row_bytes)
@@ -106,7 +106,8 @@ def strips(stream: Inflater, height: int, width: int, channels: int, step: int) 
         if sum(map(len, filtered)) < (1 + rows) * row_bytes:
             raise DermsegError("damaged or cut off (it holds too few pixels)")
         if channels > 1 or np.frombuffer(b"".join(filtered), np.uint8).reshape(-1, row_bytes)[:, 1:].max():
-            strip = pyspng.load(wrapped(uncompressed(filtered), 1 + rows, width, channels), PIXEL_FORMATS[channels])[1:]
+            piece = wrapped(uncompressed(filtered), 1 + rows, width, channels)
+            strip = np.asarray(io.decode_image_png_u8(piece, (1 + rows, width), PIXEL_FORMATS[channels]))[1:]
             above = b"\0" + strip[-1].tobytes()
             yield top, strip
     stream.read(1)  # At the stream's end its sum is checked.

@@ -1,5 +1,6 @@
 """Runs a job's photos through a segmenter, on threads or, with many cores, in processes."""
 
+import math
 import os
 import signal
 import threading
@@ -14,13 +15,15 @@ from ..errors import DermsegError
 from ..inference.segmenter import Segmenter
 from ..parallel import in_order, through, usable_cores, with_progress
 from ..storage.ledger import Record
+from ..storage.origins import size_in
 from .job import Job, Task
 from .records import Prediction, prediction_of
 
-# An eighth of a small photo's time holds the interpreter lock, so more threads than this gain little.
+# Part of a photo's time holds the interpreter lock, much of a PNG's, so more threads than this gain little.
 MOST_THREADS = 4
 MOST_PROCESSES = 32  # Each takes 150 MB.
-PHOTOS_A_PROCESS = 100  # at least, to pay for its start
+PHOTOS_A_PROCESS = 100  # small ones, at least, to pay for its start
+SMALL_PHOTO = 500_000  # bytes of a file, which take as long to decode as a small photo takes in all
 CHUNK = 4
 
 Order = tuple[str, Record]
@@ -92,7 +95,8 @@ def in_processes(job: Job, segmenter: Segmenter, count: int) -> Iterator[None]:
 
 def segment_all(job: Job, segmenter: Segmenter, cores: int | None = None) -> None:
     cores = cores or usable_cores()
-    processes = min(cores, MOST_PROCESSES, len(job.todo) // PHOTOS_A_PROCESS)
+    work = sum(1 + size_in(task.stamp) // SMALL_PHOTO for task in job.todo)
+    processes = min(cores, MOST_PROCESSES, work // PHOTOS_A_PROCESS, math.ceil(len(job.todo) / CHUNK))
     is_light = segmenter.device == "cpu" and all(path.suffix == ".onnx" for path in segmenter.paths)
     if is_light and processes > MOST_THREADS:
         done = in_processes(job, segmenter, processes)

@@ -41,6 +41,10 @@ def stamp(path: str) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
+def size_in(stamp: str) -> int:
+    return int(stamp.partition(" ")[0] or 0)
+
+
 class Origin(NamedTuple):
     """A photo, as it was when its mask was made or last looked over."""
 
