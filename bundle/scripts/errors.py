@@ -1,6 +1,11 @@
 """The errors that dermseg raises on purpose. Their messages are written for the user."""
 
 import importlib.util
+from collections.abc import Callable
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class DermsegError(ValueError):
@@ -9,6 +14,19 @@ class DermsegError(ValueError):
 
 class UsageError(DermsegError):
     """The call itself is wrong: an option, a path, or a missing extra."""
+
+
+def attempting(work: Callable[[Item], Result]) -> Callable[[Item], Result | DermsegError]:
+    """An item that cannot be used gives its error, and stops no other."""
+
+    def attempt(item: Item) -> Result | DermsegError:
+        try:
+            return work(item)
+        except DermsegError as error:
+            error.__context__ = None  # That and the traceback would keep the photo's pixels alive.
+            return error.with_traceback(None)
+
+    return attempt
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:

@@ -4,11 +4,12 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from ..errors import DermsegError
+from ..errors import DermsegError, attempting
 from ..formats.masks import shrink_mask
 from ..formats.photos import Photo, read_photo
 from ..imaging.arrays import Mask, Pixels, Size
@@ -131,15 +132,10 @@ def survey_pairs(
     size: Size | None = None,
     read: Callable[[Pair], Example] | None = None,
 ) -> Survey:
-    def attempt(pair: Pair) -> Example | str:
-        try:
-            return read(pair) if read else read_example(pair, size)
-        except DermsegError as error:
-            return str(error)
-
+    attempt = attempting(read or partial(read_example, size=size))
     results = list(with_progress(in_order(attempt, pairs), len(pairs), "checking"))
     examples = [result for result in results if isinstance(result, Example)]
-    errors = [*problems, *(result for result in results if isinstance(result, str))]
+    errors = [*problems, *(str(result) for result in results if isinstance(result, DermsegError))]
     misfits, doubts = judge_fit([(example.pair, example.sketches) for example in examples])
     return Survey(examples, errors + misfits, doubts=doubts)
 

@@ -94,7 +94,8 @@ class Inflater:
 def strips(stream: Inflater, height: int, width: int, channels: int, step: int) -> Iterator[tuple[int, Pixels]]:
     """Each strip with its first row's number, but for those of a grey picture that are all 0, as most of a mask's are.
 
-    Rust's png crate, the fastest at it, undoes the filters: a strip goes to it as an uncompressed PNG, below the last row that it gave.
+    kornia-rs is the fastest at undoing the filters: a strip goes to it as an uncompressed PNG, below the last row
+    that it gave.
     """
     from kornia_rs import io
 

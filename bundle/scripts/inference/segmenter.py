@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias, overload
 
 from numpy.typing import NDArray
 
-from ..errors import DermsegError, UsageError
+from ..errors import DermsegError, UsageError, attempting
 from ..formats.photos import Photo, Source, read_photo
 from ..imaging.arrays import Pixels
 from ..parallel import in_order
@@ -56,12 +56,6 @@ class Segmenter:
         """For a photo that was read at the model's input size."""
         return Lesion.from_probabilities(self._backend(photo.pixels), photo, self.spec, self.all_lesions)
 
-    def attempt(self, photo: Source) -> Lesion | DermsegError:
-        try:
-            return self(photo)
-        except DermsegError as error:
-            return error
-
     @overload
     def map(
         self, photos: Iterable[Source], threads: int | None = None, *, keep_going: Literal[False] = False
@@ -81,7 +75,7 @@ class Segmenter:
         """
         if isinstance(photos, str | os.PathLike):
             raise UsageError("map takes a list of photos; call the segmenter itself for one")
-        return in_order(self.attempt if keep_going else self, photos, threads)
+        return in_order(attempting(self) if keep_going else self, photos, threads)
 
 
 @cache

@@ -14,7 +14,7 @@ from ..datasets.matching import photos_for, read_contents
 from ..datasets.names import caseless, real_place, some
 from ..datasets.pairs import find_dataset
 from ..datasets.truth import Dataset, Truth, majority
-from ..errors import DermsegError, UsageError
+from ..errors import DermsegError, UsageError, attempting
 from ..formats.annotations import ANNOTATION_SUFFIXES, WRITERS, Drawing, Tracing
 from ..formats.encoding import picture_file
 from ..formats.masks import read_region
@@ -49,12 +49,9 @@ def export(
     if with_photos and (away := [truth.name for truth in truths if not truth.image]):
         raise UsageError(f"cannot find {len(away)} of the photos ({some(away)}); say where they are with --photos")
 
-    def trace(task: tuple[Truth, str]) -> Tracing | DermsegError:
+    def trace(task: tuple[Truth, str]) -> Tracing:
         truth, stem = task
-        try:
-            region = region_of(truth)
-        except DermsegError as error:
-            return error
+        region = region_of(truth)
         name, photo = truth.name, truth.image
         if with_photos:
             name = stem + (".jpg" if name.lower().endswith((".jpg", ".jpeg")) else ".png")
@@ -63,7 +60,7 @@ def export(
         return Tracing(name, stem, link, region.shape, contours_of(region), truth.standing)
 
     tasks = list(zip(truths, stems_for([truth.name for truth in truths]), strict=True))
-    results = list(with_progress(in_order(trace, tasks, threads), len(tasks), "exporting"))
+    results = list(with_progress(in_order(attempting(trace), tasks, threads), len(tasks), "exporting"))
     errors = [*report.problems, *(str(result) for result in results if isinstance(result, DermsegError))]
     traced = [(truth, result) for truth, result in zip(truths, results, strict=True) if isinstance(result, Tracing)]
     if not traced:

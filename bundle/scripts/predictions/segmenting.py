@@ -11,7 +11,7 @@ from functools import partial
 
 import cv2
 
-from ..errors import DermsegError
+from ..errors import DermsegError, attempting
 from ..inference.segmenter import Segmenter
 from ..parallel import in_order, through, usable_cores, with_progress
 from ..storage.ledger import Record
@@ -30,12 +30,9 @@ Order = tuple[str, Record]
 _segmenter: Segmenter  # of a worker process
 
 
-def attempt(segmenter: Segmenter, order: Order) -> Prediction | DermsegError:
+def predict(segmenter: Segmenter, order: Order) -> Prediction:
     photo, blank = order
-    try:
-        return prediction_of(blank, segmenter(photo), photo)
-    except DermsegError as error:
-        return error
+    return prediction_of(blank, segmenter(photo), photo)
 
 
 def start_worker(segmenter: Segmenter) -> None:
@@ -55,7 +52,7 @@ def start_worker(segmenter: Segmenter) -> None:
 
 
 def attempt_in_worker(orders: Sequence[Order]) -> list[Prediction | DermsegError]:
-    return [attempt(_segmenter, order) for order in orders]
+    return list(map(attempting(partial(predict, _segmenter)), orders))
 
 
 def order_for(job: Job, task: Task) -> Order:
@@ -72,7 +69,7 @@ def settle(job: Job, task: Task, result: Prediction | DermsegError) -> None:
 
 
 def on_a_thread(job: Job, segmenter: Segmenter, task: Task) -> None:
-    settle(job, task, attempt(segmenter, order_for(job, task)))
+    settle(job, task, attempting(partial(predict, segmenter))(order_for(job, task)))
 
 
 def in_processes(job: Job, segmenter: Segmenter, count: int) -> Iterator[None]:

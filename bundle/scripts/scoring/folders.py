@@ -10,7 +10,7 @@ from ..datasets.fit import refuse_inverted
 from ..datasets.matching import Match, match_masks, photos_for
 from ..datasets.metadata import with_table
 from ..datasets.truth import Truth, majority
-from ..errors import DermsegError, UsageError
+from ..errors import DermsegError, UsageError, attempting
 from ..formats.opening import read_raster, stem_of
 from ..formats.photos import read_photo
 from ..imaging.arrays import Pixels
@@ -115,16 +115,11 @@ def score_folders(scoring: Scoring, fully: bool = False) -> Scorecard:
             assessment.baseline = scores_of(others[truth.name].read()[0], true, fully)
         return assessment
 
-    def attempt(truth: Truth) -> Assessment | str:
-        try:
-            return assessed(truth)
-        except DermsegError as error:
-            return str(error)
-
     card, errors = Scorecard(scoring.by, notes), []
-    for truth, result in zip(truths, with_progress(in_order(attempt, truths), len(truths), "scoring"), strict=True):
-        if isinstance(result, str):
-            errors.append(result)
+    results = with_progress(in_order(attempting(assessed), truths), len(truths), "scoring")
+    for truth, result in zip(truths, results, strict=True):
+        if isinstance(result, DermsegError):
+            errors.append(str(result))
         else:
             card.add(truth, result)
     if errors:

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from ..datasets.pairs import Pair
 from ..datasets.splits import among
 from ..datasets.survey import Example
-from ..errors import DermsegError, UsageError
+from ..errors import DermsegError, UsageError, attempting
 from ..formats.photos import read_photo
 from ..imaging.arrays import Size
 from ..imaging.fingerprints import fingerprint
@@ -36,17 +36,14 @@ def open_teachers(models: str | Path | Sequence[str | Path] | None) -> list[Mode
 
 
 def read_unlabelled(photos: Path, size: Size, known: Sequence[str]) -> list[Item]:
-    def attempt(given: Input) -> Example | str:
-        try:
-            pixels = read_photo(given.path, size).pixels
-        except DermsegError as error:
-            return str(error)
+    def read(given: Input) -> Example:
+        pixels = read_photo(given.path, size).pixels
         pair = Pair(given.name, Path(given.path), Path(given.path))
         return Example(pair, fingerprint(pixels), zlib.crc32(pixels.data), (pixels, np.zeros(size, np.uint8)))
 
     inputs, notes = find_inputs([photos])
-    results = list(with_progress(in_order(attempt, inputs), len(inputs), "reading"))
-    if errors := [result for result in results if isinstance(result, str)]:
+    results = list(with_progress(in_order(attempting(read), inputs), len(inputs), "reading"))
+    if errors := [str(result) for result in results if isinstance(result, DermsegError)]:
         raise DermsegError("\n  ".join([f"{len(errors)} of the unlabelled photos cannot be read:", *errors]))
     examples = [result for result in results if isinstance(result, Example)]
     # A validation or test photo must not be learnt from by this way either.
