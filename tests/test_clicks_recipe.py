@@ -98,3 +98,8 @@ def test_photos_come_back_with_the_networks_mask_and_one_more_click():
 def test_simulating_never_waits_for_the_device():
     with FakeTensorMode():  # Reading a value raises.
         assert two_steps(SimulatedUser(lambda photos: photos[:, :1]))[1].shape == (8, 7, 96, 128)
+
+
+def test_folds_of_a_click_network_are_refused_before_any_training(practice, tmp_path):
+    done = call("train", practice, "-o", tmp_path / "run", *BRIEF, "--folds", 2)
+    assert done.status == 2 and "--fold" in done.err and not (tmp_path / "run").exists()

@@ -27,6 +27,7 @@ from dermseg.networks.weights import ModelFile, save_model
 from dermseg.workflow.step import FastInferer, keep_freed_memory
 
 SAVING = 0.55  # of the wide layers' time
+STEPS = 12_000
 BATCH, PLAIN = 8, 2  # photos in a step, and those of them that are only flipped
 RATE = 0.001  # of each tensor's own size
 MASK_WEIGHT = 10  # against the features
@@ -128,5 +129,5 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="the dataset whose training split it learnt from")
     parser.add_argument("unlabelled", type=Path, help="further photos that it learnt from")
     parser.add_argument("output", type=Path, help="a folder for model.pt and model.onnx")
-    parser.add_argument("--steps", type=int, default=12_000)
+    parser.add_argument("--steps", type=int, default=STEPS)
     prune(**vars(parser.parse_args()))

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from prune import STEPS, prune
 from ship import MODELS, ship
 
 TEACHERS = ((18, 30, 0.06), (24, 18, 0.04), (12, 45, 0.06), (18, 14, 0.03))  # token rows, epochs, encoder's rate
@@ -50,5 +51,9 @@ lite = train("lite", "--recipe", "lite", *teachers, "--unlabelled", call.unlabel
 budget = {"epochs": 260, "val_interval": 20, "patience": 260, "batch_size": 64, "first_masks_from": str(lite)}
 clicks = train("clicks", "--recipe", "clicks", "--start-from", lite, **budget)
 
-for finished in (dsnet, lite, clicks):
+pruned = lite.with_name("lite-pruned")
+if not (pruned / "model.onnx").exists():
+    prune(lite, call.data, call.unlabelled, pruned, 3 if call.tiny else STEPS)
+
+for finished in (dsnet, pruned, clicks):
     ship(finished, call.runs / "models" if call.tiny else MODELS)

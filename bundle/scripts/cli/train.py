@@ -35,6 +35,8 @@ def run(call: Namespace) -> int:
 
         network = ModelFile(call.start_from).spec.network
         recipe = network if network in recipes() else None
+    if call.folds and recipe == "clicks":
+        raise UsageError("a click network outlines nothing by itself, so --folds cannot score it; --fold trains one")
     options = {
         "dataset_dir": call.data,
         "output_dir": call.output,
