@@ -34,6 +34,20 @@ MASK_WEIGHT = 10  # against the features
 Draw = Callable[[], Tensor]
 
 
+def from_afar(photos: Tensor) -> Tensor:
+    """Channels that training's augmentation leaves idle may serve such photos, and must not be taken for spare."""
+    size = torch.tensor(photos.shape[2:])
+    small = (size * 4 ** -torch.rand(())).int()
+    top, left = ((size - small) * torch.rand(2)).int().tolist()
+    below, right = (size - small).tolist()
+    shrunk = F.interpolate(photos.float(), small.tolist(), mode="bilinear", antialias=True)
+    return F.pad(shrunk, [left, right - left, top, below - top], mode="replicate")
+
+
+def noisy(photos: Tensor) -> Tensor:
+    return (photos + 15 * torch.rand(()) * torch.randn_like(photos)).clamp(0, 255)
+
+
 def batches_of(paths: list[Path], model: ModelFile, network: Lite) -> Draw:
     photos = torch.tensor(np.stack([read_photo(path, model.spec.size).pixels for path in paths])).permute(0, 3, 1, 2)
     scaling = in_torch(scaling_steps(model.spec.scaling))
@@ -44,7 +58,9 @@ def batches_of(paths: list[Path], model: ModelFile, network: Lite) -> Draw:
         plain, changed = torch.randint(len(photos), (BATCH,)).split([PLAIN, BATCH - PLAIN])
         flipped = photos[plain].flip([axis for axis in (2, 3) if torch.rand(()) < 0.5])
         augmented = augment({"image": photos[changed] / 255, "label": masks[changed].float()})["image"] * 255
-        return scaling(torch.cat([flipped, augmented])).contiguous(memory_format=torch.channels_last)
+        usual, far, last = augmented[:-2], from_afar(augmented[-2:-1]), augmented[-1:]
+        odd = noisy(last) if torch.rand(()) < 0.5 else from_afar(flipped[:1])
+        return scaling(torch.cat([flipped, usual, far, odd])).contiguous(memory_format=torch.channels_last)
 
     return draw
 
