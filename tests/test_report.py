@@ -16,6 +16,7 @@ from dermseg.imaging.pictures import EXTRA, FOUND, MISSED, TINT, comparison
 from dermseg.reports.predictions import most_in_doubt
 from dermseg.scoring.assessment import Assessment
 from dermseg.scoring.gallery import MOST_CARDS, Pictures, close_up
+from dermseg.scoring.metrics import window_of
 from dermseg.scoring.scorecard import Scorecard
 
 MARKUP = "<img src=x onerror=\"document.title='run'\">  $\\frac$ &amp;"
@@ -116,7 +117,7 @@ def test_a_close_up_holds_the_whole_lesion():
     for top, left in ((0, 0), (570, 770), (300, 10)):
         mask = np.zeros((600, 800), bool)
         mask[top : top + 30, left : left + 30] = True
-        view = close_up([mask])
+        view = close_up([mask], window_of([mask]))
         assert view.zoom > 8 and view.of_mask(mask, (600, 800)).sum() == pytest.approx(900 * view.zoom**2, rel=0.02)
 
 

@@ -74,9 +74,10 @@ def test_the_interval_is_about_two_standard_errors():
     assert found == pytest.approx(values.mean() + np.array([0, -1.96, 1.96]) * values.std() / 20, abs=0.012)
 
 
-@given(arrays(bool, (9, 12)), arrays(bool, (9, 12)))
-def test_hd95_counts_holes_specks_and_thin_lines(a, b):
+@given(arrays(bool, (9, 12)), arrays(bool, (9, 12)), st.sampled_from([1, 3, 21]))
+def test_hd95_counts_holes_specks_and_thin_lines(a, b, zoom):
     a[0, 0] = b[-1, 3] = True
+    a, b = (mask.repeat(zoom, 0).repeat(zoom, 1) for mask in (a, b))
     borders = [mask & ~ndimage.binary_erosion(mask) for mask in (a, b)]
     reaches = [ndimage.distance_transform_edt(~to)[start] for start, to in (borders, borders[::-1])]
     assert border_distance(a, b) == pytest.approx(max(np.percentile(reach, 95) for reach in reaches), abs=1e-4)

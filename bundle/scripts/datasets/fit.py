@@ -62,7 +62,7 @@ class Change(NamedTuple):
 class Sketch(NamedTuple):
     """What a survey keeps of a mask."""
 
-    share: float  # of the photo that it covers
+    share: float  # of the photo that it covers; exact only at 0 and 1
     suspect: tuple[Mask, list[Change]] | None  # the small mask and its changes, if one of them covers more of the dark
 
 
@@ -97,7 +97,7 @@ def changes_of(levels: NDArray[np.uint8], photo: Photo) -> list[Change]:
 
 def sketch(photo: Photo, mask: Mask) -> Sketch:
     levels, colours = small(mask), small(from_landscape(photo.pixels, photo.shape))
-    share = float(np.count_nonzero(mask) / mask.size)
+    share = float(levels.mean() / 255 if levels.min() < levels.max() else np.count_nonzero(mask) / mask.size)
     is_lit = np.maximum(colours[..., 0], colours[..., 2]) > 40  # and not the lens's black rim
     if share in (0, 1) or not is_lit.any():
         return Sketch(share, None)

@@ -14,7 +14,7 @@ from ..formats.photos import Photo
 from ..imaging.arrays import Mask, Pixels
 from ..imaging.colour import colour_measures
 from .gallery import Pictures, View, comparison_pictures, small_size
-from .metrics import border_distance, overlap_scores, window_of
+from .metrics import Window, border_distance, overlap_scores, window_of
 from .statistics import level_counts
 
 Row = dict[str, Any]
@@ -31,8 +31,8 @@ class Assessment:
     pictures: Pictures | None = None
 
 
-def scores_of(predicted: Mask, truth: Mask, fully: bool) -> Row:
-    window, pixels = window_of([predicted, truth]), truth.size
+def scores_of(predicted: Mask, truth: Mask, fully: bool, window: Window | None = None) -> Row:
+    window, pixels = window or window_of([predicted, truth]), truth.size
     predicted, truth = predicted[window], truth[window]
     scores: Row = overlap_scores(predicted, truth, pixels)
     if fully:
@@ -52,9 +52,11 @@ def agreements_of(drawn: Mapping[str, Mask]) -> list[Row]:
     return rows
 
 
-def assess(predicted: Mask, truth: Mask, drawn: Mapping[str, Mask], fully: bool = False) -> Assessment:
+def assess(
+    predicted: Mask, truth: Mask, drawn: Mapping[str, Mask], fully: bool = False, window: Window | None = None
+) -> Assessment:
     """`drawn` holds each annotator's mask by name, and is empty where the truth names no annotators."""
-    scores = scores_of(predicted, truth, fully)
+    scores = scores_of(predicted, truth, fully, window)
     annotators = [
         {"annotator": name, **(scores if len(drawn) == 1 else scores_of(predicted, mask, fully))}
         for name, mask in drawn.items()
@@ -70,11 +72,12 @@ def assess_fully(
     predicted: Mask, truth: Mask, drawn: Mapping[str, Mask], photo: Photo | None, levels: Pixels | None
 ) -> Assessment:
     """Adds what a report needs. `levels` are the probabilities, at the photo's size or its `counting_grid`."""
-    assessment = assess(predicted, truth, drawn, fully=True)
+    window = window_of([predicted, truth])
+    assessment = assess(predicted, truth, drawn, True, window)
     if photo:
         size = small_size(truth.shape)
         colours = colour_measures(View().of_photo(photo, size), View().of_mask(truth, size))
         assessment.scores["contrast"] = colours.get("contrast")
     assessment.counts = None if levels is None else level_counts(levels, truth)
-    assessment.pictures = comparison_pictures(photo, predicted, truth)
+    assessment.pictures = comparison_pictures(photo, predicted, truth, window)
     return assessment

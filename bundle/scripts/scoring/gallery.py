@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import NamedTuple
 
 import cv2
@@ -13,6 +12,7 @@ from ..formats.photos import Photo, read_photo
 from ..imaging.arrays import Mask, Pixels, Size, from_landscape
 from ..imaging.outline import Region
 from ..imaging.pictures import comparison, outlined
+from .metrics import Window, window_of
 
 MOST_CARDS = 600  # keeps the page's size, and memory, flat for any number of photos
 LONGER_SIDE = 288
@@ -60,36 +60,35 @@ def small_size(shape: Sequence[int]) -> Size:
     return height, width
 
 
-def close_up(masks: Sequence[Mask]) -> View | None:
-    """Frames all that the masks hold, unless that is nothing, or is large enough as it is."""
-    step = math.ceil(max(masks[0].shape) / (2 * LONGER_SIDE))
-    either = reduce(np.logical_or, (mask[::step, ::step] for mask in masks))
-    box = cv2.boundingRect(np.ascontiguousarray(either).view(np.uint8))
-    left, top, width, height = np.divide(box, either.shape[::-1] * 2).tolist()
-    if not 0 < max(width, height) <= CLOSE_UP_FILL / LEAST_ZOOM:
+def close_up(masks: Sequence[Mask], window: Window) -> View | None:
+    """Frames the masks' `window_of`, unless that is empty, or is large enough as it is."""
+    (rows, columns), shape = window, masks[0].shape
+    box = columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start
+    left, top, width, height = np.divide(box, shape[::-1] * 2).tolist()
+    if max(width, height) > CLOSE_UP_FILL / LEAST_ZOOM or not any(mask[window].any() for mask in masks):
         return None
     side = max(max(width, height) / CLOSE_UP_FILL, 1 / MOST_ZOOM)
     top, left = (min(max(0, centre - side / 2), 1 - side) for centre in (top + height / 2, left + width / 2))
     return View(1 / side, top, left)
 
 
-def painted(photo: Photo | None, masks: Sequence[Mask], paint: Callable[..., Pixels]) -> Pictures:
+def painted(photo: Photo | None, masks: Sequence[Mask], window: Window, paint: Callable[..., Pixels]) -> Pictures:
     size = small_size(masks[0].shape)
 
     def picture(view: View) -> bytes:
         pixels = paint(view.of_photo(photo, size), *(view.of_mask(mask, size) for mask in masks))
         return picture_file(pixels, ".jpg", quality=75)
 
-    near = close_up(masks)
+    near = close_up(masks, window)
     return Pictures(picture(View()), picture(near) if near else None)
 
 
-def comparison_pictures(photo: Photo | None, predicted: Mask, truth: Mask) -> Pictures:
-    return painted(photo, [predicted, truth], comparison)
+def comparison_pictures(photo: Photo | None, predicted: Mask, truth: Mask, window: Window) -> Pictures:
+    return painted(photo, [predicted, truth], window, comparison)
 
 
 def outline_pictures(photo: Photo | None, mask: Mask) -> Pictures:
     def paint(pixels: Pixels, small: Mask) -> Pixels:
         return outlined(pixels, Region.of(small))
 
-    return painted(photo, [mask], paint)
+    return painted(photo, [mask], window_of([mask]), paint)

@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 
 from ..imaging.arrays import Mask
 
+Window = tuple[slice, slice]
+
 METRICS = ("jaccard", "thresholded_jaccard", "dice", "sensitivity", "specificity", "accuracy")
 FAILED_BELOW = 0.65
+CELL = 8  # pixels
 EXACT_KD_TREE = 4  # FLANN_INDEX_KDTREE_SINGLE, which OpenCV's Python does not name
 
 
@@ -36,7 +39,7 @@ def overlap_scores(predicted: Mask, truth: Mask, pixels: int | None = None) -> d
     }
 
 
-def window_of(masks: Sequence[Mask]) -> tuple[slice, slice]:
+def window_of(masks: Sequence[Mask]) -> Window:
     """The box that holds every lesion pixel of the masks. NumPy finds it several times as fast as OpenCV."""
 
     def span(marked: list[Any]) -> slice:
@@ -57,10 +60,21 @@ def border_points(mask: Mask) -> NDArray[np.float32]:
     return np.asarray(points[is_new].view(np.int32).reshape(-1, 2), np.float32)
 
 
-def distances(points: NDArray[np.float32], others: NDArray[np.float32]) -> NDArray[np.float32]:
-    """From each point to the nearest of the others. A distance map would cost time for every pixel between them."""
+def reach(points: NDArray[np.float32], others: NDArray[np.float32]) -> float:
+    """The 95th percentile of distance to the nearest of the others. A distance map would cost time for every pixel."""
     tree = cv2.flann.Index(others, {"algorithm": EXACT_KD_TREE})
-    return np.asarray(np.sqrt(tree.knnSearch(points, 1)[1]), np.float32)
+
+    def distances(some: NDArray[Any]) -> NDArray[np.float32]:
+        return np.asarray(np.sqrt(tree.knnSearch(some.astype(np.float32), 1)[1].ravel()), np.float32)
+
+    # A point is about as far as the centre of its cell, so only those that may decide the percentile are looked up.
+    cells, cell_of = np.unique((points.astype(np.int32) // CELL).view(np.int64).ravel(), return_inverse=True)
+    found = distances(cells.view(np.int32).reshape(-1, 2) * CELL + CELL // 2)[cell_of]
+    rank = int(0.95 * (len(found) - 1))
+    deciding = np.sort(found)[rank : rank + 2]
+    near = (found > deciding[0] - 1.5 * CELL) & (found < deciding[-1] + 1.5 * CELL)
+    found[near] = distances(points[near])
+    return float(np.percentile(found, 95))
 
 
 def border_distance(predicted: Mask, truth: Mask) -> float | None:
@@ -68,4 +82,4 @@ def border_distance(predicted: Mask, truth: Mask) -> float | None:
     ours, theirs = border_points(predicted), border_points(truth)
     if not ours.size or not theirs.size:
         return None if ours.size or theirs.size else 0.0
-    return max(float(np.percentile(found, 95)) for found in (distances(ours, theirs), distances(theirs, ours)))
+    return max(reach(ours, theirs), reach(theirs, ours))
