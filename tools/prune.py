@@ -1,4 +1,4 @@
-"""Halves the time of a finished run of `lite`: takes out channels, and teaches the rest to give the same answers.
+"""Speeds up a finished run of `lite`: takes out channels, and teaches the rest to give the same answers.
 
 No true mask is learnt from. The result keeps the full network's shape, with zeros, so it trains on like any other.
 """
@@ -26,7 +26,7 @@ from dermseg.networks.scaling import in_torch, scaling_steps
 from dermseg.networks.weights import ModelFile, save_model
 from dermseg.workflow.step import FastInferer, keep_freed_memory
 
-SAVING = 0.55  # of the wide layers' time
+SAVING = 0.48  # of the wide layers' time
 STEPS = 12_000
 BATCH, PLAIN = 8, 2  # photos in a step, and those of them that are only flipped
 RATE = 0.001  # of each tensor's own size
