@@ -135,3 +135,13 @@ def test_our_lab_is_opencvs(seed):
     pixels = np.random.default_rng(seed).integers(0, 256, (48, 64, 3), np.uint8)
     gaps = np.abs(to_lab(pixels).astype(int) - cv2.cvtColor(pixels, cv2.COLOR_RGB2Lab))
     assert gaps.max() <= 3 and gaps.mean() < 0.15
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_grain_never_passes_for_bare_skin(channels):
+    """It looks like the drawn clutter that the networks learnt to call empty."""
+    grainy = (PHOTO + np.random.default_rng(0).normal(0, 20, (*SPEC.size, channels))).clip(0, 255).astype(np.uint8)
+    lesion = dermseg.segment(grainy)
+    assert lesion.status == "review" or jaccard(TRUTH, lesion.mask) > 0.65
+    verdict = Lesion.from_probabilities(np.zeros(SPEC.size, np.float32), read_photo(grainy, SPEC.size), SPEC)
+    assert (verdict.status, verdict.reason) == ("review", status.TOO_GRAINY)

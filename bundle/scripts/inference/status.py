@@ -2,6 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,12 +16,14 @@ Status = Literal["ok", "review", "no lesion"]
 REVIEW_BELOW = 0.75
 NEARLY_ALL = 0.9  # of the frame
 CLEAR_SKIN, LEAST_CLEAR = 0.05, 0.05  # a probability, and the share of the frame that should lie under it
+MOST_GRAIN = 2  # a pixel's median step from those around it; at 3 the networks begin to overlook lesions
 MOST_STRETCH = 2.2  # a photo's long side over its short one
 
 NOT_SKIN = "the picture does not look like skin"
 PANORAMA = "the photo is too long and narrow for the model; crop it around the lesion"
 NOTHING_FOUND = "the model is sure that there is no lesion"
 UNSURE_OF_NOTHING = "no outline was found, but there may be a lesion"
+TOO_GRAINY = "no outline was found, but the photo is too grainy to be sure"
 FILLS_THE_FRAME = "the outline fills nearly the whole frame"
 NO_CLEAR_SKIN = "the model sees hardly any clear skin around the outline"
 SECOND_LESION = "another region of comparable size was left out"
@@ -45,6 +48,7 @@ def judge(
     doubts = {PANORAMA: max(shape) > MOST_STRETCH * min(shape)}
     if not area:
         doubts[UNSURE_OF_NOTHING] = float(probabilities.max()) > POSSIBLE
+        doubts[TOO_GRAINY] = bool(np.median(cv2.absdiff(pixels, cv2.blur(pixels, (3, 3)))) > MOST_GRAIN)
         reason = "; ".join(doubt for doubt, holds in doubts.items() if holds)
         return Verdict(0.0, "review", reason) if reason else Verdict(0.0, "no lesion", NOTHING_FOUND)
     # Rounded as the table prints it, so that the two agree.
