@@ -25,7 +25,8 @@ def sheets_of(path: Path) -> dict[str, str]:
             sheets = (book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in names)
             return {sheet.name: as_text(sheet, has_merges) for sheet in sheets if sheet.height}
     except CalamineError as error:
-        raise DermsegError(f'{path}: cannot be read as a workbook ({error}); save it as "CSV UTF-8"') from None
+        way_out = 'save it as "CSV UTF-8", or move it away if it holds no splits, groups or classes'
+        raise DermsegError(f"{path}: cannot be read as a workbook ({error}); {way_out}") from None
 
 
 def as_text(sheet: Any, has_merges: bool) -> str:
