@@ -1,9 +1,10 @@
 """How the time of `dermseg check` grows with the number of photos. The photos are tiny, so that growth shows most.
 
-python benchmarks/check.py [SMALL LARGE]
+python benchmarks/check.py [SMALL LARGE]      on one core of a Linux machine
 """
 
 import io
+import os
 import sys
 import tempfile
 import time
@@ -44,6 +45,7 @@ def cpu_seconds(folder: Path) -> float:
 
 if __name__ == "__main__":
     small, large = map(int, sys.argv[1:] or (5_000, 50_000))
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # Threads that wait for each other make CPU time erratic.
     with tempfile.TemporaryDirectory() as name:
         add_photos(Path(name), range(small))
         first = cpu_seconds(Path(name))
