@@ -69,10 +69,8 @@ class Ensemble:
             threshold=0.5,
             border=0.0,
             confidence=np.mean([weights_of(spec) for spec in specs], axis=0).tolist(),
-            trained_on=sorted({photo for spec in specs for photo in spec.trained_on}),
-            trained_on_isic=sorted({number for spec in specs for number in spec.trained_on_isic}),
             held_out=[],
-        )
+        ).having_seen(specs)
 
     def __call__(self, pixels: Pixels) -> NDArray[Any]:
         total = np.zeros(self.spec.size, np.float32)

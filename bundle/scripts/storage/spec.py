@@ -1,7 +1,8 @@
 """What a model needs around its weights. It travels inside the model's file."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -41,6 +42,14 @@ class ModelSpec:
             raise UsageError(f"cleanup is solid, largest or none, not {self.cleanup}")
         if self.threshold != "isodata" and not (isinstance(self.threshold, float) and 0 < self.threshold < 1):
             raise UsageError(f"the threshold is isodata or lies between 0 and 1, not {self.threshold}")
+
+    def having_seen(self, others: "Sequence[ModelSpec]") -> "ModelSpec":
+        """With the photos that these models learnt from, beside its own."""
+        return replace(
+            self,
+            trained_on=sorted({photo for spec in (self, *others) for photo in spec.trained_on}),
+            trained_on_isic=sorted({number for spec in (self, *others) for number in spec.trained_on_isic}),
+        )
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)})

@@ -94,7 +94,7 @@ def file(tracings: list[Tracing]) -> bytes:
     for number, tracing in enumerate(tracings, 1):
         image = {"id": number, "file_name": tracing.photo, "height": tracing.shape[0], "width": tracing.shape[1]}
         outlines = [segmentation_of(contours, tracing.shape) for contours in tracing.parts]
-        images.append(image | ({"standing": tracing.standing} if tracing.standing else {}) | tracing.seal(outlines))
+        images.append(image | tracing.marks(outlines))
         for contours, outline in zip(tracing.parts, outlines, strict=True):
             start, last = contours[0].min(0), contours[0].max(0)
             annotations.append(

@@ -72,7 +72,7 @@ def described(tracing: Tracing) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     # The standard wants closed rings, the outer one anticlockwise when y runs upwards.
     polygons = [[[*ring[::-1].tolist(), ring[-1].tolist()] for ring in from_corner(part)] for part in tracing.parts]
     about = {"image": tracing.photo, "image_width": tracing.shape[1], "image_height": tracing.shape[0]}
-    about |= ({"standing": tracing.standing} if tracing.standing else {}) | tracing.seal(polygons)
+    about |= tracing.marks(polygons)
     properties = about | {"objectType": "annotation", "classification": {"name": LABEL}}
     return about, [feature_of(rings, properties) for rings in polygons]
 

@@ -27,6 +27,10 @@ class Tracing:
     def seal(self, outlines: Any) -> dict[str, str]:
         return {SEAL: seal_of(outlines)} if self.standing == "predicted" else {}
 
+    def marks(self, outlines: Any) -> dict[str, str]:
+        """Whose the mask is, for a format that has no field of its own for that."""
+        return ({"standing": self.standing} if self.standing else {}) | self.seal(outlines)
+
 
 def seal_of(outlines: Any) -> str:
     return f"{zlib.crc32(json.dumps(outlines, sort_keys=True).encode()):08x}"
