@@ -22,6 +22,7 @@ from playwright.sync_api import BrowserContext, sync_playwright
 from dermseg.datasets.practice import draw
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests/review"))
 from review_driver import Server, Tab, launch
 
 SHAPE = (3000, 4000)

@@ -27,13 +27,11 @@ def real_data():
     return Path(os.environ["DERMSEG_DATA"]).resolve()
 
 
-@pytest.fixture(scope="session")
-def released(tmp_path_factory):
-    """Runs the command of release 0.2.0, to make files as users stored them. `.path` imports it as `dermseg`."""
-    folder = tmp_path_factory.mktemp("released")
+def release_at(commit, folder):
+    """Runs the command of an earlier release, to make files as users stored them. `.path` imports it as `dermseg`."""
     archive = folder / "bundle.tar"
-    if subprocess.run(["git", "archive", "-o", archive, "3d3715d", "bundle"], cwd=ROOT, capture_output=True).returncode:
-        pytest.skip("needs the project's git history, for the code of release 0.2.0")
+    if subprocess.run(["git", "archive", "-o", archive, commit, "bundle"], cwd=ROOT, capture_output=True).returncode:
+        pytest.skip(f"needs the project's git history, for the code of {commit}")
     with tarfile.open(archive) as files:
         files.extractall(folder, filter="data")
     (folder / "dermseg").symlink_to(folder / "bundle/scripts")
@@ -44,6 +42,17 @@ def released(tmp_path_factory):
 
     command.path = folder
     return command
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """Release 0.2.0."""
+    return release_at("3d3715d", tmp_path_factory.mktemp("released"))
+
+
+@pytest.fixture(scope="session")
+def released_0_3(tmp_path_factory):
+    return release_at("a348250", tmp_path_factory.mktemp("released"))
 
 
 @pytest.fixture(scope="session")

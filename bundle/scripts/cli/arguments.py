@@ -81,6 +81,11 @@ def add_include_predicted(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--include-predicted", action="store_true", help=meaning)
 
 
+def add_label(parser: argparse.ArgumentParser) -> None:
+    meaning = "the class to take as the lesion, where the masks have several: its name, or its value in the mask files"
+    parser.add_argument("--label", metavar="NAME", help=meaning)
+
+
 def add_scale(parser: argparse.ArgumentParser) -> None:
     meaning = "add measures in millimetres: one number, or a CSV with the columns image and mm_per_pixel"
     parser.add_argument("--mm-per-pixel", type=scale, metavar="MM_OR_CSV", help=meaning)

@@ -151,7 +151,11 @@ def test_the_zoos_checks_and_exports(practice, tmp_path):
 
     photo = save(tmp_path / "a.png", off_centre()[0])
     python(
-        ROOT / "tests/zoo_checks.py", photo, practice, cwd=tmp_path / "dermseg", env=os.environ | {"PYTHONPATH": "."}
+        ROOT / "tests/workflow/zoo_checks.py",
+        photo,
+        practice,
+        cwd=tmp_path / "dermseg",
+        env=os.environ | {"PYTHONPATH": "."},
     )
     expected = dermseg.Segmenter("dsnet")(photo).mask
     for way in ("script", "onnx", "load"):
