@@ -265,3 +265,31 @@ def photos_for(names: Sequence[str], folder: Path) -> list[Path | None]:
     index = NameIndex(photo.relative for photo in photos)
     found = (index.find(name, file_name=parts_of(name)[-1]) for name in names)
     return [photos[numbers[0]].path if len(numbers) == 1 else None for numbers in found]
+
+
+class Matched(NamedTuple):
+    rows: list[Truth | None]  # one for each name
+    unmatched: list[Truth]
+    problems: list[str]
+
+
+def match_rows(rows: Sequence[Truth], names: Sequence[str], photos: Sequence[Path | None] = ()) -> Matched:
+    problems: list[str] = []
+    found = [Found(row.name, row.mask, str(number), ()) for number, row in enumerate(rows)]
+    chosen = predictions_for([Truth(name, None, Path()) for name in names], found, problems)
+    used = {int(one.origin) for one in chosen.values()}
+    matched = [rows[int(chosen[number].origin)] if number in chosen else None for number in range(len(names))]
+    return Matched(matched, [row for number, row in enumerate(rows) if number not in used], problems)
+
+
+def side_by_side(sides: Sequence[Sequence[Truth]]) -> list[tuple[Truth | None, ...]]:
+    """For each photo that any side has, the row of each side."""
+    lines: list[tuple[Truth | None, ...]] = []
+    for count, rows in enumerate(sides):
+        firsts = [next(filter(None, line)) for line in lines]
+        matched = match_rows(rows, [row.name for row in firsts], [row.image for row in firsts])
+        if matched.problems:
+            raise DermsegError("\n  ".join(first_few(matched.problems)))
+        lines = [(*line, row) for line, row in zip(lines, matched.rows, strict=True)]
+        lines += [(*[None] * count, row) for row in matched.unmatched]
+    return lines

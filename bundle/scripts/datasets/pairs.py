@@ -13,11 +13,12 @@ from ..storage.ledger import is_output_folder
 from .folders import pair_drawings, pair_folder
 from .groups import with_groups_joined
 from .lists import pair_list
-from .names import place_of
+from .matching import find_truths, photos_for
+from .names import NameIndex, place_of
 from .outputs import without_exported_predictions
 from .truth import Dataset, Pair
 
-__all__ = ["Dataset", "Pair", "find_dataset", "find_pairs"]
+__all__ = ["Dataset", "Pair", "find_dataset", "find_masks", "find_pairs"]
 
 
 def stands_for_its_folder(file: Path) -> bool:
@@ -37,7 +38,7 @@ def with_folders_splits(pairs: Sequence[Pair]) -> list[Pair]:
     return [replace(pair, split=split) for pair, split in zip(pairs, splits, strict=True)]
 
 
-def find_dataset(data: Path, include_predicted: bool = False) -> Dataset:
+def find_dataset(data: Path, include_predicted: bool = False, label: str | None = None) -> Dataset:
     """`include_predicted` takes the unreviewed masks of an output folder or an export for truth."""
     if not data.exists():
         raise UsageError(f"{data}: no such file or folder")
@@ -57,7 +58,24 @@ def find_dataset(data: Path, include_predicted: bool = False) -> Dataset:
     return dataset
 
 
-def find_pairs(data: Path, include_predicted: bool = False) -> tuple[list[Pair], list[str]]:
+def find_masks(
+    data: Path, include_predicted: bool = False, label: str | None = None, photos: Path | None = None
+) -> Dataset:
+    """As `find_dataset`, but a mask needs no photo. `photos` is a folder in which to look for them."""
+    dataset = find_dataset(data, include_predicted, label)
+    if not dataset.pairs:
+        dataset = Dataset()
+        dataset.bare = find_truths(data, NameIndex([]), dataset)
+    if photos:
+        found = photos_for([row.name for row in dataset.bare], photos)
+        dataset.bare = [
+            replace(row, image=photo, name=photo.relative_to(photos).as_posix()) if photo else row
+            for row, photo in zip(dataset.bare, found, strict=True)
+        ]
+    return dataset
+
+
+def find_pairs(data: Path, include_predicted: bool = False, label: str | None = None) -> tuple[list[Pair], list[str]]:
     """The pairs, and a line for each file that has no place in one."""
-    dataset = find_dataset(data, include_predicted)
+    dataset = find_dataset(data, include_predicted, label)
     return dataset.pairs, dataset.problems

@@ -196,13 +196,14 @@ def evaluation_split(
     keep_seen: bool = False,
     include_predicted: bool = False,
     read: Callable[[Pair], Example] | None = None,
+    label: str | None = None,
 ) -> Selection:
     """`read` reads each photo that may be scored, so that a caller can use that one decoding for more."""
 
     def read_only(pair: Pair) -> Example:
         return read_example(pair, spec.size, keep=False)
 
-    dataset = find_dataset(data, include_predicted)
+    dataset = find_dataset(data, include_predicted, label)
     pairs, problems = dataset.pairs, [*dataset.problems, *group_errors(dataset.pairs)]
     split = SPLITS.get(split or "", split) or ("test" if any(pair.split == "test" for pair in pairs) else None)
     if split not in (None, "all", "held-out", *SPLITS):

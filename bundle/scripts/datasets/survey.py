@@ -140,8 +140,8 @@ def survey_pairs(
     return Survey(examples, errors + misfits, doubts=doubts)
 
 
-def survey(data: Path, size: Size | None = None, include_predicted: bool = False) -> Survey:
+def survey(data: Path, size: Size | None = None, include_predicted: bool = False, label: str | None = None) -> Survey:
     """With `size`, the examples keep their photos and masks at that size."""
-    dataset = find_dataset(data, include_predicted)
+    dataset = find_dataset(data, include_predicted, label)
     found = survey_pairs(dataset.pairs, [*dataset.problems, *group_errors(dataset.pairs)], size)
     return replace(found, notes=dataset.notes)

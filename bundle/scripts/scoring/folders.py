@@ -31,6 +31,7 @@ class Scoring:
     by: Sequence[str] = ()
     photos: Path | None = None
     missing: str = "error"  # a true mask with no prediction is an error, an empty prediction, or to skip
+    label: str | None = None
 
 
 def listed(names: Sequence[str], separator: str) -> str:
@@ -53,7 +54,7 @@ def matched(folder: Path, scoring: Scoring, kind: str, notes: list[str]) -> dict
     return {match.truth.name: match for match in matches if match.predicted is not None or missing == "empty"}
 
 
-def described(truths: Sequence[Truth], table: Path | None, by: Sequence[str], notes: list[str]) -> list[Truth]:
+def with_breakdowns(truths: Sequence[Truth], table: Path | None, by: Sequence[str], notes: list[str]) -> list[Truth]:
     """With what the user's table says of each. Adds notes on what a reader should know of them."""
     found = list(with_table(truths, table)) if table else list(truths)
     if table and not by and not any(truth.diagnosis or truth.group for truth in found):
@@ -64,6 +65,9 @@ def described(truths: Sequence[Truth], table: Path | None, by: Sequence[str], no
         notes.append(f"{accepted} true masks are a model's own, accepted unchanged; they flatter that model")
     check_columns(by, found)
     return found
+
+
+described = with_breakdowns
 
 
 def with_photos(truths: list[Truth], folder: Path, notes: list[str]) -> list[Truth]:
@@ -97,7 +101,7 @@ def score_folders(scoring: Scoring, fully: bool = False) -> Scorecard:
     truths = [match.truth for name, match in matches.items() if name in others or not scoring.baseline]
     if not truths:
         raise DermsegError(f"{scoring.predicted} and {scoring.baseline} have no photo in common")
-    truths = described(truths, scoring.table, scoring.by, notes)
+    truths = with_breakdowns(truths, scoring.table, scoring.by, notes)
     if scoring.photos:
         truths = with_photos(truths, scoring.photos, notes)
 

@@ -102,4 +102,5 @@ def table_bytes(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> by
     writer = csv.writer(text)
     writer.writerow(columns)
     writer.writerows([as_cell(row.get(column)) for column in columns] for row in rows)
-    return text.getvalue().encode(errors="backslashreplace")
+    # Without a byte order mark, Excel takes UTF-8 for the computer's own code page.
+    return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig", "backslashreplace")
