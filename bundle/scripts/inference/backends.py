@@ -28,22 +28,26 @@ class Backend(Protocol):
 
 def onnx_session(path: Path) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read when the library starts.
-    import onnxruntime
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise DermsegError(f"ONNX Runtime, which runs the models, could not be imported: {error}") from error
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # A photo for each core is faster than all cores on one photo.
     options.log_severity_level = 3
     gpu = [name for name in onnxruntime.get_available_providers() if name == "CUDAExecutionProvider"]
-    return onnxruntime.InferenceSession(path.read_bytes(), options, [*gpu, "CPUExecutionProvider"])
+    content = path.read_bytes()
+    try:
+        return onnxruntime.InferenceSession(content, options, [*gpu, "CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors have no common base.
+        raise DermsegError(f"{path}: damaged, or not an ONNX model. ONNX Runtime says: {error}") from None
 
 
 class OnnxBackend:
     def __init__(self, path: Path) -> None:
-        try:
-            self._session = onnx_session(path)
-        except Exception:  # ONNX Runtime's errors have no common base.
-            raise DermsegError(f"{path}: damaged, or not an ONNX model") from None
+        self._session = onnx_session(path)
         if any(given.name == "hints" for given in self._session.get_inputs()):
             raise UsageError(f"{path} is a click network; give it to `refine`, or to `review --click-model`")
         description = self._session.get_modelmeta().custom_metadata_map.get("dermseg")

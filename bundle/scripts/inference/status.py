@@ -30,7 +30,7 @@ SECOND_LESION = "another region of comparable size was left out"
 LOW_CONFIDENCE = f"confidence is under {REVIEW_BELOW}"
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     confidence: float
     status: Status
     reason: str
@@ -42,7 +42,7 @@ def small_mask(outline: Pixels, level: int, cleanup: str, all_lesions: bool = Fa
 
 def judge(
     pixels: Pixels, shape: Size, probabilities: NDArray[Any], mask: Mask, with_others: Mask, spec: ModelSpec
-) -> Verdict:
+) -> Judgement:
     """All arrays are at the network's size. `with_others` is the mask with any comparable region that it left out."""
     small_photo, area = thumbnail(pixels), int(np.count_nonzero(mask))
     doubts = {PANORAMA: max(shape) > MOST_STRETCH * min(shape)}
@@ -50,7 +50,7 @@ def judge(
         doubts[UNSURE_OF_NOTHING] = float(probabilities.max()) > POSSIBLE
         doubts[TOO_GRAINY] = bool(np.median(cv2.absdiff(pixels, cv2.blur(pixels, (3, 3)))) > MOST_GRAIN)
         reason = "; ".join(doubt for doubt, holds in doubts.items() if holds)
-        return Verdict(0.0, "review", reason) if reason else Verdict(0.0, "no lesion", NOTHING_FOUND)
+        return Judgement(0.0, "review", reason) if reason else Judgement(0.0, "no lesion", NOTHING_FOUND)
     # Rounded as the table prints it, so that the two agree.
     confidence = round(estimate(evidence(small_photo, probabilities, mask), weights_of(spec)), 3)
     fills = area > NEARLY_ALL * mask.size
@@ -62,4 +62,4 @@ def judge(
         LOW_CONFIDENCE: confidence < REVIEW_BELOW,
     }
     reason = "; ".join(doubt for doubt, holds in doubts.items() if holds)
-    return Verdict(confidence, "review" if reason else "ok", reason)
+    return Judgement(confidence, "review" if reason else "ok", reason)

@@ -1,15 +1,12 @@
 """The network that corrects a mask from clicks: `Lite`, with the mask so far and the clicks as four more channels."""
 
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
 
 from ..errors import UsageError
-from ..storage.files import write_bytes
 from ..storage.spec import ModelSpec
-from .export import onnx_model
 from .lite import Lite
 from .scaling import in_torch, scaling_steps
 
@@ -51,6 +48,7 @@ class ClickPredictor(nn.Module):
         return torch.sigmoid(self.network(torch.cat([photos, hints], 1))).squeeze(1)
 
 
-def export_clicks(network: nn.Module, spec: ModelSpec, path: Path) -> None:
-    inputs = {"pixels": torch.zeros(1, *spec.size, 3, dtype=torch.uint8), "hints": torch.zeros(1, HINTS, *spec.size)}
-    write_bytes(path, onnx_model(ClickPredictor(network, spec), inputs).SerializeToString())
+def export_clicks(network: nn.Module, spec: ModelSpec, path: Any) -> None:
+    from .export import export_onnx
+
+    export_onnx(network, spec, path)

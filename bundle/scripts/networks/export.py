@@ -13,6 +13,7 @@ from torch import nn
 
 from ..storage.files import write_bytes
 from ..storage.spec import ModelSpec
+from .clicks import HINTS, ClickLite, ClickPredictor
 from .narrowing import without_unread_channels
 from .predictor import Predictor
 from .stored import with_digest
@@ -40,8 +41,10 @@ def onnx_model(module: nn.Module, inputs: Mapping[str, torch.Tensor]) -> onnx.Mo
 
 
 def predictor_graph(network: nn.Module, spec: ModelSpec) -> onnx.ModelProto:
-    predictor = Predictor(without_unread_channels(network), spec)
-    return onnx_model(predictor, {"pixels": torch.zeros(1, *spec.size, 3, dtype=torch.uint8)})
+    inputs = {"pixels": torch.zeros(1, *spec.size, 3, dtype=torch.uint8)}
+    if isinstance(network, ClickLite):
+        return onnx_model(ClickPredictor(network, spec), inputs | {"hints": torch.zeros(1, HINTS, *spec.size)})
+    return onnx_model(Predictor(without_unread_channels(network), spec), inputs)
 
 
 def export_onnx(network: nn.Module, spec: ModelSpec, path: Path) -> None:

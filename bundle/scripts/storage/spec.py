@@ -8,8 +8,11 @@ from typing import Any, Literal
 
 from ..errors import DermsegError, UsageError
 
-FORMAT = 3
+FORMAT = 4
 ADAPTED = ".adapted.json"  # beside a model's file: the fields that `dermseg adapt` changed
+NON_COMMERCIAL = (
+    "For non-commercial use only: it learnt, itself or through another model, from ISIC Archive photos under CC BY-NC."
+)
 
 Step = dict[str, Any]  # a MONAI transform's name under "transform", and its arguments
 
@@ -27,6 +30,7 @@ class ModelSpec:
     trained_on: list[str] = field(default_factory=list, repr=False)  # fingerprints
     trained_on_isic: list[int] = field(default_factory=list, repr=False)  # further photos, by their ISIC Archive number
     held_out: list[str] = field(default_factory=list, repr=False)
+    terms: list[str] = field(default_factory=list)  # sentences: the conditions of use that came with its training data
     # Like `scaling`, these are already inside an ONNX file's graph.
     arguments: dict[str, Any] = field(default_factory=dict)  # of the network
     window: dict[str, Any] | None = None  # the arguments of a SlidingWindowInferer
@@ -44,9 +48,10 @@ class ModelSpec:
             raise UsageError(f"the threshold is isodata or lies between 0 and 1, not {self.threshold}")
 
     def having_seen(self, others: "Sequence[ModelSpec]") -> "ModelSpec":
-        """With the photos that these models learnt from, beside its own."""
+        """With the photos that these models learnt from, and their terms of use, beside its own."""
         return replace(
             self,
+            terms=list(dict.fromkeys(term for spec in (self, *others) for term in spec.terms)),
             trained_on=sorted({photo for spec in (self, *others) for photo in spec.trained_on}),
             trained_on_isic=sorted({number for spec in (self, *others) for number in spec.trained_on_isic}),
         )
@@ -59,6 +64,8 @@ class ModelSpec:
         try:
             fields = json.loads(text)
             stored_format = fields.pop("format")
+            # Before format 4, only `lite` and the models that learnt from it listed archive photos.
+            fields.setdefault("terms", [NON_COMMERCIAL] if fields.get("trained_on_isic") else [])
             if source.with_suffix(ADAPTED).is_file():
                 fields |= json.loads(source.with_suffix(ADAPTED).read_bytes())
                 stored_format = max(stored_format, fields.pop("format"))

@@ -81,11 +81,14 @@ def result_text(result: dict[str, Any]) -> str:
     return text
 
 
-def calibrate_and_export(run: RunFolder, validation: Sequence[Example], device: str | torch.device) -> None:
-    """Fits the confidence on validation, unless the model came with one, and exports it for the light install."""
+def calibrate_and_export(
+    run: RunFolder, validation: Sequence[Example], start: ModelFile | None = None, *, device: str | torch.device
+) -> None:
+    """Fits the confidence on validation, beginning from that of `start`, and exports for the light install."""
     model = ModelFile(run.model)
     spec = model.spec
-    if spec.confidence is None:
+    if spec.confidence is None and spec.network != "clicks":
+        spec = replace(spec, confidence=start.spec.confidence if start else None)
         spec = replace(spec, confidence=fit_confidence(samples(TorchBackend(run.model, device), validation), spec))
         save_model(run.model, spec, model.weights)
     export_onnx(model.network(), spec, run.onnx)
