@@ -14,7 +14,10 @@ from ..storage.spec import ModelSpec
 from .arrays import Mask, Pixels, Size, from_landscape
 
 COMPARABLE = 0.2  # of the largest region's area: a second lesion, not a stray spot
-SPECK = 0.01  # likewise: a slip of the brush
+# A speck, such as a slip of the brush, is small beside the largest region and also small in the photo.
+SPECK_SHARE = 0.01  # of the largest region's area
+SPECK_SIDE = 0.008  # of the photo's longer side
+FEWEST_PIXELS = 16  # Any smaller region is a speck, unless it is the largest.
 
 
 @dataclass(frozen=True)
@@ -41,23 +44,23 @@ class Region:
         placed = self.patch.size == 0 or (self.top, self.left) == (other.top, other.left)
         return placed and self.shape == other.shape and np.array_equal(self.patch, other.patch)
 
+    @property
+    def area(self) -> int:
+        return cv2.countNonZero(self.patch)
+
     def parts(self) -> list["Region"]:
-        """Its separate regions, largest first. Specks stay with the largest, so that the areas add up."""
-        if self.patch.size == 0:
+        """Its lesions: the separate regions that are not specks, largest first. An empty mask gives itself."""
+        if self.patch.size == 0 or len(cv2.findContours(self.patch, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]) < 2:
             return [self]
-        borders = cv2.findContours(self.patch, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-        others = largest(borders, SPECK)[1:]
-        if not others:
-            return [self]
-        rest, parts = self.patch.copy(), []
-        for border in others:
-            x, y, width, height = cv2.boundingRect(border)
-            patch, window = np.zeros((height, width), np.uint8), rest[y : y + height, x : x + width]
-            cv2.drawContours(patch, [border], 0, 255, cv2.FILLED, offset=(-x, -y))
-            patch &= window
-            window ^= patch
+        _, labels, statistics, _ = cv2.connectedComponentsWithStats(self.patch)
+        areas = statistics[1:, cv2.CC_STAT_AREA]
+        least = max(FEWEST_PIXELS, min(SPECK_SHARE * areas.max(), least_lesion(self.shape)))
+        parts = []
+        for label in 1 + np.argsort(-areas, kind="stable")[: max(1, np.count_nonzero(areas >= least))]:
+            x, y, width, height, _ = statistics[label].tolist()
+            patch = (labels[y : y + height, x : x + width] == label) * np.uint8(255)
             parts.append(Region(patch, self.top + y, self.left + x, self.shape))
-        return [Region.around(rest, self.top, self.left, self.shape), *parts]
+        return parts
 
     def pixels(self) -> Pixels:
         pixels = np.zeros(self.shape, np.uint8)
@@ -73,6 +76,11 @@ class Region:
     def window(self) -> tuple[slice, slice]:
         rows, columns = self.patch.shape
         return slice(self.top, self.top + rows), slice(self.left, self.left + columns)
+
+
+def least_lesion(shape: Size) -> float:
+    """The area, in pixels, from which a region is never a speck."""
+    return max(FEWEST_PIXELS, (SPECK_SIDE * max(shape)) ** 2)
 
 
 def largest(borders: Sequence[NDArray[Any]], share: float) -> list[NDArray[Any]]:

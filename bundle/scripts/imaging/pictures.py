@@ -68,13 +68,13 @@ def around(region: Region, margin: float = CROP_MARGIN, square: bool = False) ->
     extra = round(margin * longer)
     side = max(longer, min(longer + 2 * extra, *region.shape))
 
-    def widened(span: slice, length: int) -> slice:
+    def with_margin(span: slice, length: int) -> slice:
         if not square:
             return slice(max(0, span.start - extra), min(length, span.stop + extra))
         start = max(0, min((span.start + span.stop - side) // 2, length - side))
         return slice(start, min(length, start + side))
 
-    return widened(region.window[0], region.shape[0]), widened(region.window[1], region.shape[1])
+    return with_margin(region.window[0], region.shape[0]), with_margin(region.window[1], region.shape[1])
 
 
 def squared(piece: Pixels, size: int | None) -> Pixels:

@@ -26,12 +26,12 @@ FARTHEST = 1e6
 
 def polygons_of(region: Region) -> list[Polygon]:
     """The outer outline of each separate part, largest first. `region_from` gives the region back, holes filled."""
-    return [widened(contours[0]) for contours in contours_of(region)]
+    return [outside_of_centres(contours[0]) for contours in contours_of(region)]
 
 
 def rings_of(region: Region) -> list[Rings]:
     """Each separate part with its holes, largest first. `filled` gives the very same pixels back."""
-    return [[widened(contour) for contour in contours] for contours in contours_of(region)]
+    return [[outside_of_centres(contour) for contour in contours] for contours in contours_of(region)]
 
 
 def contours_of(region: Region) -> list[Rings]:
@@ -61,7 +61,7 @@ def signed_area(ring: Polygon) -> float:
     return float(next_x @ y - x @ next_y) / 2
 
 
-def widened(centres: Polygon) -> Polygon:
+def outside_of_centres(centres: Polygon) -> Polygon:
     """OpenCV's contour through the border pixels' centres, moved outwards by the clearance."""
     if len(centres) == 1:
         return np.asarray(centres + CLEARANCE * np.array([(-1, -1), (-1, 1), (1, 1), (1, -1)]))
@@ -165,3 +165,6 @@ def union(regions: Iterable[Region], shape: Size) -> Region:
     for part in parts:
         patch[Region(part.patch, part.top - top, part.left - left, shape).window] |= part.patch
     return Region(patch, top, left, shape)
+
+
+widened = outside_of_centres

@@ -10,10 +10,11 @@ import numpy as np
 from ..errors import UsageError
 from ..formats.photos import Photo
 from ..imaging.arrays import Size
-from ..imaging.outline import Region
+from ..imaging.bending import borders_in, fill
+from ..imaging.outline import Region, least_lesion
 from ..imaging.polygons import region_from, union
-from ..inference.clicks import Corrections, paint, redraw, refine
-from ..inference.clicks_outline import widened
+from ..imaging.windows import apart_from, cut, padded
+from ..inference.clicks import Corrections, add_lesion, paint, redraw, refine
 from ..inference.lesion import Lesion
 from .messages import Edit
 from .outlines import from_rings
@@ -35,29 +36,20 @@ def apply(edit: Edit, photo: Photo, model: Path | None = None) -> Lesion:
         case "outside":
             return refine(lesion, outside=edit.points[:1], model=model)
         case "add":
-            return with_another(lesion, edit.points[0], model)
+            return add_lesion(lesion, edit.points[0], model)
         case "remove":
             return redraw(lesion, without_part(lesion.region, edit.points[0]))
         case "brush" | "eraser":
             return paint(lesion, footprint(edit.points, edit.radius, shape), erase=edit.tool == "eraser")
         case "polygon":
             drawn = region_from([edit.points], shape)
-            return paint(blank(photo) if edit.mode == "replace" else lesion, drawn, erase=edit.mode == "cut")
+            if edit.mode == "replace":
+                lesion = redraw(lesion, without_overlapped(lesion.region, drawn))
+            return paint(lesion, drawn, erase=edit.mode == "cut")
+        case "fill":
+            return redraw(lesion, without_holes(lesion.region), by_hand=True)
         case _:
             return redraw(lesion, loosened(lesion.region, edit.amount))
-
-
-def blank(photo: Photo) -> Lesion:
-    return Lesion.from_region(photo, union([], photo.shape), Corrections())
-
-
-def with_another(lesion: Lesion, point: Point, model: Path | None) -> Lesion:
-    clicked = refine(lesion, inside=[point], model=model)
-    if len(clicked.polygons) > len(lesion.polygons):
-        return clicked
-    # The network took it for more of the same lesion, but the reviewer says that it is another.
-    alone = refine(blank(lesion.photo), inside=[point], model=model)
-    return redraw(lesion, union([lesion.region, alone.region], lesion.region.shape))
 
 
 def footprint(points: Sequence[Point], radius: float, shape: Size) -> Region:
@@ -83,18 +75,40 @@ def without_part(region: Region, point: Point) -> Region:
     return Region.around(patch, region.top, region.left, region.shape)
 
 
+def without_overlapped(region: Region, drawn: Region) -> Region:
+    """Without the lesions that a new polygon overlaps. Specks go too."""
+    return union([part for part in region.parts() if not (part.patch & cut(drawn, part.window)).any()], region.shape)
+
+
+def without_holes(region: Region) -> Region:
+    canvas = padded(region, 0)
+    fill(canvas, borders_in(region), 255)
+    return canvas
+
+
 def loosened(region: Region, amount: float) -> Region:
-    """Moves the outline out by a share of the lesion's radius, or in if that is negative. The frame is no border."""
+    """Moves each lesion's outline out by a share of its own radius, or in if that is negative.
+
+    Lesions stay separate, and none shrinks to a speck.
+    """
     if region.patch.size == 0 or amount == 0:
         return region
-    distance = math.copysign(max(1, abs(amount) * math.sqrt(np.count_nonzero(region.patch) / math.pi)), amount)
+    parts = region.parts()
+    for index, part in enumerate(parts):
+        moved = moved_outline(part, amount)
+        if amount > 0 and len(parts) > 1:
+            moved = apart_from(moved, union([*parts[:index], *parts[index + 1 :]], region.shape))
+        if amount > 0 or moved.area >= least_lesion(region.shape):
+            parts[index] = moved
+    return union([region, *parts] if amount > 0 else parts, region.shape)
+
+
+def moved_outline(region: Region, amount: float) -> Region:
+    """Where the frame cuts a lesion, the outline does not move."""
+    distance = math.copysign(max(1, abs(amount) * math.sqrt(region.area / math.pi)), amount)
     step = math.ceil(max(region.patch.shape) / DISTANCE_GRID)
-    margin = max(0, math.ceil(distance)) + 2 * step
-    rows, columns = (
-        slice(max(0, span.start - margin), min(side, span.stop + margin))
-        for span, side in zip(region.window, region.shape, strict=True)
-    )
-    patch = widened(region, (rows, columns)).patch
+    canvas = padded(region, max(0, math.ceil(distance)) + 2 * step)
+    patch = canvas.patch
     small = cv2.resize(patch, [math.ceil(side / step) for side in patch.shape[::-1]], interpolation=cv2.INTER_LINEAR)
     # From the side that shrinks to the other one's nearest pixel, whose centre lies half a step past the border.
     shrinking = small < 128 if amount > 0 else small >= 128
@@ -103,4 +117,4 @@ def loosened(region: Region, amount: float) -> Region:
     levels = (128 + 32 * beyond / step).clip(0, 255).astype(np.uint8)
     stays = (cv2.resize(levels, patch.shape[::-1]) >= 128) * np.uint8(255)
     moved = patch | ~stays if amount > 0 else patch & stays
-    return Region.around(moved, rows.start, columns.start, region.shape)
+    return Region.around(moved, canvas.top, canvas.left, region.shape)

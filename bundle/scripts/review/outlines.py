@@ -7,11 +7,13 @@ import numpy as np
 
 from ..errors import UsageError
 from ..imaging.arrays import Size
+from ..imaging.bending import borders_in
 from ..imaging.outline import Region
 from ..imaging.polygons import union
 from ..inference.clicks import Corrections
 
 Rings: TypeAlias = list[list[int]]  # each is x, y, x, y...
+HOLLOW = 0.2  # the share of a lesion that its holes take up
 LONGEST_BORDER = 2_000_000  # pixels; that of a lesion which fills a camera's frame is under 20,000
 
 
@@ -40,12 +42,27 @@ def from_rings(rings: Rings, shape: Size) -> Region:
     return Region(patch, top, left, shape)
 
 
+def lesion_label(part: Region) -> dict[str, int]:
+    """Its area, and the middle of its longest row: a point inside it, for its number."""
+    row = int(cv2.reduce(part.patch, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).argmax())
+    columns = np.flatnonzero(part.patch[row])
+    return {"area": part.area, "x": part.left + int(columns[len(columns) // 2]), "y": part.top + row}
+
+
+def is_hollow(part: Region) -> bool:
+    """Whether it looks like a border that was traced and not filled."""
+    return any(cv2.contourArea(border) * (1 - HOLLOW) > part.area for border in borders_in(part))
+
+
 def describe(region: Region, corrections: Corrections | None = None) -> dict[str, Any]:
     """`Outline` in static/types.js."""
     corrections = corrections or Corrections()
+    parts = region.parts() if region.patch.size else []
     return {
         "rings": to_rings(region),
-        "area": int(np.count_nonzero(region.patch)),
+        "area": sum(part.area for part in parts),
+        "lesions": [lesion_label(part) for part in parts],
+        "hollow": any(map(is_hollow, parts)),
         "clicks": [click._asdict() for click in corrections.points],
         "held": to_rings(corrections.held) if corrections.held else [],
     }

@@ -7,27 +7,24 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..imaging.arrays import Pixels
-from ..imaging.outline import Region
-from ..imaging.polygons import union
-from .clicks_grid import asked_for, clicked_regions
-from .clicks_outline import (
+from ...imaging.arrays import Pixels
+from ...imaging.bending import (
     CLEARANCE,
     Bender,
     Click,
     Contour,
-    contours_of,
-    copy_where,
+    borders_in,
     covers,
     fill,
     gap,
     neighbours,
-    spanning,
     stamp,
-    trimmed,
-    widened,
 )
-from .clicks_view import ClickNetwork, View
+from ...imaging.outline import Region
+from ...imaging.polygons import union
+from ...imaging.sifting import asked_for, clicked_regions
+from ...imaging.windows import canvas_of, copy_where, spanning, trimmed
+from .closeup import ClickNetwork, Closeup
 
 FAR = 0.03  # of the photo's long side: a click this far from the mask may be on another lesion
 
@@ -50,7 +47,7 @@ class Step:
         return union([], self.region.shape)
 
     def result(self) -> Region:
-        contours = contours_of(self.region)
+        contours = borders_in(self.region)
         # Size counts too, so that a speck does not take a click meant for the lesion beside it.
         target = min(contours, key=lambda c: gap(c, self.click) / math.sqrt(1 + cv2.arcLength(c, True)), default=None)
         far = target is None or gap(target, self.click) > FAR * max(self.region.shape)
@@ -68,7 +65,7 @@ class Step:
     def split(self, target: Contour, contours: Sequence[Contour]) -> tuple[Region, Region]:
         if len(contours) == 1:
             return self.region, self.nothing
-        others = widened(self.region, self.region.window)
+        others = canvas_of(self.region, self.region.window)
         fill(others, [target], 0)
         part = Region(self.region.patch ^ others.patch, others.top, others.left, others.shape)
         return trimmed(part), trimmed(others)
@@ -88,7 +85,7 @@ class Step:
         canvas = self.bent(found, own, view)
         if self.given:
             asked = view.enlarge(asked_for(view.sample(part), view.sample(canvas), view.place(self.click)))
-            canvas, whole = widened(part, canvas.window), canvas
+            canvas, whole = canvas_of(part, canvas.window), canvas
             copy_where(asked, whole, canvas)
         return self.merged(canvas, others, self.held)
 
@@ -96,7 +93,7 @@ class Step:
         """None if the lesion under the click is one that the mask has already."""
         own = [click for click in self.clicks[:-1] if click.kind == "outside"] + [self.click]
         rows, columns = self.region.shape
-        whole = View(self.photo, (slice(0, rows), slice(0, columns)), self.network)
+        whole = Closeup(self.photo, (slice(0, rows), slice(0, columns)), self.network)
         found = self.found(whole, self.nothing, self.region, own, must_touch=True)
         if (whole.sample(found) & whole.sample(self.region)).any():
             return None
@@ -107,28 +104,28 @@ class Step:
         held = self.nothing if self.is_on_stroke() else self.held
         return self.merged(self.bent(found, own, view), self.region, held)
 
-    def view(self, part: Region, clicks: Sequence[Click]) -> View:
+    def view(self, part: Region, clicks: Sequence[Click]) -> Closeup:
         marks = [click for click in clicks if click.kind != "outside"]
-        return View.around(self.photo, spanning([part], marks, 0, part.shape), self.network)
+        return Closeup.around(self.photo, spanning([part], marks, 0, part.shape), self.network)
 
     def is_on_stroke(self) -> bool:
         return any(covers(self.held, x, y) for x, y in [self.click[1:], *neighbours(self.click)])
 
-    def is_by_hand(self, part: Region, view: View) -> bool:
+    def is_by_hand(self, part: Region, view: Closeup) -> bool:
         """Whether the click moves an outline that a person made, which the network would redraw."""
         painted = view.sample(self.held)[view.sample(part) > 0]
         return self.is_on_stroke() or 2 * int(np.count_nonzero(painted)) > painted.size
 
-    def found(self, view: View, part: Region, others: Region, own: Sequence[Click], must_touch: bool) -> Region:
+    def found(self, view: Closeup, part: Region, others: Region, own: Sequence[Click], must_touch: bool) -> Region:
         """What the network makes of the part."""
         marks = [view.place(click) for click in own if click.kind != "outside"]
         levels = clicked_regions(view.predict(part, others, own), marks, view.sample(part) if must_touch else None)
         return view.enlarge(levels)
 
-    def bent(self, part: Region, own: Sequence[Click], view: View) -> Region:
+    def bent(self, part: Region, own: Sequence[Click], view: Closeup) -> Region:
         """The part, bent to its clicks, on a canvas that has room for the whole mask."""
         margin = 2 + round(2 * CLEARANCE * view.scale)
-        canvas = widened(part, spanning([part, self.region], self.clicks, margin, part.shape))
+        canvas = canvas_of(part, spanning([part, self.region], self.clicks, margin, part.shape))
         # The part must not swallow a point that was clicked on another's border.
         foreign = [Click("outside", c.x, c.y) for c in self.clicks if c.kind == "border" and c not in own]
         Bender(canvas, [*own, *foreign], view.scale).bend()

@@ -1,4 +1,4 @@
-"""Corrects a lesion's mask from clicks and brush strokes."""
+"""The corrections that a caller can make, and what a lesion remembers of them."""
 
 import os
 from collections.abc import Iterable
@@ -10,18 +10,22 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import UsageError
-from ..imaging.arrays import Size
-from ..imaging.outline import Region
-from ..imaging.polygons import union
-from ..storage.models import bundle_root
-from .clicks_outline import Click, Kind, copy_where, cut, honours, spanning, trimmed, widened
-from .clicks_step import Step
-from .clicks_view import ClickNetwork
-from .lesion import Lesion
-from .segmenter import segment
-
-__all__ = ["Click", "Corrections", "paint", "redraw", "refine", "warm_up"]
+from ...errors import UsageError
+from ...imaging.arrays import Size
+from ...imaging.bending import (
+    Click,
+    Kind,
+    honours,
+)
+from ...imaging.outline import Region
+from ...imaging.polygons import union
+from ...imaging.windows import canvas_of, copy_where, cut, spanning, trimmed
+from ...storage.models import bundle_root
+from ..lesion import Lesion
+from ..segmenter import segment
+from .adding import another_lesion
+from .closeup import ClickNetwork
+from .step import Step
 
 Model: TypeAlias = str | os.PathLike[str] | None
 MOST_CLICKS = 200  # for one photo
@@ -47,10 +51,24 @@ def refine(
     *,
     model: Model = None,
 ) -> Lesion:
-    """A new lesion whose outline passes through each `border` point, around the `inside` ones and past the `outside`.
+    """Corrects an outline with clicks.
 
-    Points are (x, y) in pixels of the photo as a viewer shows it. Give only the new ones: the lesion remembers.
-    `model` is a run of the recipe `clicks`, in place of the shipped network.
+    Each point is (x, y), in pixels of the photo as a viewer shows it. Give only the new points: a lesion remembers
+    its earlier ones, up to 200.
+
+    Args:
+        lesion: the outline to correct. It is not changed.
+        border: points that the outline must pass through.
+        inside: points that must be lesion.
+        outside: points that must not be lesion.
+        model: a run of the recipe `clicks`, in place of the shipped click network.
+
+    Returns:
+        A new lesion, whose `confidence` is None.
+
+    >>> lesion = dermseg.refine(dermseg.segment("photo.jpg"), border=[(412, 230)])
+    >>> bool(lesion.mask[230, 412])
+    True
     """
     if not isinstance(lesion, Lesion):
         raise UsageError(f"refine takes a Lesion, from segment or Lesion.from_mask, not {type(lesion).__name__}")
@@ -72,22 +90,31 @@ def refine(
     return lesion.with_region(region, replace(past, points=clicks))
 
 
+def add_lesion(lesion: Lesion, point: ArrayLike, model: Model = None) -> Lesion:
+    """Outlines the spot at (x, y) as a lesion of its own. No pixel of the other lesions changes."""
+    shape = lesion.region.shape
+    (click,) = read_clicks("inside", [point], shape)
+    region = union([lesion.region, another_lesion(lesion.pixels(), click_network(model), lesion.region, click)], shape)
+    past = remembered(lesion, region)
+    return lesion.with_region(region, replace(past, points=(*past.points, click)[-MOST_CLICKS:]))
+
+
 def paint(lesion: Lesion, stroke: Region, erase: bool = False) -> Lesion:
     """Adds a brush stroke or a polygon to the mask, or erases it. Clicks elsewhere will leave its pixels alone."""
     shape = stroke.shape
-    canvas = widened(lesion.region, spanning([lesion.region, stroke], [], 0, shape))
+    canvas = canvas_of(lesion.region, spanning([lesion.region, stroke], [], 0, shape))
     copy_where(stroke, union([], shape) if erase else stroke, canvas)
     past = remembered(lesion, canvas)
     return lesion.with_region(trimmed(canvas), replace(past, held=union([past.held_in(shape), stroke], shape)))
 
 
 def redraw(lesion: Lesion, region: Region, by_hand: bool = False) -> Lesion:
-    """Puts another mask in the lesion's place. What that changes is held if `by_hand`, and else is held no longer."""
+    """Replaces the lesion's mask. With `by_hand`, later clicks leave the changed pixels alone."""
     past = remembered(lesion, region)
     held = past.held_in(region.shape)
     window = spanning([lesion.region, region, held], [], 0, region.shape)
     changed = cut(lesion.region, window) ^ cut(region, window)
-    canvas = widened(held, window)
+    canvas = canvas_of(held, window)
     canvas.patch[:] = canvas.patch | changed if by_hand else canvas.patch & ~changed
     return lesion.with_region(region, replace(past, held=trimmed(canvas)))
 
@@ -99,7 +126,7 @@ def remembered(lesion: Lesion, region: Region) -> Corrections:
 
 
 def is_given(lesion: Lesion) -> bool:
-    """A mask that `predict` wrote, and nobody has touched, is no one's work."""
+    """Whether the mask may be a person's work. One that equals the default model's prediction is not."""
     if lesion.confidence is not None or lesion.region.patch.size == 0:
         return False
     return not lesion.region.same_as(segment(lesion.photo.source).region)

@@ -1,11 +1,11 @@
-"""Sifts the click network's answer on its own small grid, before anything is made at the photo's size."""
+"""Chooses which parts of the click network's answer to keep. It works on the network's small grid, for speed."""
 
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from ..imaging.arrays import Mask, Pixels
+from .arrays import Mask, Pixels
 
 Point = tuple[float, float]
 
@@ -33,7 +33,7 @@ def clicked_regions(levels: Pixels, marks: Sequence[Point], touching: Pixels | N
 
 
 def asked_for(before: Pixels, after: Pixels, click: Point) -> Pixels:
-    """Where the changes lie that hang together with the click, as 0 and 255.
+    """The changes that are connected to the click, as 0 and 255.
 
     A thin shift all round would join them all, so a deep change counts only if it is deep all the way to the click.
     """

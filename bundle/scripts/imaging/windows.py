@@ -1,0 +1,75 @@
+"""Drawing on a part of a mask, without making an array of the photo's size."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import cv2
+import numpy as np
+
+from .arrays import Pixels, Size
+from .outline import Region
+
+Window: TypeAlias = tuple[slice, slice]  # rows, columns
+
+
+def cut(region: Region, window: Window) -> Pixels:
+    """A copy of the region's pixels in any window."""
+    rows, columns = window
+    pixels = np.zeros((rows.stop - rows.start, columns.stop - columns.start), np.uint8)
+    shared = overlap(region.window, window)
+    pixels[within(shared, window)] = region.patch[within(shared, region.window)]
+    return pixels
+
+
+def overlap(first: Window, second: Window) -> Window:
+    rows, columns = (
+        slice(max(a.start, b.start), max(a.start, b.start, min(a.stop, b.stop)))
+        for a, b in zip(first, second, strict=True)
+    )
+    return rows, columns
+
+
+def within(inner: Window, outer: Window) -> Window:
+    """`inner`, counted from the corner of `outer`."""
+    rows, columns = (slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer, strict=True))
+    return rows, columns
+
+
+def spanning(regions: Sequence[Region], points: Sequence[tuple[Any, ...]], margin: int, shape: Size) -> Window:
+    """The smallest window that holds the regions, and the points (which end in x and y) with a margin."""
+    boxes = [(r.top, r.left, r.window[0].stop, r.window[1].stop) for r in regions if r.patch.size]
+    boxes += [(y - margin, x - margin, y + margin + 1, x + margin + 1) for *_, x, y in points]
+    tops, lefts, bottoms, rights = zip(*boxes or [(0, 0, 0, 0)], strict=True)
+    return slice(max(0, min(tops)), min(shape[0], max(bottoms))), slice(max(0, min(lefts)), min(shape[1], max(rights)))
+
+
+def canvas_of(region: Region, window: Window) -> Region:
+    """A copy to draw on, whose patch is the whole window."""
+    return Region(cut(region, window), window[0].start, window[1].start, region.shape)
+
+
+def copy_where(where: Region, source: Region, canvas: Region) -> None:
+    shared = overlap(where.window, canvas.window)
+    chosen = where.patch[within(shared, where.window)]
+    if chosen.size:
+        cv2.copyTo(cut(source, shared), chosen, canvas.patch[within(shared, canvas.window)])
+
+
+def trimmed(region: Region) -> Region:
+    return Region.around(region.patch, region.top, region.left, region.shape)
+
+
+def padded(region: Region, margin: int) -> Region:
+    """A copy to draw on, with a margin as far as the frame allows."""
+    rows, columns = (
+        slice(max(0, span.start - margin), min(side, span.stop + margin))
+        for span, side in zip(region.window, region.shape, strict=True)
+    )
+    return canvas_of(region, (rows, columns))
+
+
+def apart_from(region: Region, others: Region) -> Region:
+    """The region without the pixels that lie on `others` or touch them, so that the two stay separate lesions."""
+    canvas = padded(region, 1)
+    canvas.patch[cv2.dilate(cut(others, canvas.window), np.ones((3, 3), np.uint8)) > 0] = 0
+    return trimmed(canvas)
