@@ -1,19 +1,22 @@
-"""Outlines the lesion in a dermoscopy photo. For research, not diagnosis."""
+"""Outlines the lesion in a dermoscopy or smartphone photo. For research, not diagnosis."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from . import transforms as transforms
     from .errors import DermsegError
     from .inference.clicks import refine
     from .inference.lesion import Lesion
+    from .inference.rulers import find_ruler
     from .inference.segmenter import Segmenter, segment
 
-__all__ = ["DermsegError", "Lesion", "Segmenter", "refine", "segment"]
+__all__ = ["DermsegError", "Lesion", "Segmenter", "find_ruler", "refine", "segment"]
 _HOMES = {
     "DermsegError": "errors",
     "Lesion": "inference.lesion",
     "Segmenter": "inference.segmenter",
+    "find_ruler": "inference.rulers",
     "refine": "inference.clicks",
     "segment": "inference.segmenter",
 }
@@ -21,6 +24,13 @@ _HOMES = {
 
 # Lazy, so that the command can set thread limits before NumPy starts, and answers --help at once.
 def __getattr__(name: str) -> Any:
+    if name == "transforms":
+        return import_module(".transforms", __name__)
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+# Without `transforms`: help() reads every name that is listed, and that one needs torch.
+def __dir__() -> list[str]:
+    return sorted([*__all__, *(name for name in globals() if name.startswith("__"))])

@@ -9,7 +9,14 @@ Result = TypeVar("Result")
 
 
 class DermsegError(ValueError):
-    """A photo, mask, dataset or model cannot be used."""
+    """A photo, mask, dataset or model cannot be used. The message names the file and the cause.
+
+    >>> try:
+    ...     dermseg.segment("missing.jpg")
+    ... except dermseg.DermsegError as error:
+    ...     print("missing.jpg" in str(error))
+    True
+    """
 
 
 class UsageError(DermsegError):
@@ -17,7 +24,7 @@ class UsageError(DermsegError):
 
 
 def attempting(work: Callable[[Item], Result]) -> Callable[[Item], Result | DermsegError]:
-    """An item that cannot be used gives its error, and stops no other."""
+    """`work`, changed to return a DermsegError and not raise it, so that one bad photo does not stop the rest."""
 
     def attempt(item: Item) -> Result | DermsegError:
         try:

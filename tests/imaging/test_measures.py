@@ -120,3 +120,36 @@ def test_the_table_the_crop_and_the_library_agree(tmp_path):
     margin = round(0.1 * max(width, height))
     expected = photo[max(0, y - margin) : y + height + margin, max(0, x - margin) : x + width + margin]
     assert np.array_equal(load(tmp_path / "out/crops/a_crop.png"), expected)
+
+
+@given(st.integers(0, 449), st.integers(0, 599), st.integers(1, 3))
+def test_a_speck_changes_no_measure_and_no_crop(y, x, side):
+    photo, ring = draw(0, (450, 600))[0], np.hypot(*(np.indices((450, 600)) - 200))
+    mask = (ring < 90) & (ring > 30)
+    specked = mask.copy()
+    specked[y : y + side, x : x + side] |= not 24 < ring[y, x] < 96
+    clean, spoilt = (dermseg.Lesion.from_mask(photo, one) for one in (mask, specked))
+    assert spoilt.measures() == clean.measures() and np.array_equal(spoilt.crop(), clean.crop())
+    assert [part.measures() for part in spoilt.parts()] == [clean.measures()]
+
+
+def test_a_small_spot_beside_a_large_lesion_is_a_lesion():
+    mask = np.zeros((1500, 2000), bool)
+    mask[100:900, 100:900] = mask[1300:1330, 1800:1830] = mask[1400:1410, 20:30] = True
+    assert [np.count_nonzero(part.patch) for part in Region.of(mask).parts()] == [640_000, 900]
+
+
+def test_oblong_pixels_do_not_change_the_shape():
+    y, x = np.indices((200, 400)) - np.array([100, 200])[:, None, None]
+    slanting = np.hypot(x + y, 3 * (x - y)) < 120
+    true, stored = shape_measures(region_of(slanting).patch), shape_measures(region_of(slanting[::2]).patch, (2, 1))
+    assert stored["compactness"] == pytest.approx(true["compactness"], abs=0.03) and stored["asymmetry"] < 0.06
+    disc = shape_measures(region_of((np.hypot(x, y) < 90)[::3]).patch, (3, 1))
+    assert disc["compactness"] == pytest.approx(1, abs=0.03)
+
+
+def test_the_crop_of_an_empty_mask_is_the_whole_photo():
+    photo = draw(0, (60, 80))[0]
+    nothing = dermseg.Lesion.from_mask(photo, np.zeros((60, 80), bool))
+    assert np.array_equal(nothing.crop(), photo) and np.array_equal(nothing.crop(square=True)[10:70], photo)
+    assert nothing.crop(size=32).shape == (32, 32, 3)

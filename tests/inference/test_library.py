@@ -62,6 +62,16 @@ def test_a_lesion_is_the_same_from_probabilities_a_mask_a_file_or_polygons(tmp_p
         lesion.save(photo)
 
 
+def test_a_mask_is_saved_to_an_open_file():
+    lesion, file = dermseg.segment(PHOTO), io.BytesIO()
+    lesion.save(file)
+    assert np.array_equal(load(io.BytesIO(file.getvalue())) > 0, lesion.mask)
+
+
+def test_dir_lists_the_public_names():
+    assert {name for name in dir(dermseg) if not name.startswith("_")} == set(dermseg.__all__)
+
+
 def test_a_lesion_shows_itself_upright():
     picture = load(io.BytesIO(dermseg.segment(np.rot90(PHOTO))._repr_png_()))
     assert picture.shape == (512, 366, 3) and (picture == (0, 255, 0)).all(2).any()

@@ -21,9 +21,10 @@ COMMANDS = {
     "evaluate": "score a model on a dataset",
     "score": "score predicted masks against true ones, by the ISIC challenge's rules",
     "compare": "train and score both papers' networks, beside their figures",
+    "onnx": "convert dsnet, or any .pt model, to an ONNX file that runs without torch",
     "practice": "draw a made-up dataset to try the commands on",
 }
-# These spend their threads on photos, not inside one.
+# These work on several photos at once, each on one thread.
 ONE_THREAD_A_PHOTO = ("predict", "review", "measure", "export", "adapt")
 RESUMING = ("predict", "review", "train", "compare")
 
@@ -31,7 +32,7 @@ RESUMING = ("predict", "review", "train", "compare")
 def build_parser(chosen: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="dermseg",
-        description="Outlines the lesion in dermoscopy photos. For research, not diagnosis.",
+        description="Outlines the lesion in dermoscopy and smartphone photos. For research, not diagnosis.",
         epilog="Exit status: 0 if all went well, 1 if some photos failed or a check found errors, 2 for a wrong call.",
         allow_abbrev=False,
     )

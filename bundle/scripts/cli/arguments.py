@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,27 +16,28 @@ MODEL = "lite (the default), dsnet, a folder that train or adapt wrote, or a mod
 
 
 def count(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"give a whole number of 1 or more, not {text}")
     return int(text)
 
 
 def length(text: str) -> float:
-    if not 0 < float(text) < math.inf:
-        raise ValueError
-    return float(text)
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"give a number of millimetres above 0, such as 0.1, not {text}")
 
 
 def probability(text: str) -> float:
     if not 0 < float(text) < 1:
-        raise argparse.ArgumentTypeError(f"a threshold lies between 0 and 1, which {text} does not")
+        raise argparse.ArgumentTypeError(f"a threshold must be between 0 and 1, not {text}")
     return float(text)
 
 
 def scale(text: str) -> float | Path:
     try:
         return Path(text) if Path(text).is_file() else length(text)
-    except ValueError:
+    except argparse.ArgumentTypeError:
         raise argparse.ArgumentTypeError(f"{text} is neither a number above 0 nor a file") from None
 
 
@@ -52,7 +54,7 @@ def model(text: str) -> str | Path:
 
 def page(text: str) -> Path:
     if not text.lower().endswith((".html", ".htm")):
-        raise argparse.ArgumentTypeError(f"a report's name ends in .html, which {text} does not")
+        raise argparse.ArgumentTypeError(f"a report's name must end in .html, not {text}")
     return Path(text)
 
 
@@ -77,7 +79,7 @@ def add_models(parser: argparse.ArgumentParser) -> None:
 
 
 def add_include_predicted(parser: argparse.ArgumentParser) -> None:
-    meaning = "also take as truth the masks that dermseg predicted and nobody has looked at"
+    meaning = "also use the masks that dermseg predicted and nobody has reviewed"
     parser.add_argument("--include-predicted", action="store_true", help=meaning)
 
 
@@ -89,6 +91,8 @@ def add_label(parser: argparse.ArgumentParser) -> None:
 def add_scale(parser: argparse.ArgumentParser) -> None:
     meaning = "add measures in millimetres: one number, or a CSV with the columns image and mm_per_pixel"
     parser.add_argument("--mm-per-pixel", type=scale, metavar="MM_OR_CSV", help=meaning)
+    meaning = "take each photo's scale from the ruler in it; MM is the length between the finest ticks, such as 0.1"
+    parser.add_argument("--ruler", type=length, metavar="MM", help=meaning)
 
 
 def add_pictures(parser: argparse.ArgumentParser) -> None:
@@ -96,7 +100,7 @@ def add_pictures(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--overlay", action="store_true", help="also save each photo with its outline")
     add("--crop", action="store_true", help="also save each lesion and its mask, cut out at full resolution")
-    margin = f"as a share of the lesion's longer side (default: {CROP_MARGIN})"
+    margin = f"the margin around a crop, as a share of the lesion's longer side (default: {CROP_MARGIN})"
     add("--crop-margin", type=float, default=CROP_MARGIN, metavar="SHARE", help=margin)
     add("--crop-square", action="store_true", help="make the crops square")
     add("--crop-size", type=count, metavar="PIXELS", help="make the crops square, with this side")

@@ -20,7 +20,7 @@ MOST_MIRRORED = 100_000  # lesion pixels; a larger lesion is sampled
 
 
 def quick_measures(region: Region, spacing: Spacing | None) -> Measures:
-    area = cv2.countNonZero(region.patch)
+    area = region.area
     physical = {"area_mm2": area * spacing[0] * spacing[1]} if spacing else {}
     if area == 0:
         return {"area": 0, **physical}
@@ -75,28 +75,30 @@ def crofton_perimeter(patch: Pixels) -> float:
 
 
 def greatest_diameter(patch: Pixels) -> float:
-    """scikit-image's `feret_diameter_max` to within a pixel; its time and memory grow with the border's square."""
+    """Within a pixel of scikit-image's `feret_diameter_max`, which is too slow for a camera photo."""
     borders = cv2.findContours(patch, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     hull = cv2.convexHull(np.concatenate(borders)).reshape(-1, 2)
     x, y = hull.T.astype(np.int64)
     return math.sqrt(((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2).max()) + 1
 
 
+def with_square_pixels(patch: Pixels, spacing: Spacing) -> Pixels:
+    """Squeezed along its finer axis, so that each pixel is `max(spacing)` high and wide."""
+    size = [math.ceil(length * step / max(spacing)) for length, step in zip(patch.shape, spacing, strict=True)]
+    squeezed = cv2.resize(patch, size[::-1], interpolation=cv2.INTER_AREA)
+    return np.asarray((squeezed > squeezed.max() // 2) * np.uint8(255))
+
+
 def shape_measures(patch: Pixels, spacing: Spacing | None = None) -> Measures:
+    """Only `diameter` and `perimeter` count pixels as they are stored. The others describe the true shape."""
     if patch.size == 0:
         return {}
-    perimeter = crofton_perimeter(patch)
-    measures: Measures = {
-        "diameter": greatest_diameter(patch),
-        "perimeter": perimeter,
-        "compactness": 4 * math.pi * cv2.countNonZero(patch) / perimeter**2,
-        "asymmetry": asymmetry(patch),
-    }
+    measures: Measures = {"diameter": greatest_diameter(patch), "perimeter": crofton_perimeter(patch)}
+    diameter, perimeter = measures.values()
+    if spacing and spacing[0] != spacing[1]:
+        patch = with_square_pixels(patch, spacing)
+        diameter, perimeter = greatest_diameter(patch), crofton_perimeter(patch)
+    measures |= {"compactness": 4 * math.pi * cv2.countNonZero(patch) / perimeter**2, "asymmetry": asymmetry(patch)}
     if spacing:
-        side, square = max(spacing), measures
-        if spacing[0] != spacing[1]:  # The perimeter's formula needs square pixels.
-            size = [math.ceil(length * step / side) for length, step in zip(patch.shape, spacing, strict=True)]
-            squeezed = cv2.resize(patch, size[::-1], interpolation=cv2.INTER_AREA)
-            square = shape_measures((squeezed > squeezed.max() // 2) * np.uint8(255))
-        measures |= {"diameter_mm": square["diameter"] * side, "perimeter_mm": square["perimeter"] * side}
+        measures |= {"diameter_mm": diameter * max(spacing), "perimeter_mm": perimeter * max(spacing)}
     return measures

@@ -46,6 +46,23 @@ def draw_outline(picture: Pixels, region: Region) -> None:
         cv2.drawContours(picture, borders, -1, OUTLINE, max(1, round(max(region.shape) / PIXELS_A_LINE)))
 
 
+def draw_scale_bar(picture: Pixels, mm_per_pixel: float) -> None:
+    """In place, at the bottom left: a bar of a round length, up to a fifth of the picture's width."""
+    height, width = picture.shape[:2]
+    most = width / 5 * mm_per_pixel
+    power = 10 ** math.floor(math.log10(most))
+    length = max(step * power for step in (1, 2, 5) if step == 1 or step * power <= most)
+    unit = max(2, round(max(height, width) / 200))
+    left, bottom, right = 3 * unit, height - 3 * unit, 3 * unit + round(length / mm_per_pixel)
+    font = cv2.FONT_HERSHEY_SIMPLEX, unit / 6
+    text, stroke = f"{length:g} mm", max(1, unit // 3)
+    text_width, text_height = cv2.getTextSize(text, *font, stroke)[0]
+    corner = max(right, left + text_width) + unit, bottom - 3 * unit - text_height
+    cv2.rectangle(picture, (left - unit, bottom + unit), corner, (0, 0, 0), cv2.FILLED)
+    cv2.putText(picture, text, (left, bottom - 2 * unit), *font, (255, 255, 255), stroke, cv2.LINE_AA)
+    picture[bottom - unit : bottom, left:right] = 255
+
+
 def outlined(pixels: Pixels, region: Region) -> Pixels:
     picture = np.array(pixels, order="C")
     draw_outline(picture, region)
@@ -92,10 +109,10 @@ def squared(piece: Pixels, size: int | None) -> Pixels:
 def cut_out(
     pixels: Pixels, region: Region, margin: float = CROP_MARGIN, square: bool = False, size: int | None = None
 ) -> Pixels:
-    """The crop of a region that is not empty; it may be a view of `pixels`. A `size` makes it square."""
+    """The region's crop, or the whole photo if it is empty; it may be a view of `pixels`. A `size` makes it square."""
     check_crop(margin, size)
     square = square or size is not None
-    piece = pixels[around(region, margin, square)]
+    piece = pixels[around(region, margin, square)] if region.patch.size else pixels
     return squared(piece, size) if square else piece
 
 

@@ -73,3 +73,9 @@ def apart_from(region: Region, others: Region) -> Region:
     canvas = padded(region, 1)
     canvas.patch[cv2.dilate(cut(others, canvas.window), np.ones((3, 3), np.uint8)) > 0] = 0
     return trimmed(canvas)
+
+
+def difference(first: Region, second: Region) -> Region:
+    """The pixels that are in only one of the two."""
+    window = spanning([first, second], [], 0, first.shape)
+    return Region.around(cut(first, window) ^ cut(second, window), window[0].start, window[1].start, first.shape)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
@@ -21,7 +21,7 @@ from ..imaging.colour import region_colours
 from ..imaging.measures import Measures, quick_measures, shape_measures
 from ..imaging.outline import Region, cut_region, enlarge, outline_levels, to_levels
 from ..imaging.pictures import CROP_MARGIN, cut_out, outlined
-from ..imaging.polygons import Polygon, polygons_of, region_from
+from ..imaging.polygons import Polygon, polygons_of, region_from, union
 from ..storage.files import write_bytes
 from ..storage.spec import ModelSpec
 from .status import Status, judge, small_mask
@@ -33,15 +33,26 @@ NOTEBOOK_SIDE = 512
 
 @dataclass(frozen=True, eq=False)
 class Lesion:
+    """The outline in one photo. `segment`, `refine`, `Lesion.from_mask` and `Lesion.from_polygons` make one.
+
+    Lengths and places are in pixels of the photo as a viewer shows it, with x to the right and y down.
+
+    >>> lesion = dermseg.segment("photo.jpg")
+    >>> lesion.status, lesion.mask.shape
+    ('ok', (450, 600))
+    """
+
     confidence: float | None
     """An estimate of the mask's own Jaccard, from 0 to 1. None where a person gave or corrected the mask."""
     status: Status
+    """`ok`, `review` (a person should look at it) or `no lesion`."""
     reason: str
     """Why the status is not `ok`."""
     region: Region = field(repr=False)
     photo: Photo = field(repr=False)
     levels: Pixels | None = field(default=None, repr=False)
     clicks: Any = field(default=None, repr=False)  # what `refine` remembers
+    may_have_specks: bool = field(default=True, repr=False)  # Looking for them takes time.
     _decoded: list[Pixels] = field(default_factory=list, repr=False)
 
     @classmethod
@@ -56,7 +67,8 @@ class Lesion:
         # A speck on the network's grid can vanish in a photo that is smaller still.
         if region.patch.size == 0:
             mask = np.zeros_like(mask)
-        return cls(*judge(photo.pixels, photo.shape, probabilities, mask, with_others, spec), region, photo, levels)
+        judged = judge(photo.pixels, photo.shape, probabilities, mask, with_others, spec)
+        return cls(*judged, region, photo, levels, may_have_specks=spec.cleanup == "none" or all_lesions)
 
     @classmethod
     def from_region(cls, photo: Photo, region: Region, clicks: Any = None) -> "Lesion":
@@ -66,7 +78,16 @@ class Lesion:
 
     @classmethod
     def from_mask(cls, photo: Source, mask: str | os.PathLike[str] | ArrayLike) -> "Lesion":
-        """`mask` is a file, a PIL image or an (H, W) array, at the photo's size as a viewer shows it."""
+        """A lesion from a mask that you have.
+
+        Args:
+            photo: anything that `segment` takes.
+            mask: a path, bytes, an open file, a PIL image, or an (H, W) array or tensor. It has the size of the photo
+                as a viewer shows it.
+
+        >>> dermseg.Lesion.from_mask("photos/a.jpg", "masks/a_segmentation.png").status
+        'ok'
+        """
         read = read_photo(photo, SMALL_COPY)
         if isinstance(mask, str | os.PathLike):
             return cls.from_region(read, read_region(Path(mask), read.shape))
@@ -77,6 +98,16 @@ class Lesion:
 
     @classmethod
     def from_polygons(cls, photo: Source, polygons: Iterable[ArrayLike]) -> "Lesion":
+        """A lesion from outlines that you have. A pixel belongs to it if its centre is inside a polygon.
+
+        Args:
+            photo: anything that `segment` takes.
+            polygons: each is three or more points (x, y), in pixels.
+
+        >>> square = [(9.5, 9.5), (29.5, 9.5), (29.5, 29.5), (9.5, 29.5)]
+        >>> int(dermseg.Lesion.from_polygons("photo.jpg", [square]).mask.sum())
+        400
+        """
         read = read_photo(photo, SMALL_COPY)
         return cls.from_region(read, region_from(polygons, read.shape))
 
@@ -109,27 +140,59 @@ class Lesion:
         """The outer outline of each separate region, largest first, as (N, 2) arrays of x and y."""
         return polygons_of(self.region)
 
+    @property
+    def without_specks(self) -> Region:
+        return union(self.region.parts(), self.region.shape) if self.may_have_specks else self.region
+
     def parts(self) -> list["Lesion"]:
-        """A lesion for each separate region, largest first."""
-        return [replace(self, region=part, clicks=None) for part in self.region.parts()]
+        """A lesion for each separate region, largest first. Specks are left out.
+
+        >>> len(dermseg.segment("photo.jpg").parts())
+        1
+        """
+        return [replace(self, region=part, clicks=None, may_have_specks=False) for part in self.region.parts()]
 
     def measures(self, mm_per_pixel: float | None = None, *, quick: bool = False) -> Measures:
-        """The columns of lesions.csv that apply. `quick` leaves out shape and colour, which read the photo again."""
+        """The measures of lesions.csv, by column name, for all regions together. Specks are left out.
+
+        Args:
+            mm_per_pixel: the side of a pixel in millimetres. It adds `area_mm2`, `diameter_mm` and `perimeter_mm`.
+                The default is the spacing in a DICOM or NIfTI file, if there is one.
+            quick: leave out shape and colour, which need the photo at full size.
+
+        >>> measures = dermseg.segment("photo.jpg").measures(mm_per_pixel=0.5)
+        >>> measures["area_mm2"] / measures["area"]
+        0.25
+        """
         if mm_per_pixel is not None and not 0 < mm_per_pixel < float("inf"):
             raise UsageError(f"mm_per_pixel must be above 0, not {mm_per_pixel}")
         spacing = (mm_per_pixel, mm_per_pixel) if mm_per_pixel else self.photo.spacing
-        measures = quick_measures(self.region, spacing)
+        region = self.without_specks
+        measures = quick_measures(region, spacing)
         if quick:
             return measures
-        return measures | shape_measures(self.region.patch, spacing) | region_colours(self.pixels(), self.region)
+        return measures | shape_measures(region.patch, spacing) | region_colours(self.pixels(), region)
 
     def overlay(self) -> Pixels:
-        """The photo at its own size, RGB, with the outline drawn on it."""
+        """The photo with the outline drawn on it, as (H, W, 3) uint8 RGB.
+
+        >>> dermseg.segment("photo.jpg").overlay().shape
+        (450, 600, 3)
+        """
         return outlined(self.pixels(), self.region)
 
-    def crop(self, *, margin: float = CROP_MARGIN, square: bool = False, size: int | None = None) -> Pixels | None:
-        """The lesion's box with a margin, RGB, at full resolution or `size` pixels square; None with no lesion."""
-        return cut_out(self.pixels(), self.region, margin, square, size).copy() if self.region.patch.size else None
+    def crop(self, *, margin: float = CROP_MARGIN, square: bool = False, size: int | None = None) -> Pixels:
+        """The photo around the lesion, as uint8 RGB. If the mask is empty, it is the whole photo.
+
+        Args:
+            margin: the space around the lesion's box, as a share of the box's longer side.
+            square: make it square. Black is added only where the photo is too narrow for that.
+            size: make it square, and resize it to this side in pixels. The default keeps the photo's resolution.
+
+        >>> dermseg.segment("photo.jpg").crop(size=224).shape
+        (224, 224, 3)
+        """
+        return cut_out(self.pixels(), self.without_specks, margin, square, size).copy()
 
     def pixels(self) -> Pixels:
         """The photo at its own size, RGB, decoded once."""
@@ -146,8 +209,18 @@ class Lesion:
         self._decoded.clear()
         return pixels.copy() if pixels is self.photo.pixels else np.require(pixels, requirements=["C", "W"])
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the mask as a PNG of 0 and 255; or, for a NIfTI photo, as .nii.gz with its geometry."""
+    def save(self, path: str | os.PathLike[str] | BinaryIO) -> None:
+        """Writes the mask as a PNG of 0 and 255.
+
+        Args:
+            path: a name that ends in .png, or a file that is open for writing bytes. For a NIfTI photo, a name that
+                ends in .nii.gz gives a NIfTI mask with the photo's geometry.
+
+        >>> dermseg.segment("photo.jpg").save("mask.png")
+        """
+        if not isinstance(path, str | os.PathLike):
+            path.write(mask_png(self.region))
+            return
         target, source = Path(path), self.photo.source
         photo = Path(source) if isinstance(source, str | os.PathLike) else None
         if photo and target.exists() and target.samefile(photo):

@@ -1,5 +1,6 @@
 """The pictures and the table rows of one photo."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,9 @@ from ..formats.dicom_seg import encode_segmentation
 from ..formats.encoding import picture_file
 from ..formats.opening import is_dicom
 from ..imaging.outline import enlarge
-from ..imaging.pictures import CROP_MARGIN, check_crop, cut_out, cut_out_mask, draw_outline
+from ..imaging.pictures import CROP_MARGIN, check_crop, cut_out, cut_out_mask, draw_outline, draw_scale_bar
 from ..inference.lesion import Lesion
+from .scales import Scale
 
 Row = dict[str, Any]
 OVERLAY_QUALITY = 85  # It is only for looking at, and a higher one is slower to write.
@@ -37,7 +39,7 @@ class Extras:
             require_extra("dicom", "Writing a DICOM Segmentation", "highdicom")
 
     def asked(self) -> dict[str, Any]:
-        """The fields that say something. Asking for crops says all about their shape."""
+        """The fields that differ from their defaults. With `crop`, all the fields of the crops' shape count."""
         return {
             field.name: getattr(self, field.name)
             for field in fields(self)
@@ -49,18 +51,30 @@ def probability_name(stem: str) -> str:
     return f"probabilities/{stem}_probability.png"
 
 
-def pictures_of(lesion: Lesion, photo: Path, stem: str, extras: Extras, split: bool = True) -> dict[str, bytes]:
-    """With `split`, each separate region has its own crop. Take the rows first: this frees the decoded photo."""
+def pictures_of(
+    lesion: Lesion,
+    photo: Path,
+    stem: str,
+    extras: Extras,
+    split: bool = True,
+    scale: Scale | None = None,
+    numbers: Sequence[int] | None = None,
+) -> dict[str, bytes]:
+    """With `split`, each lesion has its own crop, named by `numbers`. Call `rows_of` first: this frees the photo."""
     files = {}
     if extras.crop and lesion.region.patch.size:
         shape = extras.crop_margin, extras.crop_square, extras.crop_size
-        for number, region in enumerate(lesion.region.parts() if split else [lesion.region], 1):
+        regions = [part.region for part in lesion.parts()] if split else [lesion.without_specks]
+        for number, region in zip(numbers or range(1, len(regions) + 1), regions, strict=True):
             name = f"{stem}_crop" if number == 1 else f"{stem}_crop_{number}"
             files[f"crops/{name}.png"] = picture_file(cut_out(lesion.pixels(), region, *shape), ".png")
             files[f"crop_masks/{name}_mask.png"] = picture_file(cut_out_mask(region, *shape), ".png")
     if extras.overlay:
         picture = lesion.take_pixels()
         draw_outline(picture, lesion.region)
+        if scale:
+            spacing = lesion.photo.spacing
+            draw_scale_bar(picture, spacing[1] if spacing and scale.source == "file" else scale.mm_per_pixel)
         files[f"overlays/{stem}_overlay.jpg"] = picture_file(picture, ".jpg", OVERLAY_QUALITY)
     if extras.probabilities and lesion.levels is not None:
         files[probability_name(stem)] = picture_file(enlarge(lesion.levels, lesion.photo.shape), ".png")
@@ -71,11 +85,17 @@ def pictures_of(lesion: Lesion, photo: Path, stem: str, extras: Extras, split: b
     return files
 
 
-def rows_of(lesion: Lesion, extras: Extras, mm_per_pixel: float | None, split: bool = True) -> list[Row]:
-    """With `split`, a row for each separate region, largest first."""
-    rows = []
-    for part in lesion.parts() if split else [lesion]:
-        measures = part.measures(mm_per_pixel, quick=not extras.measure)
-        rounded = {name: round(value, 3) if isinstance(value, float) else value for name, value in measures.items()}
-        rows.append({"status": lesion.status, "confidence": lesion.confidence, "reason": lesion.reason, **rounded})
-    return rows
+def rows_of(lesion: Lesion, extras: Extras, scale: Scale | float | None, split: bool = True) -> list[Row]:
+    """With `split`, a row for each lesion, largest first."""
+    scale = Scale(scale, "given") if isinstance(scale, float | int) else scale
+    shared: Row = {"status": lesion.status, "confidence": lesion.confidence, "reason": lesion.reason}
+    if scale:
+        shared |= {"mm_per_pixel": scale.mm_per_pixel, "scale_source": scale.source}
+    # Without a number, `measures` takes the file's spacing, whose pixels may not be square.
+    mm_per_pixel = scale.mm_per_pixel if scale and scale.source != "file" else None
+    parts = lesion.parts() if split else [lesion]
+    measured = (part.measures(mm_per_pixel, quick=not extras.measure) for part in parts)
+    return [
+        shared | {name: round(value, 3) if isinstance(value, float) else value for name, value in measures.items()}
+        for measures in measured
+    ]

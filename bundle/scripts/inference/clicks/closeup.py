@@ -26,12 +26,11 @@ CLOSEST = 6.0  # and no less than this part of the photo
 
 class ClickNetwork:
     def __init__(self, path: Path) -> None:
-        try:
-            self._session = onnx_session(path)
-            shapes = {port.name: port.shape for port in self._session.get_inputs()}
-            self.size: Size = shapes["hints"][2], shapes["hints"][3]
-        except Exception:  # ONNX Runtime's errors have no common base.
-            raise DermsegError(f"{path}: damaged, or not the model.onnx of a run of the recipe clicks") from None
+        self._session = onnx_session(path)
+        shapes = {port.name: port.shape for port in self._session.get_inputs()}
+        if "hints" not in shapes:
+            raise DermsegError(f"{path}: not the model.onnx of a run of the recipe clicks")
+        self.size: Size = shapes["hints"][2], shapes["hints"][3]
 
     def __call__(self, pixels: Pixels, hints: NDArray[np.float32]) -> Pixels:
         return to_levels(self._session.run(None, {"pixels": pixels[None], "hints": hints[None]})[0][0])
