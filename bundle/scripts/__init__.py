@@ -10,12 +10,14 @@ if TYPE_CHECKING:
     from .inference.lesion import Lesion
     from .inference.rulers import find_ruler
     from .inference.segmenter import Segmenter, segment
+    from .study.study import Study
 
-__all__ = ["DermsegError", "Lesion", "Segmenter", "find_ruler", "refine", "segment"]
+__all__ = ["DermsegError", "Lesion", "Segmenter", "Study", "find_ruler", "refine", "segment"]
 _HOMES = {
     "DermsegError": "errors",
     "Lesion": "inference.lesion",
     "Segmenter": "inference.segmenter",
+    "Study": "study.study",
     "find_ruler": "inference.rulers",
     "refine": "inference.clicks",
     "segment": "inference.segmenter",

@@ -18,7 +18,7 @@ from ..formats.opening import is_nifti
 from ..formats.photos import Photo, Source, read_photo
 from ..imaging.arrays import Mask, Pixels, from_landscape
 from ..imaging.colour import region_colours
-from ..imaging.measures import Measures, quick_measures, shape_measures
+from ..imaging.measures import Measures, Spacing, quick_measures, shape_measures
 from ..imaging.outline import Region, cut_region, enlarge, outline_levels, to_levels
 from ..imaging.pictures import CROP_MARGIN, cut_out, outlined
 from ..imaging.polygons import Polygon, polygons_of, region_from, union
@@ -166,7 +166,9 @@ class Lesion:
         """
         if mm_per_pixel is not None and not 0 < mm_per_pixel < float("inf"):
             raise UsageError(f"mm_per_pixel must be above 0, not {mm_per_pixel}")
-        spacing = (mm_per_pixel, mm_per_pixel) if mm_per_pixel else self.photo.spacing
+        return self.measures_at((mm_per_pixel, mm_per_pixel) if mm_per_pixel else self.photo.spacing, quick)
+
+    def measures_at(self, spacing: Spacing | None, quick: bool) -> Measures:
         region = self.without_specks
         measures = quick_measures(region, spacing)
         if quick:

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dermseg.imaging.pictures import draw_scale_bar
-from dermseg.predictions.scales import usual_scale, with_scale_doubts
+from dermseg.imaging.scales import usual_scale, with_scale_doubts
 
 
 def judged(mm_per_pixel, usual=None, source="ruler", side=200):
