@@ -4,7 +4,9 @@ from ..errors import DermsegError
 from ..imaging.arrays import Size
 
 MAX_PIXELS = 150_000_000
+MOST_DRAWN_PIXELS = 250_000_000  # in the boxes around the figures of one photo, which bounds the time to draw them
 MOST_BYTES = 2 * 10**9
+MOST_INNER_BYTES = 20 * 10**6  # of a PNG mask inside an annotation file
 TOO_LARGE = f"over the limit of {MAX_PIXELS // 10**6} megapixels"
 CAMERA_RAW = "a camera's raw data, not yet a picture; export it as JPEG or TIFF from a photo editor"
 
@@ -14,6 +16,11 @@ def check_size(width: int, height: int) -> None:
         raise DermsegError(f"{width} x {height} pixels is {TOO_LARGE}")
     if width * height == 0:
         raise DermsegError("the picture has no pixels")
+
+
+def check_file_size(count: int) -> None:
+    if count > MOST_BYTES:
+        raise DermsegError(f"over the limit of {MOST_BYTES // 10**9} GB for a file")
 
 
 def check_same_size(found: Size, wanted: Size | None, partner: str) -> None:

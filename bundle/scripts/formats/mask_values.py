@@ -1,5 +1,6 @@
 """Which of a mask file's values are the lesion. Where the file leaves that open, the answer is an error."""
 
+import re
 from typing import Any
 
 import cv2
@@ -12,6 +13,7 @@ from ..imaging.outline import Region
 from .raster import Raster, sample_of
 
 FEW_LEVELS = 16
+MOST_LABELS = 48  # More values than this come from blur or from JPEG's noise.
 NEAR_ZERO = 0.1  # of the peak
 ALL_EDGE = 1000  # pixels; a smaller patch of paint may be blurred throughout
 VOID, VOID_COLOUR = 255, (224, 224, 192)  # "leave these pixels out", in Pascal VOC and the tools that follow it
@@ -25,7 +27,7 @@ class SeveralLabels(DermsegError):
         else:
             names = [f"{value:g}" for value in np.unique(values)[: FEW_LEVELS + 1]]
         found = ", ".join(names) if len(names) <= FEW_LEVELS else f"over {FEW_LEVELS} values"
-        super().__init__(f"the mask holds several labels ({found}); it needs two, 0 for skin and one for the lesion")
+        super().__init__(f"the mask holds several labels ({found}); choose the lesion's with --label")
 
 
 def lesion_in(raster: Raster) -> Region:
@@ -41,6 +43,29 @@ def lesion_in(raster: Raster) -> Region:
         return Region.of(from_layer(values) if raster.channels in (2, 4) else from_colours(values))
     stored = from_grey(values)
     return Region.of(either_way(stored) if raster.white_is_zero else stored)
+
+
+def labelled_in(raster: Raster, label: str) -> Region:
+    """The pixels whose value, palette index or colour `label` names: "2", "1,2" or "#ff0000"."""
+    wanted = [part.strip().lower() for part in label.split(",")]
+    if not all(re.fullmatch(r"-?\d{1,10}|#[0-9a-f]{6}", part) for part in wanted):
+        raise DermsegError(f"--label {label}: a mask file has no names; give a value such as 2, or a colour (#ff0000)")
+    values = raster.values
+    if values.ndim == 3:  # What is clear has no label.
+        values = values[..., :-1] * (values[..., -1:] > 0) if raster.channels in (2, 4) else values
+        values = values[..., 0] if values.shape[2] == 1 or is_grey(values) else values
+    if len(np.unique(packed(sample) if (sample := sample_of(values)).ndim == 3 else sample)) > MOST_LABELS:
+        raise DermsegError(f"--label needs exact values, but the mask has over {MOST_LABELS}; save it as PNG, not JPEG")
+    mask = np.zeros(values.shape[:2], bool)
+    for part in wanted:
+        if part.startswith("#"):
+            colours = values if raster.palette is None else raster.palette[values, :3]
+            mask |= (np.atleast_3d(colours) == tuple(bytes.fromhex(part[1:]))).all(2)
+        elif values.ndim == 3:
+            raise DermsegError(f"--label {label}: the mask is in colour; give the lesion's colour, such as #ff0000")
+        else:
+            mask |= values == int(part)
+    return Region.of(mask)
 
 
 def from_plain(values: Pixels) -> Region | None:

@@ -12,7 +12,7 @@ from ..errors import DermsegError
 from ..imaging.arrays import Mask, Pixels, Size, to_landscape
 from ..imaging.outline import Region
 from .limits import check_same_size
-from .mask_values import binarise, lesion_in, rim_of
+from .mask_values import binarise, labelled_in, lesion_in, rim_of
 from .opening import naming, read_raster
 from .raster import upright
 
@@ -23,20 +23,25 @@ LEAST_BAY = 0.1  # of the frame; a smaller bay may be skin beside a lesion that 
 THIN = 0.3  # A drawn line covers less than this share of what it encloses.
 
 
-def read_mask(path: Path, shape: Size | None = None, partner: str = "its photo", strict: bool = False) -> Mask:
+def read_mask(
+    path: Path, shape: Size | None = None, partner: str = "its photo", strict: bool = False, label: str | None = None
+) -> Mask:
     """True on the lesion. See `read_region`."""
-    return read_region(path, shape, partner, strict).mask()
+    return read_region(path, shape, partner, strict, label).mask()
 
 
-def read_region(path: Path, shape: Size | None = None, partner: str = "its photo", strict: bool = False) -> Region:
+def read_region(
+    path: Path, shape: Size | None = None, partner: str = "its photo", strict: bool = False, label: str | None = None
+) -> Region:
     """With `shape`, a mask of another shape is an error.
 
-    With `strict`, so is one that no person means as a lesion, though a poor model may predict it.
+    With `strict`, so is an inverted or unfilled mask. A poor model may predict one, but no person means it.
+    `label` names the lesion's value or colour, in a mask that has several.
     """
     raster = read_raster(path)
     with naming(path):
         check_same_size(raster.shape, shape, partner)
-        region = lesion_in(raster)
+        region = lesion_in(raster) if label is None else labelled_in(raster, label)
         if raster.orientation != 1:
             region = Region.around(upright(region.pixels(), raster.orientation), 0, 0, raster.shape)
         if strict and region.patch.size:

@@ -14,10 +14,11 @@ from . import pillow
 from .dicom import read_dicom
 from .heif import read_heif
 from .jpeg import read_jpeg
-from .limits import CAMERA_RAW, MOST_BYTES, TOO_LARGE
+from .limits import CAMERA_RAW, TOO_LARGE, check_file_size
 from .nifti import read_nifti
-from .png import read_png
-from .raster import Raster
+from .numpy_array import read_npy
+from .png import read_png, shape_without_exif
+from .raster import SIDEWAYS, Raster
 from .tiff import read_tiff
 
 
@@ -46,6 +47,7 @@ FORMATS = (
     Format("HEIC", (".heic", ".heif", ".hif"), rb"....ftyp(he[iv].|m[is]f1)", read_heif),
     Format("JPEG 2000", (".jp2", ".j2k", ".jpf", ".jpx"), rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51", pillow.read_jpeg2000),
     Format("Netpbm", (".ppm", ".pgm", ".pbm", ".pnm"), rb"P[1-6]\s", pillow.read_netpbm),
+    Format("NumPy", (".npy",), rb"\x93NUMPY", read_npy),
 )
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
 # Pictures that get an error by their names, so that none is passed over in silence.
@@ -94,6 +96,21 @@ def is_grey(path: Path) -> bool:
     return bool(GREY_HEAD.match(head)) or read_raster(path, (1, 1)).channels < 3
 
 
+def read_header(path: Path) -> tuple[Size, int]:
+    """A picture's size as a viewer shows it, and its EXIF orientation. JPEG and most PNG files are not decoded."""
+    with naming(path), path.open("rb") as file:
+        head = file.read(HEAD)
+        file.seek(0)
+        if head.startswith(b"\xff\xd8\xff"):
+            image = pillow.header_of(file, "Jpeg")
+            orientation = pillow.exif_orientation(image.info.get("exif"))
+            return image.size if orientation in SIDEWAYS else image.size[::-1], orientation
+        if head.startswith(b"\x89PNG") and (shape := shape_without_exif(file)):
+            return shape, 1
+    raster = read_raster(path, (1, 1))
+    return raster.shape, raster.orientation
+
+
 def stem_of(name: str) -> str:
     """A file's name without its picture suffix. Other dots stay."""
     stem, dot, ending = name.rpartition(".")
@@ -115,8 +132,7 @@ def read_raster(path: Path, least: Size | None = None) -> Raster:
             if kind is None:
                 names = ", ".join(kind.name for kind in FORMATS)
                 raise DermsegError(f"not a {names} or NIfTI picture" if head else "the file is empty")
-            if file.seek(0, 2) > MOST_BYTES:
-                raise DermsegError(f"over the limit of {MOST_BYTES // 10**9} GB for a file")
+            check_file_size(file.seek(0, 2))
             file.seek(0)
             return kind.read(file.readall(), least)
 

@@ -3,7 +3,7 @@
 import io
 import struct
 from importlib import import_module
-from typing import Any
+from typing import Any, BinaryIO
 
 import cv2
 import numpy as np
@@ -18,12 +18,13 @@ from .raster import Raster, largest_step, power_of_two
 PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B")
 
 
-def header_of(content: bytes, plugin: str) -> ImageFile.ImageFile:
+def header_of(content: bytes | BinaryIO, plugin: str) -> ImageFile.ImageFile:
     """Not `Image.open`, which tries other plugins, and warns of sizes that are within our limit."""
     image_file = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")
-    image: ImageFile.ImageFile = image_file(io.BytesIO(content))
+    image: ImageFile.ImageFile = image_file(io.BytesIO(content) if isinstance(content, bytes) else content)
     check_size(*image.size)
-    image.decodermaxblock = len(content)  # One call, in which other threads run.
+    if isinstance(content, bytes):
+        image.decodermaxblock = len(content)  # One call, in which other threads run.
     return image
 
 

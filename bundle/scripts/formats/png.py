@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 import cv2
 import numpy as np
@@ -25,6 +25,7 @@ CHANNELS = {0: 1, 2: 3, 6: 4}  # by the colour types that are read in strips
 PIXEL_FORMATS = {1: "mono", 3: "rgb", 4: "rgba"}
 STRIP = 2**19  # bytes, which stay in the processor's cache
 ZLIB_HEADER, ADLER_MODULUS, LONGEST_BLOCK = b"\x78\x01", 65521, 65535
+ENDS, RAW_EXIF = 2**16, b"Raw profile type exif"  # the most bytes that EXIF has, and ImageMagick's name for it
 UP = 2  # the filter that stores a row as its difference from the one above
 
 
@@ -48,6 +49,18 @@ def chunks(content: bytes) -> Iterator[tuple[bytes, memoryview]]:
         start += 12 + length
 
 
+def shape_without_exif(file: BinaryIO) -> Size | None:
+    """None if the file may have EXIF, which lies before or after the pixels."""
+    head = file.read(ENDS)
+    file.seek(max(0, file.seek(0, 2) - ENDS))
+    ends = head + file.read()
+    if b"IDAT" not in head or b"eXIf" in ends or RAW_EXIF in ends:
+        return None
+    width, height = struct.unpack_from(">II", head, 16)
+    check_size(width, height)
+    return height, width
+
+
 def read_png(content: bytes, least: Size | None) -> Raster:
     width, height, bits, colour_type, _, _, interlaced = struct.unpack_from(">IIBBBBB", content, 16)
     check_size(width, height)
@@ -57,7 +70,7 @@ def read_png(content: bytes, least: Size | None) -> Raster:
             stream.append(body)
         elif kind == b"eXIf":
             exif = bytes(body)
-        elif kind in (b"tRNS", b"CgBI") or bytes(body[:21]) == b"Raw profile type exif":
+        elif kind in (b"tRNS", b"CgBI") or bytes(body[:21]) == RAW_EXIF:
             unusual = True
     if bits == 16:
         return Raster(deep_values(content), exif_orientation(exif))

@@ -1,18 +1,27 @@
 """Files of polygons and run lengths, as annotation tools write them. A format is a module and its rows below."""
 
-import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.etree import ElementTree
 
-from ...errors import DermsegError
-from ..limits import MOST_BYTES
-from . import coco, cvat, geojson, labelme, supervisely, yolo
+from . import coco, cvat, geojson, label_studio, labelme, supervisely, via, yolo
+from .classes import MASK_LEGENDS, lesion_classes, read_class_names
 from .drawing import Drawing
+from .parsing import parsed, reading
 from .tracing import Files, Tracing
+from .unread import unread_format
 
-__all__ = ["ANNOTATION_SUFFIXES", "WRITERS", "Drawing", "Tracing", "read_annotations"]
+__all__ = [
+    "ANNOTATION_SUFFIXES",
+    "MASK_LEGENDS",
+    "WRITERS",
+    "Drawing",
+    "Tracing",
+    "lesion_classes",
+    "read_annotations",
+    "read_class_names",
+    "unread_format",
+]
 
 
 class Writer(NamedTuple):
@@ -31,18 +40,12 @@ WRITERS = {
 }
 # Each takes the parsed file, and gives None if it is of another format.
 READERS: dict[str, list[Callable[[Any, Path], list[Drawing] | None]]] = {
-    ".json": [coco.read, labelme.read, geojson.read, supervisely.read],
+    ".json": [coco.read, labelme.read, geojson.read, supervisely.read, label_studio.read, via.read],
     ".geojson": [geojson.read],
     ".xml": [cvat.read],
     ".txt": [yolo.read],
 }
-PARSERS: dict[str, Callable[[bytes], Any]] = {
-    ".json": json.loads,
-    ".geojson": json.loads,
-    ".xml": ElementTree.fromstring,
-    ".txt": lambda content: content.decode("utf-8-sig", "replace").splitlines(),
-}
-ANNOTATION_SUFFIXES = tuple(PARSERS)
+ANNOTATION_SUFFIXES = tuple(READERS)
 
 
 def read_annotations(path: Path) -> list[Drawing] | None:
@@ -50,20 +53,9 @@ def read_annotations(path: Path) -> list[Drawing] | None:
 
     A file that cannot be parsed is an error, since nothing tells whether it was one.
     """
-    suffix = path.suffix.lower()
-    if suffix not in PARSERS:
+    readers = READERS.get(path.suffix.lower())
+    if readers is None:
         return None
-    try:
-        if path.stat().st_size > MOST_BYTES:
-            raise DermsegError(f"over the limit of {MOST_BYTES // 10**9} GB for a file")
-        content = PARSERS[suffix](path.read_bytes())
-        attempts = (read(content, path) for read in READERS[suffix])
-        return next((drawings for drawings in attempts if drawings is not None), None)
-    except DermsegError as error:
-        raise DermsegError(f"{path}: {error}") from None
-    except OSError as error:
-        raise DermsegError(f"{path}: {error.strerror}") from None
-    except KeyError as error:
-        raise DermsegError(f"{path}: an entry lacks {error}") from None
-    except Exception as error:  # A value of the wrong type raises all kinds of errors.
-        raise DermsegError(f"{path}: damaged or cut off ({error})") from None
+    with reading(path):
+        content = parsed(path)
+        return next((drawings for read in readers if (drawings := read(content, path)) is not None), None)

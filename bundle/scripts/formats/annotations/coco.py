@@ -17,7 +17,11 @@ def read(content: Any, path: Path) -> list[Drawing] | None:
     if not (isinstance(content, dict) and all(isinstance(content.get(key), list) for key in ("images", "annotations"))):
         return None
     # Tools disagree on whether an id is a number or a text, even within a file.
-    labels = {str(category["id"]): str(category["name"]) for category in content.get("categories") or []}
+    categories = content.get("categories") or []
+    labels = {str(category["id"]): str(category["name"]) for category in categories}
+    # Roboflow lists the project's name as a category above the real ones.
+    parents = {str(one.get("supercategory")) for one in categories if one.get("supercategory") != one["name"]}
+    declared = frozenset(labels.values()) - parents
     images = {str(image["id"]): image for image in content["images"]}
     if len(images) < len(content["images"]):
         raise DermsegError("two images have the same id, so their annotations cannot be told apart")
@@ -37,6 +41,7 @@ def read(content: Any, path: Path) -> list[Drawing] | None:
             image.get("width"),
             figures[key],
             predicted=is_sealed(image, outlines[key]),
+            declared=declared,
         )
         for key, image in images.items()
     ]

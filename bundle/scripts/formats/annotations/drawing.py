@@ -1,8 +1,7 @@
-"""What an annotation file says of one photo, and which of its figures are the lesion."""
+"""What an annotation file says about one photo."""
 
-import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +9,9 @@ from ...errors import DermsegError
 from ...imaging.arrays import Mask, Size
 from ...imaging.outline import Region
 from ...imaging.polygons import union
-from ..limits import check_same_size, check_size
+from ..limits import MOST_DRAWN_PIXELS, check_same_size, check_size
+from .classes import lesion_classes, words
 from .figures import Figure, Mark
-
-# A figure is left out if its label has only these words: "normal skin" is, but "skin cancer" is not.
-OTHER_THINGS = {
-    *("background", "ignore", "skin", "normal", "healthy", "hair", "ruler", "scale", "bar", "marker", "ink", "pen"),
-    *("air", "gel", "bubble", "artifact", "artefact"),
-}
-LESION, NO_LESION = re.compile("lesion(?!al)", re.IGNORECASE), re.compile("no[nt]?[-_ ]?lesion", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -28,15 +21,35 @@ class Drawing:
     shape: Size | None  # the photo's, if the file says
     figures: tuple[Figure, ...] = field(repr=False)
     layered: bool = False  # whether background that is drawn over a lesion cuts a hole in it
-    predicted: bool = False  # It is an unreviewed prediction, just as `export` wrote it.
+    predicted: bool = False  # It is a model's prediction that nobody has reviewed.
+    annotator: str = ""
+    declared: frozenset[str] = frozenset()  # the classes that the file lists, whether drawn or not
+    chosen: frozenset[str] | None = None  # the dataset's classes that count as the lesion
 
     @classmethod
-    def of(cls, file: Path, name: str, height: Any, width: Any, figures: Iterable[Figure], **flags: bool) -> "Drawing":
+    def of(cls, file: Path, name: str, height: Any, width: Any, figures: Iterable[Figure], **rest: Any) -> "Drawing":
         shape = int(float(height or 0)), int(float(width or 0))
-        return cls(file, name.replace("\\", "/"), shape if min(shape) > 0 else None, tuple(figures), **flags)
+        return cls(file, name.replace("\\", "/"), shape if min(shape) > 0 else None, tuple(figures), **rest)
 
     def __str__(self) -> str:
         return f"{self.file} ({self.name})"
+
+    @property
+    def labels(self) -> frozenset[str]:
+        """The classes that are drawn on this photo."""
+        return frozenset(figure.label for figure in self.figures)
+
+    @property
+    def classes(self) -> frozenset[str]:
+        return self.declared | self.labels
+
+    def with_names(self, names: Mapping[str, str]) -> "Drawing":
+        """For YOLO, whose files have only the numbers of the classes."""
+        figures = tuple(replace(figure, label=names.get(figure.label, figure.label)) for figure in self.figures)
+        return replace(self, figures=figures, declared=self.declared | frozenset(names.values()))
+
+    def choosing(self, classes: frozenset[str]) -> "Drawing":
+        return replace(self, chosen=classes)
 
     def mask(self, shape: Size | None = None, partner: str = "its photo") -> Mask:
         return self.region(shape, partner).mask()
@@ -54,38 +67,28 @@ class Drawing:
             raise DermsegError(f"{self}: {error}") from None
 
     def _draw(self, shape: Size) -> Region:
-        labels = lesion_labels({figure.label for figure in self.figures})
-        parts: list[Region] = []
-        marks: list[Mark] = []
-        for figure in self.figures:
-            if figure.label in labels and isinstance(figure, Mark):
-                marks.append(figure)
-            elif figure.label in labels:
-                parts.append(figure.region(shape))
-            elif self.layered and parts and "background" in words(figure.label):
-                parts = [Region.of(union(parts, shape).mask() & ~figure.region(shape).mask())]
-        region = union(parts, shape)
-        if parts and not region.patch.size:
+        chosen = lesion_classes(self.classes, drawn=[self.labels]) if self.chosen is None else self.chosen
+        figures = [one for one in self.figures if one.label in chosen or self._cuts_a_hole(one)]
+        marks = [figure for figure in figures if isinstance(figure, Mark) and figure.label in chosen]
+        outlines = [figure for figure in figures if not isinstance(figure, Mark)]
+        if sum(figure.box_area(shape) for figure in [*outlines, *marks]) > MOST_DRAWN_PIXELS:
+            raise DermsegError(
+                f"the boxes around its {len(figures)} figures add up to more than the limit of "
+                f"{MOST_DRAWN_PIXELS // 10**6} megapixels for one photo"
+            )
+        parts = [(figure.region(shape), figure.label in chosen) for figure in outlines]
+        region = union([part for part, is_lesion in parts if is_lesion], shape)
+        if not all(is_lesion for _, is_lesion in parts):
+            pixels = region.pixels()
+            for part, is_lesion in parts:
+                pixels[part.window][part.patch != 0] = 255 * is_lesion
+            region = Region.around(pixels, 0, 0, shape)
+        if any(is_lesion for _, is_lesion in parts) and not region.patch.size:
             raise DermsegError(f"its outlines cover no pixel of the {shape[1]} x {shape[0]} photo")
         pixels = region.pixels() if marks else region.patch
-        if stray := next((mark for mark in marks if not pixels[mark.region(shape).window].any()), None):
+        if stray := next((mark for mark in marks if not pixels[mark.window(shape)].any()), None):
             raise DermsegError(f"a lesion has only a {stray.kind}, not an outline; draw it as a polygon or a mask")
         return region
 
-
-def words(label: str) -> set[str]:
-    return {word.removesuffix("s") for word in re.findall(r"[^\W\d_]+", label.casefold())}
-
-
-def lesion_labels(labels: set[str]) -> set[str]:
-    """Those that say "lesion"; or else the photo's one label, which is often a diagnosis."""
-    left = {label for label in labels if not (NO_LESION.match(label) or set() < words(label) <= OTHER_THINGS)}
-    if named := set(filter(LESION.search, left)):
-        return named
-    # "mole 1" and "mole 2" are of one kind, but YOLO's classes "0" and "1" are not.
-    if len({frozenset(words(label)) or label for label in left}) > 1:
-        raise DermsegError(
-            f"it holds several labels ({', '.join(sorted(left))}); put 'lesion' in the names of those that "
-            "count, or export only their classes"
-        )
-    return left
+    def _cuts_a_hole(self, figure: Figure) -> bool:
+        return self.layered and "background" in words(figure.label)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .classes import LEVELS
 from .drawing import Drawing
 from .figures import Figure, Mark, Outline
 from .tracing import LABEL, Files, Tracing, from_corner, is_sealed, json_file
@@ -37,7 +38,7 @@ def read(content: Any, path: Path) -> list[Drawing] | None:
         properties = shared | (feature.get("properties") or {})
         photo = next((properties[key] for key in PHOTO_KEYS if properties.get(key)), path.stem)
         kind = properties.get("classification") or properties.get("label") or properties.get("class") or ""
-        label = str(kind.get("name", "") if isinstance(kind, dict) else kind)
+        label = LEVELS.join(kind.get("names") or [kind.get("name", "")]) if isinstance(kind, dict) else str(kind)
         photos.setdefault(str(photo), (properties, []))[1].extend(figures_of(feature.get("geometry"), label))
         if coordinates := (feature.get("geometry") or {}).get("coordinates"):
             outlines[str(photo)].append(coordinates)
@@ -67,7 +68,7 @@ def figures_of(geometry: dict[str, Any] | None, label: str) -> Iterator[Figure]:
             yield Mark.of(label, "line or point", np.atleast_2d(part)[:, :2])
 
 
-def described(tracing: Tracing) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+def features_for(tracing: Tracing) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """What to say of the photo, and a feature for each outline."""
     # The standard wants closed rings, the outer one anticlockwise when y runs upwards.
     polygons = [[[*ring[::-1].tolist(), ring[-1].tolist()] for ring in from_corner(part)] for part in tracing.parts]
@@ -83,14 +84,14 @@ def feature_of(rings: list[Any], properties: dict[str, Any]) -> dict[str, Any]:
 
 def file(tracings: list[Tracing]) -> bytes:
     features = []
-    for about, own in map(described, tracings):
+    for about, own in map(features_for, tracings):
         features += own or [feature_of([], about)]
     return json_file({"type": "FeatureCollection", "features": features})
 
 
 def folder(tracings: list[Tracing]) -> Files:
     for tracing in tracings:
-        about, features = described(tracing)
+        about, features = features_for(tracing)
         yield (
             f"{tracing.stem}.geojson",
             json_file({"type": "FeatureCollection", "properties": about, "features": features}),

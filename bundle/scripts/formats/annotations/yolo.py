@@ -1,5 +1,7 @@
 """YOLO segmentation labels: a text file a photo, and a line a polygon, in shares of the width and height."""
 
+import re
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +13,17 @@ from .tracing import LABEL, Files, Tracing, through_pixels
 
 # Ultralytics cuts a vertex's fraction off, and supervision rounds it. Both find the pixel a quarter of the way in.
 INSIDE = 0.25
+SEAL_DIGITS = 10
+SPECK = re.compile(r"\d+( (0|1|[01]?\.\d+|\d(\.\d+)?e-\d+))*")
 
 
 def read(lines: list[str], path: Path) -> list[Drawing] | None:
     rows = [(number, line.split()) for number, line in enumerate(lines, 1) if line.strip()]
-    # Only its folder tells an empty file, which is a photo without a lesion, or a faulty one from any other text.
+    is_marked = is_sealed(lines)
+    # With `save_conf`, Ultralytics ends each line with a confidence, even the line of a speck without an outline.
+    if any(len(fields) > 6 or (is_speck(fields) and "." in fields[-1]) for _, fields in rows):
+        rows = [(number, fields) for number, fields in rows if not is_speck(fields)]
+    # Only the folder shows that an empty or faulty file is a label file, and not any other text.
     among_labels = any("labels" in folder.name.lower() for folder in path.absolute().parents[:3])
     first = rows[0][1] if rows else []
     looks_like_one = not rows or (len(first) > 4 and first[0].isdecimal())
@@ -26,7 +34,26 @@ def read(lines: list[str], path: Path) -> list[Drawing] | None:
         if not (figure := figure_of(fields)):
             raise DermsegError(f"line {number} is not a class number and then pairs of x and y from 0 to 1")
         figures.append(figure)
-    return [Drawing(path, path.stem, None, tuple(figures))]
+    return [Drawing(path, path.stem, None, tuple(figures), predicted=is_marked)]
+
+
+def is_speck(fields: list[str]) -> bool:
+    """A class with no more than one point and a confidence."""
+    return len(fields) <= 4 and bool(SPECK.fullmatch(" ".join(fields)))
+
+
+def sealed(lines: list[str]) -> list[str]:
+    """Marks a prediction inside its own file, where no copy can lose the mark, and any edit breaks it.
+
+    YOLO has no comments. So the checksum follows the last number's six decimals, which moves it by under a millionth.
+    A file without a lesion gets a line of one space.
+    """
+    return [*lines[:-1], f"{lines[-1]}{zlib.crc32(' '.join(lines).encode()):0{SEAL_DIGITS}}"] if lines else [" "]
+
+
+def is_sealed(lines: list[str]) -> bool:
+    kept = [line.strip() for line in lines if line.strip()]
+    return sealed([*kept[:-1], kept[-1][:-SEAL_DIGITS]]) == kept if kept else lines == sealed([])
 
 
 def figure_of(fields: list[str]) -> Figure | None:
@@ -52,6 +79,7 @@ def folder(tracings: list[Tracing]) -> Files:
     for tracing in tracings:
         polygons = [np.add(through_pixels(contours), INSIDE) / tracing.shape[::-1] for contours in tracing.parts]
         lines = [" ".join(["0", *(f"{share:.6f}" for share in polygon.ravel().tolist())]) for polygon in polygons]
+        lines = sealed(lines) if tracing.standing == "predicted" else lines
         yield file_name(tracing), "".join(f"{line}\n" for line in lines).encode()
     # No `val`: naming the same photos there would score a model on what it learnt from.
     yield "data.yaml", f"train: images\nnc: 1\nnames: [{LABEL}]\n".encode()
