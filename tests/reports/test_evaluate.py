@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 from helpers import call, contents, python, rows, save_pair
@@ -13,7 +14,7 @@ from dermseg.reports import evaluation
 from dermseg.scoring.metrics import METRICS
 from dermseg.storage.locks import locked
 from dermseg.storage.models import find_model
-from dermseg.storage.spec import ADAPTED, FORMAT
+from dermseg.storage.spec import ADAPTED, FORMAT, ModelSpec
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +49,7 @@ def test_the_record(practice, first):
     assert record["photos"] == {"no split": [f"images/practice_{number:03}.jpg" for number in range(11)]}
     assert record["settings"]["data"] == practice.name and record["settings"]["keep_seen"] is False
     assert record["models"][0]["threshold"] == 0.5 and {"dermseg", "onnxruntime"} <= set(record["versions"])
+    assert record["models"][0]["terms"][0][:30] in (first / "report.html").read_text("utf-8")
     assert not any(str(practice.parent).encode() in content for content in contents(first).values())
 
 
@@ -126,3 +128,10 @@ def test_the_archive_photos_that_lite_learnt_from_are_left_out(tmp_path):
     for options, count in (((), 2), (("--model", "lite", "--model", "lite"), 2), (("--keep-seen",), 5)):
         assert "3 that the model was trained on" in call("evaluate", tmp_path / "d", "-o", tmp_path / "o", *options).out
         assert len(rows(tmp_path / "o/scores.csv")) == count
+
+
+def test_it_says_which_copies_it_cannot_recognise(first):
+    assert "A renamed copy of one of them cannot be recognised" in (first / "report.html").read_text("utf-8")
+    spec = ModelSpec("lite", (192, 256))
+    assert "no fingerprints" in evaluation.unrecognised(spec)[0]
+    assert not evaluation.unrecognised(replace(spec, trained_on=["0" * 64]))

@@ -132,6 +132,13 @@ def test_a_missing_prediction_is_never_dropped_in_silence(folders):
         assert json.loads(done.out)["jaccard"] == expected and "a_Lesion.bmp" in done.err
 
 
+def test_hd95_says_how_many_photos_it_covers(folders, tmp_path):
+    save(folders[0] / "a_segmentation.png", band(0, 0))
+    assert "on 1 of 2 photos" in call("score", *folders, "-o", tmp_path / "out").out
+    assert json.loads((tmp_path / "out/summary.json").read_bytes())["hd95_count"] == 1
+    assert [row["hd95_count"] for row in rows(tmp_path / "out/summary.csv")] == ["1", "1"]
+
+
 def test_a_prediction_of_another_size_is_an_error(folders):
     save(folders[0] / "a_segmentation.png", band(0, 4).T)
     done = call("score", *folders)

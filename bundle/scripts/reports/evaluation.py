@@ -23,12 +23,12 @@ from ..inference.segmenter import Segmenter
 from ..parallel import in_order, with_progress
 from ..predictions.naming import unique_stems
 from ..scoring.assessment import Assessment, assess_fully, by_annotator
-from ..scoring.folders import described
+from ..scoring.folders import with_breakdowns
 from ..scoring.scorecard import Scorecard
 from ..scoring.statistics import counting_grid
 from ..storage.results import EVALUATION, result_folder
 from ..storage.spec import ModelSpec
-from .record import model_text, record_of, shown_path
+from .record import model_text, record_of, shown_path, terms_of
 from .scores import ALWAYS_WRITTEN, score_files
 
 NOT_SETTINGS = ("trained_on", "trained_on_isic", "held_out")
@@ -52,6 +52,23 @@ def score_lesion(pair: Pair, lesion: Lesion, masks: list[Mask] | None = None) ->
 def model_record(label: str, spec: ModelSpec) -> dict[str, Any]:
     settings = {name: value for name, value in vars(spec).items() if name not in NOT_SETTINGS}
     return {"label": label, **settings, "photos_trained_on": len(spec.trained_on) + len(spec.trained_on_isic)}
+
+
+def unrecognised(spec: ModelSpec) -> list[str]:
+    """A note on the training photos that an evaluation cannot leave out."""
+    if spec.trained_on_isic:
+        others = f" Its other {len(spec.trained_on):,} photos are recognised by their fingerprints, under any name."
+        return [
+            f"The model knows {len(spec.trained_on_isic):,} of its training photos only by their ISIC numbers. "
+            "A renamed copy of one of them cannot be recognised, and would make these scores too high."
+            + (others if spec.trained_on else "")
+        ]
+    if not spec.trained_on:
+        return [
+            "The model holds no fingerprints of its training photos. A copy of one of them cannot be recognised, "
+            "and would make these scores too high."
+        ]
+    return []
 
 
 class Evaluation:
@@ -91,15 +108,15 @@ class Evaluation:
     ) -> Scorecard:
         """Writes the photos of `selection`. `settings` are the call's, for the record: data, split and so on."""
         pairs = [example.pair for example in selection.examples]
-        return self.write(pairs, selection.notes, [model_record(label, spec)], settings or {})
+        return self.write(pairs, [*selection.notes, *unrecognised(spec)], [model_record(label, spec)], settings or {})
 
     def write(
         self, pairs: list[Pair], notes: list[str], models: list[dict[str, Any]], settings: Mapping[str, Any]
     ) -> Scorecard:
         card = Scorecard(self.by, notes)
-        for pair, truth in zip(pairs, described(pairs, self.table, self.by, card.notes), strict=True):
+        for pair, truth in zip(pairs, with_breakdowns(pairs, self.table, self.by, card.notes), strict=True):
             card.add(truth, self._scored(pair).assessment)
-        facts = {"Model": ", ".join(map(model_text, models))}
+        facts = {"Model": ", ".join(map(model_text, models))} | terms_of(models)
         if settings.get("data"):
             facts["Data"] = shown_path(Path(settings["data"]))
         record = record_of("evaluate", {**settings, "table": self.table, "by": self.by}, models, card)
@@ -132,11 +149,14 @@ def evaluate(
     split: str | None = None,
     keep_seen: bool = False,
     include_predicted: bool = False,
+    label: str | None = None,
 ) -> Scorecard:
     """Which photos count is known only once all are read. So each is scored as it is read, and decoded just once."""
     spec = segmenter.spec
-    if (evaluation.by or evaluation.table) and (pairs := find_pairs(data, include_predicted)[0]):
-        described(pairs, evaluation.table, evaluation.by, [])  # A wrong column should not cost the whole evaluation.
+    if (evaluation.by or evaluation.table) and (pairs := find_pairs(data, include_predicted, label=label)[0]):
+        with_breakdowns(
+            pairs, evaluation.table, evaluation.by, []
+        )  # A wrong column should not cost the whole evaluation.
     likely_left_out = set() if keep_seen else set(spec.trained_on)
 
     def read(pair: Pair) -> Example:
@@ -147,20 +167,25 @@ def evaluate(
             evaluation.add(pair, score_lesion(pair, segmenter.outline(photo), masks))
         return example
 
-    selection = evaluation_split(data, spec, split, keep_seen, include_predicted, read)
+    selection = evaluation_split(data, spec, split, keep_seen, include_predicted, read, label=label)
     score_pairs(evaluation, [one.pair for one in selection.examples if one.pair not in evaluation], segmenter)
     settings = {"data": data, "split": split, "keep_seen": keep_seen, "include_predicted": include_predicted}
-    return evaluation.finish(selection, segmenter.label, spec, settings | {"all_lesions": segmenter.all_lesions})
+    settings |= {"label": label, "all_lesions": segmenter.all_lesions}
+    return evaluation.finish(selection, segmenter.label, spec, settings)
 
 
-def evaluate_folds(data: Path, runs: Sequence[Path], folder: Path, include_predicted: bool = False) -> Scorecard:
+def evaluate_folds(
+    data: Path, runs: Sequence[Path], folder: Path, include_predicted: bool = False, label: str | None = None
+) -> Scorecard:
     """Pooled out-of-fold scores: each photo is scored by the run that held it out."""
     segmenters = [Segmenter(run) for run in runs]
     read = cache(partial(read_example, size=segmenters[0].spec.size, keep=False))  # once for all the folds
     pairs, models = [], []
     with Evaluation(folder) as evaluation:
         for run, segmenter in zip(runs, segmenters, strict=True):
-            held_out = evaluation_split(data, segmenter.spec, "held-out", True, include_predicted, read).examples
+            held_out = evaluation_split(
+                data, segmenter.spec, "held-out", True, include_predicted, read, label=label
+            ).examples
             # The fingerprint of a held-out photo also finds its twin in a test split.
             own = [one.pair for one in held_out if one.pair.split != "test" and one.pair not in evaluation]
             score_pairs(evaluation, own, segmenter, fold=run.name)
@@ -170,4 +195,6 @@ def evaluate_folds(data: Path, runs: Sequence[Path], folder: Path, include_predi
             f"Out-of-fold scores of {len(pairs)} photos: each is scored by the run that held it out",
             "Each run chose its best epoch on those same photos, so these scores are a little high",
         ]
-        return evaluation.write(pairs, notes, models, {"data": data, "include_predicted": include_predicted})
+        return evaluation.write(
+            pairs, notes, models, {"data": data, "include_predicted": include_predicted, "label": label}
+        )

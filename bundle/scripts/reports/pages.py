@@ -2,10 +2,12 @@
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..scoring.gallery import Pictures
+from ..parallel import in_order
+from ..scoring.gallery import MOST_SHARP, Thumbnail, sharpened
 from ..storage.models import version
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -22,8 +24,14 @@ class Card(NamedTuple):
     score: float  # what the gallery sorts by
     figures: dict[str, float]
     badges: list[Badge]  # what it filters by
-    pictures: Pictures | None
+    pictures: list[Thumbnail]
     remark: str = ""
+
+
+def for_gallery(cards: Sequence[Card], threads: int | None = None) -> list[Card]:
+    """The cards in the order of their scores. The first ones that were given get sharp pictures."""
+    sharp = in_order(lambda card: card._replace(pictures=[*map(sharpened, card.pictures)]), cards[:MOST_SHARP], threads)
+    return sorted([*sharp, *cards[MOST_SHARP:]], key=lambda card: card.score)
 
 
 def data_url(content: bytes, kind: str) -> str:
@@ -46,6 +54,6 @@ def render(template: str, **values: Any) -> bytes:
     )
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = environment.get_template(template).render(
-        style=theme + style, script=script, script_hash=script_hash, version=version(), **values
+        style=theme + style, script=script, script_hash=script_hash, version=version(), most_sharp=MOST_SHARP, **values
     )
     return page.encode(errors="replace")  # A file's name need not be valid Unicode.

@@ -3,18 +3,17 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from ..errors import DermsegError
-from ..formats.masks import read_mask
-from ..formats.photos import read_photo
+from ..formats.masks import read_region
 from ..parallel import in_order
 from ..predictions.outputs import Row
-from ..scoring.gallery import MOST_CARDS, THUMBNAIL_SOURCE, Pictures, outline_pictures
-from .pages import Badge, Card, render
+from ..scoring.gallery import MOST_CARDS, Layer, Thumbnail, thumbnail
+from .pages import Badge, Card, for_gallery, render
 from .record import shown_path
 
+OUTLINE = "#00ff00"
 TONES = {
     "ok": "good",
     "review": "warn",
@@ -40,18 +39,15 @@ def rank(row: Row) -> float:
 
 
 def most_in_doubt(rows: Iterable[Row]) -> list[Row]:
-    """As many as a page holds. A photo can be flagged in spite of a high confidence, and must not fall off then."""
-    chosen = heapq.nsmallest(MOST_CARDS, rows, key=lambda row: (badge_of(row).tone not in ("warn", "bad"), rank(row)))
-    return sorted(chosen, key=rank)
+    """As many as a page holds. Flagged photos come first, since some of them have a high confidence."""
+    return heapq.nsmallest(MOST_CARDS, rows, key=lambda row: (badge_of(row).tone not in ("warn", "bad"), rank(row)))
 
 
-def pictures_for(mask_file: Path, photo_file: Path | None) -> Pictures | None:
-    """As much as can still be read: the table, and not the report, is where a file's fault is told."""
-    mask = photo = None
-    with suppress(DermsegError):
-        mask = read_mask(mask_file)
-        photo = read_photo(photo_file, THUMBNAIL_SOURCE) if photo_file else None
-    return None if mask is None else outline_pictures(photo if photo and photo.shape == mask.shape else None, mask)
+def pictures_for(mask_file: Path, photo_file: Path | None) -> list[Thumbnail]:
+    try:
+        return [thumbnail(photo_file, [Layer(read_region(mask_file), OUTLINE)])]
+    except DermsegError:  # The table says what is wrong with the mask.
+        return []
 
 
 def predictions_report(
@@ -70,7 +66,7 @@ def predictions_report(
             f"by {row['reviewer']}" if row.get("reviewer") else "",
         ]
         figures = {} if row.get("confidence") is None else {"Confidence": row["confidence"]}
-        pictures = pictures_for(folder / mask, photos.get(mask)) if mask else None
+        pictures = pictures_for(folder / mask, photos.get(mask)) if mask else []
         return Card(row["image"], rank(row), figures, [badge_of(row)], pictures, "; ".join(filter(None, remarks)))
 
     models = Counter(row["model"] for row in firsts if row.get("model"))
@@ -83,5 +79,5 @@ def predictions_report(
         tally={badge: tally[badge] for badge in map(Badge._make, TONES.items()) if badge in tally},
         total=len(firsts),
         measure="confidence",
-        cards=list(in_order(card, most_in_doubt(firsts), threads)),
+        cards=for_gallery(list(in_order(card, most_in_doubt(firsts), threads)), threads),
     )

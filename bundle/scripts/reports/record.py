@@ -36,6 +36,12 @@ def model_text(model: Mapping[str, Any]) -> str:
     return f"{model['label']} at threshold {model['threshold']}" if model["threshold"] else str(model["label"])
 
 
+def terms_of(models: Sequence[Mapping[str, Any]]) -> dict[str, str]:
+    """The models' terms of use, as a line for the head of a page."""
+    sentences = dict.fromkeys(sentence for model in models for sentence in model.get("terms", ()))
+    return {"Model's terms": " ".join(sentences)} if sentences else {}
+
+
 def models_behind(folder: Path) -> list[dict[str, Any]]:
     """The models whose masks are in an output folder, or in an evaluation's."""
     if not folder.is_dir():
@@ -59,6 +65,6 @@ def record_of(
         "settings": {name: shown_path(value) if isinstance(value, Path) else value for name, value in settings.items()},
         "models": models,
         "versions": versions(),
-        "notes": card.notes,
+        "notes": card.all_notes(),
         "photos": photos,
     }

@@ -8,15 +8,15 @@ from typing import Any
 from ..imaging.pictures import EXTRA, FOUND, MISSED
 from ..scoring.assessment import AGREEMENT, Row
 from ..scoring.folders import Scoring
-from ..scoring.gallery import Pictures
+from ..scoring.gallery import Thumbnail
 from ..scoring.metrics import FAILED_BELOW, METRICS
 from ..scoring.scorecard import Scorecard
-from ..scoring.tables import ALL, UNKNOWN, Table
+from ..scoring.tables import ALL, UNKNOWN, ScoreTable
 from ..storage.files import write_bytes
 from ..storage.results import ResultFolder, result_folder
 from ..storage.tables import table_bytes
-from .pages import Badge, Card, render
-from .record import RECORD, model_text, models_behind, record_of, shown_path
+from .pages import Badge, Card, for_gallery, render
+from .record import RECORD, model_text, models_behind, record_of, shown_path, terms_of
 
 PAGE = "report.html"
 ALWAYS_WRITTEN = ("scores.csv", "summary.csv", "summary.json", "roc.json", RECORD, PAGE)
@@ -29,7 +29,11 @@ def json_bytes(content: Any) -> bytes:
 
 def summary_table(card: Scorecard) -> bytes:
     everything, *classes = card.overall.lines
-    tables = {"": Table([everything], len(card.rows)), "class": Table(classes, len(card.rows)), **card.breakdowns}
+    tables = {
+        "": ScoreTable([everything], len(card.rows)),
+        "class": ScoreTable(classes, len(card.rows)),
+        **card.breakdowns,
+    }
     further = {"annotator": card.annotators, "agreement": card.agreement, "baseline": card.baseline}
     rows = [
         {"by": by, "group": line.name, **line.figures()}
@@ -64,28 +68,27 @@ def scores_page(card: Scorecard, facts: Mapping[str, str], figures: Mapping[str,
     """`facts` head the page: the model, the folders."""
     has_classes = card.has("class")
 
-    def card_of(row: Row, pictures: Pictures) -> Card:
+    def card_of(row: Row, picture: Thumbnail) -> Card:
         badges = [Badge(row["class"] or UNKNOWN)] if has_classes else []
         badges += [Badge(f"{column}: {row[column] or UNKNOWN}") for column in card.by.values()]
         remark = f"The baseline's Jaccard is {row['baseline_jaccard']:.3f}" if card.difference else ""
         return Card(
-            row["image"], row["jaccard"], {"Jaccard": row["jaccard"], "Dice": row["dice"]}, badges, pictures, remark
+            row["image"], row["jaccard"], {"Jaccard": row["jaccard"], "Dice": row["dice"]}, badges, [picture], remark
         )
 
     curves = card.curves()
     return render(
         "scores.html",
         facts=facts,
-        notes=card.notes,
+        notes=card.all_notes(),
         card=card,
         total=len(card.rows),
-        without_hd95=sum(row["hd95"] is None for row in card.rows),
         failed_below=FAILED_BELOW,
         plots=figures,
         roc_covers=curves[ALL].label if curves else None,
         colours=COLOURS,
         measure="Jaccard",
-        cards=[card_of(row, pictures) for row, pictures in card.worst()],
+        cards=for_gallery([card_of(row, picture) for row, picture in card.pictured()]),
     )
 
 
@@ -108,7 +111,7 @@ def sources(scoring: Scoring) -> tuple[dict[str, str], list[dict[str, Any]]]:
             found = models_behind(path)
             facts[name] = ", ".join([shown_path(path), *(f"by the model {model_text(model)}" for model in found)])
             models += [{"of": name.lower(), **model} for model in found]
-    return facts | {"Truth": shown_path(scoring.truth)}, models
+    return facts | {"Truth": shown_path(scoring.truth)} | terms_of(models), models
 
 
 def write_scores(folder: ResultFolder, card: Scorecard, scoring: Scoring) -> None:

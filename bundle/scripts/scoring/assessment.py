@@ -6,6 +6,7 @@ from itertools import combinations
 from statistics import fmean
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,7 +14,9 @@ from ..datasets.truth import Truth
 from ..formats.photos import Photo
 from ..imaging.arrays import Mask, Pixels
 from ..imaging.colour import colour_measures
-from .gallery import Pictures, View, comparison_pictures, small_size
+from ..imaging.outline import Region
+from ..imaging.pictures import EXTRA, FOUND, MISSED
+from .gallery import SMALL, Box, Layer, Thumbnail, cut, fitting, thumbnail
 from .metrics import Window, border_distance, overlap_scores, window_of
 from .statistics import level_counts
 
@@ -28,7 +31,7 @@ class Assessment:
     agreements: list[Row] = field(default_factory=list)  # between each two of them
     baseline: Row | None = None  # another prediction's scores against the same truth
     counts: NDArray[Any] | None = None
-    pictures: Pictures | None = None
+    picture: Thumbnail | None = None
 
 
 def scores_of(predicted: Mask, truth: Mask, fully: bool, window: Window | None = None) -> Row:
@@ -68,16 +71,27 @@ def assess(
     return Assessment(scores, annotators, agreements)
 
 
+def contrast_of(photo: Photo, truth: Mask) -> float | None:
+    whole = Box(0, 0, truth.shape[1], truth.shape[0])
+    pixels = cut(photo, whole, whole, SMALL)
+    small = cv2.resize(truth.view(np.uint8), pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    return colour_measures(pixels, small > 0).get("contrast")
+
+
 def assess_fully(
-    predicted: Mask, truth: Mask, drawn: Mapping[str, Mask], photo: Photo | None, levels: Pixels | None
+    predicted: Mask, truth: Mask, drawn: Mapping[str, Mask], photo: Photo | str | None, levels: Pixels | None
 ) -> Assessment:
-    """Adds what a report needs. `levels` are the probabilities, at the photo's size or its `counting_grid`."""
+    """Adds what a report needs.
+
+    `photo` is what `small_photo` gave. `levels` are the probabilities, at the photo's size or its `counting_grid`.
+    """
     window = window_of([predicted, truth])
     assessment = assess(predicted, truth, drawn, True, window)
-    if photo:
-        size = small_size(truth.shape)
-        colours = colour_measures(View().of_photo(photo, size), View().of_mask(truth, size))
-        assessment.scores["contrast"] = colours.get("contrast")
+    if isinstance(photo := fitting(photo, truth.shape), Photo):
+        assessment.scores["contrast"] = contrast_of(photo, truth)
     assessment.counts = None if levels is None else level_counts(levels, truth)
-    assessment.pictures = comparison_pictures(photo, predicted, truth, window)
+    ours, true, place = predicted[window], truth[window], (window[0].start, window[1].start, (len(truth), len(truth.T)))
+    kinds = {FOUND: ours & true, MISSED: true > ours, EXTRA: ours > true}
+    layers = [Layer(Region(where.view(np.uint8), *place), f"rgb{colour}", "tinted") for colour, where in kinds.items()]
+    assessment.picture = thumbnail(photo, layers)
     return assessment

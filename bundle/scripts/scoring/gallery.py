@@ -1,94 +1,177 @@
-"""The small pictures of a report: each photo whole and, where the lesion is small, a close-up of it."""
+"""The pictures of a report. The photo is a JPEG, and its outlines are vector paths that the page draws over it."""
 
+import heapq
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Generic, NamedTuple
 
 import cv2
 import numpy as np
 
+from ..errors import DermsegError, Item
 from ..formats.encoding import picture_file
 from ..formats.photos import Photo, read_photo
-from ..imaging.arrays import Mask, Pixels, Size, from_landscape
+from ..imaging.arrays import Pixels, Size, from_landscape
 from ..imaging.outline import Region
-from ..imaging.pictures import comparison, outlined
-from .metrics import Window, window_of
 
 MOST_CARDS = 600  # keeps the page's size, and memory, flat for any number of photos
-LONGER_SIDE = 288
+MOST_SHARP = 100  # A sharp picture takes ten times the bytes of a small one, and its photo must be read again.
+SMALL, SHARP = 288, 1000  # a picture's longer side, in pixels
 THUMBNAIL_SOURCE = (384, 512)
 CLOSE_UP_FILL = 0.6  # the lesion's share of a close-up's side
 LEAST_ZOOM, MOST_ZOOM = 2, 16
-MOST_BLUR = 5  # A photo that a close-up would enlarge by more is read again, at a larger size.
-NO_PHOTO = 160  # grey
+MOST_BLUR = (
+    5  # If a small close-up would enlarge the photo by more than this, the photo is read again at a larger size.
+)
+TRACED_SIDE, MOST_POINTS = 600, 1500  # of a layer
+SAME_PROPORTIONS = 0.02
+# From Okabe and Ito's palette, whose colours stay apart in every common kind of colour blindness.
+READER_COLOURS = ("#56b4e9", "#f0e442", "#009e73", "#cc79a7", "#e69f00", "#ffffff")
+NOT_FOUND, DAMAGED, OTHER_SHAPE = "was not found", "cannot be read", "has another shape than its mask"
 
 
-class Pictures(NamedTuple):
-    """JPEG files."""
-
-    whole: bytes
-    close_up: bytes | None = None
-
-
-class View(NamedTuple):
-    """A part of the frame, in the frame's proportions. `top` and `left` are shares of its sides."""
-
-    zoom: float = 1
-    top: float = 0
-    left: float = 0
-
-    def of(self, pixels: Pixels, size: Size, interpolation: int) -> Pixels:
-        scale_y, scale_x = np.divide(pixels.shape[:2], size) / self.zoom
-        x, y = self.left * pixels.shape[1] + (scale_x - 1) / 2, self.top * pixels.shape[0] + (scale_y - 1) / 2
-        matrix, flags = np.array([[scale_x, 0, x], [0, scale_y, y]]), interpolation | cv2.WARP_INVERSE_MAP
-        return np.asarray(cv2.warpAffine(pixels, matrix, size[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE))
-
-    def of_mask(self, mask: Mask, size: Size) -> Mask:
-        return self.of(mask.view(np.uint8), size, cv2.INTER_NEAREST) > 0
-
-    def of_photo(self, photo: Photo | None, size: Size) -> Pixels:
-        if photo is None:
-            return np.full((*size, 3), NO_PHOTO, np.uint8)
-        wanted = round(self.zoom * min(size)), round(self.zoom * max(size))
-        if MOST_BLUR * photo.pixels.shape[1] < wanted[1] and photo.pixels.shape[1] < max(photo.shape):
-            photo = read_photo(photo.source, (min(wanted[0], min(photo.shape)), min(wanted[1], max(photo.shape))))
-        return self.of(from_landscape(photo.pixels, photo.shape), size, cv2.INTER_LINEAR)
+class Layer(NamedTuple):
+    region: Region  # Any value but 0 is inside.
+    colour: str  # as CSS writes it
+    style: str = ""  # "tinted" or "dashed"
 
 
-def small_size(shape: Sequence[int]) -> Size:
-    height, width = (math.ceil(side * LONGER_SIDE / max(shape)) for side in shape)
-    return height, width
+class Trace(NamedTuple):
+    """A layer as the attributes of an SVG path."""
+
+    path: str
+    transform: str
+    colour: str
+    style: str
 
 
-def close_up(masks: Sequence[Mask], window: Window) -> View | None:
-    """Frames the masks' `window_of`, unless that is empty, or is large enough as it is."""
-    (rows, columns), shape = window, masks[0].shape
-    box = columns.start, rows.start, columns.stop - columns.start, rows.stop - rows.start
-    left, top, width, height = np.divide(box, shape[::-1] * 2).tolist()
-    if max(width, height) > CLOSE_UP_FILL / LEAST_ZOOM or not any(mask[window].any() for mask in masks):
-        return None
-    side = max(max(width, height) / CLOSE_UP_FILL, 1 / MOST_ZOOM)
-    top, left = (min(max(0, centre - side / 2), 1 - side) for centre in (top + height / 2, left + width / 2))
-    return View(1 / side, top, left)
+class Box(NamedTuple):
+    """A part of a photo, in its pixels."""
+
+    x: float
+    y: float
+    width: float
+    height: float
 
 
-def painted(photo: Photo | None, masks: Sequence[Mask], window: Window, paint: Callable[..., Pixels]) -> Pictures:
-    size = small_size(masks[0].shape)
+class Thumbnail(NamedTuple):
+    boxes: list[Box]  # a close-up if the lesion is small, then the whole photo
+    jpegs: Sequence[bytes] = ()  # one for each box
+    traces: Sequence[Trace] = ()
+    photo: Path | None = None
+    lack: str = ""  # why there are no JPEGs; it completes "The photo ..."
 
-    def picture(view: View) -> bytes:
-        pixels = paint(view.of_photo(photo, size), *(view.of_mask(mask, size) for mask in masks))
-        return picture_file(pixels, ".jpg", quality=75)
-
-    near = close_up(masks, window)
-    return Pictures(picture(View()), picture(near) if near else None)
-
-
-def comparison_pictures(photo: Photo | None, predicted: Mask, truth: Mask, window: Window) -> Pictures:
-    return painted(photo, [predicted, truth], window, comparison)
+    @classmethod
+    def of_pixels(cls, pixels: Pixels) -> "Thumbnail":
+        return cls([Box(0, 0, pixels.shape[1], pixels.shape[0])], [picture_file(pixels, ".jpg", quality=80)])
 
 
-def outline_pictures(photo: Photo | None, mask: Mask) -> Pictures:
-    def paint(pixels: Pixels, small: Mask) -> Pixels:
-        return outlined(pixels, Region.of(small))
+class Lowest(Generic[Item]):
+    """Keeps the items with the lowest scores. Of equal scores, the earlier wins."""
 
-    return painted(photo, [mask], window_of([mask]), paint)
+    def __init__(self, count: int) -> None:
+        self.count, self._added = count, 0
+        self._heap: list[tuple[float, int, Item]] = []
+
+    def add(self, score: float, item: Item) -> None:
+        self._added += 1
+        push: Any = heapq.heappush if len(self._heap) < self.count else heapq.heappushpop
+        push(self._heap, (-score, -self._added, item))
+
+    def items(self) -> list[Item]:
+        return [item for *_, item in sorted(self._heap, reverse=True)]
+
+
+def small_photo(path: Path | None, size: Size = THUMBNAIL_SOURCE) -> Photo | str:
+    """The photo, or why there is none. A score needs no photo, so a damaged one is no error."""
+    try:
+        return read_photo(path, size) if path else NOT_FOUND
+    except DermsegError:
+        return DAMAGED
+
+
+def fitting(photo: Photo | str | None, shape: Sequence[int]) -> Photo | str:
+    """A mask may be smaller than its photo, but in other proportions it would be drawn in the wrong place."""
+    if not isinstance(photo, Photo):
+        return photo or NOT_FOUND
+    stretch = photo.shape[0] * shape[1] / (photo.shape[1] * shape[0])
+    return photo if abs(stretch - 1) <= SAME_PROPORTIONS else OTHER_SHAPE
+
+
+def traced(layer: Layer) -> Trace:
+    """A ragged mask is traced more coarsely, so that no mask can make the page large."""
+    patch, side = layer.region.patch, TRACED_SIDE
+    while True:
+        scale = min(side / max(patch.shape), 4)
+        size = [math.ceil(length * scale) for length in patch.shape[::-1]]
+        grid = cv2.resize(patch, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        borders = cv2.findContours(grid, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+        borders = [cv2.approxPolyDP(border, max(1, 0.8 * scale), True) for border in borders[:MOST_POINTS]]
+        if sum(map(len, borders)) < MOST_POINTS:
+            break
+        side //= 2
+    path = "".join(f"M{' '.join(map(str, border.ravel().tolist()))}z" for border in borders)
+    x, y = patch.shape[1] / size[0], patch.shape[0] / size[1]
+    transform = f"matrix({x:.5g} 0 0 {y:.5g} {layer.region.left + x / 2:.1f} {layer.region.top + y / 2:.1f})"
+    return Trace(path, transform, layer.colour, layer.style)
+
+
+def close_up(regions: Sequence[Region]) -> list[Box]:
+    """A box around the regions, in the photo's proportions, unless they are large enough as they are."""
+    shape = np.array(regions[0].shape)
+    start = np.min([(region.top, region.left) for region in regions], 0) / shape
+    stop = np.max([[span.stop for span in region.window] for region in regions], 0) / shape
+    side = max((stop - start).max() / CLOSE_UP_FILL, 1 / MOST_ZOOM)
+    if side > 1 / LEAST_ZOOM:
+        return []
+    top, left = ((start + stop - side) / 2).clip(0, 1 - side) * shape
+    return [Box(*(round(float(length), 1) for length in (left, top, *(side * shape[::-1]))))]
+
+
+def cut(photo: Photo, box: Box, whole: Box, side: int) -> Pixels:
+    """The box's pixels, with a longer side of `side`, or fewer where the photo itself has fewer."""
+    longer = max(box.width, box.height)
+    side = min(side, math.ceil(longer * max(photo.shape) / max(whole)))
+    size = [math.ceil(length * side / longer) for length in (box.width, box.height)]
+    pixels = from_landscape(photo.pixels, photo.shape)
+    if box == whole:
+        return np.asarray(cv2.resize(pixels, size))
+    x, y = pixels.shape[1] / whole.width, pixels.shape[0] / whole.height
+    step_x, step_y = box.width * x / size[0], box.height * y / size[1]
+    matrix = np.array([[step_x, 0, box.x * x + (step_x - 1) / 2], [0, step_y, box.y * y + (step_y - 1) / 2]])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return np.asarray(cv2.warpAffine(pixels, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
+
+
+def with_photo(picture: Thumbnail, photo: Photo | str, side: int, most_blur: float) -> Thumbnail:
+    whole = picture.boxes[-1]
+    photo = fitting(photo, (round(whole.height), round(whole.width)))
+    if isinstance(photo, Photo) and picture.photo:
+        longer = min(max(photo.shape), round(side * whole.width / picture.boxes[0].width))
+        if most_blur * photo.pixels.shape[1] < longer:
+            photo = small_photo(picture.photo, (math.ceil(longer * min(photo.shape) / max(photo.shape)), longer))
+    if isinstance(photo, str):
+        return picture._replace(jpegs=(), lack=photo)
+    return picture._replace(jpegs=[picture_file(cut(photo, box, whole, side), ".jpg", 75) for box in picture.boxes])
+
+
+def thumbnail(photo: Path | Photo | str | None, layers: Sequence[Layer]) -> Thumbnail:
+    """`photo` is a file, or what `small_photo` gave. The layers' regions give the picture its size."""
+    height, width = layers[0].region.shape
+    layers = [layer for layer in layers if layer.region.patch.any()]
+    boxes = [*(close_up([layer.region for layer in layers]) if layers else ()), Box(0, 0, width, height)]
+    photo = photo if isinstance(photo, Photo | str) else small_photo(photo)
+    source = Path(photo.source) if isinstance(photo, Photo) and isinstance(photo.source, str | Path) else None
+    return with_photo(Thumbnail(boxes, (), list(map(traced, layers)), source), photo, SMALL, MOST_BLUR)
+
+
+def sharpened(picture: Thumbnail) -> Thumbnail:
+    """With pictures that are large enough for the enlarged view."""
+    if not picture.photo or picture.lack:
+        return picture
+    whole = picture.boxes[-1]
+    zoom = min(1, SHARP / max(picture.boxes[0][2:]))
+    short, long = sorted(math.ceil(length * zoom) for length in (whole.width, whole.height))
+    sharp = with_photo(picture, small_photo(picture.photo, (short, long)), SHARP, 1.5)
+    return picture if sharp.lack else sharp

@@ -1,7 +1,6 @@
 """Scores photo by photo, and the tables that sum them up."""
 
-import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from statistics import fmean
@@ -9,20 +8,20 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from ..datasets.names import caseless
+from ..datasets.names import caseless, some
 from ..datasets.truth import Truth
 from ..errors import UsageError
 from ..storage.tables import column_name
 from .assessment import AGREEMENT, Assessment, Row
-from .gallery import MOST_CARDS, Pictures
+from .gallery import MOST_CARDS, NOT_FOUND, Lowest, Thumbnail
 from .metrics import METRICS
 from .statistics import Roc, sign_flip_test
-from .tables import ALL, BANDS, FIGURES, UNKNOWN, Table, line_of, split_by, split_into_bands, table_of
+from .tables import ALL, BANDS, FIGURES, UNKNOWN, ScoreTable, line_of, split_by, split_into_bands, table_of
 
 PHOTO_COLUMNS = ("image", "class", *METRICS, "hd95", "status", "confidence", *BANDS)
 # These are written only where some photo has them.
 FURTHER_COLUMNS = ("group", "fold", "baseline_jaccard", "jaccard_difference", "annotators", "annotator_agreement")
-FROM_TABLES = ("class", "group", "split")  # ours too, and with the same meaning
+FROM_TABLES = ("class", "group", "split")  # A user's column with one of these names means the same as ours.
 MOST_MOVED = 5  # photos in each direction
 
 
@@ -46,7 +45,7 @@ def beside_ours(column: str) -> str:
 
 
 class Scorecard:
-    """`add` every photo first: the tables are worked out once."""
+    """Call `add` for every photo first, because each table is worked out only once."""
 
     def __init__(self, by: Sequence[str] = (), notes: Sequence[str] = ()) -> None:
         self.by = {column: beside_ours(column) for column in map(column_name, by)}
@@ -58,7 +57,8 @@ class Scorecard:
         self._baseline_rows: list[Row] = []
         self._counted: Counter[str] = Counter()
         self._spellings: dict[tuple[str, str], str] = {}
-        self._worst: list[tuple[float, int, Pictures]] = []
+        self._worst, self._gained, self._lost = map(Lowest[tuple[Row, Thumbnail]], (MOST_CARDS, MOST_MOVED, MOST_MOVED))
+        self._lacks: defaultdict[str, list[str]] = defaultdict(list)
 
     def add(self, truth: Truth, assessment: Assessment) -> None:
         photo = {"image": truth.name, "group": truth.group}
@@ -75,11 +75,20 @@ class Scorecard:
             for name in {ALL, truth.diagnosis or UNKNOWN}:
                 self.counts[name] = self.counts.get(name, 0) + assessment.counts
                 self._counted[name] += 1
-        if assessment.pictures:
-            heapq.heappush(self._worst, (-row["jaccard"], -len(self.rows), assessment.pictures))
-            if len(self._worst) > MOST_CARDS:
-                heapq.heappop(self._worst)
+        if picture := assessment.picture:
+            self._worst.add(row["jaccard"], (row, picture))
+            if change := row.get("jaccard_difference"):
+                (self._gained if change > 0 else self._lost).add(-abs(change), (row, picture))
+            if picture.lack not in ("", NOT_FOUND):
+                self._lacks[picture.lack].append(truth.name)
         self.rows.append(row)
+
+    def all_notes(self) -> list[str]:
+        lacks = (
+            f"{len(names)} scored without a picture, because the photo {lack}: {some(names, 10)}"
+            for lack, names in self._lacks.items()
+        )
+        return [*self.notes, *lacks]
 
     def has(self, column: str) -> bool:
         return any(row.get(column) is not None for row in self.rows)
@@ -91,24 +100,24 @@ class Scorecard:
         return split_by(self.rows, "class") if self.has("class") else {}
 
     @cached_property
-    def overall(self) -> Table:
+    def overall(self) -> ScoreTable:
         """All photos, then each class."""
-        return Table([line_of(ALL, self.rows), *table_of(self.by_class()).lines], len(self.rows))
+        return ScoreTable([line_of(ALL, self.rows), *table_of(self.by_class()).lines], len(self.rows))
 
     @cached_property
-    def breakdowns(self) -> dict[str, Table]:
+    def breakdowns(self) -> dict[str, ScoreTable]:
         """By the user's columns, then by ours."""
         sets = {name: split_by(self.rows, name) for name in (*self.by.values(), *filter(self.has, ["fold"]))}
         sets |= {column: split_into_bands(self.rows, column) for column in BANDS if self.has(column)}
         return {column: table_of(found) for column, found in sets.items()}
 
     @cached_property
-    def annotators(self) -> Table:
+    def annotators(self) -> ScoreTable:
         """The prediction against each annotator. Without a photo that two of them drew, it has no lines."""
         return table_of(split_by(self.annotator_rows, "annotator") if self.agreement_rows else {})
 
     @cached_property
-    def agreement(self) -> Table:
+    def agreement(self) -> ScoreTable:
         """The annotators against each other and, to set beside that, the prediction against them."""
         twice_drawn = {row["image"] for row in self.agreement_rows}
 
@@ -128,7 +137,7 @@ class Scorecard:
         return table_of(sets | split_by(pairs, "pair"))
 
     @cached_property
-    def baseline(self) -> Table:
+    def baseline(self) -> ScoreTable:
         """Both predictions and their paired difference, in every metric. Without a baseline, it has no lines."""
         if not self._baseline_rows:
             return table_of({})
@@ -174,8 +183,10 @@ class Scorecard:
                 curves[name] = Curve(label, Roc.from_counts(self.counts[name]))
         return curves
 
-    def worst(self) -> list[tuple[Row, Pictures]]:
-        return [(self.rows[-index], pictures) for _, index, pictures in sorted(self._worst, reverse=True)]
+    def pictured(self) -> list[tuple[Row, Thumbnail]]:
+        """The photos that gained and lost most against the baseline, then the worst."""
+        kept = (*self._gained.items(), *self._lost.items(), *self._worst.items())
+        return list({id(row): (row, picture) for row, picture in kept}.values())
 
     def summary(self) -> Row:
         """What `score --json` prints: plain means, and more only where more was asked for or given."""
@@ -195,11 +206,11 @@ class Scorecard:
             **self._further(self.breakdowns),
             "groups": self.groups(),
             "auc": {curve.label: curve.roc.auc for curve in self.curves().values()},
-            "notes": self.notes,
+            "notes": self.all_notes(),
         }
 
     def _further(self, columns: Collection[str]) -> Row:
-        def by_name(table: Table) -> Row:
+        def by_name(table: ScoreTable) -> Row:
             return {line.name: line.figures() for line in table.lines}
 
         further = {
@@ -215,7 +226,7 @@ class Scorecard:
         lines = []
         for line in self.overall.lines:
             lines.append(f"{line.name} ({line.photos}): mean and 95% interval")
-            lines += [f"  {figure:<21}{estimate.text(4)}" for figure, estimate in line.estimates.items()]
+            lines += [f"  {figure:<21}{line.text(figure)}" for figure in FIGURES if line.has(figure)]
         tables = {f"by {column}": table for column, table in self.breakdowns.items() if column not in BANDS}
         tables |= {"against each annotator; the scores above are against their majority": self.annotators}
         for title, table in (tables | {"agreement": self.agreement}).items():
@@ -224,7 +235,7 @@ class Scorecard:
                 width = max(19, *map(len, names)) + 2
                 lines.append(f"Jaccard {title}")
                 for name, line in zip(names, table.lines, strict=True):
-                    lines.append(f"  {name:<{width}}{line.estimates['jaccard'].text(4)}")
+                    lines.append(f"  {name:<{width}}{line.text('jaccard')}")
         if found := self.difference:
             estimate = self.overall.lines[0].estimates["jaccard_difference"]
             lines.append(f"Jaccard minus the baseline's: {estimate.text(4)}, p = {found['p']:.4f}")
@@ -232,5 +243,5 @@ class Scorecard:
             moved = found["gained_most"] + found["lost_most"]
             lines += [f"  {row['jaccard_difference']:+.4f}  {row['image']}" for row in moved]
         if self.groups() < len(self.rows):
-            lines.append(f"Intervals resample the {self.groups()} groups, not the {len(self.rows)} photos.")
+            lines.append(f"The intervals resample {self.groups()} groups (patients or lesions), not single photos.")
         return "\n".join(lines)

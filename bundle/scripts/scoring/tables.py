@@ -12,7 +12,8 @@ from .statistics import Estimate, bootstrap
 
 ALL = "all photos"
 UNKNOWN = "unknown"
-FIGURES = (*METRICS, "hd95", "baseline_jaccard", "jaccard_difference")
+DISTANCES = ("hd95", "hd95_mm")  # A photo has none if just one of its two masks is empty.
+FIGURES = (*METRICS, *DISTANCES, "baseline_jaccard", "jaccard_difference")
 # By column: the bands' edges, and their names.
 BANDS = {
     "lesion_share": ((0.02, 0.1, 0.3), ("under 2% of the photo", "2% to 10%", "10% to 30%", "over 30%")),
@@ -24,20 +25,28 @@ class Line(NamedTuple):
     name: str
     photos: int
     estimates: dict[str, Estimate]
+    counts: dict[str, int]  # for each distance, the photos that have it
 
     def figures(self) -> Row:
         figures: Row = {"count": self.photos}
         for name, estimate in self.estimates.items():
             figures |= estimate.columns(name)
-        return figures
+        return figures | {f"{name}_count": count for name, count in self.counts.items()}
+
+    def text(self, figure: str) -> str:
+        value = self.estimates[figure].text(4) if figure in self.estimates else "none"
+        return f"{value}, on {self.counts[figure]} of {self.photos} photos" if figure in self.counts else value
+
+    def has(self, figure: str) -> bool:
+        return figure in self.estimates or figure in self.counts
 
 
-class Table(NamedTuple):
+class ScoreTable(NamedTuple):
     lines: list[Line]
     covered: int  # photos, which may be fewer than were scored
 
     def has(self, figure: str) -> bool:
-        return any(figure in line.estimates for line in self.lines)
+        return any(line.has(figure) for line in self.lines)
 
 
 def line_of(name: str, rows: Sequence[Row]) -> Line:
@@ -47,14 +56,18 @@ def line_of(name: str, rows: Sequence[Row]) -> Line:
         found = bootstrap([[row[figure] for row in known] for figure in figures], [row["group"] for row in known])
         return dict(zip(figures, found, strict=True))
 
-    found = estimates([figure for figure in FIGURES if figure in rows[0] and figure != "hd95"], rows)
-    found |= estimates(["hd95"], [row for row in rows if row.get("hd95") is not None])
-    return Line(name, len(rows), {figure: found[figure] for figure in FIGURES if figure in found})
+    found = estimates([figure for figure in FIGURES if figure in rows[0] and figure not in DISTANCES], rows)
+    counts = {}
+    for distance in filter(rows[0].__contains__, DISTANCES):
+        known = [row for row in rows if row[distance] is not None]
+        found |= estimates([distance], known)
+        counts[distance] = len(known)
+    return Line(name, len(rows), {figure: found[figure] for figure in FIGURES if figure in found}, counts)
 
 
-def table_of(sets: Mapping[str, Sequence[Row]]) -> Table:
+def table_of(sets: Mapping[str, Sequence[Row]]) -> ScoreTable:
     covered = {row["image"] for rows in sets.values() for row in rows}
-    return Table([line_of(name, rows) for name, rows in sets.items() if rows], len(covered))
+    return ScoreTable([line_of(name, rows) for name, rows in sets.items() if rows], len(covered))
 
 
 def reading_order(name: str) -> tuple[bool, list[str | int]]:
