@@ -14,6 +14,7 @@ from .jpeg import read_jpeg
 from .limits import check_size
 from .pillow import header_of
 from .raster import Raster
+from .spacing import real_spacing
 
 # Adobe's marker, with which a JPEG says that it holds red, green and blue as they are.
 UNTRANSFORMED = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
@@ -49,6 +50,8 @@ def read_dicom(content: bytes, least: Size | None) -> Raster:
         from pydicom.pixels import apply_color_lut
 
         raster = replace(raster, values=apply_color_lut(raster.values, dataset))
+    elif bits := dataset.get("BitsStored"):
+        raster = replace(raster, white=2**bits - 1)
     if dataset.get("Modality") == "SEG":
         raster = replace(raster, no_photo="it is a DICOM Segmentation, not a photograph")
     elif dataset.get("PixelRepresentation") != 0:
@@ -56,8 +59,9 @@ def read_dicom(content: bytes, least: Size | None) -> Raster:
             raster, no_photo="its pixels are signed or fractional, as a scan's are; it is not a photograph"
         )
     white_is_zero = dataset.PhotometricInterpretation == "MONOCHROME1"
+    profile = dataset.get("ICCProfile") or raster.profile
     # The pixels are as DICOM lays them out, whatever EXIF came along inside a JPEG.
-    return replace(raster, orientation=1, white_is_zero=white_is_zero, spacing=spacing_of(dataset))
+    return replace(raster, orientation=1, white_is_zero=white_is_zero, spacing=spacing_of(dataset), profile=profile)
 
 
 def spacing_of(dataset: Any) -> tuple[float, float] | None:
@@ -65,7 +69,7 @@ def spacing_of(dataset: Any) -> tuple[float, float] | None:
         rows, columns = map(float, dataset.get("PixelSpacing"))
     except (TypeError, ValueError):  # absent, empty, or not two numbers
         return None
-    return (rows, columns) if min(rows, columns) > 0 and np.isfinite(rows * columns) else None
+    return real_spacing(rows, columns)
 
 
 def pixels_of(dataset: Any, least: Size | None) -> Raster:

@@ -15,4 +15,4 @@ def read_heif(content: bytes, least: Size | None) -> Raster:
     picture = pillow_heif.open_heif(content, convert_hdr_to_8bit=True)
     check_size(*picture.size)
     # libheif turns the picture as the container says. Its EXIF only repeats that.
-    return Raster(np.array(picture))
+    return Raster(np.array(picture), profile=picture.info.get("icc_profile"))

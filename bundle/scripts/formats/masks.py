@@ -5,7 +5,7 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from ..errors import DermsegError
@@ -13,10 +13,12 @@ from ..imaging.arrays import Mask, Pixels, Size, to_landscape
 from ..imaging.outline import Region
 from .limits import check_same_size
 from .mask_values import binarise, labelled_in, lesion_in, rim_of
-from .opening import naming, read_raster
-from .raster import upright
+from .opening import is_file, naming, path_or_content, read_raster
+from .photos import Source
+from .raster import Raster, upright
+from .tensors import Tensor, array_of
 
-__all__ = ["binarise", "holds_the_rim", "read_mask", "read_region", "shrink_mask"]
+__all__ = ["binarise", "given_region", "holds_the_rim", "read_mask", "read_region", "shrink_mask"]
 
 LEAST_HOLE = 0.002  # of the frame; a smaller one may be a slip of the brush in a lesion that fills the frame
 LEAST_BAY = 0.1  # of the frame; a smaller bay may be skin beside a lesion that all but fills the frame
@@ -31,7 +33,11 @@ def read_mask(
 
 
 def read_region(
-    path: Path, shape: Size | None = None, partner: str = "its photo", strict: bool = False, label: str | None = None
+    path: Path | bytes,
+    shape: Size | None = None,
+    partner: str = "its photo",
+    strict: bool = False,
+    label: str | None = None,
 ) -> Region:
     """With `shape`, a mask of another shape is an error.
 
@@ -47,6 +53,18 @@ def read_region(
         if strict and region.patch.size:
             check_plausible(region)
         return region
+
+
+def given_region(mask: Source | ArrayLike, shape: Size) -> Region:
+    """A caller's mask for a photo of this shape: a path, bytes, an open file, a Pillow image, an array or a tensor."""
+    if is_file(mask):
+        return read_region(path_or_content(mask), shape)
+    values = array_of(mask) if isinstance(mask, Tensor) else np.asarray(mask)
+    if values.shape == (*shape, 3) and isinstance(mask, Tensor):  # a mask file in colour, as MONAI loads it
+        return lesion_in(Raster(np.ascontiguousarray(values)))
+    if values.shape != shape:
+        raise DermsegError(f"the mask's shape is {values.shape}, but the photo's height and width are {shape}")
+    return Region.of(values if values.dtype == bool else binarise(np.ascontiguousarray(values)))
 
 
 def check_plausible(region: Region) -> None:

@@ -1,5 +1,7 @@
 """2D NIfTI photos and masks. Their first axis runs along a picture's width."""
 
+import gzip
+import io
 from pathlib import Path
 from typing import Any
 
@@ -7,14 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import DermsegError
+from ..imaging.arrays import Size
 from .limits import check_size
 from .raster import Raster
+from .spacing import real_spacing
+
+MM_PER_UNIT = {"meter": 1000, "micron": 0.001}  # An unknown unit is millimetres, as in ITK.
 
 
-def read_nifti(path: Path) -> Raster:
+def read_nifti(content: bytes, least: Size | None) -> Raster:
     import nibabel
 
-    volume: Any = nibabel.load(path, mmap=False)
+    stream: Any = io.BytesIO(content)
+    stream = gzip.open(stream) if content.startswith(b"\x1f\x8b") else stream  # noqa: SIM115
+    kind = nibabel.Nifti2Image if stream.read(8)[4:] == b"n+2\0" else nibabel.Nifti1Image
+    volume: Any = kind.from_stream(stream)
     channels = [length for length in volume.shape[2:] if length != 1]
     if len(volume.shape) < 2 or channels not in ([], [3], [4]):
         raise DermsegError(f"its shape is {volume.shape}, not that of a 2D grey or colour picture")
@@ -23,13 +32,13 @@ def read_nifti(path: Path) -> Raster:
     if values.dtype.names:
         values = np.stack([values[name] for name in values.dtype.names], -1)
     values = values.reshape(*volume.shape[:2], -1).swapaxes(0, 1)
-    return Raster(np.ascontiguousarray(values[..., 0] if values.shape[2] == 1 else values))
+    columns, rows = (float(str(length)) for length in volume.header.get_zooms()[:2])  # as written, not as float32
+    spacing = real_spacing(rows, columns, MM_PER_UNIT.get(volume.header.get_xyzt_units()[0], 1))
+    return Raster(np.ascontiguousarray(values[..., 0] if values.shape[2] == 1 else values), spacing=spacing)
 
 
 def encode_nifti(mask: NDArray[np.bool_], photo: Path) -> bytes:
     """Takes the photo's geometry and nothing else, since a header's text fields may name the patient."""
-    import gzip
-
     import nibabel
 
     source: Any = nibabel.load(photo)

@@ -1,10 +1,12 @@
 """Finds the reader for a photo or a mask. A new format is a module and a row in the table below."""
 
+import io
+import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple, TypeAlias, TypeGuard
 
 from PIL import Image
 
@@ -21,6 +23,8 @@ from .png import read_png, shape_without_exif
 from .raster import SIDEWAYS, Raster
 from .tiff import read_tiff
 
+File: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
+
 
 class Format(NamedTuple):
     name: str
@@ -33,6 +37,7 @@ class Format(NamedTuple):
         return bool(re.match(self.start, head, re.DOTALL))
 
 
+NIFTI_SUFFIXES = (".nii", ".nii.gz")
 # First, since the 128 bytes before its mark may be a TIFF's header. A bare dataset starts with group 2 or 8.
 DICOM = Format("DICOM", (".dcm", ".dicom", ".dic", ".ima"), rb".{128}DICM|[\x02\x08]\0[\0-\x18]\0", read_dicom)
 FORMATS = (
@@ -48,8 +53,8 @@ FORMATS = (
     Format("JPEG 2000", (".jp2", ".j2k", ".jpf", ".jpx"), rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51", pillow.read_jpeg2000),
     Format("Netpbm", (".ppm", ".pgm", ".pbm", ".pnm"), rb"P[1-6]\s", pillow.read_netpbm),
     Format("NumPy", (".npy",), rb"\x93NUMPY", read_npy),
+    Format("NIfTI", NIFTI_SUFFIXES, rb"\x1f\x8b|\x5c\x01\0\0|\0\0\x01\x5c|....n\+2\0", read_nifti),
 )
-NIFTI_SUFFIXES = (".nii", ".nii.gz")
 # Pictures that get an error by their names, so that none is passed over in silence.
 REFUSED = {
     **dict.fromkeys((".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".pef"), CAMERA_RAW),
@@ -58,7 +63,7 @@ REFUSED = {
     ),
 }
 # Phones give the name .dng to JPEGs too, so its content decides.
-SUFFIXES = (*(suffix for kind in FORMATS for suffix in kind.suffixes), *NIFTI_SUFFIXES, *REFUSED, ".dng")
+SUFFIXES = (*(suffix for kind in FORMATS for suffix in kind.suffixes), *REFUSED, ".dng")
 KNOWN = frozenset(SUFFIXES)
 HEAD = 132  # bytes
 # A PNG's colour type, and a BMP's bits a pixel.
@@ -119,31 +124,50 @@ def stem_of(name: str) -> str:
     return name[: -len(".nii.gz")] if name.lower().endswith(".nii.gz") else name
 
 
-def read_raster(path: Path, least: Size | None = None) -> Raster:
-    """A file's values as they are stored. With `least`, a format that can may leave out those beyond that size."""
-    with naming(path):
-        if is_nifti(path):
-            return read_nifti(path)
-        if refusal := REFUSED.get(path.suffix.lower()):
+def read_raster(file: Path | bytes, least: Size | None = None) -> Raster:
+    """A file's values as they are stored. With `least`, a reader may shrink the picture, but not below that size."""
+    with naming(file):
+        if isinstance(file, bytes):
+            return format_of(file[:HEAD]).read(file, least)
+        if refusal := REFUSED.get(file.suffix.lower()):
             raise DermsegError(refusal)
-        with path.open("rb", buffering=0) as file:
-            head = file.read(HEAD)
-            kind = next((kind for kind in FORMATS if kind.matches(head)), None)
-            if kind is None:
-                names = ", ".join(kind.name for kind in FORMATS)
-                raise DermsegError(f"not a {names} or NIfTI picture" if head else "the file is empty")
-            check_file_size(file.seek(0, 2))
-            file.seek(0)
-            return kind.read(file.readall(), least)
+        with file.open("rb", buffering=0) as stream:
+            kind = format_of(stream.read(HEAD))
+            check_file_size(stream.seek(0, 2))
+            stream.seek(0)
+            return kind.read(stream.readall(), least)
+
+
+def format_of(head: bytes) -> Format:
+    if kind := next((kind for kind in FORMATS if kind.matches(head)), None):
+        return kind
+    *names, last = (kind.name for kind in FORMATS)
+    raise DermsegError(f"not a {', '.join(names)} or {last} picture" if head else "the file is empty")
+
+
+def path_or_content(file: File) -> Path | bytes:
+    """An open file is read from where it stands to its end, and is left open."""
+    if isinstance(file, str | os.PathLike):
+        return Path(file)
+    if isinstance(file, io.TextIOBase):
+        raise DermsegError("the file is open as text; open it with the mode 'rb'")
+    content = bytes(file) if isinstance(file, bytes | bytearray | memoryview) else file.read()
+    if not content and isinstance(file, io.IOBase) and file.seekable() and file.tell():
+        raise DermsegError("the open file was already read to its end; call seek(0) on it first")
+    return content
+
+
+def is_file(source: object) -> TypeGuard[File]:
+    return isinstance(source, str | os.PathLike | bytes | bytearray | memoryview) or hasattr(source, "read")
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming(file: Path | bytes) -> Iterator[None]:
     """Any fault inside becomes an error that names the file."""
     try:
         yield
     except Exception as error:  # Decoders raise all kinds of errors on damaged files.
-        raise DermsegError(f"{path}: {explain(error)}") from None
+        raise DermsegError(f"{'the given bytes' if isinstance(file, bytes) else file}: {explain(error)}") from None
 
 
 def explain(error: Exception) -> str:

@@ -1,8 +1,7 @@
 """The one way from a photo to a network's input, in training and in prediction."""
 
 import math
-import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,11 +13,13 @@ from PIL import Image
 from ..errors import DermsegError
 from ..imaging.arrays import Pixels, Size, is_portrait, to_landscape
 from .limits import check_size
-from .opening import naming, read_raster
+from .opening import File, is_file, naming, path_or_content, read_raster
 from .pillow import from_pillow
+from .profiles import profile_to_apply, to_srgb
 from .raster import SIDEWAYS, Raster, sample_of, upright
+from .tensors import Tensor, array_of
 
-Source: TypeAlias = str | os.PathLike[str] | Image.Image | NDArray[Any]
+Source: TypeAlias = File | Image.Image | NDArray[Any] | Tensor
 
 DEPTHS = (8, 10, 12, 14, 16)  # bits that cameras use
 OVERSHOOT = 0.1  # Resampling takes fractional values a little past both ends of their range.
@@ -28,24 +29,34 @@ OVERSHOOT = 0.1  # Resampling takes fractional values a little past both ends of
 class Photo:
     pixels: Pixels  # RGB. In landscape at the size that was asked for, or else upright at full size
     shape: Size  # of the whole photo, as a viewer shows it
-    source: Source
+    source: Source  # to read it again: an open file is kept as its bytes, and a tensor as an array
     spacing: tuple[float, float] | None = None  # millimetres between rows and between columns, if the file says
     orientation: int = 1  # the EXIF orientation that was applied
+    profile: bytes | None = field(default=None, repr=False)  # the file's colour profile, unless that is sRGB
 
 
-def read_photo(source: Source, size: Size | None = None) -> Photo:
-    """Reads a path, a Pillow image or a uint8 array; with `size`, turned to landscape and stretched to it."""
-    if isinstance(source, np.ndarray):
-        return photo_of(source, from_array(source), size)
+def read_photo(source: Source, size: Size | None = None, convert: bool = True) -> Photo:
+    """Reads a path, bytes, an open file, a Pillow image, a uint8 array or a tensor.
+
+    With `size`, the photo is turned to landscape and stretched to that size. Without `convert`, the colours are not yet
+    sRGB. That saves time when only some pixels are needed: pass those and `Photo.profile` to `profiles.to_srgb`.
+    """
     if isinstance(source, Image.Image):
         check_size(*source.size)
-        return photo_of(source, from_pillow(source, size), size)
-    if not isinstance(source, str | os.PathLike):
-        raise TypeError(f"a photo is a path, a PIL image or a NumPy array, not {type(source).__name__}")
-    path = Path(source)
-    raster = read_raster(path, size)
-    with naming(path):
-        photo = photo_of(source, raster, size)
+        return photo_of(source, from_pillow(source, size), size, convert)
+    if not isinstance(source, np.ndarray) and not is_file(source):
+        if not isinstance(source, Tensor):
+            kinds = "a path, bytes, an open file, a PIL image, a NumPy array or a tensor"
+            raise TypeError(f"a photo is {kinds}, not {type(source).__name__}")
+        values = array_of(source)
+        check_size(values.shape[1], values.shape[0])
+        source = to_bytes(Raster(np.array(values, order="C")))
+    if isinstance(source, np.ndarray):
+        return photo_of(source, from_array(source), size)
+    file = path_or_content(source)
+    raster = read_raster(file, size)
+    with naming(file):
+        photo = photo_of(file, raster, size, convert)
         if photo.pixels[::16, ::16].max() <= 1 and photo.pixels.max() == 1:
             raise DermsegError("its values are only 0 and 1: a mask, or a photo from 0 to 1 saved as whole numbers")
         return photo
@@ -73,7 +84,7 @@ def from_array(array: NDArray[Any]) -> Raster:
     return Raster(np.asarray(array))
 
 
-def photo_of(source: Source, raster: Raster, size: Size | None) -> Photo:
+def photo_of(source: Source, raster: Raster, size: Size | None, convert: bool = True) -> Photo:
     if raster.no_photo:
         raise DermsegError(raster.no_photo)
     pixels = to_bytes(raster)
@@ -84,11 +95,13 @@ def photo_of(source: Source, raster: Raster, size: Size | None) -> Photo:
     pixels = upright(pixels, raster.orientation)
     if size:
         pixels = to_landscape(pixels, raster.shape)
+    profile = profile_to_apply(raster.profile, "L" if pixels.ndim == 2 else "RGB")
     if pixels.ndim == 2:
         pixels = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB), np.uint8)
     elif isinstance(source, np.ndarray) and np.may_share_memory(pixels, source):
         pixels = pixels.copy()  # The caller may go on to change the array.
-    return Photo(pixels, raster.shape, source, raster.spacing, raster.orientation)
+    pixels = to_srgb(pixels, profile) if convert else pixels
+    return Photo(pixels, raster.shape, source, raster.spacing, raster.orientation, profile)
 
 
 def to_bytes(raster: Raster) -> Pixels:
@@ -97,7 +110,7 @@ def to_bytes(raster: Raster) -> Pixels:
     if raster.palette is not None:
         return np.asarray(on_white(raster.palette[None, :, :3], raster.palette[None, :, 3])[0][values])
     if raster.channels in (1, 3):
-        colours = in_8_bits(values)
+        colours = in_8_bits(values, raster.white)
         return ~colours if raster.white_is_zero else colours
     if raster.channels == 4 and values.dtype == np.uint8:  # A tenth of NumPy's time.
         return on_white(cv2.cvtColor(values, cv2.COLOR_RGBA2RGB), cv2.extractChannel(values, 3))
@@ -114,8 +127,8 @@ def on_white(colours: NDArray[Any], alpha: NDArray[Any]) -> Pixels:
     return np.invert(ink, out=ink).view(np.uint8)
 
 
-def in_8_bits(values: NDArray[Any]) -> Pixels:
-    """Files seldom say how much of a deep sample they use, and often say it wrongly, so the values decide."""
+def in_8_bits(values: NDArray[Any], declared: int | None = None) -> Pixels:
+    """`declared` is the value of white, if the file says. Most files do not, and then the values decide."""
     if values.dtype == np.uint8:
         return values
     is_fractional = values.dtype.kind == "f"
@@ -125,6 +138,8 @@ def in_8_bits(values: NDArray[Any]) -> Pixels:
     low, high = np.quantile(sample_of(values).astype(np.float64), (0.001, 0.999))
     slack = OVERSHOOT if is_fractional else 0
     white = next((2**bits - 1 for bits in DEPTHS if high <= (2**bits - 1) * (1 + slack)), None)
+    if declared and declared / 16 < high <= declared:  # Otherwise the file is wrong: no photo is that dark.
+        white = declared
     if is_fractional and high < 16:  # As 8 bits it would be all but black.
         white = 1 if high <= 2 else None
     if white is None or low < -slack * white:

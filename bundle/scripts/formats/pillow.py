@@ -13,6 +13,7 @@ from PIL import ExifTags, Image, ImageFile
 from ..errors import DermsegError
 from ..imaging.arrays import Size
 from .limits import check_size
+from .profiles import profile_to_apply, transform_for
 from .raster import Raster, largest_step, power_of_two
 
 PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B")
@@ -46,11 +47,13 @@ def from_pillow(image: Image.Image, least: Size | None = None) -> Raster:
     block = image.info.get("exif")
     if not block and (text := image.info.get("Raw profile type exif")):  # as ImageMagick writes it
         block = bytes.fromhex("".join(text.split("\n")[3:]))
-    orientation = exif_orientation(block)
+    orientation, profile = exif_orientation(block), image.info.get("icc_profile")
+    if image.mode == "CMYK" and profile_to_apply(profile, "CMYK"):
+        image, profile = transform_for(profile).apply(image), None
     if image.mode == "P":
         indices = image.crop((0, 0, 256, 1))
         indices.frombytes(bytes(range(256)))
-        return Raster(np.asarray(image), orientation, np.asarray(indices.convert("RGBA"))[0])
+        return Raster(np.asarray(image), orientation, np.asarray(indices.convert("RGBA"))[0], profile=profile)
     if image.mode not in ("LA", "RGBA", "I;16") and image.has_transparency_data:
         image = image.convert("RGBA")
     elif image.mode not in PLAIN_MODES:
@@ -59,8 +62,8 @@ def from_pillow(image: Image.Image, least: Size | None = None) -> Raster:
     # Shrinking here spares a copy at full size.
     step = largest_step(full, least) // 2 if image.mode in ("L", "RGB") else 1
     if step > 1:
-        return Raster(np.asarray(image.reduce(step)), orientation, step=step, full=full)
-    return Raster(np.asarray(image), orientation)
+        return Raster(np.asarray(image.reduce(step)), orientation, profile=profile, step=step, full=full)
+    return Raster(np.asarray(image), orientation, profile=profile)
 
 
 def deep_values(content: bytes) -> NDArray[Any]:
@@ -106,11 +109,16 @@ def read_avif(content: bytes, least: Size | None) -> Raster:
 
 
 def read_netpbm(content: bytes, least: Size | None) -> Raster:
-    header_of(content, "Ppm")
-    return Raster(deep_values(content))
+    layout = header_of(content, "Ppm").tile[0].args  # It ends with the header's largest value, if that is unusual.
+    white = layout[-1] if isinstance(layout, tuple) and layout[-1] > 255 else None
+    return Raster(deep_values(content), white=white)
 
 
 def read_jpeg2000(content: bytes, least: Size | None) -> Raster:
     image = header_of(content, "Jpeg2K")
     bits = content[content.index(b"\xff\x4f\xff\x51") + 42] % 128 + 1  # of the first component, in the SIZ segment
-    return Raster(deep_values(content)) if bits > 8 else from_pillow(image, least)
+    return (
+        Raster(deep_values(content), white=2**bits - 1 if bits < 16 else None)
+        if bits > 8
+        else from_pillow(image, least)
+    )

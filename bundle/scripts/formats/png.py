@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 from typing import BinaryIO, TypeAlias
@@ -26,6 +27,7 @@ PIXEL_FORMATS = {1: "mono", 3: "rgb", 4: "rgba"}
 STRIP = 2**19  # bytes, which stay in the processor's cache
 ZLIB_HEADER, ADLER_MODULUS, LONGEST_BLOCK = b"\x78\x01", 65521, 65535
 ENDS, RAW_EXIF = 2**16, b"Raw profile type exif"  # the most bytes that EXIF has, and ImageMagick's name for it
+LARGEST_PROFILE = 2**22  # bytes
 UP = 2  # the filter that stores a row as its difference from the one above
 
 
@@ -64,16 +66,20 @@ def shape_without_exif(file: BinaryIO) -> Size | None:
 def read_png(content: bytes, least: Size | None) -> Raster:
     width, height, bits, colour_type, _, _, interlaced = struct.unpack_from(">IIBBBBB", content, 16)
     check_size(width, height)
-    stream, exif, unusual = [], None, bits != 8 or interlaced or colour_type not in CHANNELS
+    stream, exif, profile = [], None, None
+    unusual = bits != 8 or interlaced or colour_type not in CHANNELS
     for kind, body in chunks(content):
         if kind == b"IDAT":
             stream.append(body)
         elif kind == b"eXIf":
             exif = bytes(body)
+        elif kind == b"iCCP":
+            with suppress(isal_zlib.error):  # Viewers ignore a damaged profile.
+                profile = isal_zlib.decompressobj().decompress(bytes(body).partition(b"\0")[2][1:], LARGEST_PROFILE)
         elif kind in (b"tRNS", b"CgBI") or bytes(body[:21]) == RAW_EXIF:
             unusual = True
     if bits == 16:
-        return Raster(deep_values(content), exif_orientation(exif))
+        return Raster(deep_values(content), exif_orientation(exif), profile=profile)
     if unusual:
         return from_pillow(header_of(content, "Png"), least)
     channels = CHANNELS[colour_type]
@@ -83,7 +89,8 @@ def read_png(content: bytes, least: Size | None) -> Raster:
     for top, strip in strips(Inflater(stream), height, width, channels, step):
         small = halved(strip, step)
         pixels[top // step :][: len(small)] = np.atleast_3d(small)
-    return Raster(pixels[..., 0] if channels == 1 else pixels, exif_orientation(exif), step=step, full=(height, width))
+    values = pixels[..., 0] if channels == 1 else pixels
+    return Raster(values, exif_orientation(exif), profile=profile, step=step, full=(height, width))
 
 
 class Inflater:

@@ -20,6 +20,8 @@ class Raster:
     palette: Pixels | None = None  # (256, 4) RGBA, where the values are indices
     white_is_zero: bool = False
     spacing: tuple[float, float] | None = None  # millimetres between rows and between columns
+    profile: bytes | None = None  # ICC
+    white: int | None = None  # the value of white in a deep file, if the file says
     step: int = 1  # A reader that may leave pixels out gives one value for this many, each way,
     full: Size | None = None  # and the size with all of them.
     no_photo: str = ""  # why it can only be a mask

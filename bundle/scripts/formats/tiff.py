@@ -23,25 +23,33 @@ def read_tiff(content: bytes, least: Size | None) -> Raster:
 
     with tifffile.TiffFile(io.BytesIO(content)) as file:
         page = file.pages.first
-        if page.is_dng:  # Its first picture is a thumbnail.
-            raise DermsegError(CAMERA_RAW)
-        check_size(page.imagewidth, page.imagelength)
-        orientation = int(page.tags.valueof("Orientation", 1))
-        white_is_zero = "PhotometricInterpretation" in page.tags and page.photometric == WHITE_IS_ZERO
-        if (file.is_imagej or file.is_ome) and file.series[0].axes == "CYX" and file.series[0].shape[0] == 3:
-            return Raster(np.stack([values_of(channel) for channel in file.series[0]], -1), orientation)
-        is_rgb_bytes = page.photometric == RGB and page.dtype == np.uint8 and page.samplesperpixel == 3
-        if is_rgb_bytes and page.axes == "YXS" and page.is_final:
-            return Raster(np.ndarray(page.shape, np.uint8, content, page.dataoffsets[0]), orientation)  # as it lies
-        is_plain = page.samplesperpixel == 1 or page.photometric not in (WHITE_IS_ZERO, GREY)
-        if page.photometric == PALETTE or (is_plain and np.max(page.bitspersample) <= 8 and page.sampleformat == 1):
-            raster = read_with_pillow(content, orientation, least)
-            return replace(raster, values=~raster.values, white_is_zero=True) if white_is_zero else raster
-        if page.photometric not in (WHITE_IS_ZERO, GREY, RGB):
-            return read_with_pillow(content, orientation, least)
-        if page.compression not in tifffile.TIFF.DECOMPRESSORS and page.planarconfig == 1 and orientation == 1:
-            return Raster(deep_values(content), white_is_zero=white_is_zero)  # OpenCV has LZW; it garbles planes.
-        return Raster(values_of(page), orientation, white_is_zero=white_is_zero)
+        white = 2**page.bitspersample - 1 if page.bitspersample in (10, 12, 14) else None
+        return replace(first_picture(file, content, least), profile=page.iccprofile, white=white)
+
+
+def first_picture(file: Any, content: bytes, least: Size | None) -> Raster:
+    import tifffile
+
+    page = file.pages.first
+    if page.is_dng:  # Its first picture is a thumbnail.
+        raise DermsegError(CAMERA_RAW)
+    check_size(page.imagewidth, page.imagelength)
+    orientation = int(page.tags.valueof("Orientation", 1))
+    white_is_zero = "PhotometricInterpretation" in page.tags and page.photometric == WHITE_IS_ZERO
+    if (file.is_imagej or file.is_ome) and file.series[0].axes == "CYX" and file.series[0].shape[0] == 3:
+        return Raster(np.stack([values_of(channel) for channel in file.series[0]], -1), orientation)
+    is_rgb_bytes = page.photometric == RGB and page.dtype == np.uint8 and page.samplesperpixel == 3
+    if is_rgb_bytes and page.axes == "YXS" and page.is_final:
+        return Raster(np.ndarray(page.shape, np.uint8, content, page.dataoffsets[0]), orientation)  # as it lies
+    is_plain = page.samplesperpixel == 1 or page.photometric not in (WHITE_IS_ZERO, GREY)
+    if page.photometric == PALETTE or (is_plain and np.max(page.bitspersample) <= 8 and page.sampleformat == 1):
+        raster = read_with_pillow(content, orientation, least)
+        return replace(raster, values=~raster.values, white_is_zero=True) if white_is_zero else raster
+    if page.photometric not in (WHITE_IS_ZERO, GREY, RGB):
+        return read_with_pillow(content, orientation, least)
+    if page.compression not in tifffile.TIFF.DECOMPRESSORS and page.planarconfig == 1 and orientation == 1:
+        return Raster(deep_values(content), white_is_zero=white_is_zero)  # OpenCV has LZW; it garbles planes.
+    return Raster(values_of(page), orientation, white_is_zero=white_is_zero)
 
 
 def read_with_pillow(content: bytes, orientation: int, least: Size | None) -> Raster:
