@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from ...imaging.arrays import Size
-from ...imaging.polygons import Rings, bridged, simplified, widened
+from ...imaging.polygons import Rings, bridged, outside_of_centres, simplified
 from .figures import CORNER
 
 LABEL = "lesion"
@@ -42,7 +42,7 @@ def is_sealed(entry: Mapping[str, Any], outlines: Any) -> bool:
 
 def from_corner(contours: Rings) -> Rings:
     """For programs that fill the pixels whose centres are inside."""
-    return [(widened(contour) + CORNER).round(2) for contour in contours]
+    return [(outside_of_centres(contour) + CORNER).round(2) for contour in contours]
 
 
 def through_pixels(contours: Rings) -> list[list[float]]:
