@@ -1,24 +1,75 @@
-"""Finds a ruler in a photo's pixels."""
+"""Finds a ruler in a photo's pixels.
+
+`patches` proposes places, `strips` lays a line through each, `combs` follows its ticks, and `marks` judges them.
+"""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from itertools import islice
+
+import cv2
+import numpy as np
 
 from ..arrays import Pixels
-from .combs import find_ticks
+from ..scales import Point
+from .combs import Comb, follow
+from .marks import is_ruler
+from .patches import TILE, periodic_patches
+from .strips import Strip
 
-Point: TypeAlias = tuple[float, float]  # x, y
+MOST_SEARCHED = 4_000_000  # pixels; a larger picture is searched from its first halving that fits
+FINEST = 2.45  # pixels between ticks
+PARTS = (2, 5, 10)  # fine ticks from one long tick to the next
+MOST_VARIATION = 0.2  # of the spacing along a ruler
+TRIES = 5  # patches followed at each size
 
 
 @dataclass(frozen=True)
 class Ruler:
+    """A ruler, in pixels: the distance between its finest ticks, and the (x, y) of each tick that was seen."""
+
     tick_px: float
     ticks: tuple[Point, ...]
 
     @property
     def ends(self) -> tuple[Point, Point]:
+        """The first tick and the last."""
         return self.ticks[0], self.ticks[-1]
 
 
-def ruler_in(pixels: Pixels, near: Point | None = None) -> Ruler | None:
-    comb = find_ticks(pixels)
-    return Ruler(comb["tick_px"], tuple((x, y) for x, y in comb["ticks"].tolist())) if comb else None
+def combs_in(grey: Pixels) -> list[Comb]:
+    """All the regular rows of ticks that were found, at any size."""
+    levels = [grey]
+    while min(levels[-1].shape) >= 3 * TILE:
+        levels.append(np.asarray(cv2.pyrDown(levels[-1])))
+    combs: list[Comb] = []
+
+    def is_new(strip: Strip) -> bool:
+        return strip.spacing >= FINEST and not any(comb.covers(strip) for comb in combs)
+
+    for halvings, level in enumerate(levels):
+        if level.size <= MOST_SEARCHED and min(level.shape) >= TILE:
+            patches = islice(periodic_patches(level, 3.4 if halvings else FINEST), 40)
+            strips = (Strip.square(levels, centre * 2**halvings, tick * 2**halvings) for centre, tick in patches)
+            for strip in islice(filter(is_new, strips), TRIES):
+                combs += follow(strip)
+    # Long ticks can outshine the fine ones between them.
+    for comb in [comb for comb in combs if comb.is_regular]:
+        for strip in filter(is_new, (comb.recentred(1 / parts) for parts in PARTS)):
+            combs += follow(strip, sway=4)
+    return [comb for comb in combs if comb.is_regular]
+
+
+def ruler_in(grey: Pixels, near: Point | None = None) -> Ruler | None:
+    """The ruler in a grey picture, or None if there is none or any doubt. `near` chooses the part that is measured."""
+    combs = combs_in(grey)
+    rulers = [comb for comb in combs if is_ruler(comb)]
+    if not rulers:
+        return None
+    best = max(rulers, key=lambda comb: len(comb.numbers) + (comb.sign > 0) * 2)
+    # Any other ruler must agree, or be every second, fifth or tenth tick of this one.
+    ratios = np.array([comb.spacing / best.spacing for comb in rulers])
+    is_disputed = (np.abs(ratios[:, None] / (1, *PARTS) - 1).min(1) > 0.1).any()
+    if is_disputed or best.variation > MOST_VARIATION or any(comb.divides(best) for comb in combs):
+        return None
+    spacing = best.spacing if near is None else best.spacing_near(np.array(near))
+    return Ruler(spacing, tuple((x, y) for x, y in best.points.tolist()))

@@ -1,142 +1,170 @@
-# mypy: ignore-errors
-"""Find a ruler in a photo and give the pixels between neighbouring ticks, or abstain.
+"""Follows a row of evenly spaced ticks, a comb, one tick at a time."""
 
-Windowed FFTs propose periodic patches; each is straightened and its ticks are followed
-one by one. A comb counts as a ruler only if every fifth tick is longer than the others,
-which rules out cloth, hair, JPEG blocks, harmonics, every-5th-tick combs and inches.
-"""
+from bisect import bisect
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import median
+from typing import Any
 
-import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-TILE = 32  # side of an FFT window
-STEP = 8  # samples per tick in a straightened strip
-MIN_TICKS = 12
-MIN_DEPTH = 20  # grey levels between a tick and its ground
+from .strips import ROWS, STEP, Strip
 
-
-def periodic_patches(grey, keep=8):
-    """Yield (centre, vector from one tick to the next) for the most periodic windows."""
-    grey = np.pad(grey, TILE // 4, "edge")  # rulers are often cut by the frame
-    tiles = np.lib.stride_tricks.sliding_window_view(grey, (TILE, TILE))[:: TILE // 2, :: TILE // 2]
-    columns, tiles = tiles.shape[1], tiles.reshape(-1, TILE, TILE)
-    window = np.outer(*[np.hanning(TILE + 2)[1:-1]] * 2).astype(np.float32)
-    power = np.abs(np.fft.rfft2((tiles - tiles.mean((1, 2), keepdims=True)) * window)) ** 2
-    ky, kx = np.mgrid[-10:11, 0:11].reshape(2, -1)
-    band = (np.hypot(kx, ky) >= 3.6) & (np.hypot(kx, ky) <= 9.5)
-    ky, kx = ky[band], kx[band]
-    # An edge or a hair makes a ridge through the origin; ticks make a peak on that line.
-    floor = power[:, ky, kx].mean(1, keepdims=True) + 200
-    for shift in (-2, 2):
-        factor = 1 + shift / np.hypot(kx, ky)
-        floor = floor + power[:, np.rint(ky * factor).astype(int), np.rint(kx * factor).astype(int)]
-    score = power[:, ky, kx] / floor
-    for i in np.argsort(-score.max(1))[:keep]:
-        j = score[i].argmax()
-        if score[i, j] > 4:
-            ys, xs = np.mgrid[ky[j] - 1 : ky[j] + 2, kx[j] - 1 : kx[j] + 2]
-            weight = power[i, np.where(xs < 0, -ys, ys), np.abs(xs)]
-            k = np.array([(xs * weight).sum(), (ys * weight).sum()]) / weight.sum()
-            yield (np.array([i % columns, i // columns]) + 0.5) * TILE / 2, k * TILE / (k @ k)
+FEWEST_TICKS = 6
+LONGEST = 110  # ticks followed each way
 
 
-def straighten(grey, centre, tick, along, across):
-    """Sample `along` ticks each way along the ruler and `across` ticks each way across it."""
-    axes = np.array([[tick[0], -tick[1]], [tick[1], tick[0]]]) / STEP
-    matrix = np.c_[axes, centre - axes @ (along * STEP, across * STEP)]
-    size = (2 * along * STEP + 1, 2 * across * STEP + 1)
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(grey, matrix, size, flags=flags, borderValue=float("nan"))
+@dataclass(frozen=True)
+class Comb:
+    strip: Strip
+    sign: int  # 1 for dark ticks, -1 for light ones
+    numbers: NDArray[Any]  # of the ticks, from 0; a hidden tick's number is left out
+    places: NDArray[Any]  # of the ticks, along the strip from its centre
+    contrast: float  # the share of the light that a tick takes away
+
+    @cached_property
+    def points(self) -> NDArray[Any]:
+        return np.asarray(self.strip.centre + self.places[:, None] * self.strip.along)
+
+    @cached_property
+    def curve(self) -> NDArray[Any]:
+        """The place of every tick, hidden ones too, on a smooth curve, since a ruler may be slanted or bent."""
+        degree = min(3, 1 + len(self.numbers) // 10)
+        powers = np.vander(np.linspace(-1, 1, self.numbers[-1] + 1), degree + 1)
+        return np.asarray(powers @ np.linalg.lstsq(powers[self.numbers], self.places, rcond=None)[0])
+
+    @cached_property
+    def misses(self) -> NDArray[Any]:
+        return np.asarray(np.abs(self.places - self.curve[self.numbers]))
+
+    @cached_property
+    def share(self) -> float:
+        """Of the ticks between its ends that were seen."""
+        return float(len(self.numbers) / (self.numbers[-1] + 1))
+
+    @cached_property
+    def is_regular(self) -> bool:
+        count = len(self.numbers)
+        return bool(count >= 7 and self.share >= 0.6 and self.misses.mean() < min(0.012 * count**0.5, 0.055))
+
+    @cached_property
+    def pitch(self) -> float:
+        """The mean distance between ticks, in the strip's units."""
+        return float((self.curve[-1] - self.curve[0]) / self.numbers[-1])
+
+    @cached_property
+    def spacing(self) -> float:
+        return self.pitch * self.strip.spacing
+
+    def spacing_near(self, point: NDArray[Any]) -> float:
+        """The mean over the ten spacings that are nearest to a point."""
+        nearest = self.numbers[np.hypot(*(self.points - point).T).argmin()]
+        count = min(10, self.numbers[-1])
+        first = np.clip(nearest - count // 2, 0, self.numbers[-1] - count)
+        return float((self.curve[first + count] - self.curve[first]) / count * self.strip.spacing)
+
+    @cached_property
+    def variation(self) -> float:
+        """The widest spacing over the narrowest, less 1, each as a mean of five."""
+        spans = self.curve[5:] - self.curve[:-5]
+        return float(spans.max() / spans.min() - 1)
+
+    def recentred(self, unit: float = 1) -> Strip:
+        """A strip from this comb's middle, with `unit` times its spacing."""
+        old, pitch = self.strip, self.pitch * unit
+        centre = old.centre + old.along * self.places[len(self.places) // 2]
+        return replace(old, centre=centre, along=old.along * pitch, across=old.across * pitch)
+
+    def distance_to(self, point: NDArray[Any]) -> float:
+        return float(np.hypot(*(self.points - point).T).min())
+
+    def covers(self, strip: Strip) -> bool:
+        """Whether following a strip would only give this comb again."""
+        is_alike = abs(strip.spacing / self.spacing - 1) < 0.15
+        return is_alike and self.is_regular and self.distance_to(strip.centre) < 5 * self.spacing
+
+    def divides(self, other: "Comb") -> bool:
+        """Whether this comb has finer ticks between those of another."""
+        parts = other.spacing / self.spacing
+        is_finer = parts > 1.5 and abs(parts / round(parts) - 1) < 0.04 and self.sign == other.sign
+        is_clear = len(self.numbers) > len(other.numbers) and self.contrast > 0.2 * other.contrast
+        return is_finer and is_clear and self.distance_to(other.recentred().centre) < 3 * other.spacing
 
 
-def align(grey, centre, tick, along):
-    """Move and turn the line until it runs through as many ticks as it can."""
-    strip = straighten(grey, centre, tick, along, 7)
-    detail = np.nan_to_num(strip - cv2.GaussianBlur(strip, (2 * STEP + 1, 1), STEP / 2))
-    phase = np.arange(strip.shape[1], dtype=np.float32) * (2 * np.pi / STEP)
-    box = (4 * STEP, 3)
-    wave = sum(cv2.blur(detail * f(phase), box) ** 2 for f in (np.cos, np.sin))
-    purity = (2 * wave / (cv2.blur(detail**2, box) + 2))[:, ::STEP]
-    gain = np.pad(np.maximum(purity - 0.3, 0) * wave[:, ::STEP] ** 0.25, ((1, 1), (0, 0)))
-    gain = cv2.blur(gain, (1, 5))
-    slope, offset = np.meshgrid(np.linspace(-0.2, 0.2, 81), np.arange(-2 * STEP, 2 * STEP + 1))
-    x = np.arange(-along, along + 1)
-    rows = np.rint(7 * STEP + 1 + offset[..., None] + slope[..., None] * x * STEP).astype(int)
-    best = gain[rows.clip(0, len(gain) - 1), x + along].sum(-1).argmax()
-    normal = np.array([-tick[1], tick[0]])
-    return centre + normal * offset.flat[best] / STEP, tick + normal * slope.flat[best]
+def ridges_of(values: NDArray[Any], sign: int) -> NDArray[Any]:
+    """How much darker (or, for -1, lighter) each sample is than those half a tick to both sides, from 0 to 1."""
+    half = STEP // 2
+    left, middle, right = values[..., :-STEP], values[..., half:-half], values[..., STEP:]
+    light, dark = (np.minimum(left, right), middle) if sign > 0 else (middle, np.maximum(left, right))
+    ridges = np.zeros_like(values)
+    ridges[..., half:-half] = (light - dark) / (light + 10)
+    return ridges
 
 
-def follow(profile):
-    """Return (tick numbers, positions, depth) of the longest even run of peaks."""
-    a, b, c = profile[:-2], profile[1:-1], profile[2:]
-    at = np.flatnonzero((b > a) & (b >= c) & (b > 1.5))
-    height, where = b[at], at + 1 + 0.5 * (a - c)[at] / (a - 2 * b + c)[at]
-    best = [], [], 0
-    for seed in np.argsort(np.abs(where - len(profile) / 2))[:4]:
-        found, pitch = {0: seed}, STEP
-        for way in (1, -1):
-            last, n = 0, way
-            while abs(n - last) <= 4:
-                depth = np.median(height[list(found.values())])
-                miss = np.abs(where - where[found[last]] - (n - last) * pitch)
-                i = miss.argmin()
-                if miss[i] < 0.2 * STEP and 0.35 * depth < height[i] < 3 * depth:
-                    found[n], last = i, n
-                    low, high = min(found), max(found)
-                    if high - low > 2:
-                        pitch = (where[found[high]] - where[found[low]]) / (high - low)
-                n += way
-        if len(found) > len(best[0]):
-            numbers = np.array(sorted(found))
-            best = numbers, where[[found[n] for n in numbers]], depth
-    return best
+def run_from(seed: int, places: list[float], heights: list[float]) -> dict[int, int]:
+    """The peaks that continue an even row through `seed`, by tick number."""
+    found, pitch = {0: seed}, 1.0
+    for way in (1, -1):
+        chain = sorted(found, reverse=way < 0)
+        number = way
+        # The longer the row is already, the surer its pitch, and the wider the gap that it may cross.
+        while abs(number - chain[-1]) <= 3 + min(len(chain) // 2, 22):
+            expected = places[found[chain[-1]]] + (number - chain[-1]) * pitch
+            peak = bisect(places, expected - 0.2)
+            if peak == len(places):
+                break
+            if places[peak] < expected + 0.2:
+                usual = median(heights[found[n]] for n in chain[-9:])
+                if 0.35 * usual < heights[peak] < 3 * usual:
+                    found[number] = peak
+                    chain.append(number)
+                    if len(chain) > 2:
+                        back = chain[-min(len(chain), 14)]
+                        pitch = (places[peak] - places[found[back]]) / (number - back)
+            number += way
+    return found
 
 
-def fifths(ridges, numbers, where, depth):
-    """How clearly some row of the strip crosses every fifth tick and no other (0 to 1)."""
-    skew = np.linspace(-0.1, 0.1, 11)[:, None, None] * (where - where.mean())
-    rows = np.rint(np.arange(len(ridges))[:, None] + skew).astype(int).clip(0, len(ridges) - 1)
-    ink = (cv2.dilate(ridges, np.ones((1, 3)))[rows, np.rint(where).astype(int)] / depth).clip(0, 1)
-    longs = [long for k in range(5) if (long := numbers % 5 == k).sum() >= 2]
-    gaps = [np.quantile(ink[..., m], 0.25, 2) - np.quantile(ink[..., ~m], 0.9, 2) for m in longs]
-    return float(max(cv2.blur(gap, (3, 1)).max() for gap in gaps))
+def unbroken(numbers: NDArray[Any]) -> NDArray[Any]:
+    """Which ticks are among three in a row. Others may be specks or hairs that happen to lie in step."""
+    starts = np.flatnonzero(numbers[2:] - numbers[:-2] == 2)
+    return np.unique(starts[:, None] + np.arange(3))
 
 
-def measure(grey, centre, tick):
-    """Yield the comb of dark ticks, and that of light ticks, near a periodic patch."""
-    along = int(min(105, max(grey.shape) / np.hypot(*tick)))
-    centre, tick = align(grey, centre, tick, along)
-    strip = cv2.GaussianBlur(straighten(grey, centre, tick, along, 5), (5, 3), 0.8)
-    left, right = np.roll(strip, STEP // 2, 1), np.roll(strip, -STEP // 2, 1)
-    for ridges in (np.minimum(left, right) - strip, strip - np.maximum(left, right)):
-        ridges = np.nan_to_num(ridges)
-        numbers, where, depth = follow(ridges[5 * STEP - 1 : 5 * STEP + 2].mean(0))
-        if len(numbers) < MIN_TICKS or len(numbers) < 0.75 * np.ptp(numbers):
-            continue
-        jitter = np.std(where - np.polyval(np.polyfit(numbers, where, 2), numbers)) / STEP
-        if depth >= MIN_DEPTH and jitter < 0.012 * len(numbers) ** 0.5:
-            ends = np.polyval(np.polyfit(numbers, where, 1), numbers[[0, -1]]) / STEP - along
-            yield {
-                "tick_px": float(np.ptp(ends) * np.hypot(*tick) / np.ptp(numbers)),
-                "ends": centre + ends[:, None] * tick,
-                "ticks": centre + (where[:, None] / STEP - along) * tick,
-                "intervals": int(np.ptp(numbers)),
-                "fifths": fifths(ridges, numbers, where, depth),
-            }
+def comb_on(strip: Strip, length: int, sign: int) -> Comb | None:
+    """The longest even row of ticks that passes near the strip's centre."""
+    ridges = ridges_of(strip.sample(length, 1)[ROWS - 1 : ROWS + 2].mean(0), sign)
+    before, here, after = ridges[:-2], ridges[1:-1], ridges[2:]
+    at = np.flatnonzero((here > before) & (here >= after) & (here > 0.004))
+    heights = here[at]
+    places = (at + 1 + 0.5 * (before - after)[at] / (before - 2 * here + after)[at]) / STEP - length
+    best: dict[int, int] = {}
+    for seed in np.argsort(np.abs(places))[:4].tolist():
+        if seed not in best.values():
+            best = max(best, run_from(seed, places.tolist(), heights.tolist()), key=len)
+    numbers = np.array(sorted(best), int)
+    peaks = np.array([best[number] for number in numbers], int)
+    keep = unbroken(numbers)
+    for _ in range(3):
+        if len(keep) < FEWEST_TICKS:
+            return None
+        numbers, peaks = numbers[keep] - numbers[keep[0]], peaks[keep]
+        comb = Comb(strip, sign, numbers, places[peaks], median(heights[peaks].tolist()))
+        even = np.flatnonzero(comb.misses < max(0.1, 4 * median(comb.misses.tolist())))
+        keep = even[unbroken(numbers[even])]
+        if len(keep) == len(numbers):
+            break
+    return comb
 
 
-def find_ticks(rgb, min_fifths=0.3):
-    """Return the longest comb that looks like a metric ruler, or None to abstain."""
-    levels = [cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).astype(np.float32)]
-    while min(levels[-1].shape) >= 4 * TILE:
-        levels.append(cv2.pyrDown(levels[-1]))
-    combs = []
-    for n, level in enumerate(levels):
-        if max(level.shape) <= 2200 and min(level.shape) >= TILE:
-            for centre, tick in periodic_patches(level):
-                combs += measure(levels[0], centre * 2**n, tick * 2**n)
-    rulers = [comb for comb in combs if comb["fifths"] >= min_fifths]
-    best = max(rulers, key=lambda comb: comb["intervals"], default=None)
-    agree = all(abs(comb["tick_px"] / best["tick_px"] - 1) < 0.1 for comb in rulers)
-    return best if agree else None
+def follow(strip: Strip, sway: int = 2) -> list[Comb]:
+    """The combs of dark and of light ticks near a strip's centre. Most strips fail the first, short look."""
+    short = strip.aligned(8, sway)
+    looks = (comb_on(short, 8, sign) for sign in (1, -1) if short)
+    start = next((comb for comb in looks if comb and comb.misses.mean() < 0.045), None)
+    if not start:
+        return []
+    length = int(np.clip(np.hypot(*strip.levels[0].shape) / start.spacing, 8, LONGEST))
+    whole = start.recentred().aligned(length, 1)
+    return [comb for sign in (1, -1) if whole and (comb := comb_on(whole, length, sign))]

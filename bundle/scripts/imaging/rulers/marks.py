@@ -1,0 +1,113 @@
+"""Tells a ruler from other combs: cloth, skin lines, JPEG blocks, inches, or only every fifth tick of a ruler.
+
+On a metric ruler every fifth tick is longer than its neighbours. Where the frame cuts the ticks off, that cannot be
+seen, and the comb must then be unmistakably ink on paper.
+"""
+
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from .combs import Comb, ridges_of
+from .strips import ROWS, STEP
+
+WIDTH = 6  # the ends of the ticks are looked for this many spacings to each side
+PHASES = [(period, phase) for period in (5, 10) for phase in range(period)]
+BLACK = 16  # grey level of what is outside the photo, or pads it
+
+
+class Side(NamedTuple):
+    """The ticks' ends on one side of the comb's line, in spacings."""
+
+    numbers: NDArray[Any]
+    reach: NDArray[Any]
+    is_cut: NDArray[Any]  # by the frame
+
+    @property
+    def excess(self) -> NDArray[Any]:
+        """How much further each tick reaches than those around it."""
+        around = np.lib.stride_tricks.sliding_window_view(np.pad(self.reach, 2, "reflect"), 5)
+        return np.asarray(self.reach - np.sort(around)[:, 2])
+
+    @property
+    def is_straight(self) -> bool:
+        """Whether most ticks end on one line."""
+        line = np.polyval(np.polyfit(self.numbers, self.reach, 1), self.numbers)
+        return bool(np.median(np.abs(self.reach - line)) < 0.2)
+
+    def every_other(self, first: int) -> "Side":
+        keep = self.numbers % 2 == first
+        return Side(self.numbers[keep] // 2, self.reach[keep], self.is_cut[keep])
+
+
+def sides_of(comb: Comb) -> list[Side]:
+    length, middle = int(np.abs(comb.places).max()) + 2, WIDTH * ROWS
+    values = comb.strip.sample(length, WIDTH)
+    columns = np.rint((comb.places + length) * STEP).astype(int)
+    ink = cv2.dilate(ridges_of(values, comb.sign), np.ones((1, 3)))[:, columns]
+    usual = cv2.medianBlur(ink[middle - 1 : middle + 2].mean(0, keepdims=True), 5)
+    ink = (2 * ink / np.maximum(usual, 1e-3) - 0.3).clip(0, 1)
+    ground = np.minimum(values[:, columns - STEP // 2], values[:, columns + STEP // 2])
+    sides = []
+    for way in (-1, 1):
+        rows = np.minimum.accumulate(ink[middle::way]).sum(0)
+        beyond = middle + way * np.minimum(np.rint(rows + 1).astype(int), middle)
+        sides.append(Side(comb.numbers, (rows - 0.5) / ROWS, ground[beyond, np.arange(len(rows))] < BLACK))
+    return sides
+
+
+def has_fifths(side: Side, fewest: int) -> bool:
+    """Whether most fifth ticks stand out or are cut off, `fewest` at least stand out, and hardly any others do."""
+    if len(side.numbers) < 5:
+        return False
+    excess = side.excess
+    # On some rulers only every tenth tick is longer.
+    for period, phase in PHASES:
+        is_long = side.numbers % period == phase
+        longest = np.sort(excess[is_long])[::-1]
+        needed = max(fewest, period // 4, len(longest) // 3)
+        if len(longest) >= needed and longest[needed - 1] >= (0.2 if needed > 2 else 0.35):
+            stands = excess > np.clip(longest[len(longest) // 2] / 2, 0.15, 0.4)
+            if (stands | side.is_cut)[is_long].mean() - 4 * stands[~is_long].mean() >= 0.45 + period / 40:
+                return True
+    return False
+
+
+def is_cropped(cut: Side, other: Side) -> bool:
+    """Whether short, equal ticks start on one line, and run out of the photo."""
+    is_even = max(np.mean(side.excess > 0.25) for side in (cut, other)) < 0.1 and np.ptp(other.reach[1:-1]) < 1
+    is_short = np.median(cut.reach + other.reach) < 2.5
+    return bool(is_even and is_short and cut.is_cut.mean() > 0.5 and other.is_cut.mean() < 0.2)
+
+
+def is_staircase(comb: Comb) -> bool:
+    """Whether the comb is the steps of a slanted edge. Real ticks have the same ground for some of their length."""
+    length = int(np.abs(comb.places).max()) + 2
+    values, columns = comb.strip.sample(length, 1), np.rint((comb.places + length) * STEP).astype(int)
+    ticks, ground = (np.median(values[:, columns + shift], 1) for shift in (0, STEP // 2))
+    depth = comb.sign * (ground - ticks)
+    light = np.maximum(ground, ticks)[depth >= 0.5 * depth.max()]
+    return len(light) < 2 or bool(np.count_nonzero(light > 0.8 * light.max()) < 2)
+
+
+def is_ruler(comb: Comb) -> bool:
+    if not comb.is_regular or is_staircase(comb):
+        return False
+    one, other = sides = sides_of(comb)
+    count, length = len(comb.numbers), np.median(one.reach + other.reach)
+    if not 0.55 < length < 5:
+        return False
+    # A faint or ragged comb must show more long ticks. So must a fine one, which may be a moire pattern.
+    is_clear = comb.share > 0.85 and comb.spacing > 3.5 and length < 3.2 and (one.is_straight or other.is_straight)
+    fewest = 1 if is_clear and comb.contrast > 0.22 else 2 if is_clear and comb.contrast > 0.12 else 3
+    if count < (7, 10, 16)[fewest - 1]:
+        return False
+    for side in sides:
+        # With ticks at the halves, such as 0.5 mm, the fifths are among every other tick.
+        if has_fifths(side, fewest) or any(has_fifths(side.every_other(first), fewest + 1) for first in (0, 1)):
+            return True
+    is_square = abs(comb.strip.along @ comb.strip.across) < 0.2 * comb.strip.spacing**2
+    is_ink = is_clear and comb.sign > 0 and comb.contrast > 0.24 and comb.spacing > 5 and count >= 8
+    return bool(is_square and is_ink and (is_cropped(one, other) or is_cropped(other, one)))

@@ -1,0 +1,178 @@
+import csv
+from functools import cache
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from dermseg.datasets.practice import draw
+from dermseg.formats.photos import read_photo
+from dermseg.inference.rulers import find_ruler
+
+SHAPE = 450, 600
+METRIC = [3.5, 1.6, 1.6, 1.6, 1.6, 2.5, 1.6, 1.6, 1.6, 1.6]  # the lengths of the ticks, in spacings
+HALVES = [6, *[2, 3.2] * 4, 2, 4.6, *[2, 3.2] * 4, 2]
+INCHES = [5, 1.5, 2.2, 1.5, 3, 1.5, 2.2, 1.5, 4, 1.5, 2.2, 1.5, 3, 1.5, 2.2, 1.5]
+UNIT = 20  # pixels between ticks, as a ruler is first drawn
+
+
+def with_ruler(photo, spacing, lengths=METRIC, count=31, at=(300, 370), angle=0, slant=0, paper=240, ink=25, width=0.3):
+    """`slant` is how much wider the spacing is at one end than at the other. Without `paper` the ruler is clear."""
+    sheet = np.zeros((7 * UNIT, (count + 1) * UNIT, 2), np.uint8)
+    sheet[..., 1] = 255
+    for number in range(count):
+        x, half = (number + 1) * UNIT, round(width * UNIT / 2)
+        sheet[: round(lengths[number % len(lengths)] * UNIT), x - half : x + half, 0] = 255
+    sheet = cv2.GaussianBlur(sheet, (0, 0), 0.35 * UNIT / spacing)
+    centred = np.array([[1 / UNIT, 0, -(count + 1) / 2], [0, 1 / UNIT, 0], [0, 0, 1]])
+    tilted = np.array([[1, 0, 0], [0, 1, 0], [-slant / 2 / count, 0, 1]])
+    placed = np.r_[cv2.getRotationMatrix2D((0, 0), angle, spacing) + np.c_[np.zeros((2, 2)), at], [[0, 0, 1]]]
+    ticks, card = cv2.warpPerspective(sheet, placed @ tilted @ centred, photo.shape[1::-1]).T.swapaxes(1, 2) / 255
+    ground = photo + card[..., None] * (paper - photo.astype(float)) if paper else photo.astype(float)
+    return (ground + ticks[..., None] * (ink - ground)).astype(np.uint8)
+
+
+drawn = cache(draw)
+
+
+def skin(seed=0, shape=SHAPE):
+    return drawn(seed, shape)[0].copy()
+
+
+def with_hair(photo, count=25):
+    random, along = np.random.default_rng(1), np.linspace(0, 1, 40)[:, None]
+    for start, bend, end in random.uniform(0, 1, (count, 3, 2)) * photo.shape[1::-1]:
+        hair = (1 - along) ** 2 * start + 2 * along * (1 - along) * bend + along**2 * end
+        cv2.polylines(photo, [hair.astype(np.int32)], False, (50, 35, 30), 1, cv2.LINE_AA)
+    return photo
+
+
+def with_glare(photo):
+    cv2.circle(photo, (290, 378), 22, (255, 255, 255), -1)
+    return photo
+
+
+def recompressed(photo, quality=25):
+    return cv2.imdecode(cv2.imencode(".jpg", photo, [cv2.IMWRITE_JPEG_QUALITY, quality])[1], cv2.IMREAD_COLOR)
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(spacing=st.floats(4, 16), angle=st.floats(0, 360), paper=st.sampled_from([240, None]))
+def test_a_ruler_is_measured_at_any_size_and_angle(spacing, angle, paper):
+    ruler = find_ruler(with_ruler(skin(), spacing, at=(300, 225), count=26, angle=angle, paper=paper, ink=0))
+    assert ruler.tick_px == pytest.approx(spacing, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "photo",
+    {
+        "blur": lambda: cv2.GaussianBlur(with_ruler(skin(), 12), (0, 0), 3),
+        "hair": lambda: with_hair(with_ruler(skin(), 12, paper=None, width=0.2)),
+        "glare": lambda: with_glare(with_ruler(skin(), 12, paper=None)),
+        "recompressed": lambda: recompressed(with_ruler(skin(), 12, angle=8)),
+        "short": lambda: with_ruler(skin(), 12, count=9),
+        "light on dark": lambda: with_ruler(skin(), 12, paper=20, ink=230),
+        "long ticks out of the photo": lambda: with_ruler(skin(), 12, at=(300, 434)),
+        "only tenths are longer": lambda: with_ruler(skin(), 12, [3, *[1.6] * 9], count=41),
+        "half millimetres": lambda: with_ruler(skin(), 12, HALVES, count=45, at=(300, 340)),
+    }.items(),
+    ids=lambda case: case[0],
+)
+def test_a_hard_ruler_is_measured(photo):
+    assert find_ruler(photo[1]()).tick_px == pytest.approx(12, rel=0.01)
+
+
+def test_the_ticks_lie_on_the_ruler():
+    ruler = find_ruler(with_ruler(skin(), 12))
+    xs, ys = np.array(sorted(ruler.ticks)).T
+    assert xs == pytest.approx(300 + 12 * np.arange(-15, 16), abs=0.5)
+    assert ((ys > 370) & (ys < 370 + 1.6 * 12)).all()
+    assert ruler.ends == (ruler.ticks[0], ruler.ticks[-1])
+
+
+def test_a_slanted_ruler_is_measured_nearest_the_lesion():
+    photo = with_ruler(skin(), 14, count=36, slant=0.15)
+    left, middle, right = (find_ruler(photo, (x, 200)).tick_px for x in (130, 300, 480))
+    assert [left, middle, right] == pytest.approx([14 * 0.95, 14, 14 * 1.05], rel=0.01)
+
+
+def test_a_ruler_that_varies_too_much_gives_no_scale():
+    assert find_ruler(with_ruler(skin(), 14, count=36, slant=0.35)) is None
+
+
+def test_two_rulers_that_disagree_give_no_scale():
+    assert find_ruler(with_ruler(with_ruler(skin(), 12), 15, at=(300, 10))) is None
+
+
+def test_inches_are_passed_over_for_the_metric_edge():
+    inches = with_ruler(skin(), 15.875, INCHES, at=(300, 10))
+    assert find_ruler(inches) is None
+    assert find_ruler(with_ruler(inches, 10)).tick_px == pytest.approx(10, rel=0.01)
+
+
+@pytest.mark.parametrize("spacing", [1.1, 1.4, 1.7, 2.0])
+def test_ticks_too_fine_to_see_never_give_the_spacing_of_the_long_ones(spacing):
+    ruler = find_ruler(with_ruler(skin(), spacing, count=201))
+    assert ruler is None or ruler.tick_px == pytest.approx(spacing, rel=0.02)
+
+
+@pytest.mark.parametrize("blur", [3, 4, 6])
+def test_blurred_ticks_never_give_the_spacing_of_the_long_ones(blur):
+    ruler = find_ruler(cv2.GaussianBlur(with_ruler(skin(), 6, count=91), (0, 0), blur))
+    assert ruler is None or ruler.tick_px == pytest.approx(6, rel=0.02)
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(
+    period=st.floats(3, 30),
+    angle=st.sampled_from([0, 0.1, 0.8, np.pi / 2, 2.2]),
+    edge=st.floats(0, 0.6),
+    dark=st.floats(0.1, 0.9),
+    weave=st.sampled_from(["stripes", "checks", "every fifth thread darker"]),
+)
+@example(period=22, angle=0.1, edge=0, dark=0.5, weave="stripes")
+def test_cloth_is_no_ruler(period, angle, edge, dark, weave):
+    y, x = np.indices(SHAPE)
+    u, v = (x * np.cos(angle) + y * np.sin(angle)) / period, (y * np.cos(angle) - x * np.sin(angle)) / period
+    threads = (u % 1 < 0.35) * (0.7 + 0.3 * (u % 5 < 1) if "fifth" in weave else 1.0)
+    threads = np.maximum(threads, v % 1 < 0.35) if weave == "checks" else threads
+    cloth = cv2.GaussianBlur(235 * (1 - dark * threads), (0, 0), 0.7)
+    assert find_ruler(np.where((y > 330 - edge * x)[..., None], cloth[..., None], skin()).astype(np.uint8)) is None
+
+
+@pytest.mark.parametrize(
+    "photo",
+    [
+        lambda: with_hair(skin(3), 150),
+        lambda: recompressed(skin(4), 5),
+        lambda: with_ruler(skin(), 12, [2], paper=None),  # stitches
+        lambda: np.array(Image.fromarray(skin()).rotate(11.3, expand=True).resize((1800, 1500))),  # a stepped edge
+        lambda: np.zeros((1, 1, 3), np.uint8),
+        lambda: np.zeros((40, 3000, 3), np.uint8),
+    ],
+)
+def test_skin_has_no_ruler(photo):
+    assert find_ruler(photo()) is None
+
+
+def test_a_large_turned_photo_gives_pixels_as_a_viewer_shows_them(tmp_path):
+    upright = cv2.resize(with_ruler(skin(0, (600, 450)), 8, at=(200, 500)), None, fx=6, fy=6)
+    exif = Image.Exif()
+    exif[0x112] = 6
+    Image.fromarray(np.rot90(upright)).save(tmp_path / "a.jpg", exif=exif)
+    for photo in (tmp_path / "a.jpg", read_photo(tmp_path / "a.jpg", (192, 256))):
+        ruler = find_ruler(photo)
+        assert ruler.tick_px == pytest.approx(48, rel=0.005)
+        assert np.mean(ruler.ends, 0) == pytest.approx((1200, 3040), abs=30)
+
+
+def test_real_rulers(real_data):
+    rows = list(csv.DictReader((real_data / "visits/rulers.csv").read_text().splitlines()))
+    found = [(find_ruler(real_data / "visits/images" / row["image"]), row["tick_px"]) for row in rows]
+    assert not any(ruler for ruler, truth in found if not truth)
+    errors = np.array([abs(ruler.tick_px / float(truth) - 1) if ruler else np.nan for ruler, truth in found if truth])
+    assert np.nanmax(errors) < 0.06
+    assert (errors < 0.02).mean() >= 0.9
