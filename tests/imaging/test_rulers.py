@@ -134,6 +134,7 @@ def test_blurred_ticks_never_give_the_spacing_of_the_long_ones(blur):
     weave=st.sampled_from(["stripes", "checks", "every fifth thread darker"]),
 )
 @example(period=22, angle=0.1, edge=0, dark=0.5, weave="stripes")
+@example(period=3, angle=0.1, edge=0, dark=0.75, weave="checks")
 def test_cloth_is_no_ruler(period, angle, edge, dark, weave):
     y, x = np.indices(SHAPE)
     u, v = (x * np.cos(angle) + y * np.sin(angle)) / period, (y * np.cos(angle) - x * np.sin(angle)) / period

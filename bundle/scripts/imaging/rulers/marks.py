@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .combs import Comb, ridges_of
-from .strips import ROWS, STEP
+from .strips import CELL, ROWS, STEP
 
 WIDTH = 6  # the ends of the ticks are looked for this many spacings to each side
 PHASES = [(period, phase) for period in (5, 10) for phase in range(period)]
@@ -92,8 +92,16 @@ def is_staircase(comb: Comb) -> bool:
     return len(light) < 2 or bool(np.count_nonzero(light > 0.8 * light.max()) < 2)
 
 
+def is_weave(comb: Comb) -> bool:
+    """Whether the same waves go on far to one side, as in cloth. A ruler's ticks are one row."""
+    strip, length = comb.recentred(), min(comb.numbers[-1] // 2 + 1, 20)
+    parts = cv2.blur(strip.sample(length, WIDTH).reshape(2 * WIDTH * ROWS + 1, -1, STEP) @ CELL, (6, 1))
+    waves = np.median(np.hypot(parts[..., 0], parts[..., 1]), 1)
+    return bool(max(waves[: 2 * ROWS].mean(), waves[-2 * ROWS :].mean()) > 0.5 * waves[WIDTH * ROWS])
+
+
 def is_ruler(comb: Comb) -> bool:
-    if not comb.is_regular or is_staircase(comb):
+    if not comb.is_regular or is_staircase(comb) or is_weave(comb):
         return False
     one, other = sides = sides_of(comb)
     count, length = len(comb.numbers), np.median(one.reach + other.reach)
