@@ -6,6 +6,7 @@ from helpers import call, load, off_centre, rows, save
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from PIL import ImageCms
 from skimage.measure import regionprops
 
 import dermseg
@@ -153,3 +154,15 @@ def test_the_crop_of_an_empty_mask_is_the_whole_photo():
     nothing = dermseg.Lesion.from_mask(photo, np.zeros((60, 80), bool))
     assert np.array_equal(nothing.crop(), photo) and np.array_equal(nothing.crop(square=True)[10:70], photo)
     assert nothing.crop(size=32).shape == (32, 32, 3)
+
+
+def test_colours_and_crops_follow_the_colour_profile(tmp_path):
+    swapped = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    red, blue = swapped.index(b"rXYZ"), swapped.index(b"bXYZ")
+    swapped[red : red + 4], swapped[blue : blue + 4] = b"bXYZ", b"rXYZ"
+    photo, mask = off_centre()
+    plain = dermseg.Lesion.from_mask(photo, mask)
+    other = dermseg.Lesion.from_mask(save(tmp_path / "a.png", photo[..., ::-1], icc_profile=bytes(swapped)), mask)
+    assert other.measures() == pytest.approx(plain.measures(), abs=0.3)
+    assert np.abs(other.crop().astype(int) - plain.crop()).max() <= 1
+    assert other.measures() == pytest.approx(plain.measures(), abs=0.3)

@@ -1,6 +1,7 @@
 """The colour of a lesion and of the skin around it, in CIELAB."""
 
 import math
+from collections.abc import Callable
 
 import cv2
 import numpy as np
@@ -14,8 +15,10 @@ RIM_LIGHTNESS = 10  # Darker than this is a lens's rim, not skin.
 COLOUR_MEASURES = ("l_mean", "a_mean", "b_mean", "l_std", "a_std", "b_std", "contrast", "skin_ita")
 
 
-def region_colours(pixels: Pixels, region: Region) -> dict[str, float]:
-    """Gives only those that exist: a lesion that fills the frame has no skin to compare with."""
+def region_colours(
+    pixels: Pixels, region: Region, to_srgb: Callable[[Pixels], Pixels] = np.asarray
+) -> dict[str, float]:
+    """The colour measures that exist: a lesion that fills the frame has no skin to compare with."""
     if region.patch.size == 0:
         return {}
     ring_width = max(2, RING_WIDTH * math.sqrt(cv2.countNonZero(region.patch)))
@@ -31,7 +34,7 @@ def region_colours(pixels: Pixels, region: Region) -> dict[str, float]:
     if not mask.any():
         return {}
 
-    lab = cv2.cvtColor(np.ascontiguousarray(nearby) / np.float32(255), cv2.COLOR_RGB2Lab)
+    lab = cv2.cvtColor(to_srgb(np.ascontiguousarray(nearby)) / np.float32(255), cv2.COLOR_RGB2Lab)
     mean, spread = (np.ravel(found) for found in cv2.meanStdDev(lab, mask=mask))
     values = [*mean, *spread]
     distance = cv2.distanceTransform(~mask, cv2.DIST_L2, 5)

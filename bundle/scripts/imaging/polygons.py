@@ -165,6 +165,3 @@ def union(regions: Iterable[Region], shape: Size) -> Region:
     for part in parts:
         patch[Region(part.patch, part.top - top, part.left - left, shape).window] |= part.patch
     return Region(patch, top, left, shape)
-
-
-widened = outside_of_centres

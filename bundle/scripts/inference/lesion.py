@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,11 +11,12 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..errors import DermsegError, UsageError
+from ..errors import UsageError
 from ..formats.encoding import mask_file, mask_png, picture_file
-from ..formats.masks import binarise, read_region
+from ..formats.masks import given_region
 from ..formats.opening import is_nifti
 from ..formats.photos import Photo, Source, read_photo
+from ..formats.profiles import to_srgb
 from ..imaging.arrays import Mask, Pixels, from_landscape
 from ..imaging.colour import region_colours
 from ..imaging.measures import Measures, Spacing, quick_measures, shape_measures
@@ -53,7 +54,7 @@ class Lesion:
     levels: Pixels | None = field(default=None, repr=False)
     clicks: Any = field(default=None, repr=False)  # what `refine` remembers
     may_have_specks: bool = field(default=True, repr=False)  # Looking for them takes time.
-    _decoded: list[Pixels] = field(default_factory=list, repr=False)
+    _decoded: list[Photo] = field(default_factory=list, repr=False)  # with `profile` until its colours are sRGB
 
     @classmethod
     def from_probabilities(
@@ -77,7 +78,7 @@ class Lesion:
         return cls(None, "no lesion", EMPTY_MASK, region, photo, clicks=clicks)
 
     @classmethod
-    def from_mask(cls, photo: Source, mask: str | os.PathLike[str] | ArrayLike) -> "Lesion":
+    def from_mask(cls, photo: Source, mask: Source | ArrayLike) -> "Lesion":
         """A lesion from a mask that you have.
 
         Args:
@@ -89,12 +90,7 @@ class Lesion:
         'ok'
         """
         read = read_photo(photo, SMALL_COPY)
-        if isinstance(mask, str | os.PathLike):
-            return cls.from_region(read, read_region(Path(mask), read.shape))
-        values = np.asarray(mask)
-        if values.shape != read.shape:
-            raise DermsegError(f"the mask's shape is {values.shape}, but the photo's height and width are {read.shape}")
-        return cls.from_region(read, Region.of(values if values.dtype == bool else binarise(values)))
+        return cls.from_region(read, given_region(mask, read.shape))
 
     @classmethod
     def from_polygons(cls, photo: Source, polygons: Iterable[ArrayLike]) -> "Lesion":
@@ -173,7 +169,9 @@ class Lesion:
         measures = quick_measures(region, spacing)
         if quick:
             return measures
-        return measures | shape_measures(region.patch, spacing) | region_colours(self.pixels(), region)
+        whole = self._whole_photo()  # Converting only the sampled pixels to sRGB saves most of the time.
+        colours = region_colours(whole.pixels, region, partial(to_srgb, profile=whole.profile))
+        return measures | shape_measures(region.patch, spacing) | colours
 
     def overlay(self) -> Pixels:
         """The photo with the outline drawn on it, as (H, W, 3) uint8 RGB.
@@ -196,14 +194,20 @@ class Lesion:
         """
         return cut_out(self.pixels(), self.without_specks, margin, square, size).copy()
 
-    def pixels(self) -> Pixels:
-        """The photo at its own size, RGB, decoded once."""
+    def _whole_photo(self) -> Photo:
         if self.levels is None and self.photo.pixels.shape[:2] == self.photo.shape:
-            return self.photo.pixels
+            return replace(self.photo, profile=None)
         # Not cached_property: in Python 3.11 its one lock would let only one thread decode at a time.
         if not self._decoded:
-            self._decoded.append(read_photo(self.photo.source).pixels)
+            self._decoded.append(read_photo(self.photo.source, convert=False))
         return self._decoded[0]
+
+    def pixels(self) -> Pixels:
+        """The photo at its own size, as (H, W, 3) uint8 sRGB. It is decoded once."""
+        whole = self._whole_photo()
+        if whole.profile:
+            whole = self._decoded[0] = replace(whole, pixels=to_srgb(whole.pixels, whole.profile), profile=None)
+        return whole.pixels
 
     def take_pixels(self) -> Pixels:
         """`pixels` to draw on. The lesion forgets them, which saves a copy of a large photo."""

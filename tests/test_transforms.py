@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+import torch
+from helpers import jaccard, off_centre, save
+from monai.data import DataLoader, Dataset
+from monai.transforms import Compose, EnsureChannelFirstd, LoadImaged, ScaleIntensityRanged
+
+import dermseg
+from dermseg.transforms import CropToLesiond, SegmentLesiond
+
+PHOTO, TRUTH = off_centre()
+PIPELINES = {
+    "path": [],
+    "loaded": [LoadImaged("image", ensure_channel_first=True)],
+    "channels last": [LoadImaged("image")],
+    "from 0 to 1": [LoadImaged("image"), EnsureChannelFirstd("image"), ScaleIntensityRanged("image", 0, 255, 0, 1)],
+}
+
+
+@pytest.mark.parametrize("width", [420, 300])
+@pytest.mark.parametrize("name", PIPELINES)
+def test_mask_and_crop_are_the_librarys_on_the_tensors_own_axes(tmp_path, name, width):
+    photo = save(tmp_path / "a.png", PHOTO[:, :width])
+    lesion, loading = dermseg.segment(photo), PIPELINES[name]
+    item = Compose([*loading, SegmentLesiond("image")])({"image": photo})
+    mask = np.asarray(item["pred"]).squeeze()
+    assert np.array_equal(mask.T if loading else mask, lesion.mask) and item["pred_confidence"] == lesion.confidence
+    for given in (item, {"image": item["image"]}):
+        crop = np.asarray(CropToLesiond("image")(given)["image"]) * (255 if name == "from 0 to 1" else 1)
+        assert np.array_equal(crop.transpose((2, 1, 0) if loading else (1, 2, 0)).round(), lesion.crop())
+
+
+def test_a_true_mask_is_cropped_with_its_photo_and_stays_a_mask(tmp_path):
+    files = {"image": save(tmp_path / "a.png", np.dstack([TRUTH * np.uint8(255)] * 3))}
+    files["label"] = save(tmp_path / "a_mask.png", TRUTH)
+    keys = "image", "label"
+    item = Compose([LoadImaged(keys, ensure_channel_first=True), CropToLesiond(keys, "label", size=64)])(files)
+    assert item["label"].unique().tolist() == [0, 255] and item["label"].mean() > 1.3 * 255 * TRUTH.mean()
+    assert jaccard(np.asarray(item["label"][0]), np.asarray(item["image"][0] > 127)) > 0.97
+
+
+def test_arrays_tensors_and_bytes_give_one_mask(tmp_path):
+    tensor, content = torch.from_numpy(PHOTO).permute(2, 0, 1), save(tmp_path / "a.png", PHOTO).read_bytes()
+    expected = dermseg.segment(PHOTO).mask
+    for photo in (tensor, tensor / 255, tensor.numpy(), content):
+        assert np.array_equal(SegmentLesiond("image")({"image": photo})["pred"][0], expected)
+    assert np.array_equal(dermseg.Lesion.from_mask(content, torch.tensor(expected)[None]).mask, expected)
+    assert dermseg.refine(dermseg.segment(content), inside=[(400, 10)]).mask[10, 400]
+
+
+def test_a_mask_of_another_size_is_refused():
+    with pytest.raises(dermseg.DermsegError, match="shape"):
+        CropToLesiond("image")({"image": PHOTO, "pred": TRUTH.T})
+
+
+@pytest.mark.parametrize("start", ["fork", "spawn"])
+def test_workers_batch_crops_also_of_photos_with_no_lesion(tmp_path, start):
+    photos = [PHOTO, np.rot90(PHOTO), np.full((90, 120, 3), (220, 180, 160), np.uint8), PHOTO[:, :300]]
+    items = [{"image": str(save(tmp_path / f"{number}.png", photo))} for number, photo in enumerate(photos)]
+    steps = [*PIPELINES["loaded"], SegmentLesiond("image"), CropToLesiond(["image", "pred"], size=32)]
+    dataset = Dataset(items, Compose(steps))
+    expected = torch.stack([item["image"] for item in dataset])  # The model has run before the fork.
+    (batch,) = DataLoader(dataset, batch_size=4, num_workers=1, multiprocessing_context=start, timeout=300)
+    assert torch.equal(batch["image"], expected) and expected.shape == (4, 3, 32, 32)
+    assert batch["pred"].flatten(1).any(1).tolist() == [True, True, False, True]
