@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import pickle
+import tracemalloc
 import zlib
 
 import numpy as np
@@ -15,7 +16,8 @@ from PIL import Image, ImageDraw
 from pycocotools import mask as coco_masks
 
 from dermseg import DermsegError
-from dermseg.formats.annotations import read_annotations
+from dermseg.formats.annotations import read_annotations, unread_format
+from dermseg.formats.annotations.figures import Runs, run_lengths
 
 SHAPE = 60, 80
 BOX = [[10, 20], [40, 20], [40, 50], [10, 50]]
@@ -61,6 +63,33 @@ def feature(kind, coordinates, **properties):
     return {"type": "Feature", "geometry": {"type": kind, "coordinates": coordinates}, "properties": properties}
 
 
+def studio(*results, image="/data/upload/1/0123abcd-a.jpg", **annotation):
+    results = [{"original_height": SHAPE[0], "original_width": SHAPE[1], **result} for result in results]
+    return {"data": {"image": image}, "annotations": [{"completed_by": 1, "result": results, **annotation}]}
+
+
+def percent(points):
+    return (np.divide(points, SHAPE[::-1]) * 100).tolist()
+
+
+def brush(opacity, paint=(0, 0, 0)):
+    """Label Studio's packing, with one group of bytes as they are, or of one repeated, for each row."""
+    bits = f"{4 * opacity.size:032b}00111" + "0010001101111111"
+    for row in np.dstack([*(np.sign(opacity) * level for level in paint), opacity]).reshape(len(opacity), -1):
+        stored = row if row.any() else row[:1]
+        bits += f"{len(stored) == 1:b}11{len(row) - 1:016b}" + "".join(f"{value:08b}" for value in stored)
+    return np.packbits(np.array(list(bits), np.uint8)).tolist()
+
+
+def via(*regions):
+    regions = [{"shape_attributes": shape, "region_attributes": attributes} for shape, attributes in regions]
+    return {"a.jpg9": {"filename": "a.jpg", "size": 9, "regions": regions}}
+
+
+def via_polygon(points):
+    return {"name": "polygon", "all_points_x": flat(points)[::2], "all_points_y": flat(points)[1::2]}
+
+
 def written(path, content, encoding="utf-8"):
     path.parent.mkdir(exist_ok=True)
     path.write_text(content if isinstance(content, str) else json.dumps(content), encoding)
@@ -100,6 +129,49 @@ FILES = {
         [feature("MultiPolygon", [[BOX, HOLE], [ASIDE]], classification={"name": "Tumor"})],
         box(BOX) & ~box(HOLE) | box(ASIDE),
     ),
+    "around.json": (coco(POLYGON, OTHER, names=["lesion", "peri-lesion"]), box(BOX)),
+    "denied.json": (coco(OTHER, names=["Not a lesion", "lesion"]), np.zeros(SHAPE, bool)),
+    "sticker.json": (coco(OTHER, names=["colour chart", "lesion"]), np.zeros(SHAPE, bool)),
+    "roboflow.json": (
+        coco(POLYGON)
+        | {"categories": [{"id": 1, "name": "my-lesions"}, {"id": 0, "name": "spot", "supercategory": "my-lesions"}]},
+        box(BOX),
+    ),
+    "derived.geojson": (
+        [
+            feature("Polygon", [BOX], classification={"names": ["Tumor", "Nevus"]}),
+            feature("Polygon", [ASIDE], classification={"names": ["Artifact", "Hair"]}),
+        ],
+        box(BOX),
+    ),
+    "speck.txt": (f"3 0.3\n{YOLO} 0.9\n3 0.5 0.5 0.4\n3\n", box(BOX, 1)),
+    "labels/speck.txt": ("0 0.3\n", np.zeros(SHAPE, bool)),
+    "studio.json": (
+        [
+            studio(
+                {"type": "polygonlabels", "value": {"points": percent(BOX), "polygonlabels": ["mole"]}},
+                {"type": "polygon", "id": "x", "value": {"points": percent(ASIDE)}},
+                {"type": "labels", "id": "x", "value": {"points": percent(ASIDE), "labels": ["ruler"]}},
+            )
+        ],
+        box(BOX),
+    ),
+    "brush.json": (
+        [studio({"value": {"rle": brush(box(BOX) * 200 + box(BOX, 1) * 20, (255, 9, 0)), "brushlabels": ["a"]}})],
+        box(BOX),
+    ),
+    "studio-min.json": (
+        [
+            {"id": 1, "image": "s3://b/a.jpg", "annotator": 2, "annotation_id": 5}
+            | {"label": [{"points": percent(BOX), "original_height": 60, "original_width": 80}]}
+        ],
+        box(BOX),
+    ),
+    "via.json": (
+        via((via_polygon(BOX), {"Class": "mole", "note": "x"}), (via_polygon(ASIDE), {"kind": {"hair": True}})),
+        box(BOX, 1),
+    ),
+    "via-project.json": ({"_via_settings": {}, "_via_img_metadata": via((via_polygon(BOX), {}))}, box(BOX, 1)),
     "bare.json": ({"type": "Polygon", "coordinates": [[[*point, 0] for point in BOX]]}, box(BOX)),
     "a.jpg.json": (
         {
@@ -155,6 +227,70 @@ def test_circles_and_turned_ellipses(tmp_path):
     circle = labelme({"shape_type": "circle", "points": [[40, 30], [55, 50]]})
     (drawing,) = read_annotations(written(tmp_path / "a.json", circle))
     assert jaccard(drawing.mask(), np.hypot(x - 40, y - 30) < 25.4) > 0.97
+
+
+@given(st.integers(0, 9999), st.sampled_from("CF"))
+def test_run_lengths_are_drawn_in_their_place(seed, order):
+    random, mask = np.random.default_rng(seed), np.zeros((9, 12), bool)
+    top, left = random.integers(0, 9, 2)
+    mask[top : top + random.integers(12), left : left + random.integers(15)] = True
+    mask &= random.random(mask.shape) < 0.9
+    runs = Runs("", np.array(run_lengths(mask.ravel(order)), np.int64).tobytes(), mask.shape, order)
+    assert np.array_equal(runs.region(mask.shape).mask(), mask)
+
+
+def test_label_studio_gives_a_drawing_for_each_annotation_that_was_done(tmp_path):
+    result = {"value": {"points": percent(BOX)}}
+    twice = studio(result, image="/data/local-files/?d=left%20arm/a.jpg")
+    twice["annotations"] += studio(result, completed_by={"id": 7, "email": "SECRET"})["annotations"]
+    predicted = {"data": {"image": "d.jpg"}, "annotations": [], "predictions": studio(result)["annotations"]}
+    tasks = [twice, studio(image="b.jpg", was_cancelled=True), studio(image="c.jpg"), predicted]
+    found = [
+        (d.name, d.annotator, d.predicted, d.mask(SHAPE).any())
+        for d in read_annotations(written(tmp_path / "a.json", tasks))
+    ]
+    assert found == [
+        ("left arm/a.jpg", "1", False, True),
+        ("left arm/a.jpg", "7", False, True),
+        ("c.jpg", "1", False, False),
+        ("d.jpg", "1", True, True),
+    ]
+
+
+HUGE = 12000, 12000
+BOMB = {"data": base64.b64encode(zlib.compress(BLOCK + bytes(25 * 10**6))).decode(), "origin": [0, 0]}
+TOO_MUCH = {
+    "runs": coco(*[{"segmentation": {"size": HUGE, "counts": [0, 12000**2]}}] * 40, shape=HUGE),
+    "polygons": coco(*[{"segmentation": [[0, 0, 12000, 0, 0, 12000]]}] * 40, shape=HUGE),
+    "bitmaps": {"size": {"height": 60, "width": 80}, "objects": [{"classTitle": "a", "bitmap": BOMB}] * 16},
+    "nesting": "[" * 200_000,
+}
+
+
+@pytest.mark.parametrize("kind", TOO_MUCH)
+def test_a_small_file_cannot_ask_for_much_memory(kind, tmp_path):
+    tracemalloc.start()
+    try:
+        with pytest.raises(DermsegError, match="limit"):
+            read_annotations(written(tmp_path / "a.json", TOO_MUCH[kind]))[0].region()
+        assert tracemalloc.get_traced_memory()[1] < 60 * 10**6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "kind"),
+    [
+        ("a.xml", "<annotation><object><bndbox/></object></annotation>", "Pascal VOC boxes"),
+        ("RoiSet.zip", "", "ImageJ ROI"),
+        ("a.json", [{"image_id": 1, "segmentation": []}], "COCO results without their list of images"),
+        ("a.csv", "id,EncodedPixels\n", "run lengths in a table"),
+        ("a.csv", "image,diagnosis\n", None),
+        ("a.json", {"training": []}, None),
+    ],
+)
+def test_a_format_that_is_not_read_is_named(name, content, kind, tmp_path):
+    assert read_annotations(written(tmp_path / name, content)) is None and unread_format(tmp_path / name) == kind
 
 
 FAULTS = {

@@ -21,7 +21,7 @@ BY_NAME = {
 BY_CONTENT = {
     (".xml",): {
         "LabelMe XML": ("<annotation>", "<polygon>"),
-        "Pascal VOC boxes": (r"<annotation[ >]", "<bndbox>|<segmented>"),
+        "Pascal VOC boxes": (r"<annotation[ >]", "<bndbox|<segmented"),
         "ASAP XML": ("<ASAP_Annotations",),
         "Aperio ImageScope XML": ("<Annotations", "<Vertex"),
     },
