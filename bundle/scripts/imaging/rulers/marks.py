@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .combs import Comb, ridges_of
-from .strips import CELL, ROWS, STEP
+from .strips import ROWS, STEP
 
 WIDTH = 6  # the ends of the ticks are looked for this many spacings to each side
 PHASES = [(period, phase) for period in (5, 10) for phase in range(period)]
@@ -24,6 +24,7 @@ class Side(NamedTuple):
     numbers: NDArray[Any]
     reach: NDArray[Any]
     is_cut: NDArray[Any]  # by the frame
+    clutter: float  # the pattern just past the ends, as a share of the ticks' own contrast; in cloth, much
 
     @property
     def excess(self) -> NDArray[Any]:
@@ -39,22 +40,24 @@ class Side(NamedTuple):
 
     def every_other(self, first: int) -> "Side":
         keep = self.numbers % 2 == first
-        return Side(self.numbers[keep] // 2, self.reach[keep], self.is_cut[keep])
+        return Side(self.numbers[keep] // 2, self.reach[keep], self.is_cut[keep], self.clutter)
 
 
 def sides_of(comb: Comb) -> list[Side]:
     length, middle = int(np.abs(comb.places).max()) + 2, WIDTH * ROWS
     values = comb.strip.sample(length, WIDTH)
     columns = np.rint((comb.places + length) * STEP).astype(int)
-    ink = cv2.dilate(ridges_of(values, comb.sign), np.ones((1, 3)))[:, columns]
+    ridges, ticks = ridges_of(values, comb.sign), np.arange(len(columns))
+    ink, pattern = (cv2.dilate(ridges, np.ones((1, width)))[:, columns] for width in (3, STEP + 1))
     usual = cv2.medianBlur(ink[middle - 1 : middle + 2].mean(0, keepdims=True), 5)
     ink = (2 * ink / np.maximum(usual, 1e-3) - 0.3).clip(0, 1)
     ground = np.minimum(values[:, columns - STEP // 2], values[:, columns + STEP // 2])
     sides = []
     for way in (-1, 1):
         rows = np.minimum.accumulate(ink[middle::way]).sum(0)
-        beyond = middle + way * np.minimum(np.rint(rows + 1).astype(int), middle)
-        sides.append(Side(comb.numbers, (rows - 0.5) / ROWS, ground[beyond, np.arange(len(rows))] < BLACK))
+        past = middle + way * np.minimum(np.rint(rows).astype(int) + np.arange(1, 2 * ROWS)[:, None], middle)
+        clutter = np.median(pattern[past[1:], ticks].mean(0)) / comb.contrast
+        sides.append(Side(comb.numbers, (rows - 0.5) / ROWS, ground[past[0], ticks] < BLACK, clutter))
     return sides
 
 
@@ -92,20 +95,12 @@ def is_staircase(comb: Comb) -> bool:
     return len(light) < 2 or bool(np.count_nonzero(light > 0.8 * light.max()) < 2)
 
 
-def is_weave(comb: Comb) -> bool:
-    """Whether the same waves go on far to one side, as in cloth. A ruler's ticks are one row."""
-    strip, length = comb.recentred(), min(comb.numbers[-1] // 2 + 1, 20)
-    parts = cv2.blur(strip.sample(length, WIDTH).reshape(2 * WIDTH * ROWS + 1, -1, STEP) @ CELL, (6, 1))
-    waves = np.median(np.hypot(parts[..., 0], parts[..., 1]), 1)
-    return bool(max(waves[: 2 * ROWS].mean(), waves[-2 * ROWS :].mean()) > 0.5 * waves[WIDTH * ROWS])
-
-
 def is_ruler(comb: Comb) -> bool:
-    if not comb.is_regular or is_staircase(comb) or is_weave(comb):
+    if not comb.is_regular or is_staircase(comb):
         return False
     one, other = sides = sides_of(comb)
     count, length = len(comb.numbers), np.median(one.reach + other.reach)
-    if not 0.55 < length < 5:
+    if not 0.55 < length < 5 or max(one.clutter, other.clutter) > 0.25:
         return False
     # A faint or ragged comb must show more long ticks. So must a fine one, which may be a moire pattern.
     is_clear = comb.share > 0.85 and comb.spacing > 3.5 and length < 3.2 and (one.is_straight or other.is_straight)
