@@ -4,12 +4,12 @@ from pathlib import Path
 
 import cv2
 
+from ..inference.outputs import Extras
 from ..inference.segmenter import Segmenter
 from ..predictions.job import Job
-from ..predictions.outputs import Extras
 from ..predictions.segmenting import segment_all
-from ..reports.standing import report_name, update_report
-from ..storage.ledger import Method
+from ..reports.standing import check_report, update_report
+from ..study.entries import Method
 from .arguments import add_models, add_output, add_pictures, count, page, part, probability
 
 
@@ -44,9 +44,10 @@ def run(call: Namespace) -> int:
         replace=call.replace,
         mm_per_pixel=call.mm_per_pixel,
         shard=call.shard,
+        ruler_mm=call.ruler,
+        terms=segmenter.spec.terms,
     ) as job:
-        if call.report is True:
-            job.folder.journal.check_free(report_name(job))
+        check_report(job, call.report)
         print(f"Model {segmenter.label}, on {segmenter.device}")
         segment_all(job, segmenter, call.threads)
         statuses = job.finish(call.threads)

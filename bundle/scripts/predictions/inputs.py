@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..datasets.listing import describe_passed_over, find_photos
 from ..errors import UsageError
-from ..storage.origins import place_id
+from ..study.origins import place_id
 
 
 class Input(NamedTuple):

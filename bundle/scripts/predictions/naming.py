@@ -8,11 +8,20 @@ from pathlib import Path
 
 from ..datasets.names import caseless
 from ..formats.opening import stem_of
-from ..storage.origins import Origin, Trails, content_id, place_id
+from ..study.entries import Case
+from ..study.origins import Origin, Trails, content_id, place_id
 from .inputs import Input
 
 LONGEST_STEM = 220  # bytes; with our endings this stays within a file system's 255
 NAMING_FOLDERS = 3  # how far up a namesake's stem looks
+
+
+def shortened(stem: str) -> str:
+    """Cut between characters, since some file systems refuse half of one."""
+    stem = stem[:LONGEST_STEM]
+    while len(os.fsencode(stem)) > LONGEST_STEM:
+        stem = stem[:-1]
+    return stem
 
 
 def spellings(path: str) -> list[str]:
@@ -22,7 +31,7 @@ def spellings(path: str) -> list[str]:
     stem = stem_of(name)
     with_suffix = stem + name[len(stem) :].replace(".", "_")
     forms = stem, with_suffix, f"{parent}_{stem}", f"{parent}_{with_suffix}", *(f"{up}_{stem}" for up in above)
-    return [os.fsdecode(os.fsencode(form)[:LONGEST_STEM]) for form in forms]
+    return [shortened(form) for form in forms]
 
 
 def unique_stems(paths: Sequence[str], taken: Collection[str] = ()) -> Iterator[str]:
@@ -40,9 +49,13 @@ def unique_stems(paths: Sequence[str], taken: Collection[str] = ()) -> Iterator[
 
 
 def recognise(inputs: Sequence[Input], known: Mapping[str, Origin], trails: Trails) -> list[str | None]:
-    """The stem that each photo had here before: by its place, else by its content, else by its neighbours."""
+    """The stem that each photo had here before: by its content, else by its place, else by its neighbours."""
     by_place = {origin.place: stem for stem, origin in known.items()}
-    stems = [by_place.get(place_id(photo.path)) if known else None for photo in inputs]
+    in_place = [by_place.get(place_id(photo.path)) if known else None for photo in inputs]
+    stems = [
+        stem if stem and known[stem].is_unchanged(photo.path) else None
+        for photo, stem in zip(inputs, in_place, strict=True)
+    ]
     unclaimed = dict(known)
     for stem in filter(None, stems):
         unclaimed.pop(stem, None)
@@ -69,8 +82,10 @@ def recognise(inputs: Sequence[Input], known: Mapping[str, Origin], trails: Trai
     )
     # Under another name it is the same photo only if the earlier one is gone; otherwise it is a copy.
     left = unclaimed.values() if None in stems else ()
-    if gone := {origin for origin in left if origin.trail and origin.content and not trails.follow(origin)}:
+    there = {origin for origin in left if any(origin.is_unchanged(str(path)) for path in trails.follow(origin))}
+    if gone := {origin for origin in left if origin.trail and origin.content} - there:
         claim(lambda origin: origin.content if origin in gone else None, lambda photo: content_id(photo.path))
+    claim(lambda origin: origin.place, lambda photo: place_id(photo.path))
     # Where most of a folder's photos turn up in another, it moved, and a namesake there is the same photo, changed.
     moves = Counter((known[stem].batch, photo.batch) for photo, stem in zip(inputs, stems, strict=True) if stem)
     sizes = Counter(origin.batch for origin in known.values())
@@ -96,21 +111,27 @@ def distinct_names(inputs: Sequence[Input], wanted: Sequence[str], taken: set[st
             names[index] = name
 
 
-def name_photos(inputs: Sequence[Input], known: Mapping[str, Origin], trails: Trails) -> list[tuple[str, str]]:
-    """The name and the stem of each photo. `known` has the photos that the folder has seen, by stem."""
+def name_photos(inputs: Sequence[Input], cases: Sequence[Case], trails: Trails) -> list[tuple[Case | None, str, str]]:
+    """For each photo: its case if the folder has seen it, its name, and its stem."""
+    by_stem = {case.stem: case for case in cases}
+    known = {stem: (case.entry or case.history[-1]).origin for stem, case in by_stem.items()}
     earlier = recognise(inputs, known, trails)
-    stems = list(filter(None, earlier))
+    # The files of a renamed photo take its new name: the old one may be a patient's.
+    kept = [
+        stem if stem and os.path.basename(known[stem].name) == os.path.basename(photo.path) else None
+        for photo, stem in zip(inputs, earlier, strict=True)
+    ]
+    stems, others = list(filter(None, kept)), known.keys() - set(earlier)
     if len(stems) < len(inputs):
         # Every photo takes part, so that shards agree on the stems however far each has come.
-        others = known.keys() - set(earlier)
         fresh = list(unique_stems([photo.path for photo in inputs], others))
-        if {caseless(new) for old, new in zip(earlier, fresh, strict=True) if not old} & set(map(caseless, stems)):
-            fresh = list(unique_stems([photo.path for photo in inputs], known))
-        stems = [old or new for old, new in zip(earlier, fresh, strict=True)]
+        if {caseless(new) for old, new in zip(kept, fresh, strict=True) if not old} & set(map(caseless, stems)):
+            fresh = list(unique_stems([photo.path for photo in inputs], {*others, *stems}))
+        stems = [old or new for old, new in zip(kept, fresh, strict=True)]
     wanted = []
     for photo, stem in zip(inputs, earlier, strict=True):
         name = known[stem].name if stem else photo.name
         still_fits = name != photo.name and Path(os.path.abspath(photo.path)).as_posix().endswith(f"/{name}")
         wanted.append(name if still_fits and len(name) > len(photo.name) else photo.name)
-    taken = {known[stem].name for stem in known.keys() - set(earlier)}
-    return list(zip(distinct_names(inputs, wanted, taken), stems, strict=True))
+    names = distinct_names(inputs, wanted, {by_stem[stem].name for stem in others})
+    return [(by_stem.get(old or ""), name, stem) for old, name, stem in zip(earlier, names, stems, strict=True)]

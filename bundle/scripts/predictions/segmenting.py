@@ -14,10 +14,9 @@ import cv2
 from ..errors import DermsegError, attempting
 from ..inference.segmenter import Segmenter
 from ..parallel import in_order, through, usable_cores, with_progress
-from ..storage.ledger import Record
-from ..storage.origins import size_in
-from .job import Job, Task
-from .records import Prediction, prediction_of
+from ..study.describing import Change
+from ..study.entries import Case
+from .job import Job, Order
 
 # Part of a photo's time holds the interpreter lock, much of a PNG's, so more threads than this gain little.
 MOST_THREADS = 4
@@ -26,13 +25,11 @@ PHOTOS_A_PROCESS = 100  # small ones, at least, to pay for its start
 SMALL_PHOTO = 500_000  # bytes of a file, which take as long to decode as a small photo takes in all
 CHUNK = 4
 
-Order = tuple[str, Record]
 _segmenter: Segmenter  # of a worker process
 
 
-def predict(segmenter: Segmenter, order: Order) -> Prediction:
-    photo, blank = order
-    return prediction_of(blank, segmenter(photo), photo)
+def predict(segmenter: Segmenter, order: Order) -> Change:
+    return order.carry_out(segmenter(order.path))
 
 
 def start_worker(segmenter: Segmenter) -> None:
@@ -51,25 +48,21 @@ def start_worker(segmenter: Segmenter) -> None:
     threading.Thread(target=leave_with_the_parent, daemon=True).start()
 
 
-def attempt_in_worker(orders: Sequence[Order]) -> list[Prediction | DermsegError]:
+def attempt_in_worker(orders: Sequence[Order]) -> list[Change | DermsegError]:
     return list(map(attempting(partial(predict, _segmenter)), orders))
 
 
-def order_for(job: Job, task: Task) -> Order:
-    return task.path, job.blank(task, job.folder.state(task.stem))
-
-
-def settle(job: Job, task: Task, result: Prediction | DermsegError) -> None:
+def settle(job: Job, case: Case, result: Change | DermsegError) -> None:
     try:
         if isinstance(result, DermsegError):
             raise result
-        job.store(task, result)
+        job.store(case, result)
     except DermsegError as error:
-        job.fail(task, error)
+        job.fail(case, error)
 
 
-def on_a_thread(job: Job, segmenter: Segmenter, task: Task) -> None:
-    settle(job, task, attempting(partial(predict, segmenter))(order_for(job, task)))
+def on_a_thread(job: Job, segmenter: Segmenter, case: Case) -> None:
+    settle(job, case, attempting(partial(predict, segmenter))(job.order(case)))
 
 
 def in_processes(job: Job, segmenter: Segmenter, count: int) -> Iterator[None]:
@@ -79,20 +72,24 @@ def in_processes(job: Job, segmenter: Segmenter, count: int) -> Iterator[None]:
 
     pool = ProcessPoolExecutor(count, get_context("spawn"), start_worker, (segmenter,))
     chunks = [job.todo[start : start + CHUNK] for start in range(0, len(job.todo), CHUNK)]
-    orders = ([order_for(job, task) for task in chunk] for chunk in chunks)
+    orders = ([job.order(case) for case in chunk] for chunk in chunks)
     try:
         with closing(through(pool, attempt_in_worker, orders, count)) as answers:
             for chunk, results in zip(chunks, answers, strict=True):
-                for task, result in zip(chunk, results, strict=True):
-                    settle(job, task, result)
+                for case, result in zip(chunk, results, strict=True):
+                    settle(job, case, result)
                     yield
     except BrokenExecutor:
         raise DermsegError("a worker process died, perhaps for lack of memory; go on with fewer --threads") from None
 
 
+def file_size(path: str) -> int:
+    return os.path.getsize(path) if os.path.isfile(path) else 0
+
+
 def segment_all(job: Job, segmenter: Segmenter, cores: int | None = None) -> None:
     cores = cores or usable_cores()
-    work = sum(1 + size_in(task.stamp) // SMALL_PHOTO for task in job.todo)
+    work = sum(1 + file_size(case.path) // SMALL_PHOTO for case in job.todo[: MOST_PROCESSES * PHOTOS_A_PROCESS])
     processes = min(cores, MOST_PROCESSES, work // PHOTOS_A_PROCESS, math.ceil(len(job.todo) / CHUNK))
     is_light = segmenter.device == "cpu" and all(path.suffix == ".onnx" for path in segmenter.paths)
     if is_light and processes > MOST_THREADS:

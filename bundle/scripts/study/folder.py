@@ -1,0 +1,377 @@
+"""An output folder that one job holds. It adds to the record, and keeps the masks and the table in step with it."""
+
+import os
+import threading
+import time
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from ..errors import DermsegError
+from ..formats.masks import read_region
+from ..formats.photos import read_photo
+from ..imaging.polygons import union
+from ..imaging.scales import Scale, usual_scale
+from ..inference.lesion import SMALL_COPY, Lesion
+from ..parallel import in_order
+from ..storage.locks import entrance, locked_share, share_suffix
+from .describing import Change, with_rows, with_verdict
+from .entries import Case, Entry, Record, Row
+from .files import RECORD, checksum, checksum_of, pixel_digest, pixels_in
+from .older import migrate
+from .origins import Origin, digest, stamp
+from .table import OUTLINE_FROM, TableOnDisk, TableText, columns
+
+UNDECIDED: dict[str, Any] = {"decision": "", "reviewer": "", "decided_at": "", "needs_correction": False}
+
+
+class ConflictError(DermsegError):
+    """The photo's mask or decision changed after the caller last saw it."""
+
+
+def time_text(seconds: float | None = None) -> str:
+    return datetime.fromtimestamp(seconds or time.time(), UTC).isoformat(timespec="seconds")
+
+
+def new_act(case: Case) -> dict[str, Any]:
+    """The fields that make an entry overrule all that is known of its photo."""
+    acts, ids = [head.act for head in case.heads], [head.id for head in case.heads]
+    return {"act": os.urandom(8).hex(), "overrules": acts or [""], "before": ids}
+
+
+class HeldFolder(Record):
+    """Safe to share between threads."""
+
+    def __init__(self, path: Path, share: tuple[int, int] | None = None) -> None:
+        self.suffix, self.table = share_suffix(share), path / f"lesions{share_suffix(share)}.csv"
+        self.counts: Counter[str] = Counter()  # of photos, by what was done about them
+        self.remarks: list[str] = []
+        self.asked: dict[str, Any] = {}  # the extras that the job wants for its photos
+        self._text, self._table_lock, self._key_lock = TableText(), threading.Lock(), threading.Lock()
+        with ExitStack() as opening:
+            opening.enter_context(locked_share(path, share))
+            super().__init__(path)
+            if self.older:
+                with entrance(path):  # Another shard may be migrating it, or have done so.
+                    super().__init__(path)
+                    if self.older:
+                        migrate(self.files, self.older)
+                    super().__init__(path)
+            opening.callback(self.files.close)
+            if self.table.name not in self.files.listed:
+                self.files.check_free(self.table.name)
+            self._keys = {case.key for case in self.cases}
+            for case in () if share else self.cases:  # A shard looks only at its own.
+                self.look(case)
+            self._read_table()
+            self._held = opening.pop_all()
+        self._claimed = self._part_namesakes()
+
+    def release(self) -> None:
+        self._held.close()
+
+    def _part_namesakes(self) -> set[str]:
+        """After a merge, two photos may have one name. Returns the stems, as any file system would compare them."""
+        stems: set[str] = set()
+        names: set[str] = set()
+        for case in self.cases:
+            case.stem += f"_{case.key[:6]}" if folded(case.stem) in stems else ""
+            case.name = f"{case.key[:6]}/{case.name}" if case.name in names else case.name
+            stems.add(folded(case.stem))
+            names.add(case.name)
+        return stems
+
+    def set(self, **settings: Any) -> None:
+        """Notes settings of the whole folder."""
+        if changed := {name: value for name, value in settings.items() if self.settings.get(name) != value}:
+            self.files.note({"settings": changed}, durable=True)
+            self.settings |= changed
+
+    def locate(self, case: Case) -> str:
+        if not case.path and case.entry and (photo := self.find_photo(case.entry)[0]):
+            case.path = str(photo)
+        if not case.path:
+            raise DermsegError(f"cannot find {case.name}; `dermseg predict PHOTOS -o {self.path}` notes where it is")
+        return case.path
+
+    def draft(self, case: Case) -> Entry:
+        """The photo's entry, with the names, extras and scale that it should have now."""
+        entry = case.entry or Entry(Origin(case.name), case.stem)
+        trail = self.trails.to(os.path.dirname(case.path)) if case.path else entry.origin.trail
+        origin = entry.origin._replace(name=case.name, batch=case.batch, trail=trail)
+        entry = entry._replace(origin=origin, extras={**entry.extras, **self.asked})
+        if entry.stem != case.stem:
+            mask, *pictures = (name and renamed(name, entry.stem, case.stem) for name in (entry.mask, *entry.pictures))
+            entry = entry._replace(stem=case.stem, mask=mask, pictures=tuple(filter(None, pictures)))
+        if len(case.history) > 1:  # A scale that was drawn in another copy of the folder
+            last = max(case.history, key=lambda one: one.scale_serial * (one.origin.content == origin.content))
+            if last.scale_serial > entry.scale_serial and last.origin.content == origin.content:
+                entry = entry._replace(
+                    scale=last.scale, scale_by_hand=last.scale_by_hand, scale_serial=last.scale_serial
+                )
+        if case.given_scale and not entry.scale_by_hand:
+            entry = entry._replace(scale=Scale(case.given_scale, "given"))
+        return entry
+
+    def draft_for_new_mask(self, case: Case) -> Entry:
+        entry = self.draft(case)
+        if case.photo_changed():  # Only a given scale holds for another picture.
+            given = entry.scale if entry.scale and entry.scale.source == "given" and not entry.scale_by_hand else None
+            given = Scale(case.given_scale, "given") if case.given_scale else given
+            return entry._replace(scale=given, scale_by_hand=False, ruler_mm=None)
+        return entry
+
+    def keep_version(self, entry: Entry, content: bytes | None = None) -> None:
+        if not (self.path / entry.version).exists():
+            self.files.put(entry.version, content or (self.path / str(entry.mask)).read_bytes(), durable=True)
+
+    def keep_edited(self, path: Path) -> Path:
+        """Keeps a user's edit that the record cannot take in."""
+        content = path.read_bytes()
+        name = f"{RECORD}/edited/{checksum_of(content):08x}-{path.name}"
+        self.files.put(name, content, durable=True)
+        return self.path / name
+
+    def _holds_a_known_mask(self, name: str) -> bool:
+        return bool(self.files.find(name)) or pixels_in(self.path / name) in self.by_pixels
+
+    def stamped(self, case: Case, entry: Entry) -> Entry:
+        with self._key_lock:
+            key = entry.stem + entry.origin.content
+            while not case.key:  # The same in each folder that meets this photo under this name.
+                key = digest(ascii(key).encode())
+                case.key = "" if key in self._keys else key
+            self._keys.add(case.key)
+        serial = case.history[-1].serial + 1 if case.history else 1
+        return entry._replace(photo=case.key, id=os.urandom(8).hex(), serial=serial)
+
+    def commit(self, case: Case, change: Change, durable: bool = False) -> None:
+        """Hold the case's lock, and `look` first. The mask is written last: until then its file counts as stale."""
+        earlier, entry = case.entry, self.stamped(case, change.entry)
+        is_new_name = entry.mask and not (earlier and earlier.mask == entry.mask)
+        if earlier and earlier.mask and checksum(self.path / earlier.mask) != case.on_disk:
+            raise ConflictError(f"{earlier.mask} was changed by another program just now, so it was left as it is")
+        if (
+            entry.mask
+            and is_new_name
+            and (self.path / entry.mask).exists()
+            and not self._holds_a_known_mask(entry.mask)
+        ):
+            self.files.check_free(entry.mask)
+        if earlier and earlier.mask and case.file == "edited" and (change.mask or is_new_name or not entry.mask):
+            self.keep_edited(self.path / earlier.mask)
+        if entry.act:  # From a person's first act on, every mask of the photo is kept.
+            if earlier and case.file == "saved":
+                self.keep_version(earlier)
+            if entry.mask and (change.mask or case.on_disk == entry.checksum):
+                self.keep_version(entry, change.mask)
+        free = {name: content for name, content in (change.pictures or {}).items() if self.files.is_free(name)}
+        checksums = {name: checksum_of(content) for name, content in free.items()}
+        if entry.mask and entry.checksum is not None:
+            checksums[entry.mask] = entry.checksum
+        self.files.note({"files": checksums, **entry.line()}, durable=durable)
+        case.add(entry)
+        self._claimed.add(folded(entry.stem))
+        try:
+            for name, content in free.items():
+                self.files.put(name, content)
+            if change.mask and entry.mask:
+                self.files.put(entry.mask, change.mask, durable)
+            self._tidy(case, entry)
+        except OSError as error:
+            if not durable:
+                raise
+            case.error = f"the decision is saved, but its mask or pictures could not be written ({error.strerror})"
+        finally:
+            self.look(case)
+
+    def _tidy(self, case: Case, entry: Entry) -> None:
+        """Removes the files of the photo's earlier names and masks, unless they were edited."""
+        for one in case.history[:-1]:
+            if one.stem == entry.stem or folded(one.stem) not in self._claimed:
+                self.files.remove(set(one.pictures) - set(entry.pictures))
+                if (
+                    one.mask
+                    and one.mask != entry.mask
+                    and (self.path / one.mask).exists()
+                    and self._holds_a_known_mask(one.mask)
+                ):
+                    (self.path / one.mask).unlink()
+
+    def rename(self, cases: Sequence[Case], others: Iterable[Case] = ()) -> None:
+        """Moves files to their photos' new stems. All masks leave before any arrives, since photos may swap names."""
+        self._claimed = {folded(case.stem) for case in (*cases, *others)}
+        moving = [case for case in cases if case.entry and case.entry.stem != case.stem]
+        for case in moving:
+            if case.file == "edited":
+                stem, case.stem = case.stem, case.history[-1].stem
+                self.attempt_refresh(case)
+                case.stem = case.stem if case.error else stem
+            if case.entry and case.file == "saved":
+                self.keep_version(case.entry)
+                (self.path / str(case.entry.mask)).unlink()
+        for case in moving:
+            assert case.entry
+            for old, new in zip(case.entry.pictures, self.draft(case).pictures, strict=True):
+                if (written := self.files.find(old)) and not (self.path / new).exists():
+                    self.files.note({"files": {new: written.checksum}})
+                    (self.path / old).rename(self.path / new)
+            self.look(case)
+            try:
+                self._restore(case, self.draft(case)._replace(outdated=bool(case.entry.pictures)))
+            except DermsegError as error:
+                self.fail(case, error)
+        if moving:
+            self.counts[f"were renamed, and so were their files. {RECORD}/ still holds the old names"] += len(moving)
+
+    def _restore(self, case: Case, entry: Entry, durable: bool = False) -> None:
+        """Commits an entry whose mask comes from the record's copy."""
+        copy = self.path / entry.version
+        content = copy.read_bytes() if entry.mask and copy.exists() else None
+        if entry.mask and entry.decision in ("accepted", "corrected") and not content:
+            raise DermsegError(f"its {entry.decision} mask is gone, and so is {entry.version}; restore it from a copy")
+        self.commit(
+            case, Change(entry._replace(checksum=checksum_of(content)) if content else entry, None, content), durable
+        )
+
+    def is_behind(self, case: Case) -> bool:
+        """Whether `refresh` has something to do."""
+        if not (entry := case.entry):
+            return False
+        if entry.mask and case.file != "saved":
+            # A prediction that was deleted is made anew.
+            is_kept = (entry.decision or case.file == "stale") and (self.path / entry.version).exists()
+            return bool(case.file == "edited" or is_kept or entry.decision in ("accepted", "corrected"))
+        wanted = self.draft(case)
+        is_touched = case.path and stamp(case.path) != entry.origin.stamp
+        return bool(is_touched or wanted != entry or case.on_disk != entry.checksum or self._needs_rows(entry, wanted))
+
+    def _needs_rows(self, entry: Entry, wanted: Entry) -> bool:
+        lacks_ruler = self.settings.get("ruler_mm") not in (None, entry.ruler_mm) and not entry.scale_by_hand
+        if entry.decision == "unusable":
+            return False
+        if entry.outdated or lacks_ruler or (wanted.extras, wanted.scale) != (entry.extras, entry.scale):
+            return True
+        return bool(self.asked) and not all((self.path / name).exists() for name in entry.pictures)
+
+    def refresh(self, case: Case) -> None:
+        """Takes in an edit from another program, restores a stale mask, and brings rows and pictures up to date."""
+        with case.lock:
+            self.look(case)
+            if not self.is_behind(case):
+                return
+            assert case.entry
+            if case.entry.mask and case.file in ("stale", "missing"):
+                what = "had an older mask in their file" if case.file == "stale" else "had lost their mask's file"
+                self._restore(case, case.entry._replace(outdated=bool(case.entry.pictures)))
+                self.counts[f"{what}; the decision stands, and the file was written again"] += 1
+            earlier, entry = case.entry, self.draft(case)
+            if case.file == "edited":
+                mask = self.path / str(earlier.mask)
+                self.locate(case)
+                region = read_region(mask, strict=True)  # An inverted or unfilled edit must not be measured as it is.
+                entry = entry._replace(**UNDECIDED | new_act(case), source="drawn", pixels=pixel_digest(region))
+                entry = entry._replace(decision="corrected", decided_at=time_text(mask.stat().st_mtime), outdated=True)
+            change = Change(entry._replace(checksum=case.on_disk))
+            if not case.path and (photo := self.find_photo(earlier))[1]:
+                case.path = str(photo[0])
+            # A changed photo must not pass for the one that the mask was made for.
+            if is_same := bool(case.path) and not case.photo_changed():
+                change = Change(change.entry._replace(origin=entry.origin.as_now(case.path)))
+            if case.file == "edited" or (is_same and self._needs_rows(earlier, entry)):
+                ruler_mm = self.settings.get("ruler_mm")
+                change = with_rows(change.entry, self._lesion(case, entry), case.path, case.history, ruler_mm)
+            if change.entry != earlier or change.pictures:
+                self.commit(case, change, durable=case.file == "edited")
+
+    def _lesion(self, case: Case, entry: Entry) -> Lesion:
+        if entry.mask:
+            return with_verdict(Lesion.from_mask(self.locate(case), self.path / entry.mask), entry)
+        photo = read_photo(self.locate(case), SMALL_COPY)
+        return Lesion.from_region(photo, union([], photo.shape))
+
+    def fail(self, case: Case, error: DermsegError) -> None:
+        """Whatever the photo had here stays. The table may be passed on, so the cause names no folder."""
+        cause = (
+            str(error).replace(f"{Path(case.path)}: ", "").replace(f"{case.path}: ", "") if case.path else str(error)
+        )
+        case.error = cause.replace(f"{self.path}{os.sep}", "")
+
+    def attempt_refresh(self, case: Case) -> None:
+        try:
+            self.refresh(case)
+        except DermsegError as error:
+            self.fail(case, error)
+
+    def catch_up(self, cases: Iterable[Case], threads: int | None = None) -> None:
+        for _ in in_order(self.attempt_refresh, cases, threads):
+            pass
+
+    def _listed(self) -> list[Case]:
+        return [
+            case
+            for case in self.cases
+            if case.error or (case.entry and (case.has_mask or case.entry.decision or not case.entry.mask))
+        ]
+
+    def usual_scale(self) -> float | None:
+        return usual_scale(case.entry.scale.mm_per_pixel for case in self.cases if case.entry and case.entry.scale)
+
+    def rows(self) -> list[Row]:
+        """The whole table, without the user's own columns."""
+        usual = self.usual_scale()
+        return [row for case in self._listed() for row in case.rows(usual)]
+
+    def status(self, case: Case) -> str:
+        """As the table last showed it."""
+        return self._text.statuses.get(case, "")
+
+    def _read_table(self) -> None:
+        self._table_stamp = stamp(str(self.table))
+        self.on_disk = TableOnDisk(self.table, self.cases, self.settings.get(self.table.name, {}))
+        if self.files.is_free(self.table.name):
+            return
+        copy = self.keep_edited(self.table)
+        if typed := self.on_disk.typed_decisions():
+            self.remarks.append(
+                f"The decision typed into {self.table.name} was not taken for {len(set(typed))} photos, such as {typed[0]}. "
+                f"Make decisions in `dermseg review` or with dermseg.Study. Your table is kept as {copy}"
+            )
+
+    def write_table(self) -> None:
+        with self._table_lock:
+            try:
+                self._write_table(self._listed())
+            except PermissionError:
+                raise DermsegError(
+                    f"{self.table} cannot be written. If it is open in Excel or another program, close it there and run "
+                    "the command again. All masks and decisions are saved"
+                ) from None
+
+    def _write_table(self, cases: Sequence[Case]) -> None:
+        if stamp(str(self.table)) != self._table_stamp:
+            self._read_table()
+        entries = [case.entry for case in cases if case.entry]
+        names = columns("measure" in self.asked or any("measure" in entry.extras for entry in entries))
+        names += [OUTLINE_FROM] if any(case.from_others for case in cases) else []
+        content = self._text.encode(cases, self.on_disk, names, self.usual_scale())
+        if checksum(self.table) != checksum_of(content):
+            self.files.note({"files": {self.table.name: checksum_of(content)}})
+            self.files.put(self.table.name, content, durable=True)
+        # Which photo each row is about, for when another takes its name before the table is written again.
+        if replaced := {entry.photo: entry.replacements for entry in entries if entry.replacements}:
+            self.set(**{self.table.name: replaced})
+        self._table_stamp = stamp(str(self.table))
+
+
+def folded(stem: str) -> str:
+    return unicodedata.normalize("NFC", stem).casefold()
+
+
+def renamed(name: str, old_stem: str, new_stem: str) -> str:
+    folder, slash, file = name.rpartition("/")
+    return f"{folder}{slash}{new_stem}{file.removeprefix(old_stem)}"

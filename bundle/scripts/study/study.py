@@ -1,0 +1,369 @@
+"""A person's decisions on the photos of an output folder."""
+
+import json
+import math
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+
+from ..errors import DermsegError, UsageError
+from ..formats.masks import read_region
+from ..formats.photos import read_photo
+from ..imaging.arrays import Size
+from ..imaging.outline import Region
+from ..imaging.scales import Scale
+from ..inference.lesion import SMALL_COPY, Lesion
+from .describing import Change, with_mask, with_verdict
+from .entries import Case, Decision, Entry
+from .files import is_output_folder, pixel_digest
+from .folder import UNDECIDED, ConflictError, HeldFolder, folded, new_act, time_text
+
+__all__ = ["ConflictError", "Study"]
+
+AnyMask = Lesion | Region | str | os.PathLike[str] | ArrayLike
+IN_MILLIMETRES = {"area_mm2": ("area", 2), "diameter_mm": ("diameter", 1), "perimeter_mm": ("perimeter", 1)}
+
+
+class Study(HeldFolder):
+    """An output folder of `predict` or `review`, open for decisions. No other job can use it meanwhile.
+
+    A decision is on disk when its call returns. lesions.csv is written when the study is closed, or by `write_table`.
+    A study can be shared between threads.
+
+    Each method takes a photo by its name in the `image` column. Those that change something also take `seen`, the
+    `case(photo).revision` that the person was looking at. If the photo has changed since, they raise `ConflictError`.
+    Those that decide also take `seconds` and `clicks`, which are added to `review_seconds` and `review_clicks`.
+
+    Args:
+        folder: the output folder.
+
+    >>> with dermseg.Study("masks") as study:
+    ...     study.accept("a.jpg", reviewer="reader 1")
+    ...     study.case("a.jpg").standing
+    ...     study.take_back("a.jpg")
+    'accepted'
+    """
+
+    def __init__(
+        self, folder: str | os.PathLike[str], *, share: tuple[int, int] | None = None, for_job: bool = False
+    ) -> None:
+        if not for_job and not is_output_folder(Path(folder)):
+            raise UsageError(f"{folder} is not an output folder; make one with `dermseg predict` or `dermseg review`")
+        super().__init__(Path(folder), share)
+        self._by_name: dict[str, Case] = {}
+        self._is_open = True
+        if not for_job:  # A job finds out again which photos fail.
+            for ours, _, case, _ in self.on_disk.rows:
+                if ours["error"] and not ours["image"].endswith(" (earlier photo)"):
+                    self.cases += [] if case else [case := Case(ours["image"], "")]
+                    assert case
+                    case.error = ours["error"]
+            self.rename(self.cases)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Writes lesions.csv, and frees the folder for other jobs."""
+        if self._is_open:
+            try:
+                self.catch_up([case for case in self.cases if self.is_behind(case)])
+                self.write_table()
+            finally:
+                self._is_open = False
+                self.release()
+
+    @property
+    def photos(self) -> list[str]:
+        """The names of the photos, in the table's order."""
+        return [case.name for case in self.cases]
+
+    @property
+    def blind(self) -> bool:
+        return bool(self.settings.get("blind"))
+
+    @property
+    def by_hand(self) -> bool:
+        return bool(self.settings.get("by_hand"))
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on what was found in the folder and done about it."""
+        lines = [*(f"{count} {what}" for what, count in self.counts.items()), *self.remarks]
+        if waiting := [case.name for case in self.cases if case.standing == "conflict"]:
+            lines.append(
+                f"{len(waiting)} photos, such as {waiting[0]}, have decisions in conflict, which were made in different "
+                "copies of the folder. All are kept. Choose between them in `dermseg review`"
+            )
+        return lines
+
+    def case(self, photo: str | Case) -> Case:
+        """Where the photo stands now: its `standing`, `revision`, `entry`, `rivals` in a conflict, and `rows()`."""
+        self.refresh(case := self._find(photo))
+        return case
+
+    def versions(self, photo: str | Case) -> list[Entry]:
+        """Each mask that the photo has had and that is still kept, oldest first, with the last entry on it."""
+        case = self._find(photo)
+        latest = {entry.pixels: entry for entry in (*case.history, *case.heads) if entry.mask}
+        return [entry for entry in latest.values() if self._file(case, entry).exists()]
+
+    def region(self, photo: str | Case, version: str | None = None, shape: Size | None = None) -> Region:
+        """The current mask, or that of the version with this `id`. The photo is not read."""
+        case = self._find(photo)
+        return read_region(self._file(case, self._version(case, version)), shape)
+
+    def lesion(self, photo: str | Case, version: str | None = None) -> Lesion:
+        """The photo with its current mask, or with that of the version with this `id`."""
+        case = self._find(photo)
+        entry = self._version(case, version)
+        return with_verdict(Lesion.from_mask(self.locate(case), self._file(case, entry)), entry)
+
+    def accept(
+        self, photo: str | Case, *, reviewer: str, seen: str | None = None, seconds: float = 0, clicks: int = 0
+    ) -> None:
+        """Takes the current mask as right. If someone has done so before, that person's name stays."""
+        with self._deciding(photo, seen) as case:
+            entry = self._version(case, None)
+            if case.photo_changed():
+                self.correct(case, self.lesion(case), reviewer=reviewer, seconds=seconds, clicks=clicks)
+            elif case.standing not in ("accepted", "corrected") or not entry.reviewer:
+                decision: Decision = "corrected" if entry.source == "drawn" else "accepted"
+                self._decide(case, Change(self.draft(case)), decision, reviewer, seconds, clicks)
+
+    def correct(
+        self,
+        photo: str | Case,
+        mask: AnyMask,
+        *,
+        reviewer: str,
+        source: str = "",
+        seen: str | None = None,
+        seconds: float = 0,
+        clicks: int = 0,
+    ) -> None:
+        """Makes `mask` the photo's mask: a lesion, a file, or an (H, W) array of the photo's size.
+
+        The decision is `corrected`. It is `accepted` if the mask is exactly the prediction or a mask that the review
+        started from, or if `source` names whose outline it is.
+        """
+        with self._deciding(photo, seen, mask, reviewer) as case:
+            change = self._drawn(case, mask, source)
+            is_decided = case.standing in ("accepted", "corrected") and not case.photo_changed()
+            if not (is_decided and case.entry and case.entry.reviewer and case.entry.pixels == change.entry.pixels):
+                decision: Decision = "corrected" if change.entry.source == "drawn" else "accepted"
+                self._decide(case, change, decision, reviewer, seconds, clicks)
+
+    def mark_unusable(
+        self,
+        photo: str | Case,
+        *,
+        reviewer: str,
+        mask: AnyMask | None = None,
+        seen: str | None = None,
+        seconds: float = 0,
+        clicks: int = 0,
+    ) -> None:
+        """Leaves the photo out of every result. Its mask stays. `mask` is an unsaved edit, to keep as a version."""
+        with self._deciding(photo, seen, mask, reviewer) as case:
+            if mask is not None:
+                self._set_aside(case, mask, reviewer)
+            if case.standing != "unusable" or case.photo_changed():
+                entry = self._with_usable_mask(case)
+                with suppress(DermsegError):  # A photo that is lost can be unusable too.
+                    entry = entry._replace(origin=entry.origin.as_now(self.locate(case)), outdated=entry.outdated)
+                if case.path and case.photo_changed():  # The mask is another picture's.
+                    entry = without_mask(entry)
+                self._decide(case, Change(entry), "unusable", reviewer, seconds, clicks)
+
+    def mark_for_correction(self, photo: str | Case, *, reviewer: str, seen: str | None = None) -> None:
+        """Notes that an unchecked mask is not right. The photo stays unchecked, with the status `review`."""
+        with self._deciding(photo, seen) as case:
+            if case.standing == "predicted" and not self._version(case, None).needs_correction:
+                entry = self.draft(case)._replace(**new_act(case), needs_correction=True, reviewer=reviewer)
+                self.commit(case, Change(entry), durable=True)
+
+    def reopen(self, photo: str | Case, *, seen: str | None = None) -> None:
+        """Makes the photo unchecked, with the mask that it had before any decision. Corrections stay as versions."""
+        with self._deciding(photo, seen) as case:
+            now = self.draft(case)
+            first = (one for one in reversed(case.history) if one.source != "drawn" and not (one.decision or one.aside))
+            entry = next(first, None) or without_mask(now)
+            scale = {name: getattr(now, name) for name in ("scale", "scale_by_hand", "scale_serial", "ruler_mm")}
+            self._bring_back(
+                case,
+                [
+                    entry._replace(
+                        **UNDECIDED, **scale, before=new_act(case)["before"], outdated=entry.scale != now.scale
+                    )
+                ],
+            )
+
+    def take_back(self, photo: str | Case, *, seen: str | None = None) -> None:
+        """Undoes the photo's last decision or change of scale. Each further call goes one step further back."""
+        with self._deciding(photo, seen) as case:
+            if not case.entry or not (case.entry.before or case.entry.decision):
+                raise DermsegError(f"{case.name} has no decision to take back")
+            if earlier := [one for one in case.history if one.id in case.entry.before]:
+                self._bring_back(case, earlier)
+            else:
+                self.reopen(case)
+
+    def set_scale(
+        self, photos: str | Case | Iterable[str | Case], scale: Scale | float | None, *, seen: str | None = None
+    ) -> None:
+        """Gives one photo or several a scale in millimetres a pixel; None clears it. No later call replaces it."""
+        scale = Scale(float(scale), "given") if isinstance(scale, float | int) else scale
+        if scale and not 0 < scale.mm_per_pixel < math.inf:
+            raise UsageError(f"a scale must be above 0, not {scale.mm_per_pixel}")
+        is_one = isinstance(photos, str | Case)
+        for photo in [photos] if isinstance(photos, str | Case) else photos:
+            with self._deciding(photo, seen) as case:
+                entry = self.draft(case)
+                entry = entry if case.entry else entry._replace(origin=entry.origin.as_now(case.path))
+                rows = [rescaled(row, scale) for row in json.loads(entry.rows)]
+                entry = entry._replace(
+                    rows=json.dumps(rows), scale=scale, scale_by_hand=True, before=new_act(case)["before"]
+                )
+                # Pictures have a scale bar, and a file's own pixels may not be square.
+                outdated = (
+                    entry.outdated
+                    or bool(entry.pictures)
+                    or bool(case.entry and case.entry.scale and case.entry.scale.source == "file")
+                )
+                serial = case.history[-1].serial + 1 if case.history else 1
+                self.commit(case, Change(entry._replace(scale_serial=serial, outdated=outdated)), durable=is_one)
+        self.files.flush()
+
+    def _find(self, photo: str | Case) -> Case:
+        if not self._is_open:
+            raise UsageError("this study is closed")
+        if isinstance(photo, Case):
+            return photo
+        if not self._by_name:
+            self._by_name = {folded(case.name): case for case in self.cases} | {case.name: case for case in self.cases}
+        if (
+            not (case := self._by_name.get(name := Path(photo).as_posix()) or self._by_name.get(folded(name)))
+            or not case.stem
+        ):
+            raise UsageError(f"{self.path} has no mask for {photo}; give the photo's name as in the `image` column")
+        return case
+
+    def _version(self, case: Case, version: str | None) -> Entry:
+        if version is None:
+            if not self.case(case).has_mask or not case.entry:
+                raise DermsegError(f"{case.name} has no mask yet")
+            return case.entry
+        if not (entry := next((one for one in case.history if one.id == version and one.mask), None)):
+            raise DermsegError(f"{case.name} has no version {version}")
+        return entry
+
+    def _file(self, case: Case, entry: Entry) -> Path:
+        is_current = case.entry and case.file == "saved" and case.entry.pixels == entry.pixels
+        return self.path / (str(case.entry.mask) if case.entry and is_current else entry.version)
+
+    @contextmanager
+    def _deciding(
+        self, photo: str | Case, seen: str | None, edit: AnyMask | None = None, reviewer: str = ""
+    ) -> Iterator[Case]:
+        case = self._find(photo)
+        with case.lock:
+            self.look(case)
+            is_stale = seen not in (None, case.revision)
+            with suppress(DermsegError):  # A mask that another program spoilt can still be replaced.
+                if case.file != "saved":
+                    self.refresh(case)
+            if is_stale:
+                if edit is not None:
+                    self._set_aside(case, edit, reviewer)
+                kept = "" if edit is None else "; your edit is kept among its versions"
+                raise ConflictError(f"{case.name} was saved from elsewhere since you opened it{kept}")
+            yield case
+
+    def _drawn(self, case: Case, mask: AnyMask, source: str) -> Change:
+        path = self.locate(case)
+        if isinstance(mask, Region):
+            mask = Lesion.from_region(read_photo(path, SMALL_COPY), mask)
+        elif not isinstance(mask, Lesion):
+            mask = Lesion.from_mask(path, mask)
+        elif mask.photo.source not in (path, Path(path)):  # Its measures and pictures must be this photo's.
+            mask = Lesion.from_mask(path, mask.mask)
+        lesion, pixels = mask.with_region(mask.region), pixel_digest(mask.region)
+        entry = self.draft_for_new_mask(case)._replace(source=source or "drawn")
+        taken = (one for one in reversed(case.history) if one.pixels == pixels and one.source != "drawn")
+        if not source and (same := next(taken, None)):
+            entry, lesion = entry._replace(source=same.source, method=same.method), with_verdict(lesion, same)
+        return with_mask(
+            entry, lesion, path, [one for one in case.history if not one.aside], self.settings.get("ruler_mm")
+        )
+
+    def _set_aside(self, case: Case, mask: AnyMask, reviewer: str) -> None:
+        entry, _, content = self._drawn(case, mask, "")
+        entry = entry._replace(
+            aside=True, overrules=(), pictures=(), decision="corrected", reviewer=reviewer, decided_at=time_text()
+        )
+        entry = self.stamped(case, entry)
+        self.keep_version(entry, content)
+        self.files.note(entry.line(), durable=True)
+        case.add(entry)
+
+    def _with_usable_mask(self, case: Case) -> Entry:
+        return self.draft(case) if case.file == "saved" else without_mask(self.draft(case))
+
+    def _decide(
+        self, case: Case, change: Change, decision: Decision, reviewer: str, seconds: float, clicks: int
+    ) -> None:
+        entry = change.entry._replace(**new_act(case), decision=decision, reviewer=reviewer, decided_at=time_text())
+        # The time that went into a decision counts even if that was taken back.
+        seconds += max((one.review_seconds for one in case.history), default=0)
+        clicks += max((one.review_clicks for one in case.history), default=0)
+        entry = entry._replace(needs_correction=False, review_seconds=seconds, review_clicks=clicks)
+        case.error = ""
+        self.commit(case, change._replace(entry=entry), durable=True)
+
+    def _bring_back(self, case: Case, entries: list[Entry]) -> None:
+        """Makes copies of earlier entries the photo's state. Several are a conflict again."""
+        now, overrules = self.draft(case), new_act(case)["overrules"]
+        for earlier in entries:
+            origin = (
+                now.origin if earlier.origin.content == now.origin.content else earlier.origin._replace(name=case.name)
+            )
+            act = (
+                {}
+                if [earlier.act] == overrules
+                and earlier.decision == now.decision
+                and earlier.needs_correction == now.needs_correction
+                else {"act": new_act(case)["act"], "overrules": overrules}
+            )
+            serial = case.history[-1].serial + 1 if earlier.scale_serial != now.scale_serial else now.scale_serial
+            mask = earlier.mask and case.stem + earlier.mask.removeprefix(earlier.stem)
+            entry = earlier._replace(
+                **act, origin=origin, stem=case.stem, mask=mask, extras=now.extras, scale_serial=serial
+            )
+            outdated = earlier.outdated or bool(now.pictures or earlier.pictures) or earlier.extras != now.extras
+            if case.entry and case.file == "saved":
+                self.keep_version(case.entry)
+            self._restore(case, entry._replace(pictures=now.pictures if mask else (), outdated=outdated), durable=True)
+        with suppress(DermsegError):  # The rows and pictures can follow later.
+            self.refresh(case)
+
+
+def without_mask(entry: Entry) -> Entry:
+    return entry._replace(source="", mask=None, checksum=None, pixels="", rows="[]", pictures=())
+
+
+def rescaled(row: dict[str, Any], scale: Scale | None) -> dict[str, Any]:
+    row = {name: value for name, value in row.items() if name not in (*IN_MILLIMETRES, "mm_per_pixel", "scale_source")}
+    if not scale:
+        return row
+    sizes = {
+        name: round(row[of] * scale.mm_per_pixel**power, 3) for name, (of, power) in IN_MILLIMETRES.items() if of in row
+    }
+    return row | sizes | {"mm_per_pixel": scale.mm_per_pixel, "scale_source": scale.source}
