@@ -71,7 +71,7 @@ class Job:
         with ExitStack() as planning:
             planning.callback(self.close)
             self._check_blindness(blind or by_hand, reviewing)
-            settings = {"blind": blind or by_hand, "by_hand": by_hand, "ruler_mm": ruler_mm}
+            settings: dict[str, Any] = {"blind": blind or by_hand, "by_hand": by_hand, "ruler_mm": ruler_mm}
             settings |= {f"terms of {method.model}": list(terms)} if terms else {}
             study.set(**{name: value for name, value in settings.items() if value})
             study.asked = extras.asked()
@@ -144,7 +144,7 @@ class Job:
                 self._behind.append(case)
 
     def needs_mask(self, case: Case) -> bool:
-        """Whether the photo has no mask, or an unchecked one that was made for an earlier file. It looks at the disk."""
+        """Whether the photo now has no mask, or an unchecked one that was made for an earlier file."""
         with case.lock:
             self.study.look(case)
             return bool(self._lacks_mask(case))
@@ -204,7 +204,7 @@ class Job:
     def save(
         self, case: Case, lesion: Lesion | None, source: str = "model", notes: dict[str, Any] | None = None
     ) -> None:
-        """Stores an unchecked mask. `source` labels one that no model of ours drew. None notes a photo of a blind review."""
+        """Stores an unchecked mask; `source` labels one that was given. None only notes a photo of a blind review."""
         if lesion:
             self.store(case, self.order(case, source, notes).carry_out(lesion))
         else:
@@ -225,7 +225,7 @@ class Job:
                 return
             entry = change.entry
             if case.entry and case.entry.act:  # It was reopened, or unusable until its file was mended.
-                entry = entry._replace(**new_act(case) | {"before": ()})
+                entry = entry._replace(**new_act(case))._replace(before=())
             case.error = ""
             self.study.commit(case, change._replace(entry=entry))
 

@@ -20,13 +20,13 @@ def name_inside(job: Job, asked: bool | Path) -> str | None:
 def check_report(job: Job, asked: bool | Path | None) -> None:
     """Refuses to replace a file that is not an earlier report of this folder."""
     files = job.study.files
+    earlier = files.listed.get(ELSEWHERE, ())
     if asked and (name := name_inside(job, asked)):
         files.check_free(name)
-    elif isinstance(asked, Path) and asked.exists():
-        if checksum(asked) not in (written.checksum for written in files.listed.get(ELSEWHERE, ())):
-            raise UsageError(
-                f"{asked} is not an earlier report of this folder, so it was left as it is. Move it, or choose another name"
-            )
+    elif isinstance(asked, Path) and checksum(asked) not in (None, *(one.checksum for one in earlier)):
+        raise UsageError(
+            f"{asked} is not an earlier report of this folder, so it was left as it is. Move it, or choose another name"
+        )
 
 
 def page_of(job: Job, threads: int | None) -> bytes:

@@ -7,14 +7,14 @@ record was edited in another program.
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 from ..errors import DermsegError
 from .journal import Entry, checksum, journals_in, read_entries, stays_inside
-from .origins import Origin, Trails
+from .origins import Origin
 
 FORMAT = 2
 Decision = Literal["", "accepted", "corrected", "unusable"]
@@ -135,32 +135,8 @@ def state_of(folder: Path, history: Sequence[Record]) -> State | None:
     return State(next((record for record in records if record.checksum == on_disk), records[0]), on_disk)
 
 
-def is_output_folder(folder: Path) -> bool:
-    return any("stem" in entry for journal in journals_in(folder) for entry in read_entries(journal))
-
-
-class StoredMask(NamedTuple):
-    name: str  # of the photo, as lesions.csv has it
-    mask: Path
-    standing: Standing
-    mm_per_pixel: float | None
-    photo: Path | None
-    changed: bool  # The photo was found, but is no longer the one that the mask was made for.
-    problem: str  # why there is no photo
-
-
-def stored_masks(folder: Path) -> Iterator[StoredMask]:
-    trails = Trails(folder)
-    for history in read_histories(folder).values():
-        if (state := state_of(folder, history)) is None or state.record.mask is None:
-            continue
-        origin, candidates = state.record.origin, trails.follow(state.record.origin)
-        photo = next((path for path in candidates if origin.is_unchanged(str(path))), None)
-        if photo:
-            problem = ""
-        elif candidates:
-            problem = f"{origin.name} has changed since its mask was made; look at it again in `dermseg review`"
-        else:
-            problem = f"cannot find {origin.name}; `dermseg predict PHOTOS -o` this folder notes where the photos are"
-        mask, changed = folder / state.record.mask, bool(candidates) and not photo
-        yield StoredMask(origin.name, mask, state.standing, state.record.mm_per_pixel, photo, changed, problem)
+def __getattr__(name: str) -> Any:
+    """Until its last importers have moved to `study.reading`."""
+    if name not in ("is_output_folder", "StoredMask", "stored_masks"):
+        raise AttributeError(name)
+    return getattr(__import__("importlib").import_module("..study.reading", __package__), name)

@@ -68,9 +68,10 @@ class Entry(NamedTuple):
     def of(cls, line: Line) -> "Entry":
         fields = {name: value for name, value in line.items() if name in FIELDS}
         fields |= {"origin": Origin(*line["origin"]), "rows": json.dumps(line["rows"])}
+        fields["method"] = Method(*line.get("method", ()))
         if scale := line.get("scale"):
             fields["scale"] = Scale(scale[0], scale[1], scale[2] and tuple(map(tuple, scale[2])))
-        entry = cls(**fields | {"method": Method(*line.get("method", ()))})
+        entry = cls(**fields)
         names = (entry.stem, entry.photo + entry.pixels, entry.mask or "")
         if "/" in "".join(names) or not all(map(stays_inside, (*names, *entry.pictures))):
             raise ValueError("it names a file outside its folder")

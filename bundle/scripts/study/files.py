@@ -180,7 +180,7 @@ class OwnFiles:
             write_bytes(log, f"{header}{text}\n".encode(), durable=True)
         with self._lock:
             if not durable:
-                log, header = (self._log, None) if self._log else self._new_log()
+                log, header = (self._log, "") if self._log else self._new_log()
                 with log.open("a", encoding="ascii") as file:
                     file.write(f"\n{header}{text}" if header else text)
                 self._log = log

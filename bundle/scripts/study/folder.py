@@ -338,8 +338,8 @@ class HeldFolder(Record):
         copy = self.keep_edited(self.table)
         if typed := self.on_disk.typed_decisions():
             self.remarks.append(
-                f"The decision typed into {self.table.name} was not taken for {len(set(typed))} photos, such as {typed[0]}. "
-                f"Make decisions in `dermseg review` or with dermseg.Study. Your table is kept as {copy}"
+                f"The decision typed into {self.table.name} was not taken for {len(set(typed))} photos, such as "
+                f"{typed[0]}. Make decisions in `dermseg review` or with dermseg.Study. Your table is kept as {copy}"
             )
 
     def write_table(self) -> None:
@@ -348,8 +348,8 @@ class HeldFolder(Record):
                 self._write_table(self._listed())
             except PermissionError:
                 raise DermsegError(
-                    f"{self.table} cannot be written. If it is open in Excel or another program, close it there and run "
-                    "the command again. All masks and decisions are saved"
+                    f"{self.table} cannot be written. If it is open in Excel or another program, close it there and "
+                    "run the command again. All masks and decisions are saved"
                 ) from None
 
     def _write_table(self, cases: Sequence[Case]) -> None:

@@ -41,7 +41,7 @@ def ending_as_on_disk(folder: Path, lines: list[Line]) -> list[Line]:
     if not counting or not (mask := (last := counting[0]).get("mask")):
         return lines
     if (found := checksum(folder / mask)) is None:
-        kept = ("stem", "origin", "method", "extras", "pictures", "mm_per_pixel", "by_ruler")
+        kept = ["stem", "origin", "method", "extras", "pictures", "mm_per_pixel", "by_ruler"]
         kept += DECIDED if last.get("decision") == "unusable" else ()
         return [*lines, {name: last[name] for name in kept if name in last} | {"rows": []}]
     if not (same := [line for line in counting if line.get("checksum") == found]):

@@ -99,8 +99,8 @@ class Study(HeldFolder):
         lines = [*(f"{count} {what}" for what, count in self.counts.items()), *self.remarks]
         if waiting := [case.name for case in self.cases if case.standing == "conflict"]:
             lines.append(
-                f"{len(waiting)} photos, such as {waiting[0]}, have decisions in conflict, which were made in different "
-                "copies of the folder. All are kept. Choose between them in `dermseg review`"
+                f"{len(waiting)} photos, such as {waiting[0]}, have decisions in conflict, which were made in "
+                "different copies of the folder. All are kept. Choose between them in `dermseg review`"
             )
         return lines
 

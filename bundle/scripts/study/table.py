@@ -86,7 +86,7 @@ class TableOnDisk:
             if case
             and (typed := (ours["decision"], ours["decided_at"]))
             not in (("", ""), (case.file == "edited" and "corrected", ""))
-            if typed not in ((one.decision, one.decided_at) for one in case.history)
+            if all(typed != (one.decision, one.decided_at) for one in case.history)
         ]
 
     def extend(self, lines: Mapping[tuple[Case, int | str], str], names: Sequence[str]) -> Iterator[str]:
