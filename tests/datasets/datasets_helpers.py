@@ -1,10 +1,12 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 from helpers import save, save_pair
 
 from dermseg.datasets.pairs import find_dataset
 from dermseg.datasets.practice import draw
+from dermseg.scoring import folders
 
 SHAPE = (48, 64)
 
@@ -48,3 +50,13 @@ def sound(data, **options):
 def problem(data):
     (only,) = find_dataset(data).problems
     return only
+
+
+def match_masks(predicted, truth):
+    """What `score` would compare, without reading any mask."""
+    scoring, notes = folders.Scoring(predicted, truth), []
+    given = folders.masks_to_score(predicted, scoring, notes)
+    truths = {row.name: row for row in folders.true_masks(scoring, given, notes)}
+    found = folders.matched(list(truths.values()), given, "empty", "prediction", notes)
+    matches = [SimpleNamespace(truth=truths[name], predicted=row and row.mask) for name, row in found.items()]
+    return SimpleNamespace(matches=matches, notes=notes)

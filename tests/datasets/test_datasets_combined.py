@@ -6,11 +6,10 @@ import shutil
 from functools import cache
 
 import pytest
-from datasets_helpers import sound, write
+from datasets_helpers import match_masks, sound, write
 from helpers import call, rows, save
 
 from dermseg.datasets.listing import find_photos
-from dermseg.datasets.matching import match_masks
 from dermseg.datasets.pairs import find_dataset
 from dermseg.datasets.practice import draw
 

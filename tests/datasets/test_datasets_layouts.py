@@ -164,7 +164,7 @@ def test_voc_has_masks_for_only_some_photos(tmp_path):
 
 def test_a_partly_labelled_studies_folder_is_a_dataset(tmp_path):
     touch(tmp_path, "a.jpg", "b.jpg", "c.jpg", "labels/final/a.nii.gz", "labels/original/b.png")
-    assert list(sound(tmp_path)) == ["a.jpg"] and "Left out 2 photos" in find_dataset(tmp_path).notes[0]
+    assert list(sound(tmp_path)) == ["a.jpg"] and "Left out 2 photos" in find_dataset(tmp_path).notes[1]
 
 
 @pytest.mark.parametrize("other", ["pat1/masks/1.png", "test/masks/1.png"])

@@ -5,9 +5,9 @@ from datasets_helpers import problem, sound, write, write_pairs
 from helpers import call, load, rows, save
 from openpyxl import Workbook
 
-from dermseg.datasets.metadata import rows_for
 from dermseg.datasets.splits import training_split
 from dermseg.datasets.survey import survey
+from dermseg.datasets.tables import rows_for
 from dermseg.errors import DermsegError
 
 SPLITS = ["train", "train", "train", "validation", "test"]

@@ -1,9 +1,12 @@
+import json
+
 import pytest
-from datasets_helpers import box, photo, touch, write
+from datasets_helpers import box, match_masks, photo, touch, write
 from helpers import call, save
 
 from dermseg import DermsegError
-from dermseg.datasets.matching import match_masks, photos_for
+from dermseg.datasets.matching import with_photos_from
+from dermseg.datasets.truth import Truth
 
 
 def matched(folder, truth="truth"):
@@ -49,7 +52,7 @@ def test_a_longer_name_is_another_photo_where_the_rest_match_exactly(tmp_path):
 @pytest.mark.parametrize(
     ("names", "cause"),
     [
-        (["truth/a.png", "pred/a.png", "pred/a.bmp"], "keep one"),
+        (["truth/a.png", "pred/a.png", "pred/a.bmp"], "Keep one"),
         (["truth/a.png", "truth/a.bmp", "pred/a.png"], "Keep one"),
         (["truth/train/a.png", "truth/test/a.png", "pred/a.png"], "Keep one"),
         (["truth/p1/a.png", "truth/p2/a.png", "pred/a.png"], "Keep one"),
@@ -73,8 +76,9 @@ def test_an_output_folder_knows_which_namesake_each_mask_is_for(tmp_path):
         ("p1/1.jpg", "x", "p1"),
         ("p2/1.jpg", "y", "p2"),
     ]
-    assert found.unmatched == 1
-    assert photos_for(["p2/1_mask.png", "3.png"], tmp_path / "truth") == [tmp_path / "truth/p2/1.jpg", None]
+    assert "1 predictions have no true mask and were not scored" in found.notes
+    rows = with_photos_from(tmp_path / "truth", [Truth(name, None, None) for name in ("p2/1_mask.png", "3.png")])
+    assert [row.image for row in rows] == [tmp_path / "truth/p2/1.jpg", None]
 
 
 @pytest.mark.parametrize("truth", ["truth", "truth/labels/a.txt", "list.csv"])
@@ -83,5 +87,4 @@ def test_polygons_without_a_size_take_the_predictions(truth, tmp_path):
     write(tmp_path / "truth/labels/a.txt", f"0 {corners}")
     write(tmp_path / "list.csv", "image,mask\na.jpg,truth/labels/a.txt")
     save(tmp_path / "pred/a.png", box())
-    predicted, (true,) = match_masks(tmp_path / "pred", tmp_path / truth).matches[0].read()
-    assert (predicted == box()).all() and (true ^ box()).sum() <= 80
+    assert json.loads(call("score", tmp_path / "pred", tmp_path / truth, "--json").out)["jaccard"] > 0.83

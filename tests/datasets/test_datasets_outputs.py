@@ -1,10 +1,10 @@
+import re
 import shutil
 
 import pytest
-from datasets_helpers import box, photo, problem, sound, write
+from datasets_helpers import box, match_masks, photo, problem, sound, write
 from helpers import call, save
 
-from dermseg.datasets.matching import match_masks
 from dermseg.datasets.pairs import find_dataset
 from dermseg.datasets.practice import draw
 from dermseg.predictions.decisions import Decisions
@@ -55,7 +55,7 @@ def test_a_partly_reviewed_folder_is_a_dataset_of_its_reviewed_masks(out, data, 
     assert standings(tmp_path / data, include_predicted=True) == REVIEWED | {"d.jpg": "predicted", "e.jpg": "predicted"}
     dataset = find_dataset(tmp_path / data)
     assert (dataset.pairs[0].group, dataset.pairs[0].mm_per_pixel) == ("7", 0.1)
-    assert "Left out 2 masks" in dataset.notes[0] and "Left out 1 photos that are marked unusable" in dataset.notes[1]
+    assert "Left out 2 masks" in dataset.notes[0] and re.search("1 photos .* marked unusable", dataset.notes[1])
 
 
 def test_a_list_and_a_score_take_only_reviewed_masks_too(tmp_path):

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dermseg import DermsegError
-from dermseg.datasets.metadata import rows_for
 from dermseg.datasets.names import NameIndex
 from dermseg.datasets.pairs import find_pairs
+from dermseg.datasets.tables import rows_for
 from dermseg.storage.tables import read_table
 
 PH2 = """||   Name || Histological Diagnosis || Clinical Diagnosis || Asymmetry | Streaks ||    Colors ||

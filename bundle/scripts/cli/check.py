@@ -1,16 +1,24 @@
 from argparse import ArgumentParser, Namespace
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
+from ..datasets.lists import list_bytes
 from ..datasets.names import some
-from ..datasets.survey import survey
-from ..datasets.truth import Pair
-from .arguments import add_data, add_include_predicted
+from ..datasets.pairs import find_dataset
+from ..datasets.survey import survey_dataset
+from ..datasets.truth import Pair, standing_of
+from ..errors import UsageError
+from ..storage.files import write_bytes
+from .arguments import add_data, add_include_predicted, add_label
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_data(parser)
     add_include_predicted(parser)
+    add_label(parser)
+    meaning = "save how the photos and masks were paired, as a list that you can correct and then give as DATA"
+    parser.add_argument("--write-list", type=Path, metavar="FILE.csv", help=meaning)
 
 
 def summary(pairs: Sequence[Pair]) -> Iterator[str]:
@@ -25,16 +33,27 @@ def summary(pairs: Sequence[Pair]) -> Iterator[str]:
     if several := sum(len(pair.masks) > 1 for pair in pairs):
         annotators = dict.fromkeys(name for pair in pairs for name in pair.annotators if name)
         yield f"{several} photos have several masks, by {len(annotators)} annotators: {some(annotators, 10)}"
-    if standings := Counter(pair.standing for pair in pairs if pair.standing):
-        yield "Of the masks that dermseg wrote: " + ", ".join(
-            f"{count} {name}" for name, count in sorted(standings.items())
-        )
+    if standings := Counter(one for pair in pairs for one in map(standing_of, pair.masks, pair.stored) if one):
+        counts = (f"{count} {name}" for name, count in sorted(standings.items()))
+        yield f"Of the masks that dermseg wrote: {', '.join(counts)}"
 
 
 def run(call: Namespace) -> int:
-    found = survey(call.data, include_predicted=call.include_predicted)
-    for line in (*summary([example.pair for example in found.examples]), *found.notes):
+    table = call.write_list
+    if table and table.suffix.lower() != ".csv":
+        raise UsageError(f"--write-list {table}: the list's name must end in .csv")
+    dataset = find_dataset(call.data, call.include_predicted, call.label)
+    if table:
+        content = list_bytes(dataset, table)
+        if table.exists() and table.read_bytes() != content:  # The user may have corrected it.
+            raise UsageError(f"--write-list {table}: this file exists already. Delete it, or choose another name")
+        table.parent.mkdir(parents=True, exist_ok=True)
+        write_bytes(table, content)
+    found = survey_dataset(dataset)
+    for line in (*summary([example.pair for example in found.examples]), *dataset.readings, *found.notes):
         print(line)
+    if table:
+        print(f"Wrote the list {table}")
     warnings = found.warnings()
     for kind, lines in (("warning", warnings), ("error", found.errors)):
         for line in lines:

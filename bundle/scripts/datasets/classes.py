@@ -1,132 +1,114 @@
-"""What a table's columns mean: a photo's name, class, group and split. To support another table, add its words here."""
+"""Chooses the class that is the lesion, once for a whole dataset: the one that --label names, or else by its name."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-from ..errors import DermsegError
-from ..formats.opening import stem_of
-from .layouts import SPLITS
-from .names import caseless, split_named
+from ..errors import DermsegError, UsageError
+from ..formats.annotations import MASK_LEGENDS, Drawing, lesion_classes, read_class_names
+from .finds import Found
+from .layouts import KIND_WORDS
+from .names import caseless, some, split_named, words
+from .truth import Dataset, Painted, file_of
 
-Row = dict[str, str]
-
-# In each list, the first column with a value counts.
-NAME_COLUMNS = (
-    *("image", "image_path", "image_id", "image_name", "image_file", "isic_id", "img", "img_id", "img_path", "photo"),
-    *("photo_id", "file_path", "filepath", "path", "filename", "file_name", "file", "name"),
-)
-NAME_WORDS = frozenset(("image", "img", "photo", "picture", "file", "filename", "fname", "path", "name", "id", "case"))
-MASK_COLUMNS = ("mask", "mask_path", "mask_file", "segmentation", "label", "label_path")
-ANNOTATORS_MASK_COLUMN = re.compile(r"mask_?(rater|annotator|expert|observer|reader)?_?\d+")  # mask_1, mask_rater2
-ANNOTATOR_COLUMNS = ("annotator", "rater")
-CLASS_COLUMNS = (
-    *("class", "diagnosis", "dx", "clinical_diagnosis", "diagnostic"),
-    # The ISIC Archive's levels run from "Benign" to subtypes. The third has "Nevus" and "Melanoma Invasive".
-    *("diagnosis_3", "diagnosis_2", "diagnosis_1"),
-    *("benign_malignant", "label"),
-)
-PATIENT_COLUMNS = tuple(
-    whose + ending
-    for whose in ("patient", "subject", "participant")
-    for ending in ("_id", "id", "", "_number", "number", "_no", "_code", "_name")
-)
-# A patient's lesions are all in the patient's group.
-GROUP_COLUMNS = ("group", "group_id", *PATIENT_COLUMNS, "lesion_id", "lesionid")
-SPLIT_COLUMNS = ("split", "subset", "partition", "set")
-SPLIT_FLAGS = {f"is_{word}": split for word, split in SPLITS.items()}
-MEANINGFUL_COLUMNS = frozenset((*CLASS_COLUMNS, *GROUP_COLUMNS, *SPLIT_COLUMNS, *SPLIT_FLAGS))
-OWN_FLAGS = ("checked", "lesion")  # Ours, and no classes: lesions.csv numbers a photo's lesions from 1.
-
-ISIC_2017_COLUMNS = ("melanoma", "seborrheic_keratosis")
-PH2_CODES = ("nevus", "nevus", "melanoma")
-NO_GROUP = ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown", *SPLITS)
-FLAGS = {"": 0, "false": 0, "no": 0, "n": 0, "true": 1, "yes": 1, "y": 1, "x": 1}
+VALUES = re.compile(r"(\s*(\d+|#[0-9a-f]{6})\s*(,|$))+", re.IGNORECASE)
+YOLO_FILES = ("data.yaml", "*.yaml", "*.yml", "classes.txt", "obj.names")
 
 
-def first(row: Mapping[str, str], columns: Sequence[str]) -> str | None:
-    return next((row[column] for column in columns if row.get(column)), None)
+def means_the_lesion(label: str | None) -> bool:
+    return label is None or words(label) - {"skin"} in ({"lesion"}, {"lesions"})
 
 
-def number_in(cell: str, count: int) -> int | None:
-    """A whole number below `count`, as spreadsheets write it."""
-    try:
-        number = float(FLAGS.get(cell.casefold(), cell.replace(",", ".")))
-    except ValueError:
-        return None
-    return int(number) if number in range(count) else None
+class ClassChoice:
+    """With `is_optional`, as for predictions, masks that do not have the class `label` are read as usual."""
 
+    def __init__(self, root: Path, label: str | None, is_optional: bool, dataset: Dataset) -> None:
+        self.root, self.label, self.is_optional, self.dataset = root.absolute(), label, is_optional, dataset
+        self.names_near = cache(self._names_near)
 
-def code(row: Row, column: str, count: int) -> int:
-    number = number_in(row[column], count)
-    if number is None:
-        raise ValueError(f"{column} is '{row[column]}', not one of {list(range(count))}")
-    return number
+    def _names_near(self, folder: Path, patterns: Sequence[str]) -> Mapping[str, str]:
+        """The classes' names by their numbers, from a file in `folder` or above it in the dataset."""
+        for file in (file for pattern in patterns for file in sorted(folder.glob(pattern))):
+            try:
+                if not file.name.startswith(".") and (names := read_class_names(file)):
+                    return names
+            except DermsegError as error:
+                self.dataset.warnings.append(f"The names of classes were not read from {error}")
+        is_inner = self.root in folder.parents or words(folder.name) & KIND_WORDS or split_named(folder.name)
+        return self.names_near(folder.parent, patterns) if is_inner else {}
 
+    def names_for(self, mask: Found) -> Mapping[str, str]:
+        file = file_of(mask.source)
+        if isinstance(mask.source, Drawing):
+            return self.names_near(file.parent.absolute(), YOLO_FILES) if file.suffix.lower() == ".txt" else {}
+        return {} if mask.standing else self.names_near(file.parent.absolute(), MASK_LEGENDS)
 
-def one_hot_columns(rows: Sequence[Row]) -> list[str]:
-    """The columns of flags, if there are several, most rows set one, and none sets two. A row may hold totals."""
-    others = (column for column in rows[0] if column not in (*MEANINGFUL_COLUMNS, *NAME_COLUMNS, *OWN_FLAGS))
-    values = {column: [number_in(row.get(column, ""), 2) for row in rows] for column in others}
-    flags = {column: found for column, found in values.items() if found.count(None) < len(rows) / 2}
-    counts = [sum(filter(None, row)) for row in zip(*flags.values(), strict=True) if None not in row]
-    return list(flags) if len(flags) > 1 and counts.count(1) > len(counts) / 2 and max(counts) == 1 else []
+    def of_wanted_files(self, masks: Sequence[Found]) -> list[Found]:
+        """Some datasets have a folder or a file for each class."""
+        wanted = caseless(self.label) if self.label and not VALUES.fullmatch(self.label) else None
+        own = [m for m in masks if wanted in map(caseless, (m.stated.feature, *m.makers))] if wanted else []
+        if own and not any(isinstance(mask.source, Drawing) for mask in own):
+            self.dataset.notes.append(f"Took the {len(own)} masks of '{self.label}' and no others")
+            return own
+        if features := [mask.stated.feature for mask in masks if mask.stated.feature]:
+            kinds = some(sorted(set(features)))
+            self.dataset.notes.append(f"Left out {len(features)} masks of features ({kinds}); --label NAME takes one")
+        return [mask for mask in masks if not mask.stated.feature]
 
+    def applied(self, masks: Mapping[int, Sequence[Found]]) -> dict[int, list[Found]]:
+        """Each photo's masks, so that they show only the chosen class."""
+        names: dict[str, str] = {}
+        declared: set[str] = set()
+        drawn: list[frozenset[str]] = []
+        masks = {number: [self._named(mask, names) for mask in own] for number, own in masks.items()}
+        for own in masks.values():
+            drawings = [mask.source for mask in own if isinstance(mask.source, Drawing)]
+            drawn += [frozenset(m.stated.label for m in own if m.stated.label), *(one.labels for one in drawings)]
+            declared.update(*(drawing.declared for drawing in drawings))
+        if pictured := [m for own in masks.values() for m in own if not isinstance(m.source, Drawing)]:
+            drawn.append(frozenset(name for mask in pictured for name in self.names_for(mask).values()))
+        chosen = self._choose(declared.union(*drawn), drawn, names, pictured)
+        kept = {n: [one for mask in own if (one := self._showing(mask, chosen))] for n, own in masks.items()}
+        if count := sum(map(len, masks.values())) - sum(map(len, kept.values())):
+            self.dataset.notes.append(f"Left out {count} masks of other classes")
+        return kept
 
-def stated_class(row: Row, one_hot: Sequence[str]) -> str | None:
-    if row.get("clinical_diagnosis", "")[:1].isdigit():
-        return PH2_CODES[code(row, "clinical_diagnosis", len(PH2_CODES))]
-    if (named := first(row, CLASS_COLUMNS)) and stem_of(named) == named:  # Under `label` may stand a mask's file.
-        return named
-    if all(column in row for column in ISIC_2017_COLUMNS) and len(one_hot) <= 2 and first(row, ISIC_2017_COLUMNS):
-        return next((column for column in ISIC_2017_COLUMNS if code(row, column, 2)), "nevus")
-    return next((column for column in one_hot if number_in(row.get(column, ""), 2)), None)
+    def _named(self, mask: Found, names: dict[str, str]) -> Found:
+        names.update(own := self.names_for(mask))
+        return mask._replace(source=mask.source.with_names(own)) if own and isinstance(mask.source, Drawing) else mask
 
+    def _choose(
+        self, classes: set[str], drawn: Iterable[frozenset[str]], names: Mapping[str, str], pictured: Sequence[Found]
+    ) -> frozenset[str]:
+        label = self.label or ""
+        is_in_names = any(caseless(label) in map(caseless, (m.stated.feature, *m.makers)) for m in pictured[:1])
+        is_met = bool(pictured and VALUES.fullmatch(label)) or is_in_names or means_the_lesion(self.label)
+        chosen = None
+        with suppress(*[UsageError] if is_met or self.is_optional else []):
+            chosen = lesion_classes(classes, label, names) if label else None
+        if chosen is None:
+            self.label = label if VALUES.fullmatch(label) else None
+            chosen = frozenset() if self.label and names and pictured else lesion_classes(classes, drawn=drawn)
+        if classes - {""}:
+            others = some(sorted(name for name in classes - chosen if words(name) != {"background"}), 10)
+            line = f"Took as the lesion: {some(sorted(chosen), 10) or 'no class'}"
+            if others:
+                self.dataset.notes.append(f"{line}. Not used: {others}. --label NAME chooses another class")
+            else:
+                self.dataset.readings.append(line)
+        return chosen
 
-def split_in(cell: str) -> str | None:
-    return SPLITS.get(re.sub(r"[-_ ]", "", cell.casefold()))
-
-
-def split_column(rows: Sequence[Row]) -> str:
-    """By its heading, or else the only one that holds nothing but splits. Several would be folds."""
-    cells = {column: {row.get(column, "") for row in rows} - {""} for column in rows[0]}
-    headed = [column for column in SPLIT_COLUMNS if any(map(split_in, cells.get(column, ())))]
-    splits = {column: set(map(split_in, found)) for column, found in cells.items() if all(map(split_in, found))}
-    # "valid" alone may mean "not faulty".
-    others = [column for column, found in splits.items() if found - {"validation"}]
-    if cells.get("split") or not (headed or len(others) == 1):
-        return "split"
-    return (headed or others)[0]
-
-
-def flagged_split(row: Row) -> str:
-    flagged = (column for column in row.keys() & SPLIT_FLAGS if row[column].casefold() in ("1", "1.0", "true", "yes"))
-    return next((SPLIT_FLAGS[column] for column in sorted(flagged)), "")
-
-
-def stated_split(cell: str) -> str | None:
-    if cell and not split_named(cell):
-        raise ValueError(f"the split is '{cell}', not train, validation or test")
-    return split_named(cell)
-
-
-def group_of(row: Mapping[str, str], columns: Sequence[str] = GROUP_COLUMNS) -> str | None:
-    groups = (caseless(row[column]).removesuffix(".0") for column in columns if column in row)
-    return next((group for group in groups if group not in NO_GROUP), None)
-
-
-def interpreted(table: Path, rows: Sequence[Row]) -> list[Row]:
-    """The rows with `class` and `split` filled in. Classes that differ only in case or encoding get one spelling."""
-    if not rows:
-        return []
-    one_hot, splits = one_hot_columns(rows), split_column(rows)
-    spellings: dict[str, str] = {}
-    found = []
-    for row in rows:
-        try:
-            diagnosis, split = stated_class(row, one_hot), stated_split(row.get(splits) or flagged_split(row))
-        except ValueError as error:
-            raise DermsegError(f"{table}: in the row of {first(row, NAME_COLUMNS)}, {error}") from None
-        stated = {"class": diagnosis and spellings.setdefault(caseless(diagnosis), diagnosis), "split": split}
-        found.append(row | {column: value for column, value in stated.items() if value})
-    return found
+    def _showing(self, mask: Found, chosen: frozenset[str]) -> Found | None:
+        if isinstance(mask.source, Drawing):
+            return mask._replace(source=mask.source.choosing(chosen))
+        if mask.stated.label or mask.standing:
+            return mask if mask.stated.label in chosen or mask.standing else None
+        names = self.names_for(mask)
+        if len(names) > 2 and (values := ",".join(number for number in names if names[number] in chosen)):
+            return mask._replace(source=Painted((file_of(mask.source),), values))
+        if self.label and VALUES.fullmatch(self.label):  # A prediction in black and white has the class as 255.
+            values = self.label + (",255,#ffffff" if self.is_optional else "")
+            return mask._replace(source=Painted((file_of(mask.source),), values))
+        return mask if names or self.is_optional or means_the_lesion(self.label) else None

@@ -1,32 +1,26 @@
-"""Finds masks that are well formed and wrong: inverted, unfilled, flipped or turned.
+"""Finds a mask that would fit its photo far better if it were inverted, filled, flipped or turned.
 
-Running the model on every photo would make a check several times slower. But a lesion is darker than its skin, so only
-a mask that would cover more of the dark if it were changed is put to the model: 3 in 100 of ISIC-2017's.
+Running the model on every photo would make a check several times slower. But a lesion is darker than its skin, so the
+model is asked only if a changed mask would cover more of the dark pixels: for 3 in 100 of ISIC-2017's masks.
 
 The limits were set on ISIC-2017's training and validation splits and 207 photos of ISIC-2018. There, a flip at most
 takes Jaccard from 0.60 to 0.77, and 1 mask in 500 gains over 0.05.
 """
 
-from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import DermsegError
 from ..formats.masks import holds_the_rim
-from ..formats.photos import Photo, read_photo
-from ..imaging.arrays import Mask, from_landscape
-from ..parallel import in_order
-from .names import first_few, some
-from .truth import MaskSource, Pair, Truth, read_source
+from ..formats.photos import Photo
+from ..imaging.arrays import Mask, Pixels, from_landscape
 
 SIDE = 64
 DARKER = 0.02  # in correlation
-MOST_MISFITS = 200  # More would only delay the message.
+LEAST_SPOT = 20  # levels of blue by which a plain lesion is darker than the skin
 
 
 class Limit(NamedTuple):
@@ -50,7 +44,6 @@ TURNS: dict[int, tuple[str, Callable[[Mask], Mask]]] = {
     7: ("transposed and turned by 180°", lambda mask: np.rot90(mask, 2).T),
     8: ("turned anticlockwise", np.rot90),
 }
-CHECKED = "If a mask is right as it is, put `yes` for its photo in a column `checked` of a table in the dataset"
 
 
 class Change(NamedTuple):
@@ -59,20 +52,13 @@ class Change(NamedTuple):
     cause: str = ""
 
 
-class Sketch(NamedTuple):
-    """What a survey keeps of a mask."""
-
-    share: float  # of the photo that it covers; exact only at 0 and 1
-    suspect: tuple[Mask, list[Change]] | None  # the small mask and its changes, if one of them covers more of the dark
-
-
-def small(array: NDArray[Any]) -> NDArray[np.uint8]:
+def small(array: NDArray[Any]) -> Pixels:
     step = max(1, min(array.shape[:2]) // (4 * SIDE))
     levels = array[::step, ::step].astype(np.uint8) * np.uint8(255 if array.dtype == bool else 1)
     return np.asarray(cv2.resize(levels, (SIDE, SIDE), interpolation=cv2.INTER_AREA), np.uint8)
 
 
-def filled(levels: NDArray[np.uint8]) -> Mask | None:
+def filled(levels: Pixels) -> Mask | None:
     """None unless a good part of the result was hole."""
     outside = np.pad(levels > 0, 1).view(np.uint8)
     cv2.floodFill(outside, None, (0, 0), (2,))
@@ -80,34 +66,44 @@ def filled(levels: NDArray[np.uint8]) -> Mask | None:
     return outside[1:-1, 1:-1] != 2 if is_hollow else None
 
 
-def changes_of(levels: NDArray[np.uint8], photo: Photo) -> list[Change]:
+def changes_of(levels: Pixels, is_square: bool, orientation: int = 1, is_lesion: bool = True) -> list[Change]:
+    """Another class than the lesion may well be a ring, or lie along the rim."""
     mask, changes = levels > 127, []
-    if holds_the_rim(mask):
+    if is_lesion and holds_the_rim(mask):
         changes.append(Change("inverted", ~mask, "the lesion must be white or 1, on black or 0"))
         if (solid := filled(~levels)) is not None:
             changes.append(Change("inverted and filled", solid, "it is only a black outline on white"))
-    elif (solid := filled(levels)) is not None:
+    elif is_lesion and (solid := filled(levels)) is not None:
         changes.append(Change("filled", solid, "it is only a ring"))
-    for orientation, (name, turn) in TURNS.items():
-        cause = "it was drawn without the photo's EXIF orientation" if orientation == photo.orientation else ""
-        if orientation < 5 or photo.shape[0] == photo.shape[1]:
+    for number, (name, turn) in TURNS.items():
+        cause = "it was drawn without the photo's EXIF orientation" if number == orientation else ""
+        if number < 5 or is_square:
             changes.append(Change(name, turn(mask), cause))
     return changes
 
 
-def sketch(photo: Photo, mask: Mask) -> Sketch:
-    levels, colours = small(mask), small(from_landscape(photo.pixels, photo.shape))
-    share = float(levels.mean() / 255 if levels.min() < levels.max() else np.count_nonzero(mask) / mask.size)
-    is_lit = np.maximum(colours[..., 0], colours[..., 2]) > 40  # and not the lens's black rim
-    if share in (0, 1) or not is_lit.any():
-        return Sketch(share, None)
-    changes = changes_of(levels, photo)
-    dark = -colours[..., 2][is_lit].astype(np.float32)  # Pigment shows best in blue.
-    covers = np.stack([one[is_lit] for one in (levels > 127, *(change.mask for change in changes))]).astype(np.float32)
-    dark, covers = dark - dark.mean(), covers - covers.mean(1, keepdims=True)
-    as_is, *changed = covers @ dark / np.sqrt((covers**2).sum(1) * (dark @ dark) + 1e-6)
-    better = [change for change, fit in zip(changes, changed, strict=True) if fit > as_is + DARKER]
-    return Sketch(share, (levels > 127, better) if better else None)
+class Shade:
+    """How dark a photo is at each place. Pigment shows best in blue."""
+
+    def __init__(self, photo: Photo) -> None:
+        is_upright = photo.pixels.shape[:2] == photo.shape
+        colours = small(photo.pixels if is_upright else from_landscape(photo.pixels, photo.shape))
+        self.blue = colours[..., 2]
+        self.is_lit = np.maximum(colours[..., 0], self.blue) > 40  # and not the lens's black rim
+
+    def has_spot(self) -> bool:
+        smooth = cv2.blur(self.blue, (3, 3))
+        return bool(np.median(smooth) - smooth.min() > LEAST_SPOT)
+
+    def darker(self, mask: Mask, changes: Sequence[Change]) -> list[Change]:
+        """The changes whose correlation with the darkness is higher than the mask's."""
+        if not (count := np.count_nonzero(self.is_lit)):
+            return []
+        dark = (cv2.mean(self.blue, self.is_lit.view(np.uint8))[0] - self.blue.astype(np.float32)) * self.is_lit
+        covers = np.stack([mask, *(change.mask for change in changes)]).reshape(-1, dark.size).astype(np.float32)
+        areas, dark = covers @ self.is_lit.ravel().astype(np.float32), dark.ravel()
+        as_is, *changed = covers @ dark / np.sqrt(areas * (1 - areas / count) * (dark @ dark) + 1e-6)
+        return [change for change, fit in zip(changes, changed, strict=True) if fit > as_is + DARKER]
 
 
 def jaccard(a: Mask, b: Mask) -> float:
@@ -123,7 +119,6 @@ def is_uneven(mask: Mask) -> bool:
 
 
 class Misfit(NamedTuple):
-    source: MaskSource
     change: Change
     as_is: float
     changed: float
@@ -137,77 +132,15 @@ class Misfit(NamedTuple):
 
     def __str__(self) -> str:
         return (
-            f"{self.source}: fits its photo far better {self.change.name} (Jaccard {self.changed:.2f} with the model's "
+            f"fits its photo far better {self.change.name} (Jaccard {self.changed:.2f} with the model's "
             f"outline, against {self.as_is:.2f})" + (f"; {self.change.cause}" if self.change.cause else "")
         )
 
 
-def misfits_of(suspects: Sequence[tuple[Pair, MaskSource, Mask, list[Change]]]) -> list[Misfit]:
-    from ..inference.segmenter import default_segmenter
-
-    segmenter = default_segmenter()
-
-    def best_change(suspect: tuple[Pair, MaskSource, Mask, list[Change]]) -> Misfit:
-        pair, source, mask, changes = suspect
-        lesion = segmenter(pair.image)
-        outline = small(lesion.mask) > 127
-        misfits = (Misfit(source, one, jaccard(mask, outline), jaccard(one.mask, outline)) for one in changes)
-        best = max(misfits, key=lambda misfit: (misfit.is_clear() and bool(misfit.change.cause), misfit.changed))
-        return best._replace(
-            is_band=best.change.name == "filled" and is_uneven(read_source(source, lesion.photo.shape))
-        )
-
-    found, clear = [], 0
-    for misfit in in_order(best_change, suspects):
-        if misfit.is_clear() or misfit.passes(AMONG_MANY):
-            found.append(misfit)
-        if (clear := clear + misfit.is_clear()) == MOST_MISFITS:
-            break
-    return found
+def best_change(mask: Mask, changes: Sequence[Change], outline: Mask) -> Misfit:
+    misfits = (Misfit(one, jaccard(mask, outline), jaccard(one.mask, outline)) for one in changes)
+    return max(misfits, key=lambda misfit: (misfit.is_clear() and bool(misfit.change.cause), misfit.changed))
 
 
-def home_of(source: MaskSource) -> Path:
-    return source.parent if isinstance(source, Path) else source.file.parent
-
-
-def judge_fit(sketched: Sequence[tuple[Pair, Sequence[Sketch]]]) -> tuple[list[str], list[str]]:
-    """Errors and warnings."""
-    masks = [(pair, *both) for pair, sketches in sketched for both in zip(pair.masks, sketches, strict=False)]
-    doubted = [(pair, source, one) for pair, source, one in masks if not pair.is_vouched_for]
-    shares = {one.share for *_, one in masks}
-    if doubted and shares <= {0, 1}:
-        state = " or ".join(state for share, state in enumerate(("empty", "all lesion")) if share in shares)
-        return [f"all {len(masks)} masks are {state}, such as {doubted[0][1]}; export them again. {CHECKED}"], []
-
-    suspects = [(pair, source, *one.suspect) for pair, source, one in doubted if one.suspect]
-    misfits = misfits_of(suspects) if suspects else []
-    sizes = Counter(home_of(source) for _, source, _ in masks)
-    alike = defaultdict(list)
-    for misfit in misfits:
-        alike[home_of(misfit.source), misfit.change.name].append(misfit)
-    errors = []
-    for (folder, name), found in alike.items():
-        if len(found) >= max(3, sizes[folder] / 2) or sum(map(Misfit.is_clear, found)) > MOST_MISFITS / 4:
-            causes = "".join(dict.fromkeys(f"; {misfit.change.cause}" for misfit in found if misfit.change.cause))
-            names = some(Path(str(misfit.source)).name for misfit in found)
-            errors.append(
-                f"{folder}: at least {len(found)} of its {sizes[folder]} masks fit better {name} ({names}){causes}"
-            )
-        else:
-            errors += [str(misfit) for misfit in found if misfit.is_clear() and not misfit.is_band]
-    errors = first_few(errors, 50)
-    if errors:
-        errors[-1] += f". {CHECKED}"
-    # Such a mask may be meant, as around a lesion's healed centre. ISIC-2017's test split has one.
-    return errors, first_few([str(misfit) for misfit in misfits if misfit.is_band and misfit.is_clear()])
-
-
-def refuse_inverted(truth: Truth, masks: Sequence[Mask]) -> None:
-    """For commands that make no survey. Few masks hold most of the rim, so the model is seldom asked."""
-    if truth.image is None or truth.is_vouched_for:
-        return
-    for source, mask in zip(truth.masks, masks, strict=True):
-        if holds_the_rim(mask) and (suspect := sketch(read_photo(truth.image, (SIDE, SIDE)), mask).suspect):
-            for misfit in misfits_of([(Pair(truth.name, truth.image, source), source, *suspect)]):
-                if misfit.change.name.startswith("inverted") and misfit.is_clear():
-                    raise DermsegError(f"{misfit}. {CHECKED}")
+def refuse_inverted(*_: object) -> None:
+    """Gone: use checks.MaskChecks."""

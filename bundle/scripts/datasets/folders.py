@@ -1,142 +1,164 @@
-"""A folder, or a file of polygons, as a dataset."""
+"""Finds the photos and masks of a folder, or of a polygon file. Output folders in it give their own masks."""
 
-import filecmp
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
 from ..errors import DermsegError
-from ..formats.annotations import ANNOTATION_SUFFIXES, Drawing, read_annotations
-from ..storage.ledger import StoredMask, stored_masks
+from ..formats.annotations import ANNOTATION_SUFFIXES, Drawing, read_annotations, unread_format
+from ..storage.journal import journals_in
+from ..storage.ledger import stored_masks
+from ..storage.results import evaluated_photos
+from ..storage.tables import read_table
 from . import layouts
-from .attaching import Found, from_drawings, from_picture
-from .listing import File, Listing, Picture, folder_kind, is_photograph, list_folder
-from .names import NameIndex, caseless, first_few, place_of, some, words
-from .outputs import lost_journals
-from .pairing import Pairing
-from .truth import Dataset
+from .finds import Finds, Found, from_drawings, from_picture
+from .layouts.plain import NOT_ANNOTATORS
+from .listing import (
+    File,
+    FolderContents,
+    PictureFile,
+    folder_kind,
+    is_one_channel,
+    is_photograph,
+    list_folder,
+    without_copies,
+)
+from .names import NameIndex, first_few, key_of, parts_of, some, spellings, words
+from .tables.found import listed_masks
+from .truth import Dataset, Painted, file_of
 
 
-def without_copies(pictures: Sequence[Picture]) -> list[Picture]:
-    """Some downloads hold a file twice: Kaggle's HAM10000, and the parts of ISIC-2016."""
-    earlier: defaultdict[object, list[Picture]] = defaultdict(list)
-    kept = []
-    for picture in pictures:
-        place = place_of(picture.folders)
-        # Two annotators may well agree, so a mask is only a copy in a folder of the same name.
-        by_folder = picture.is_mask and not layouts.PUBLISHED.search(picture.relative.lower())
-        namesakes = earlier[caseless(picture.name), place.split, place.marks if by_folder else place.owners]
-        if not any(is_same_file(picture, other) for other in namesakes[:3]):
-            namesakes.append(picture)
-            kept.append(picture)
-    return kept
-
-
-def is_same_file(picture: Picture, other: Picture) -> bool:
-    try:
-        return filecmp.cmp(picture.path, other.path, shallow=False) and picture.path.stat().st_size > 0
-    except OSError:
-        return False
-
-
-def marked_by_content(pictures: Sequence[Picture]) -> list[Picture]:
-    """Where no name says "mask", the flat namesakes of a photograph are its masks: images/, anna/ and ben/."""
-    namesakes = defaultdict(list)
-    for picture in pictures:
-        if not any(words(folder) & layouts.NOT_ANNOTATORS for folder in picture.folders):
-            namesakes[picture.key].append(picture)
-    masks = set()
-    for rivals in (rivals for rivals in namesakes.values() if len(rivals) > 1):
-        flat = [picture for picture in rivals if not is_photograph(picture.path)]
-        if len(flat) < len(rivals):
-            masks.update(flat)
-    return [replace(picture, is_mask=True) if picture in masks else picture for picture in pictures]
-
-
-def read_drawings(listing: Listing) -> tuple[list[Found], list[File], list[str]]:
-    """The drawings, the files that hold none, and the errors of those that could not be read."""
-    drawn, rest, errors = [], [], []
-    for file in listing.others:
+def read_folder(root: Path, dataset: Dataset, needs_photos: bool) -> Finds:
+    contents = list_folder(root)
+    stored = [mask for folder in contents.outputs for mask in output_masks(root, folder)]
+    ours = {mask.source for mask in stored}
+    pictures = without_copies([picture for picture in contents.pictures if not ours or picture.path not in ours])
+    finds, drawn = Finds(exported=contents.exported, wants_all_photos=True), []
+    for file in contents.others:
         try:
             drawings = read_annotations(file.path) if file.name.lower().endswith(ANNOTATION_SUFFIXES) else None
+            if drawings is None and (kind := unread_format(file.path)):
+                raise DermsegError(f"{file.path}: dermseg cannot read {kind}; export the masks as PNG or COCO")
         except DermsegError as error:
-            errors.append(str(error))
+            finds.unread.append(str(error))
             drawings = None
         if drawings is None:
-            rest.append(file)
-        elif (exported := listing.exported.get(file.path)) and exported.predicted:
-            drawn += from_drawings(file, [replace(drawing, predicted=True) for drawing in drawings])
-        else:
-            drawn += from_drawings(file, drawings)
-    return drawn, rest, errors
+            finds.tables.append(file)
+            continue
+        drawn += [as_exported(mask, contents) for mask in from_drawings(file, drawings)]
+
+    if not needs_photos and (names := evaluated_photos(root)) and all(p.relative in names for p in pictures):
+        present = ((mask, name) for mask, name in names.items() if (root / mask).is_file())
+        return Finds([Found(name, root / mask, mask, (), parts_of(name)[-1]) for mask, name in present])
+    listed = listed_masks(finds.tables, pictures, dataset)
+    pictures = [listed.get(picture, picture) for picture in pictures] if listed else pictures
+    if not stored:
+        pictures = with_unnamed_masks(root, pictures, drawn, needs_photos, dataset)
+    finds.photos = [picture for picture in pictures if not picture.is_mask]
+    painted = [from_picture(picture) for picture in pictures if picture.is_mask]
+    painted = [as_exported(mask, contents) for mask in painted] if contents.exported else painted
+    finds.masks = [*painted, *with_photos_named(drawn, finds.photos, dataset), *stored]
+    homes = {m.photo.parents[: m.stored.name.count("/") + 1][-1] for m in stored if m.photo and m.stored}
+    finds.nearby = {home for home in homes if not home.resolve().is_relative_to(root.resolve())}
+    dataset.notes += [f"Left out {len(names)} {kind}" for kind, names in contents.left_out.items()]
+    return finds
 
 
-def without_repeats(drawn: Sequence[Found], listing: Listing, stored: Iterable[StoredMask]) -> list[Found]:
-    """Where a photo has another mask here, an unedited export only repeats it: perhaps unreviewed, or outdated."""
-    if not listing.exported and not any(found.standing for found in drawn):
-        return list(drawn)
-    copies = {path.resolve() for path in listing.exported}
-    files = [found.source.file if isinstance(found.source, Drawing) else found.source for found in drawn]
-    others = NameIndex(
-        [
-            *(picture.relative for picture in listing.pictures if picture.is_mask),
-            *(f.name for f, file in zip(drawn, files, strict=True) if not (f.standing or file in listing.exported)),
-            *(mask.name for mask in stored if mask.photo not in copies),
-        ]
-    )
-    unedited = (found.standing or listing.exported.get(file) for found, file in zip(drawn, files, strict=True))
-    return [
-        found for found, may_repeat in zip(drawn, unedited, strict=True) if not (may_repeat and others.find(found.name))
-    ]
+def as_exported(mask: Found, contents: FolderContents) -> Found:
+    """Some formats cannot say themselves that they hold a prediction, but the export's record does."""
+    source = mask.source
+    if (exported := contents.exported.get(file_of(source))) and exported.predicted:
+        source = Painted((source,), predicted=True) if isinstance(source, Path) else replace(source, predicted=True)
+    return mask._replace(source=source, is_export=bool(exported or mask.standing))
 
 
-def pair_folder(root: Path, include_predicted: bool) -> Dataset:
-    listing = list_folder(root)
-    outputs = {folder: sorted(stored_masks(folder), key=lambda stored: stored.mask) for folder in listing.outputs}
-    ours = {stored.mask for masks in outputs.values() for stored in masks}
-    pictures = without_copies([picture for picture in listing.pictures if not ours or picture.path not in ours])
-    drawn, tables, unreadable = read_drawings(listing)
-    drawn = without_repeats(drawn, replace(listing, pictures=pictures), chain(*outputs.values()))
-    if not (drawn or ours or any(picture.is_mask for picture in pictures)):
-        pictures = marked_by_content(pictures)
-        if folder_kind((root.resolve().name,)) == "masks" and not any(is_photograph(p.path) for p in pictures[:3]):
-            pictures = [replace(picture, is_mask=True) for picture in pictures]
-
-    pairing = Pairing(root, [picture for picture in pictures if not picture.is_mask])
-    pairing.add_masks(from_picture(picture) for picture in pictures if picture.is_mask)
-    pairing.add_drawings(drawn)
-    for folder, masks in outputs.items():
-        pairing.add_output(folder, masks, include_predicted)
-    for path in {path.parent for path in pairing.paths}:
-        if any((path / mark).is_dir() for mark in layouts.PARTLY_LABELLED):
-            pairing.in_progress.add(path)
-    pairing.report_unpaired()
-    if len(pairing.masks) < len(pairing.paths):  # They may have held the missing masks.
-        pairing.dataset.problems += first_few(unreadable)
-    if not include_predicted:
-        pairing.dataset.problems += lost_journals(table.path for table in tables)
-    pairing.dataset.notes += [f"Left out {len(names)} {kind}" for kind, names in listing.asides.items()]
-    return pairing.finish(tables)
+def output_masks(root: Path, folder: Path) -> Iterator[Found]:
+    folders = folder.relative_to(root).parts
+    for stored in sorted(stored_masks(folder), key=lambda stored: stored.name):
+        name, origin = "/".join((*folders, stored.name)), "/".join((*folders, stored.mask.name))
+        yield Found(name, stored.mask, origin, folders, parts_of(name)[-1], stored.photo, stored=stored)
 
 
-def pair_drawings(path: Path, drawings: Sequence[Drawing]) -> Dataset:
+def with_unnamed_masks(
+    root: Path, pictures: Sequence[PictureFile], drawn: Sequence[Found], needs_photos: bool, dataset: Dataset
+) -> list[PictureFile]:
+    """Where no name says which pictures are masks, those with flat colours are."""
+    unnamed = [picture for picture in pictures if not picture.is_mask]
+    named = [key_of(parts_of(mask.name)[-1]) for mask in (*drawn, *(from_picture(p) for p in pictures if p.is_mask))]
+    flat: set[PictureFile] = set()
+    if not needs_photos:
+        # "arm_lesion.png" beside "arm.png" does not make that a photo: both may be masks.
+        wanted = {form for key in named if not key.endswith("lesion") for form in spellings(key)}
+        if not wanted or all(wanted.isdisjoint(spellings(picture.key)) for picture in unnamed):
+            flat = {p for p in unnamed if not is_photograph(p.path, if_grey=folder_kind(p.folders) == "photos")}
+    elif not named and folder_kind((root.resolve().name,)) == "masks":
+        flat = set() if any(is_photograph(picture.path) for picture in pictures[:3]) else set(pictures)
+    if needs_photos and not named and not flat:  # images/a.jpg, with anna/a.png and ben/a.png
+        namesakes = defaultdict(list)
+        for picture in pictures:
+            if not any(words(folder) & NOT_ANNOTATORS for folder in picture.folders):
+                namesakes[picture.key].append(picture)
+        for rivals in (rivals for rivals in namesakes.values() if len(rivals) > 1):
+            masks = [picture for picture in rivals if not is_photograph(picture.path)]
+            flat.update(masks if len(masks) < len(rivals) else ())
+    if flat:
+        names = some(picture.relative for picture in pictures if picture in flat)
+        dataset.readings.append(f"Took {len(flat)} pictures as masks because they have flat colours: {names}")
+    return [replace(picture, is_mask=True) if picture in flat else picture for picture in pictures]
+
+
+def with_photos_named(drawn: Sequence[Found], photos: Sequence[PictureFile], dataset: Dataset) -> list[Found]:
+    """A file that was copied or renamed with its photo still holds the old name, so a file's own name comes first."""
+    index, found, stale = NameIndex(photo.relative for photo in photos if drawn), [], []
+    names_in = defaultdict(set)
+    for mask in drawn:
+        names_in[file_of(mask.source)].add(mask.name)
+    for mask in drawn:
+        assert isinstance(mask.source, Drawing)
+        file, inner = mask.source.file, mask.source.name
+        by_inner = index.find(mask.name)
+        own_name = f"{mask.origin.removesuffix(f' ({mask.photo_file})').rpartition('/')[0]}/{file.stem}"
+        by_own = index.find(own_name) if len(names_in[file]) == 1 else []
+        if by_own and set(by_own).isdisjoint(by_inner):
+            if by_inner:
+                stale.append(
+                    f"{file}: names the photo {inner}, but was paired with {index.paths[by_own[0]]} by its own name"
+                )
+            mask = mask._replace(name=own_name, photo_file=file.stem, makers=mask.makers[:-1])
+        elif not by_inner and os.path.isfile(photo := file.parent / inner) and photo != file:
+            mask = mask._replace(name=photo.name if os.path.isabs(inner) else "/".join(parts_of(inner)), photo=photo)
+        found.append(mask)
+    dataset.warnings += first_few(stale)
+    return found
+
+
+def read_polygon_file(path: Path, drawings: Sequence[Drawing], dataset: Dataset, looks_around: bool) -> Finds:
     """Photos lie where the file says, or else below its folder, or beside that if it is annotations/ or the like."""
     folder = path.absolute().parent
     root = next((up.parent for up in (folder, folder.parent) if up.name.lower() in layouts.MASK_WORDS), folder)
-    in_place = all(os.path.isfile(folder / drawing.name) for drawing in drawings)
-    listing = Listing() if in_place else list_folder(root)
-    pairing = Pairing(path, without_copies([picture for picture in listing.pictures if not picture.is_mask]))
-    pairing.add_drawings(from_drawings(File(root, folder.relative_to(root).parts, path.name), drawings))
-    pairing.explained.update(range(len(pairing.paths)))  # The file says which photos belong.
-    pairing.outside.add(root)
-    if pairing.masks or not pairing.orphans:
-        pairing.report_unpaired()
-    else:
-        names = some(drawing.name for drawing in drawings)
-        pairing.dataset.problems.append(
-            f"{path}: found none of its photos ({names}); put it in the folder that holds them"
-        )
-    return pairing.finish([])
+    photos = []
+    if looks_around and not all(os.path.isfile(folder / drawing.name) for drawing in drawings):
+        names = (path.stem, *(parts_of(drawing.name)[-1] for drawing in drawings))
+        wanted = {form for name in names for form in spellings(key_of(name))}
+        with suppress(PermissionError):  # A file may lie in a folder of many other things.
+            photos = [p for p in list_folder(root).pictures if not p.is_mask and wanted & {*spellings(p.key)}]
+        photos = without_copies([p for p in photos if not is_one_channel(p.path) or is_photograph(p.path)])
+    drawn = from_drawings(File(root, folder.relative_to(root).parts, path.name), drawings)
+    drawn = with_photos_named(drawn, photos, dataset)
+    return Finds(drawn, photos, nearby={root, *(mask.photo.parent for mask in drawn if mask.photo)})
+
+
+def lost_journals(tables: Sequence[File]) -> Iterator[str]:
+    """An error for each output folder that was copied without its hidden files, and so looks like a person's masks."""
+    for table in (table.path for table in tables if table.name == "lesions.csv"):
+        with suppress(DermsegError):  # Its faults are told where it is read as a table.
+            rows = () if journals_in(table.parent) else read_table(table, ["model"])
+            masks = {row.get("mask", "") for row in rows if row["model"] and not row.get("decision")}
+            if count := sum((table.parent / mask).is_file() for mask in masks):
+                yield (
+                    f"{table}: lists {count} unreviewed predictions, but the folder's hidden .dermseg files are gone. "
+                    "Copy those too, or take the masks as they are with --include-predicted"
+                )

@@ -1,11 +1,13 @@
 """Which photos belong together."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from .classes import PATIENT_COLUMNS, group_of
-from .truth import AnyTruth
+from .columns import PATIENT_COLUMNS, group_of
+from .layouts.isic import PUBLISHED
+from .names import first_few
+from .truth import AnyTruth, Truth
 
 Link = tuple[int, int]
 
@@ -42,3 +44,29 @@ def with_groups_joined(truths: Sequence[AnyTruth]) -> list[AnyTruth]:
             for at in members:
                 joined[at] = replace(truths[at], group=name)
     return joined
+
+
+def across_splits(
+    rows: Sequence[AnyTruth], key: Callable[[AnyTruth], str | None]
+) -> Iterator[tuple[str, list[AnyTruth]]]:
+    """Each value of `key` that occurs in several of the dataset's own splits, with a photo from each."""
+    sides: defaultdict[str, dict[str, AnyTruth]] = defaultdict(dict)
+    for row in rows:
+        if row.split and (value := key(row)):
+            sides[value].setdefault(row.split, row)
+    return ((value, list(found.values())) for value, found in sides.items() if len(found) > 1)
+
+
+def describe_sides(rows: Sequence[AnyTruth]) -> str:
+    return " and ".join(f"{row.split} ({row.name})" for row in rows)
+
+
+def is_published(row: Truth) -> bool:
+    return bool(PUBLISHED.search(row.name))
+
+
+def group_errors(rows: Sequence[AnyTruth]) -> list[str]:
+    leaks = across_splits(rows, lambda row: None if is_published(row) else row.group)
+    return first_few(
+        [f"the group {group} spans {describe_sides(sides)}; move all its photos to one split" for group, sides in leaks]
+    )

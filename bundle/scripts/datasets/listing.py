@@ -1,7 +1,7 @@
 """Walks a folder, and tells photos from masks: by their names, and where a name may mislead by looking inside."""
 
+import filecmp
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,14 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import DermsegError, UsageError
-from ..formats.opening import SUFFIXES, is_grey, is_nifti, is_picture, read_raster
+from ..formats.opening import SUFFIXES, is_grey, is_nifti, is_picture, read_raster, stem_of
 from ..formats.raster import sample_of
 from ..storage.exports import RECORD, Exported, exported_files
 from ..storage.journal import is_journal, own_files
 from . import layouts
-from .names import NameIndex, caseless, key_of, some, spellings, words
+from .layouts import MaskName, isic, nnunet, plain
+from .names import NameIndex, caseless, key_of, place_of, some, spellings, words
 
-ASIDES = {reason: re.compile(pattern) for reason, pattern in layouts.ASIDES.items()}
 FLAT_SHARE = 0.7  # of a mask's pixels have one of a few colours, however blurred its edge
 
 
@@ -39,21 +39,23 @@ class File:
 
 
 @dataclass(frozen=True, slots=True)
-class Picture(File):
+class PictureFile(File):
     key: str
     is_mask: bool = False
+    is_listed: bool = False  # A table in the dataset gives its photo.
+    stated: MaskName = field(default=MaskName())  # what a table or a named layout says of this mask
 
 
 @dataclass
-class Listing:
-    pictures: list[Picture] = field(default_factory=list)
-    asides: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # names, by what they are
+class FolderContents:
+    pictures: list[PictureFile] = field(default_factory=list)
+    left_out: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # names, by what they are
     others: list[File] = field(default_factory=list)  # tables, lists, polygon files and the rest
     outputs: list[Path] = field(default_factory=list)  # the folders that dermseg has written to
     exported: dict[Path, Exported | None] = field(default_factory=dict)  # what `export` wrote; None if edited since
 
 
-def walk(root: Path, skip_own: bool) -> Iterator[File]:
+def walk(root: Path) -> Iterator[File]:
     """Every file below `root` that is the user's, and our journals and records of exports, in a fixed order."""
     if not root.is_dir():
         raise UsageError(f"{root}: no such folder")
@@ -65,8 +67,7 @@ def walk(root: Path, skip_own: bool) -> Iterator[File]:
     ours: set[str] = set()
     for folder, subfolders, names in os.walk(root, followlinks=True, onerror=fail):
         visited.add(os.path.realpath(folder))
-        if skip_own:
-            ours |= own_files(Path(folder), names)
+        ours |= own_files(Path(folder), names)
         subfolders[:] = sorted(
             name
             for name in subfolders
@@ -79,61 +80,66 @@ def walk(root: Path, skip_own: bool) -> Iterator[File]:
                 yield File(root, folders, name)
 
 
-def list_folder(root: Path, skip_own: bool = True) -> Listing:
-    listing = Listing()
-    for file in walk(root, skip_own):
+def list_folder(root: Path) -> FolderContents:
+    contents = FolderContents()
+    for file in walk(root):
         if is_journal(file.name):
-            if file.path.parent not in listing.outputs[-1:]:
-                listing.outputs.append(file.path.parent)
+            if file.path.parent not in contents.outputs[-1:]:
+                contents.outputs.append(file.path.parent)
         elif file.name == RECORD:
-            listing.exported |= exported_files(file.path)
+            contents.exported |= exported_files(file.path)
         elif not (file.name.lower().endswith(SUFFIXES) or is_picture(file.path)):
-            listing.others.append(file)
+            contents.others.append(file)
         else:
             key = key_of(file.name)
-            path = caseless("/".join((*file.folders, key)))
-            if aside := next((reason for reason, pattern in ASIDES.items() if pattern.search(path)), None):
-                listing.asides[aside].append(file.relative)
+            path = caseless("/".join((*file.folders, key))) + ".npy" * file.name.endswith("_seg.npy")
+            if aside := next((reason for reason, pattern in layouts.LEFT_OUT.items() if pattern.search(path)), None):
+                contents.left_out[aside].append(file.relative)
             else:
-                listing.pictures.append(Picture(root, file.folders, file.name, key))
-    listing.pictures = with_masks_marked(listing.pictures)
-    if listing.exported:
-        set_exported_copies_aside(listing)
-    return listing
+                contents.pictures.append(PictureFile(root, file.folders, file.name, key))
+    contents.pictures = with_masks_marked(contents.pictures)
+    # An array that is named after no photo, and lies among no masks, is something else, such as features.npy.
+    keys = {picture.key for picture in contents.pictures if not picture.is_mask}
+    arrays = {p for p in contents.pictures if p.name.endswith(".npy") and folder_kind(p.folders) != "masks"}
+    if strays := {p for p in arrays if keys and keys.isdisjoint(spellings(p.key))}:
+        contents.others += [picture for picture in contents.pictures if picture in strays]
+        contents.pictures = [picture for picture in contents.pictures if picture not in strays]
+    if contents.exported:
+        set_exported_copies_aside(contents)
+    return contents
 
 
-def set_exported_copies_aside(listing: Listing) -> None:
-    originals = NameIndex(p.relative for p in listing.pictures if not p.is_mask and p.path not in listing.exported)
-    pictures, listing.pictures = listing.pictures, []
+def set_exported_copies_aside(contents: FolderContents) -> None:
+    originals = NameIndex(p.relative for p in contents.pictures if not p.is_mask and p.path not in contents.exported)
+    pictures, contents.pictures = contents.pictures, []
     for picture in pictures:
-        if listing.exported.get(picture.path) and originals.find(picture.relative):
-            listing.asides["exported copies of photos"].append(picture.relative)
+        if not picture.is_mask and contents.exported.get(picture.path) and originals.find(picture.relative):
+            contents.left_out["exported copies of photos"].append(picture.relative)
         else:
-            listing.pictures.append(picture)
+            contents.pictures.append(picture)
 
 
 @lru_cache(maxsize=4096)
 def folder_kind(folders: tuple[str, ...]) -> str | None:
     for name in reversed(folders):
-        if words(name) & layouts.MASK_WORDS or layouts.ANNOTATOR_ENDING.search(f"_{name.lower()}"):
+        if words(name) & layouts.MASK_WORDS or plain.ANNOTATOR_ENDING.search(f"_{name.lower()}"):
             return "masks"
         if words(name) & layouts.PHOTO_WORDS:
             return "photos"
     return None
 
 
-def with_masks_marked(pictures: Sequence[Picture]) -> list[Picture]:
+def with_masks_marked(pictures: Sequence[PictureFile]) -> list[PictureFile]:
     outside = (picture.key for picture in pictures if folder_kind(picture.folders) != "masks")
     photo_keys = {form for key in outside for form in (key, layouts.PHOTO_ENDING.sub("", key))}
-    present = {(picture.folders, picture.key) for picture in pictures}
-    has_mask_beside = {(p.folders, layouts.MASK_ENDING.sub("", p.key)) for p in pictures if ends_as_mask(p.key)}
+    has_mask_beside = {(p.folders, plain.MASK_ENDING.sub("", p.key)) for p in pictures if ends_as_mask(p.key)}
 
-    def is_mask(picture: Picture) -> bool:
+    def is_mask(picture: PictureFile) -> bool:
         folders, key = picture.folders, picture.key
+        if picture.name.endswith(".npy"):
+            return True
         if ends_as_mask(key):
             return not is_photograph(picture.path, if_grey=False)
-        if key in layouts.LONE_MASKS and any((folders, photo) in present for photo in layouts.LONE_PHOTOS):
-            return True
         if folder_kind(folders) == "masks":
             # Under "Skin Lesion Segmentation" lie both a.png and a_mask.png.
             is_photo = (folders, key) in has_mask_beside and key not in photo_keys
@@ -142,14 +148,46 @@ def with_masks_marked(pictures: Sequence[Picture]) -> list[Picture]:
         return names_another(key) and not is_photograph(picture.path)
 
     def names_another(key: str) -> bool:
-        marks = layouts.MASK_BEGINNING, layouts.MASK_ENDING, layouts.ANNOTATOR_ENDING
+        marks = plain.MASK_BEGINNING, plain.MASK_ENDING, plain.ANNOTATOR_ENDING
         return any(mark.search(key) for mark in marks) and not photo_keys.isdisjoint(spellings(key)[1:])
 
-    return [replace(picture, is_mask=True) if is_mask(picture) else picture for picture in pictures]
+    def marked(picture: PictureFile) -> PictureFile:
+        if stated := layouts.mask_name(stem_of(picture.name)):
+            photos = tuple(name for name in stated.photos if caseless(name) in photo_keys)
+            if (photos or stated[1:] != MaskName()[1:] or is_mask(picture)) and not is_photograph(picture.path, False):
+                is_own = not photos and picture.key in photo_keys  # images/a_contour.jpg has masks/a_contour.png
+                return replace(
+                    picture, is_mask=True, stated=stated._replace(photos=photos or stated.photos * (not is_own))
+                )
+        return replace(picture, is_mask=True) if is_mask(picture) else picture
+
+    return list(map(marked, pictures))
+
+
+def without_copies(pictures: Sequence[PictureFile]) -> list[PictureFile]:
+    """Some downloads hold a file twice: Kaggle's HAM10000, and the parts of ISIC-2016."""
+    earlier: defaultdict[object, list[PictureFile]] = defaultdict(list)
+    kept = []
+    for picture in pictures:
+        place = place_of(picture.folders)
+        # Two annotators may well agree, so a mask is only a copy in a folder of the same name.
+        by_folder = picture.is_mask and not isic.PUBLISHED.search(picture.relative)
+        namesakes = earlier[caseless(picture.name), place.split, place.marks if by_folder else place.owners]
+        if not any(is_same_file(picture.path, other.path) for other in namesakes[:3]):
+            namesakes.append(picture)
+            kept.append(picture)
+    return kept
+
+
+def is_same_file(path: Path, other: Path) -> bool:
+    try:
+        return filecmp.cmp(path, other, shallow=False) and path.stat().st_size > 0
+    except OSError:
+        return False
 
 
 def ends_as_mask(key: str) -> bool:
-    return bool(layouts.SURE_MASK_ENDING.search(layouts.ANNOTATOR_ENDING.sub("", key)))
+    return bool(plain.SURE_MASK_ENDING.search(plain.ANNOTATOR_ENDING.sub("", key)))
 
 
 def is_photograph(path: Path, if_grey: bool = True) -> bool:
@@ -171,15 +209,15 @@ def is_photograph(path: Path, if_grey: bool = True) -> bool:
     return bool(np.sort(counts)[-3:].sum() < FLAT_SHARE * len(values))
 
 
-def channel_faults(photos: Sequence[Picture]) -> dict[Picture, str]:
+def channel_faults(photos: Sequence[PictureFile]) -> dict[PictureFile, str]:
     """nnU-Net can keep red, green and blue in three files, which must not pass for three grey photos."""
     cases = defaultdict(list)
     for photo in photos:
-        if found := layouts.CHANNEL_ENDING.search(photo.key):
+        if found := nnunet.CHANNEL_ENDING.search(photo.key):
             cases[photo.folders, photo.key[: found.start()]].append(photo)
     faults = {}
     for files in cases.values():
-        in_layout = files[0].path.absolute().parent.name.lower() in ("imagestr", "imagests")
+        in_layout = files[0].path.absolute().parent.name.lower() in nnunet.FOLDER_SPLITS
         like_layout = len(files) == 3 and (is_nifti(files[0].path) or len(cases) > 1)
         if len(files) > 1 and (in_layout or like_layout) and all(is_one_channel(file.path) for file in files):
             names = some(file.name for file in files)
@@ -199,24 +237,24 @@ def is_one_channel(path: Path) -> bool:
 
 
 class Photos(NamedTuple):
-    photos: list[Picture]
+    photos: list[PictureFile]
     passed_over: dict[str, list[str]]  # names, by what they are
-    faults: dict[Picture, str]  # those of `photos` that must not be segmented as they are
+    faults: dict[PictureFile, str]  # those of `photos` that must not be segmented as they are
 
 
 def find_photos(folder: Path) -> Photos:
     """What to segment in a folder. Every picture there, but for our own outputs, is among the photos or passed over."""
-    listing = list_folder(folder)
-    keys = {form for picture in listing.pictures if not picture.is_mask for form in spellings(picture.key)}
+    contents = list_folder(folder)
+    keys = {form for picture in contents.pictures if not picture.is_mask for form in spellings(picture.key)}
     photos = []
-    for picture in listing.pictures:
-        has_photo = picture.key in layouts.LONE_MASKS or not keys.isdisjoint(spellings(picture.key))
+    for picture in contents.pictures:
+        has_photo = any(picture.stated) or not keys.isdisjoint(spellings(picture.key))
         # A name alone is weak evidence, so a "mask" that belongs to no photo is segmented after all.
-        if picture.is_mask and (has_photo or picture.key.endswith("_segmentation")):
-            listing.asides["masks"].append(picture.relative)
+        if picture.is_mask and (has_photo or picture.key.endswith("_segmentation") or picture.name.endswith(".npy")):
+            contents.left_out["masks"].append(picture.relative)
         else:
             photos.append(picture)
-    return Photos(photos, dict(listing.asides), channel_faults(photos))
+    return Photos(photos, dict(contents.left_out), channel_faults(photos))
 
 
 def describe_passed_over(passed_over: Mapping[str, Sequence[str]]) -> list[str]:

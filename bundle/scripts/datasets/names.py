@@ -9,7 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..formats.opening import stem_of
-from .layouts import ANNOTATOR_ENDING, KIND_WORDS, MASK_BEGINNING, MASK_ENDING, PHOTO_ENDING, SPLIT_WORD, SPLITS
+from .layouts import KIND_WORDS, PHOTO_ENDING
+from .layouts.label_studio import UPLOAD_BEGINNING
+from .layouts.nnunet import FOLDER_SPLITS
+from .layouts.plain import ANNOTATOR_ENDING, MASK_BEGINNING, MASK_ENDING, SPLIT_WORD, SPLITS
 
 NUMBER = re.compile(r"0*([0-9]+)(\.0)?")
 MOST_FITS = 20  # Two already make a name ambiguous.
@@ -39,8 +42,8 @@ def words(name: str) -> frozenset[str]:
 
 @lru_cache(maxsize=4096)
 def split_named(name: str) -> str | None:
-    if re.fullmatch("(images|labels)t[rs]", name.lower()):  # nnU-Net
-        return "train" if name.lower().endswith("r") else "test"
+    if name.lower() in FOLDER_SPLITS:
+        return FOLDER_SPLITS[name.lower()]
     candidates = *words(name), re.sub("[^a-z]", "", name.lower())  # TESTimages, held_out
     named = {SPLITS[found[1]] for word in candidates if (found := SPLIT_WORD.fullmatch(word))}
     return named.pop() if len(named) == 1 else None
@@ -62,6 +65,8 @@ def spellings(key: str) -> list[str]:
         if (match := ending.search(found[-1])) and match.start():
             found.append(stem_of(found[-1][: match.start()]))
     if match := MASK_BEGINNING.search(found[-1]):
+        found.append(found[-1][match.end() :])
+    if match := UPLOAD_BEGINNING.match(found[-1]):
         found.append(found[-1][match.end() :])
     # A spreadsheet makes 7 or 7.0 of 007.
     if (number := NUMBER.fullmatch(found[-1])) and number[1] != found[-1]:
@@ -143,7 +148,9 @@ class NameIndex:
         """
         parts = parts_of(path)
         place, keys = place_of(parts[:-1]), spellings(key_of(parts[-1]))
-        for entry in ((kind, key) for kind in ("key", "shorter") for key in keys):
+        # Two uploads of different photos can have one name after their different beginnings.
+        kinds = ("key",) if UPLOAD_BEGINNING.match(keys[0]) else ("key", "shorter")
+        for entry in (*((kind, key) for kind in kinds for key in keys), *(("shorter", key) for key in keys[:1])):
             found = self._numbers.get(entry, [])
             if len(found) > 1:
                 if entry not in self._namesakes:
@@ -162,7 +169,7 @@ class NameIndex:
         return not other.owners or all(owner in other.marks for owner in asker.owners if owner in self._owners)
 
     def closeness(self, number: int, path: str, hints: Sequence[str] = ()) -> tuple[int, int, int]:
-        """Of several paths that find the same one, the greatest is meant."""
+        """If several paths lead to one photo, the path with the greatest closeness wins."""
         parts, own = parts_of(path), self._places[number]
         same_key = key_of(parts[-1]) == key_of(self._files[number])
         return same_key, len(own.marks & place_of(parts[:-1]).marks), len(own.marks & place_of(tuple(hints)).marks)

@@ -1,170 +1,209 @@
-"""Gives photos their masks, from pictures, drawings and output folders, and accounts for what is left over."""
+"""Gives each photo its masks, tells its annotators apart, and accounts for what is left over."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 
-from ..formats.annotations import Drawing
-from ..storage.ledger import StoredMask
-from .attaching import Found, attach, name_annotators, report_outranked, several_masks
-from .found_tables import TABLE_ENDINGS, find_rows
-from .listing import File, Picture, channel_faults, folder_kind
-from .metadata import described
-from .names import NameIndex, first_few, parts_of, place_of, real_place, some
-from .outputs import folder_given, is_truth, report_left_out
-from .truth import Dataset, Pair
+from ..formats.opening import stem_of
+from . import layouts
+from .finds import Finds, Found
+from .layouts import plain
+from .listing import channel_faults
+from .names import NameIndex, caseless, first_few, parts_of, place_of, some, split_named, words
+from .truth import Dataset, Painted, file_of
 
+DECIDED = ("accepted", "corrected")
+UNDECIDED = ("predicted", "conflict")
 NAMING_RULE = (
     "A mask is named after its photo, and either lies in a folder such as masks/ or labels/ or ends in _mask or "
-    "_segmentation. For other names, give as DATA a CSV with the columns image and mask"
+    "_segmentation. For other names, give as DATA a CSV with the columns image and mask; "
+    "`dermseg check DATA --write-list list.csv` writes one for you to complete"
 )
 
 
-def files_beside(folders: Iterable[Path]) -> list[File]:
-    """Where the tables about photos outside the dataset would be: in their folder, or next to their images/."""
-    places = {place for f in folders for place in ([f, f.parent] if folder_kind((f.name,)) else [f])}
-    names = ((place, name) for place in sorted(places) for name in sorted(os.listdir(place)))
-    tables = (File(place, (), name) for place, name in names if name.lower().endswith(TABLE_ENDINGS))
-    return [table for table in tables if not table.name.startswith(".") and table.path.is_file()]
-
-
 class Pairing:
-    """Gathers photos, then their masks from each kind of source, and ends with the dataset."""
+    """Photos have numbers. One that is not there has a name and no path."""
 
-    def __init__(self, data: Path, photos: Sequence[Picture]) -> None:
-        self.data, self.dataset = data, Dataset()
-        self.names = [photo.relative for photo in photos]
-        self.paths = [photo.path for photo in photos]
+    def __init__(self, finds: Finds, dataset: Dataset) -> None:
+        self.finds, self.dataset = finds, dataset
+        self.names = [photo.relative for photo in finds.photos]
+        self.paths: list[Path | None] = [photo.path for photo in finds.photos]
         self.index = NameIndex(self.names)
         self.masks: defaultdict[int, list[Found]] = defaultdict(list)
         self.orphans: list[Found] = []
-        self.explained: set[int] = set()  # the photos whose lack of a mask has been reported, or needs no report
-        self.in_progress: set[Path] = set()  # the folders whose photos are still being labelled
-        self.outside: set[Path] = set()  # the folders of photos that lie outside the dataset
-        self._numbers: dict[str, int] = {}
-        for photo, fault in channel_faults(photos).items():
-            self.explained.add(self.number_of(photo.path, photo.relative))
-            self.dataset.problems.append(fault)
-        self.dataset.problems = first_few(self.dataset.problems, 3)
-        self.faulty = frozenset(self.explained)
+        self.guessed: set[int] = set()  # the photos whose names were made from their masks'
+        self.explained: set[int] = set()  # the photos whose lack of a mask has been reported
+        self._numbers: dict[object, int] = {}
+        self._real = cache(Path.resolve)
 
-    def number_of(self, photo: Path, name: str) -> int:
-        """A photo outside the dataset joins it under `name`."""
-        if not self._numbers:
-            self._numbers = {str(real_place(path)): number for number, path in enumerate(self.paths)}
-        number = self._numbers.setdefault(str(real_place(photo)), len(self.paths))
+    def number_of(self, key: object, name: str, path: Path | None) -> int:
+        """A photo that is new joins the dataset under `name`."""
+        number = self._numbers.setdefault(key, len(self.paths))
         if number == len(self.paths):
             self.names.append(name)
-            self.paths.append(photo)
+            self.paths.append(path)
         return number
 
-    def add_masks(self, masks: Iterable[Found]) -> None:
-        """A photo that has masks from an earlier call keeps only those: they were made from its polygons."""
-        attached = attach(masks, self.index)
-        outranked = [mask for number, found in attached.masks.items() if number in self.masks for mask in found]
-        self.dataset.notes += report_outranked(outranked)
-        self.masks.update({number: found for number, found in attached.masks.items() if number not in self.masks})
-        self.orphans += attached.orphans
+    def add(self, masks: Sequence[Found], needs_photos: bool) -> None:
+        if any(mask.photo for mask in masks):
+            self._numbers = {(self._real(p.path.parent), p.name): n for n, p in enumerate(self.finds.photos)}
         ambiguous = []
-        for mask, numbers in attached.ambiguous:
-            self.explained.update(numbers)
-            ambiguous.append(f"{mask.source}: fits several photos: {some(self.names[number] for number in numbers)}")
-        self.dataset.problems += first_few(ambiguous)
-
-    def add_drawings(self, drawn: Iterable[Found]) -> None:
-        by_name = []
-        for found in drawn:
-            assert isinstance(found.source, Drawing)
-            file, name = found.source.file, found.source.name
-            if self.index.find(found.name):
-                by_name.append(found)
-            elif os.path.isfile(photo := file.parent / name) and photo != file:
-                shown = photo.name if os.path.isabs(name) else "/".join(parts_of(name))
-                self.masks[self.number_of(photo, shown)].append(found)
-                self.outside.add(photo.parent.resolve())
-            else:  # A photo and its file were renamed together, and the name inside is the old one.
-                renamed = found._replace(name=found.name.rpartition("/")[0] + f"/{file.stem}")
-                by_name.append(renamed if self.index.find(renamed.name) else found)
-        self.add_masks(by_name)
-
-    def add_output(self, folder: Path, masks: Sequence[StoredMask], include_predicted: bool) -> None:
-        folders = folder.relative_to(self.data).parts
-        left_out, lost = [], []
-        for stored in masks:
-            number = self._photo_of(stored, folders)
-            if number is not None:
+        for mask in masks:
+            if photo := mask.photo:
+                path = photo if needs_photos or mask.stored or os.path.isfile(photo) else None
+                self.masks[self.number_of((self._real(photo.parent), photo.name), mask.name, path)].append(mask)
+            elif len(found := self.index.find(mask.name, file_name=mask.photo_file)) == 1:
+                self.masks[found[0]].append(mask)
+            elif found and not mask.stored:
+                self.explained.update(found)
+                ambiguous.append(f"{mask.source}: fits several photos: {some(self.names[n] for n in found)}")
+            else:
+                self.orphans.append(mask)
+        for number, rivals in self.masks.items():
+            # Beside pat0/a.png, pat1/a.png is no second mask for pat0/a.jpg, even if pat1 has no photos.
+            if len(by_name := [mask for mask in rivals if not mask.photo]) > 1:
+                nearness = [self.index.shared_owners(number, mask.name) for mask in by_name]
+                far = [mask for mask, near in zip(by_name, nearness, strict=True) if near < max(nearness)]
+                self.orphans += far
+                rivals[:] = [mask for mask in rivals if mask not in far]
+        faults = channel_faults(self.finds.photos)
+        for number, picture in enumerate(self.finds.photos if faults else ()):
+            if picture in faults:
                 self.explained.add(number)
-                self.in_progress.add(self.paths[number].parent)
-            if not is_truth(stored, include_predicted):
-                if number not in self.masks:
-                    left_out.append(stored)
-            elif number is None or stored.changed:
-                lost.append(f"{stored.mask}: {stored.problem}")
-            elif stored.standing != "predicted" or number not in self.masks:
-                origin = "/".join((*folders, stored.mask.name))
-                found = Found(stored.name, stored.mask, origin, folders, "", stored.standing, stored.mm_per_pixel)
-                self.masks[number] = [*(mask for mask in self.masks[number] if mask.standing != "predicted"), found]
-        self.dataset.problems += first_few(lost)
-        self.dataset.notes += report_left_out(folder, left_out)
+                self.masks.pop(number, None)
+        self.dataset.problems += [*first_few(list(faults.values()), 3), *first_few(ambiguous)]
 
-    def _photo_of(self, stored: StoredMask, folders: Sequence[str]) -> int | None:
-        if stored.photo is None:
-            found = self.index.find(stored.name, folders, parts_of(stored.name)[-1])
-            return found[0] if len(found) == 1 else None
-        count = len(self.paths)
-        number = self.number_of(stored.photo, "/".join((*folders, stored.name)))
-        if number == count and (folder := folder_given(stored)):
-            self.outside.add(folder)
-        return number
+    def adopt_orphans(self, beside: Sequence[str] | None) -> None:
+        """Makes up a photo for each mask that has none.
 
-    def report_unpaired(self) -> None:
-        notes, problems = self.dataset.notes, self.dataset.problems
-        bare = [n for n in range(len(self.paths)) if n not in self.masks and n not in self.explained]
-        if self.orphans and not self.paths:
-            problems.append(f"{self.data}: holds {len(self.orphans)} masks and no photos; put those in it, as images/")
-            return
-        if not self.masks and (self.orphans or (bare and not self.explained)):
+        Only the names of other masks, `beside`, can show whether anna/a.png and ben/a.png are of two patients or by
+        two annotators. Without such names they are of two patients.
+        """
+        known = {caseless(folder) for name in beside or () for folder in parts_of(name)[:-1]}
+        folders_of = [parts_of(mask.name)[:-1] for mask in self.orphans]
+        depths = {depth for own in folders_of for depth, folder in enumerate(own) if caseless(folder) in known}
+
+        def may_be_annotator(depth: int, folder: str) -> bool:
+            is_said = bool(words(folder) & layouts.MASK_WORDS or plain.ANNOTATOR_ENDING.search(f"_{folder.lower()}"))
+            return (is_said or (beside is not None and depth not in depths)) and names_somebody(folder)
+
+        photos = defaultdict(list)
+        for mask, own in zip(self.orphans, folders_of, strict=True):
+            folders = tuple(folder for depth, folder in enumerate(own) if not may_be_annotator(depth, folder))
+            file, is_guess = photo_file_of(mask)
+            key = caseless(stem_of(file) if is_guess else file)
+            photos[place_of(folders).split, place_of(folders).owners, key].append((mask, folders, file, is_guess))
+        for place, entries in photos.items():
+            mask, folders, file, is_guess = entries[0]
+            number = self.number_of(
+                place, "/".join((*(folders if entries[1:] else parts_of(mask.name)[:-1]), file)), None
+            )
+            self.masks[number] += [entry[0] for entry in entries]
+            self.guessed.update([number] if is_guess else [])
+        self.orphans = []
+
+    def drop_repeats(self) -> None:
+        """Leaves out the masks that only repeat a better one of the same photo, or were a step on the way to it."""
+        outlines = []
+        for number, masks in self.masks.items():
+            if len(masks) > 1:
+                if self.paths[number] not in self.finds.exported:
+                    masks[:] = [mask for mask in masks if not mask.is_export] or masks
+                if any(mask.is_picture for mask in masks):
+                    outlines += [mask.origin for mask in masks if not (mask.is_picture or mask.stored)]
+                    masks[:] = [mask for mask in masks if mask.is_picture or mask.stored]
+        if outlines:
+            note = f"Left out {len(outlines)} outlines of photos that also have a mask as a picture"
+            self.dataset.notes.append(f"{note}: {some(outlines, 3)}")
+
+    def report_unpaired(self, data: Path) -> None:
+        problems, finds = self.dataset.problems, self.finds
+        paths = {number: path for number, path in enumerate(self.paths) if path}
+        bare = [n for n in paths if finds.wants_all_photos and n not in self.masks and n not in self.explained]
+        lost = [mask for mask in self.orphans if not mask.stored]
+        self.dataset.loose += [*((paths[number], None) for number in bare), *((None, mask.source) for mask in lost)]
+        if bare or not self.masks:  # They may hold the masks that are missing.
+            problems += first_few(finds.unread)
+        else:
+            self.dataset.notes += first_few(
+                [f"Not used: {line.removeprefix(f'{data}{os.sep}')}" for line in finds.unread]
+            )
+        if lost and not paths:
+            hint = f"found none of its photos ({some(mask.photo_file for mask in lost)}); put it in their folder"
+            few = f"holds {len(lost)} masks and no photos; put the photos in it, as images/"
+            problems.append(f"{data}: {few if data.is_dir() else hint}")
+        elif not self.masks and (lost or (bare and not (self.explained or self.orphans or finds.unread))):
             photos = f"{len(bare)} photos" + (f", such as {self.names[bare[0]]}," if bare else "")
-            masks = f"{len(self.orphans)} masks" + (f", such as {self.orphans[0].origin}," if self.orphans else ",")
-            problems.append(f"{self.data}: found {photos} and {masks} but no pair. {NAMING_RULE}")
-            return
-        labelled = {self.paths[number].parent for number in self.masks} - self.in_progress
-        missed = [number for number in bare if self.paths[number].parent in labelled]
-        problems += first_few([f"{self.paths[number]}: a photo without a mask" for number in missed], 50)
-        problems += first_few([f"{mask.source}: a mask without a photo" for mask in self.orphans], 50)
-        if spare := [self.names[number] for number in bare if self.paths[number].parent not in labelled]:
-            folders = dict.fromkeys(f"{name.rpartition('/')[0] or '.'}/" for name in spare)
-            notes.append(f"Left out {len(spare)} photos without masks, in {some(folders)}")
+            masks = f"{len(lost)} masks" + (f", such as {lost[0].origin}," if lost else ",")
+            problems.append(f"{data}: found {photos} and {masks} but no pair. {NAMING_RULE}")
+        else:
+            folders = {paths[number].parent for number in self.masks if number in paths}
+            in_review = {m.photo.parent for masks in self.masks.values() for m in masks if m.stored and m.photo}
+            labelled = {f for f in folders - in_review if not any((f / m).is_dir() for m in layouts.PARTLY_LABELLED)}
+            missed = [paths[number] for number in bare if paths[number].parent in labelled]
+            problems += first_few([f"{path}: a photo without a mask" for path in missed], 50)
+            problems += first_few([f"{mask.source}: a mask without a photo" for mask in lost], 50)
+            if spare := [self.names[number] for number in bare if paths[number].parent not in labelled]:
+                places = dict.fromkeys(f"{name.rpartition('/')[0] or '.'}/" for name in spare)
+                self.dataset.notes.append(f"Left out {len(spare)} photos without masks, in {some(places)}")
 
-    def finish(self, tables: Sequence[File]) -> Dataset:
-        index = NameIndex(self.names) if len(self.names) > len(self.index.paths) else self.index
-        rows = find_rows(tables, files_beside(self.outside), index, self.masks, self.dataset) if self.masks else {}
-        annotators = name_annotators(self.masks)
-        several = []
-        for number, masks in sorted(self.masks.items()):
-            if number not in annotators:
-                several.append(several_masks(self.paths[number], masks))
-            elif number not in self.faulty:
-                pair = self._pair(number, masks, annotators[number])
-                listed = described(pair, rows.get(number))
-                # Where a folder and a list disagree, a photo is rather held out than trained on.
-                split = max(pair.split, listed.split, key=[None, "train", "validation", "test"].index)
-                self.dataset.pairs.append(listed if split == listed.split else replace(listed, split=split))
-        self.dataset.problems += first_few(several)
-        return self.dataset
 
-    def _pair(self, number: int, masks: Sequence[Found], annotators: tuple[str, ...]) -> Pair:
-        name, first = self.names[number], masks[0]
-        split = place_of(parts_of(name)[:-1]).split or place_of(parts_of(first.name)[:-1]).split
-        return Pair(
-            name,
-            self.paths[number],
-            first.source,
-            split,
-            masks=tuple(mask.source for mask in masks),
-            annotators=annotators,
-            standing=first.standing,
-            mm_per_pixel=first.mm_per_pixel,
-        )
+def photo_file_of(mask: Found) -> tuple[str, bool]:
+    """The name of a mask's photo, and whether that is a guess from the mask's own."""
+    name = parts_of(mask.name)[-1]
+    if name == mask.photo_file:
+        return name, stem_of(name) == name
+    if stem_of(stem := stem_of(name)) != stem:  # a.jpg.png
+        return stem, False
+    bare = stem
+    for ending in (plain.ANNOTATOR_ENDING, plain.SURE_MASK_ENDING, plain.ANNOTATOR_ENDING):
+        if (found := ending.search(bare.lower())) and found.start():
+            bare = bare[: -len(found[0])]
+    return bare + name[len(stem) :], True
+
+
+@cache
+def names_somebody(maker: str) -> bool:
+    """`masks_anna` and `masks2` do; `masks`, `GroundTruth` and `masks_old` do not."""
+    if words(maker) & plain.NOT_ANNOTATORS or split_named(maker):
+        return False
+    return bool(words(maker) - layouts.LIST_WORDS or maker.lower() == "ann" or re.search(r"\d|[^\x00-\x7f]", maker))
+
+
+def with_parts_joined(masks: Sequence[Found]) -> list[Found]:
+    """Pictures whose names give a class and the same annotator are parts of one mask."""
+    parts = defaultdict(list)
+    for number, mask in enumerate(masks):
+        parts[mask.stated.annotator if mask.stated.label else number].append(mask)
+    return [
+        own[0]._replace(source=Painted(tuple(file_of(mask.source) for mask in own))) if own[1:] else own[0]
+        for own in parts.values()
+    ]
+
+
+def name_annotators(claims: Mapping[int, Sequence[Found]]) -> dict[int, tuple[str, ...]]:
+    """Who made each mask: as stated, or else the parts in which the paths differ. Leaves out a photo if unclear."""
+    telling: set[str] = set()
+    for masks in (masks for masks in claims.values() if len(masks) > 1):
+        makers = [set(mask.makers) for mask in masks]
+        telling |= set(filter(names_somebody, set.union(*makers) - set.intersection(*makers)))
+    named = {}
+    for number, masks in claims.items():
+        by_path = ["/".join(maker for maker in mask.makers if maker in telling) for mask in masks]
+        names = [mask.stated.annotator or own for mask, own in zip(masks, by_path, strict=True)]
+        if len(masks) == 1 or are_distinct(names):
+            named[number] = tuple(names)
+        elif all(mask.cells or mask.stated.annotator for mask in masks) and len({m.source for m in masks}) > 1:
+            uses: Counter[str] = Counter()
+            for at, name in enumerate(names):
+                uses[name] += 1
+                names[at] = f"rater{at + 1}" if not name else name if uses[name] == 1 else f"{name} ({uses[name]})"
+            named[number] = tuple(names)
+    return named
+
+
+def are_distinct(names: Collection[str]) -> bool:
+    return all(names) and len(set(map(caseless, names))) == len(names)

@@ -15,11 +15,12 @@ from ..imaging.fingerprints import fingerprint, matches, twins
 from ..parallel import in_order
 from ..parts import parse_part
 from ..storage.spec import ModelSpec
-from .groups import linked_sets, same_value
-from .layouts import ISIC_NUMBER, SPLITS
+from .groups import is_published, linked_sets, same_value
+from .layouts.isic import ISIC_NUMBER
+from .layouts.plain import SPLITS
 from .names import key_of, parts_of, some
 from .pairs import find_dataset
-from .survey import Example, group_errors, is_published, read_example, source_of, survey_pairs
+from .survey import Example, read_example, source_of, survey_pairs
 from .truth import Pair
 
 HELD_OUT_SHARE = 5  # one in five
@@ -204,14 +205,15 @@ def evaluation_split(
         return read_example(pair, spec.size, keep=False)
 
     dataset = find_dataset(data, include_predicted, label)
-    pairs, problems = dataset.pairs, [*dataset.problems, *group_errors(dataset.pairs)]
+    pairs, problems = dataset.pairs, dataset.problems
     split = SPLITS.get(split or "", split) or ("test" if any(pair.split == "test" for pair in pairs) else None)
     if split not in (None, "all", "held-out", *SPLITS):
         raise UsageError(f"the split is test, validation, train, held-out or all, not {split}")
     official = [pair for pair in pairs if pair.split == split] if split else []
     if pairs and split == "test" and not official:
         raise UsageError(f"{data} has no test split")
-    examples = survey_pairs(official or pairs, problems, read=read or read_only).require_sound()
+    surveyed = survey_pairs(official or pairs, problems, read=read or read_only)
+    examples, remarks = surveyed.require_sound(), [*dataset.notes, *dataset.warnings, *surveyed.notes]
 
     which = f"the official {split} split" if official else "all photos"
     if not official and split != "all":
@@ -235,6 +237,4 @@ def evaluation_split(
     examples = [example for example in examples if keep_seen or example not in seen]
     if not examples:
         raise DermsegError(f"the model was trained on all {len(seen)} of these photos; --keep-seen scores them anyway")
-    return Selection(
-        examples, [f"Scoring {which} of {data.resolve().name}: {len(examples)} photos", *notes, *dataset.notes]
-    )
+    return Selection(examples, [f"Scoring {which} of {data.resolve().name}: {len(examples)} photos", *notes, *remarks])

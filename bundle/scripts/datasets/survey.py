@@ -1,8 +1,7 @@
 """Reads every pair of a dataset once: to list its faults, to find its twins, and to keep it small for training."""
 
 import zlib
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -15,11 +14,12 @@ from ..formats.photos import Photo, read_photo
 from ..imaging.arrays import Mask, Pixels, Size
 from ..imaging.fingerprints import fingerprint, twins
 from ..parallel import in_order, with_progress
-from . import layouts
-from .fit import Sketch, judge_fit, sketch
-from .names import first_few, key_of
+from .checks import Sketch, judge_masks, sketches_of
+from .groups import across_splits, describe_sides, is_published
+from .layouts.roboflow import VERSION_ENDING
+from .names import key_of
 from .pairs import find_dataset
-from .truth import Pair, read_source
+from .truth import Dataset, Pair, read_source
 
 FINGERPRINT_SIZE = (192, 256)
 
@@ -35,7 +35,7 @@ class Example:
 
 def source_of(pair: Pair) -> str | None:
     """The photo that Roboflow made this version from."""
-    found = layouts.VERSION_ENDING.search(key := key_of(pair.image.name))
+    found = VERSION_ENDING.search(key := key_of(pair.image.name))
     return key[: found.start()] if found else None
 
 
@@ -45,30 +45,6 @@ def describe_twins(a: Example, b: Example) -> str:
         kind = "flipped or turned"
     splits = " and ".join(dict.fromkeys(example.pair.split or "no split" for example in (a, b)))
     return f"{kind} photos in {splits}: {a.pair.name} and {b.pair.name}"
-
-
-def across_splits(pairs: Sequence[Pair], key: Callable[[Pair], str | None]) -> Iterator[tuple[str, list[Pair]]]:
-    """Each value of `key` that occurs in several of the dataset's own splits, with a photo from each."""
-    sides: defaultdict[str, dict[str, Pair]] = defaultdict(dict)
-    for pair in pairs:
-        if pair.split and (value := key(pair)):
-            sides[value].setdefault(pair.split, pair)
-    return ((value, list(found.values())) for value, found in sides.items() if len(found) > 1)
-
-
-def describe_sides(pairs: Sequence[Pair]) -> str:
-    return " and ".join(f"{pair.split} ({pair.name})" for pair in pairs)
-
-
-def is_published(pair: Pair) -> bool:
-    return bool(layouts.PUBLISHED.search(pair.name.lower()))
-
-
-def group_errors(pairs: Sequence[Pair]) -> list[str]:
-    leaks = across_splits(pairs, lambda pair: None if is_published(pair) else pair.group)
-    return first_few(
-        [f"the group {group} spans {describe_sides(sides)}; move all its photos to one split" for group, sides in leaks]
-    )
 
 
 @dataclass(frozen=True)
@@ -93,8 +69,7 @@ class Survey:
         return self.doubts + lines
 
     def require_sound(self) -> list[Example]:
-        if self.errors:
-            raise DermsegError("\n  ".join([f"the dataset has {len(self.errors)} error(s):", *self.errors]))
+        Dataset(problems=self.errors).require_sound()
         return self.examples
 
 
@@ -104,7 +79,7 @@ def example_of(pair: Pair, photo: Photo, masks: Sequence[Mask], size: Size | Non
     if size:
         total = np.sum([shrink_mask(mask, size) for mask in masks], axis=0, dtype=np.uint32)
         shrunk = photo.pixels, np.asarray(total // len(masks), np.uint8)
-    sketches = tuple(sketch(photo, mask) for mask in masks)
+    sketches = sketches_of(pair, masks, photo)
     return Example(pair, fingerprint(photo.pixels), zlib.crc32(photo.pixels.data), shrunk, sketches)
 
 
@@ -118,7 +93,7 @@ def read_example(pair: Pair, size: Size | None, keep: bool = True) -> Example:
     for source in pair.masks:
         try:
             if photo or isinstance(source, Path):
-                masks.append(read_source(source, photo.shape if photo else None, strict=not pair.is_vouched_for))
+                masks.append(read_source(source, photo.shape if photo else None, strict=pair.is_strict))
         except DermsegError as error:
             faults.append(str(error))
     if faults or photo is None:
@@ -136,12 +111,15 @@ def survey_pairs(
     results = list(with_progress(in_order(attempt, pairs), len(pairs), "checking"))
     examples = [result for result in results if isinstance(result, Example)]
     errors = [*problems, *(str(result) for result in results if isinstance(result, DermsegError))]
-    misfits, doubts = judge_fit([(example.pair, example.sketches) for example in examples])
-    return Survey(examples, errors + misfits, doubts=doubts)
+    judged = judge_masks([(example.pair, example.sketches) for example in examples])
+    return Survey(examples, errors + judged.errors, judged.notes, judged.warnings)
+
+
+def survey_dataset(dataset: Dataset, size: Size | None = None) -> Survey:
+    found = survey_pairs(dataset.pairs, dataset.problems, size)
+    return replace(found, notes=dataset.notes + found.notes, doubts=dataset.warnings + found.doubts)
 
 
 def survey(data: Path, size: Size | None = None, include_predicted: bool = False, label: str | None = None) -> Survey:
     """With `size`, the examples keep their photos and masks at that size."""
-    dataset = find_dataset(data, include_predicted, label)
-    found = survey_pairs(dataset.pairs, [*dataset.problems, *group_errors(dataset.pairs)], size)
-    return replace(found, notes=dataset.notes)
+    return survey_dataset(find_dataset(data, include_predicted, label), size)

@@ -1,22 +1,24 @@
 """Scores a folder of predicted masks against true ones."""
 
+import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from ..datasets.fit import refuse_inverted
-from ..datasets.matching import Match, match_masks, photos_for
-from ..datasets.metadata import with_table
-from ..datasets.truth import Truth, majority
+from ..datasets.checks import MaskChecks
+from ..datasets.matching import match_rows, with_photos_from
+from ..datasets.pairs import find_masks
+from ..datasets.tables import with_table
+from ..datasets.truth import Dataset, Truth, majority, read_source
 from ..errors import DermsegError, UsageError, attempting
+from ..formats.annotations import Drawing
 from ..formats.opening import read_raster, stem_of
-from ..formats.photos import read_photo
-from ..imaging.arrays import Pixels
+from ..imaging.arrays import Mask, Pixels, Size
 from ..parallel import in_order, with_progress
 from .assessment import Assessment, assess, assess_fully, by_annotator, scores_of
-from .gallery import THUMBNAIL_SOURCE
+from .gallery import small_photo
 from .scorecard import Scorecard, check_columns
 
 MOST_NAMED = 20
@@ -32,6 +34,7 @@ class Scoring:
     photos: Path | None = None
     missing: str = "error"  # a true mask with no prediction is an error, an empty prediction, or to skip
     label: str | None = None
+    include_predicted: bool = False  # Score the unreviewed masks of a partly reviewed folder too.
 
 
 def listed(names: Sequence[str], separator: str) -> str:
@@ -39,19 +42,61 @@ def listed(names: Sequence[str], separator: str) -> str:
     return separator.join([*names[:MOST_NAMED], *rest])
 
 
-def matched(folder: Path, scoring: Scoring, kind: str, notes: list[str]) -> dict[str, Match]:
-    """By the truth's name. `kind` is what the messages call a mask in `folder`."""
-    matching = match_masks(folder, scoring.truth)
-    matches, missing = matching.matches, scoring.missing
-    notes += [note for note in matching.notes if note not in notes]
-    if absent := [match.truth.name for match in matches if match.predicted is None]:
-        lack = f"{len(absent)} of {len(matches)} true masks have no {kind}"
-        if missing == "error" or (missing == "skip" and len(absent) == len(matches)):
+def masks_to_score(given: Path, scoring: Scoring, notes: list[str]) -> Dataset:
+    dataset = find_masks(given, scoring.include_predicted or None, scoring.label, as_truth=False)
+    if not dataset.rows:
+        raise UsageError(". ".join([f"found no masks in {given}", *dataset.problems]))
+    dataset.problems += [
+        f"{row.masks[0]} and {row.masks[1]} are for the same photo; keep one" for row in dataset.rows if row.masks[1:]
+    ][:MOST_NAMED]
+    if dataset.problems:
+        raise DermsegError("\n  ".join(dataset.problems))
+    if dataset.undecided or dataset.unusable:
+        notes += dataset.notes
+    return dataset
+
+
+def true_masks(scoring: Scoring, predicted: Dataset, notes: list[str]) -> list[Truth]:
+    dataset = find_masks(scoring.truth, None, scoring.label, beside=[row.name for row in predicted.rows])
+    if not dataset.rows and len(dataset.problems) == 1 and not dataset.loose:
+        raise UsageError(dataset.problems[0])
+    truths = [  # The tables name a mask that has no photo by its own file.
+        replace(row, name=posixpath.join(posixpath.dirname(row.name), row.mask.name))
+        if row.name_is_guess and isinstance(row.mask, Path) and not row.masks[1:]
+        else row
+        for row in dataset.require_sound()
+    ]
+    notes += [note for note in (*dataset.notes, *dataset.warnings) if note not in notes]
+    if all(truth.standing == "predicted" for truth in truths):
+        notes.append(f"The masks in {scoring.truth.name} are unreviewed predictions: this is agreement, not accuracy")
+    return truths
+
+
+def matched(
+    truths: Sequence[Truth], given: Dataset, missing: str, kind: str, notes: list[str]
+) -> dict[str, Truth | None]:
+    """The prediction for each true mask that is to be scored. `kind` is what the messages call a prediction."""
+    names, photos = [truth.name for truth in truths], [truth.image for truth in truths]
+    found = match_rows(given.rows, names, photos)
+    if found.problems:
+        raise DermsegError("\n  ".join(found.problems))
+    if not any(found.rows):
+        raise DermsegError(
+            f"none of the {len(truths)} true masks, such as {names[0]}, has a {kind}, such as {given.rows[0].name}. "
+            "A prediction's name must hold its photo's name. For other names, give as the truth a CSV with the "
+            "columns image, for the prediction's name, and mask"
+        )
+    # A photo that the reader did not decide on, or could not use, is not a missing prediction.
+    left_out = match_rows([*given.undecided, *given.unusable], names, photos).rows
+    rows = {name: row for name, row, other in zip(names, found.rows, left_out, strict=True) if row or not other}
+    if absent := [name for name, row in rows.items() if row is None]:
+        lack = f"{len(absent)} of {len(truths)} true masks have no {kind}"
+        if missing == "error":
             raise DermsegError(f"{lack} (see --missing):\n  " + listed(absent, "\n  "))
         notes.append(f"{lack} and {'were skipped' if missing == 'skip' else 'count as empty'}: {listed(absent, ', ')}")
-    if matching.unmatched:
-        notes.append(f"{matching.unmatched} {kind}s have no true mask and were not scored")
-    return {match.truth.name: match for match in matches if match.predicted is not None or missing == "empty"}
+    if found.unmatched:
+        notes.append(f"{len(found.unmatched)} {kind}s have no true mask and were not scored")
+    return {name: row for name, row in rows.items() if row or missing == "empty"}
 
 
 def with_breakdowns(truths: Sequence[Truth], table: Path | None, by: Sequence[str], notes: list[str]) -> list[Truth]:
@@ -71,7 +116,9 @@ described = with_breakdowns
 
 
 def with_photos(truths: list[Truth], folder: Path, notes: list[str]) -> list[Truth]:
-    photos = photos_for([truth.name for truth in truths], folder)
+    """The photos in `folder` come before a dataset's own. The rows keep their names."""
+    bare = [replace(truth, image=None) for truth in truths]
+    photos = [row.image for row in with_photos_from(folder, bare)]
     if not any(photos):
         raise UsageError(f"--photos: {folder} holds the photo of none of the {len(truths)} true masks")
     if not all(photos):
@@ -79,12 +126,34 @@ def with_photos(truths: list[Truth], folder: Path, notes: list[str]) -> list[Tru
     return [replace(truth, image=photo or truth.image) for truth, photo in zip(truths, photos, strict=True)]
 
 
-def probabilities_of(match: Match, shape: Sequence[int]) -> Pixels | None:
+def read_prediction(row: Truth | None, shape: Size) -> Mask:
+    return read_source(row.mask, shape, "its true mask") if row else np.zeros(shape, bool)
+
+
+def read_both(
+    truth: Truth, prediction: Truth | None, checks: MaskChecks, is_own_photo: bool
+) -> tuple[Mask, list[Mask]]:
+    """The prediction, and each annotator's mask. A photo from --photos is not checked if its size differs."""
+    photo_shape, orientation = checks.header(truth)
+    shape = photo_shape if is_own_photo else None
+    if not shape and isinstance(truth.mask, Drawing) and not truth.mask.shape:  # YOLO's files do not state the size.
+        if prediction and (not isinstance(prediction.mask, Drawing) or prediction.mask.shape):
+            height, width = read_source(prediction.mask, None).shape
+            shape = height, width
+        shape = shape or photo_shape
+    masks = truth.read_masks(shape)
+    predicted = read_prediction(prediction, (len(masks[0]), len(masks[0].T)))
+    checked = truth if photo_shape == predicted.shape else replace(truth, image=None)
+    checks.look(checked, masks, None, predicted if orientation == 1 else None)
+    return predicted, masks
+
+
+def probabilities_of(row: Truth | None, shape: Sequence[int]) -> Pixels | None:
     """The map that `predict --probabilities` saved with a mask."""
-    if not isinstance(match.predicted, Path):
+    if not row or not isinstance(row.mask, Path):
         return None
-    stem = stem_of(match.predicted.name).removesuffix("_segmentation")
-    path = match.predicted.parent / "probabilities" / f"{stem}_probability.png"
+    stem = stem_of(row.mask.name).removesuffix("_segmentation")
+    path = row.mask.parent / "probabilities" / f"{stem}_probability.png"
     if not path.is_file():
         return None
     levels = read_raster(path).values
@@ -96,9 +165,14 @@ def probabilities_of(match: Match, shape: Sequence[int]) -> Pixels | None:
 def score_folders(scoring: Scoring, fully: bool = False) -> Scorecard:
     """`fully` adds HD95, the bands of size and contrast, the ROC curves and the pictures."""
     notes: list[str] = []
-    matches = matched(scoring.predicted, scoring, "prediction", notes)
-    others = matched(scoring.baseline, scoring, "baseline prediction", notes) if scoring.baseline else {}
-    truths = [match.truth for name, match in matches.items() if name in others or not scoring.baseline]
+    predictions = masks_to_score(scoring.predicted, scoring, notes)
+    truths, checks = true_masks(scoring, predictions, notes), MaskChecks(needs_photos=False)
+    matches, others = matched(truths, predictions, scoring.missing, "prediction", notes), {}
+    if scoring.baseline:
+        baseline = masks_to_score(scoring.baseline, scoring, notes)
+        others = matched(truths, baseline, scoring.missing, "baseline prediction", notes)
+    own_photos = {truth.image for truth in truths}
+    truths = [truth for truth in truths if truth.name in matches and (truth.name in others or not scoring.baseline)]
     if not truths:
         raise DermsegError(f"{scoring.predicted} and {scoring.baseline} have no photo in common")
     truths = with_breakdowns(truths, scoring.table, scoring.by, notes)
@@ -107,16 +181,15 @@ def score_folders(scoring: Scoring, fully: bool = False) -> Scorecard:
 
     def assessed(truth: Truth) -> Assessment:
         match = matches[truth.name]
-        predicted, masks = match.read()
-        refuse_inverted(truth, masks)
+        predicted, masks = read_both(truth, match, checks, truth.image in own_photos)
         true, drawn = majority(masks), by_annotator(truth, masks)
         if fully:
-            photo = read_photo(truth.image, THUMBNAIL_SOURCE) if truth.image else None
+            photo = small_photo(truth.image)
             assessment = assess_fully(predicted, true, drawn, photo, probabilities_of(match, true.shape))
         else:
             assessment = assess(predicted, true, drawn)
         if scoring.baseline:
-            assessment.baseline = scores_of(others[truth.name].read()[0], true, fully)
+            assessment.baseline = scores_of(read_prediction(others[truth.name], (len(true), len(true.T))), true, fully)
         return assessment
 
     card, errors = Scorecard(scoring.by, notes), []
@@ -126,6 +199,9 @@ def score_folders(scoring: Scoring, fully: bool = False) -> Scorecard:
             errors.append(str(result))
         else:
             card.add(truth, result)
-    if errors:
-        raise DermsegError("\n  ".join([f"{len(errors)} of {len(truths)} photos cannot be scored:", *errors]))
+    judged = checks.judged()
+    if count := len(errors) + len(judged.wrong):
+        raise DermsegError("\n  ".join([f"{count} of {len(truths)} photos cannot be scored:", *errors, *judged.errors]))
+    card.notes += [*judged.notes, *judged.warnings]
+    card.errors = [checks.unread[t.name] for t in truths if t.name in checks.unread and t.image in own_photos]
     return card

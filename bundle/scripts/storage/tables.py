@@ -85,22 +85,29 @@ def read_table(path: Path, key_columns: Collection[str], text: str | None = None
             f"{path}: the row that begins with {slipped[0]} has more cells than the header; "
             "give each column a heading, and put a cell that holds a comma in quotes"
         )
-    return [{name: cell.strip() for name, cell in zip(names, row, strict=False) if name} for row in rows]
+    return [{name: as_typed(cell.strip()) for name, cell in zip(names, row, strict=False) if name} for row in rows]
+
+
+def looks_like_formula(text: str) -> bool:
+    return text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r"))
 
 
 def as_cell(value: Any) -> Any:
     if isinstance(value, float):
         return round(value, 6)
-    # A spreadsheet would run these as formulas; the apostrophe keeps them text.
-    if isinstance(value, str) and (value.lstrip().startswith(("=", "+", "-", "@")) or value.startswith(("\t", "\r"))):
-        return f"'{value}"
-    return value
+    # A spreadsheet would run it as a formula; the apostrophe keeps it text.
+    return f"'{value}" if isinstance(value, str) and looks_like_formula(value) else value
+
+
+def as_typed(cell: str) -> str:
+    """Takes off the apostrophe that `as_cell` added."""
+    return cell[1:] if cell.startswith("'") and looks_like_formula(cell[1:]) else cell
 
 
 def table_bytes(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(columns)
+    writer.writerow(map(as_cell, columns))
     writer.writerows([as_cell(row.get(column)) for column in columns] for row in rows)
     # Without a byte order mark, Excel takes UTF-8 for the computer's own code page.
     return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig", "backslashreplace")

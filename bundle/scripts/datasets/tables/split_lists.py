@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from ..errors import DermsegError
-from ..storage.tables import read_text
-from . import layouts
-from .classes import Row
-from .listing import File
-from .names import NameIndex, parts_of, split_named, words
+from ...errors import DermsegError
+from ...storage.tables import read_text
+from .. import layouts
+from ..columns import Row
+from ..listing import File
+from ..names import NameIndex, parts_of, split_named, words
 
 LIST_ENDINGS = (".txt", ".lst", ".list")
-YAML_ENDINGS = (".yaml", ".yml")
+SETTINGS_ENDINGS = (".json", ".yaml", ".yml")
 
 
 def names_only_a_split(name: str) -> bool:
@@ -54,30 +54,22 @@ def row_of(section: str, item: Any) -> Row:
     return {"split": section} | {key: str(cell) for key, cell in cells.items() if not isinstance(cell, list | dict)}
 
 
-def unparsed(file: File, split: str | None, error: Exception) -> list[Row]:
-    """A faulty file is none of our business, unless it may hold photos out."""
-    keys = re.findall(r"\b(\w+)[\"']?\s*:", file.path.read_text(errors="replace"))
-    if {split, *map(split_named, filter(names_only_a_split, set(keys)))} & {"validation", "test"}:
-        raise DermsegError(f"{file.path}: seems to hold splits, but cannot be read ({' '.join(str(error).split())})")
-    return []
-
-
-def json_splits(file: File, split: str | None) -> list[Row]:
-    try:
-        sections = sections_of(json.loads(file.path.read_bytes()), split)
-    except ValueError as error:
-        return unparsed(file, split, error)
-    return [row_of(section, item) for section, items in sections if isinstance(items, list) for item in items]
-
-
-def yaml_splits(file: File, split: str | None, index: NameIndex) -> list[Row]:
-    """An entry is a photo, a list of photos or a folder. Other entries are settings, as most YAML files hold."""
+def nested_splits(file: File, split: str | None, index: NameIndex) -> list[Row]:
+    """From JSON or YAML. An entry is a photo, a list of photos or a folder; anything else is a setting."""
     import yaml
 
+    is_json, content = file.name.lower().endswith(".json"), file.path.read_bytes()
     try:
-        sections = sections_of(yaml.load(file.path.read_bytes(), yaml.BaseLoader), split)  # All text: 007 stays 007.
-    except yaml.YAMLError as error:
-        return unparsed(file, split, error)
+        sections = sections_of(json.loads(content) if is_json else yaml.load(content, yaml.BaseLoader), split)
+    except (ValueError, yaml.YAMLError, RecursionError) as error:
+        # A faulty file does not matter, unless it may hold photos out of training.
+        keys = set(re.findall(r"\b(\w+)[\"']?\s*:", content.decode(errors="replace")))
+        if {split, *map(split_named, filter(names_only_a_split, keys))} & {"validation", "test"}:
+            cause = "it is nested too deeply" if isinstance(error, RecursionError) else " ".join(str(error).split())
+            raise DermsegError(f"{file.path}: seems to hold splits, but cannot be read ({cause})") from None
+        return []
+    if is_json:
+        return [row_of(section, item) for section, items in sections if isinstance(items, list) for item in items]
     rows, folders = [], defaultdict(set)
     for section, items in sections:
         for row in (row_of(section, item) for item in (items if isinstance(items, list) else [items])):

@@ -1,0 +1,149 @@
+"""What a table's columns mean: a photo's name, class, group and split. To support another table, add its words here."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+from ..errors import DermsegError
+from ..formats.opening import stem_of
+from .layouts.plain import SPLITS
+from .names import caseless, split_named
+
+Row = dict[str, str]
+
+# In each list, the first column with a value counts.
+NAME_COLUMNS = (
+    *("image", "image_path", "image_id", "image_name", "image_file", "isic_id", "img", "img_id", "img_path", "photo"),
+    *("image_filename", "img_filename"),
+    *("photo_id", "file_path", "filepath", "path", "filename", "file_name", "file", "name"),
+)
+NAME_WORDS = frozenset(("image", "img", "photo", "picture", "file", "filename", "fname", "path", "name", "id", "case"))
+MASK_COLUMNS = (
+    *(
+        kind + ending
+        for kind in ("mask", "segmentation", "seg")
+        for ending in ("", "_path", "_file", "_filename", "_name")
+    ),
+    *("label", "label_path"),
+)
+ANNOTATORS_MASK_COLUMN = re.compile(r"mask_?(rater|annotator|expert|observer|reader)?_?\d+")  # mask_1, mask_rater2
+ANNOTATOR_COLUMNS = ("annotator", "rater")
+CLASS_COLUMNS = (
+    *("class", "diagnosis", "dx", "clinical_diagnosis", "diagnostic"),
+    # The ISIC Archive's levels run from "Benign" to subtypes. The third has "Nevus" and "Melanoma Invasive".
+    *("diagnosis_3", "diagnosis_2", "diagnosis_1"),
+    *("benign_malignant", "label"),
+)
+PATIENT_COLUMNS = tuple(
+    whose + ending
+    for whose in ("patient", "subject", "participant")
+    for ending in ("_id", "id", "", "_number", "number", "_no", "_code", "_name")
+)
+SAME_ROW = "photos_in_one_row"  # Ours: it links the photos that one row of a table names.
+# A patient's lesions are all in the patient's group.
+GROUP_COLUMNS = ("group", "group_id", *PATIENT_COLUMNS, "lesion_id", "lesionid", SAME_ROW)
+SPLIT_COLUMNS = ("split", "subset", "partition", "set")
+SPLIT_FLAGS = {f"is_{word}": split for word, split in SPLITS.items()}
+MEANINGFUL_COLUMNS = frozenset((*CLASS_COLUMNS, *GROUP_COLUMNS, *SPLIT_COLUMNS, *SPLIT_FLAGS))
+OWN_FLAGS = ("checked", "lesion")  # Ours, and no classes: lesions.csv numbers a photo's lesions from 1.
+
+ISIC_2017_COLUMNS = ("melanoma", "seborrheic_keratosis")
+PH2_CODES = ("nevus", "nevus", "melanoma")
+NO_GROUP = ("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown", *SPLITS)
+FLAGS = {"": 0, "false": 0, "no": 0, "n": 0, "true": 1, "yes": 1, "y": 1, "x": 1}
+
+
+def first(row: Mapping[str, str], columns: Sequence[str]) -> str | None:
+    return next((row[column] for column in columns if row.get(column)), None)
+
+
+def path_columns(columns: Collection[str]) -> tuple[str, list[str]]:
+    """The column of a list's photos, and those of its masks."""
+    usual = [column for column in NAME_COLUMNS if column in columns]
+    photos = next((column for column in usual if not column.endswith("_id")), usual[0] if usual else "image")
+    masks = sorted(filter(ANNOTATORS_MASK_COLUMN.fullmatch, columns), key=lambda column: (len(column), column))
+    return photos, masks or [column for column in MASK_COLUMNS if column in columns][:1]
+
+
+def number_in(cell: str, count: int) -> int | None:
+    """A whole number below `count`, as spreadsheets write it."""
+    try:
+        number = float(FLAGS.get(cell.casefold(), cell.replace(",", ".")))
+    except ValueError:
+        return None
+    return int(number) if number in range(count) else None
+
+
+def code(row: Row, column: str, count: int) -> int:
+    number = number_in(row[column], count)
+    if number is None:
+        raise ValueError(f"{column} is '{row[column]}', not one of {list(range(count))}")
+    return number
+
+
+def one_hot_columns(rows: Sequence[Row]) -> list[str]:
+    """The columns of flags, if there are several, most rows set one, and none sets two. A row may hold totals."""
+    others = (column for column in rows[0] if column not in (*MEANINGFUL_COLUMNS, *NAME_COLUMNS, *OWN_FLAGS))
+    values = {column: [number_in(row.get(column, ""), 2) for row in rows] for column in others}
+    flags = {column: found for column, found in values.items() if found.count(None) < len(rows) / 2}
+    counts = [sum(filter(None, row)) for row in zip(*flags.values(), strict=True) if None not in row]
+    return list(flags) if len(flags) > 1 and counts.count(1) > len(counts) / 2 and max(counts) == 1 else []
+
+
+def stated_class(row: Row, one_hot: Sequence[str]) -> str | None:
+    if row.get("clinical_diagnosis", "")[:1].isdigit():
+        return PH2_CODES[code(row, "clinical_diagnosis", len(PH2_CODES))]
+    if (named := first(row, CLASS_COLUMNS)) and stem_of(named) == named:  # Under `label` may stand a mask's file.
+        return named
+    if all(column in row for column in ISIC_2017_COLUMNS) and len(one_hot) <= 2 and first(row, ISIC_2017_COLUMNS):
+        return next((column for column in ISIC_2017_COLUMNS if code(row, column, 2)), "nevus")
+    return next((column for column in one_hot if number_in(row.get(column, ""), 2)), None)
+
+
+def split_in(cell: str) -> str | None:
+    return SPLITS.get(re.sub(r"[-_ ]", "", cell.casefold()))
+
+
+def split_column(rows: Sequence[Row]) -> str:
+    """By its heading, or else the only one that holds nothing but splits. Several would be folds."""
+    cells = {column: {row.get(column, "") for row in rows} - {""} for column in rows[0]}
+    headed = [column for column in SPLIT_COLUMNS if any(map(split_in, cells.get(column, ())))]
+    splits = {column: set(map(split_in, found)) for column, found in cells.items() if all(map(split_in, found))}
+    # "valid" alone may mean "not faulty".
+    others = [column for column, found in splits.items() if found - {"validation"}]
+    if cells.get("split") or not (headed or len(others) == 1):
+        return "split"
+    return (headed or others)[0]
+
+
+def flagged_split(row: Row) -> str:
+    flagged = (column for column in row.keys() & SPLIT_FLAGS if row[column].casefold() in ("1", "1.0", "true", "yes"))
+    return next((SPLIT_FLAGS[column] for column in sorted(flagged)), "")
+
+
+def stated_split(cell: str) -> str | None:
+    if cell and not split_named(cell):
+        raise ValueError(f"the split is '{cell}', not train, validation or test")
+    return split_named(cell)
+
+
+def group_of(row: Mapping[str, str], columns: Sequence[str] = GROUP_COLUMNS) -> str | None:
+    groups = (caseless(row[column]).removesuffix(".0") for column in columns if column in row)
+    return next((group for group in groups if group not in NO_GROUP), None)
+
+
+def interpreted(table: Path, rows: Sequence[Row]) -> list[Row]:
+    """The rows with `class` and `split` filled in. Classes that differ only in case or encoding get one spelling."""
+    if not rows:
+        return []
+    one_hot, splits = one_hot_columns(rows), split_column(rows)
+    spellings: dict[str, str] = {}
+    found = []
+    for row in rows:
+        try:
+            diagnosis, split = stated_class(row, one_hot), stated_split(row.get(splits) or flagged_split(row))
+        except ValueError as error:
+            raise DermsegError(f"{table}: in the row of {first(row, NAME_COLUMNS)}, {error}") from None
+        stated = {"class": diagnosis and spellings.setdefault(caseless(diagnosis), diagnosis), "split": split}
+        found.append(row | {column: value for column, value in stated.items() if value})
+    return found

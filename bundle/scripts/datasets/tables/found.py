@@ -1,0 +1,200 @@
+"""Finds the tables and lists among a dataset's files, gathers what they say, and names those that were not used."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ...errors import DermsegError
+from ...storage.tables import HEADER_WITHIN, NoHeaderError, column_name, read_table, read_text
+from ...storage.workbooks import WORKBOOK_ENDINGS, is_workbook, sheets_of
+from .. import columns
+from ..columns import Row, first, interpreted
+from ..layouts import derm7pt, isic, voc
+from ..listing import File, PictureFile, folder_kind
+from ..names import NameIndex, caseless, first_few, key_of, parts_of, some, split_named
+from ..truth import Dataset
+from . import joining
+from .joining import BINDING_COLUMNS, Claim, UserTable
+from .split_lists import (
+    LIST_ENDINGS,
+    SETTINGS_ENDINGS,
+    listed_names,
+    names_only_a_split,
+    nested_splits,
+    split_listed_by,
+)
+
+SHEET_ENDINGS = (".csv", ".tsv", ".tab", *WORKBOOK_ENDINGS, "_metadata")  # HAM10000's table has no suffix.
+TABLE_ENDINGS = (*SHEET_ENDINGS, *LIST_ENDINGS)
+
+
+def start_of(path: Path) -> str:
+    """The first lines show whether a table is about photos. Others need not be read whole, nor be in UTF-8."""
+    with path.open("rb") as file:
+        lines = [file.readline(4096) for _ in range(HEADER_WITHIN)]
+    return b"".join(lines).replace(b"\0", b"").replace(b"\r", b"\n").decode("utf-8-sig", "replace")
+
+
+def headings_in(text: str) -> set[str]:
+    return {column_name(cell.strip("\ufffd")) for cells in joining.head_of(text) for cell in cells}
+
+
+def speaks_of_photos(text: str, index: NameIndex) -> bool:
+    return bool((headings_in(text) - {"label"}) & {*joining.HEADER_WORDS} or joining.header_above_photos(text, index))
+
+
+def listed_masks(
+    files: Sequence[File], pictures: Sequence[PictureFile], dataset: Dataset
+) -> dict[PictureFile, PictureFile]:
+    """The pictures that a table in the dataset lists as masks, each with its photo and annotator."""
+    by_name: defaultdict[str, list[PictureFile]] = defaultdict(list)
+    listed: dict[PictureFile, PictureFile] = {}
+
+    def picture_at(cell: str) -> PictureFile | None:
+        parts = parts_of(caseless(cell))
+        ends = ((p, parts_of(caseless(p.relative))) for p in by_name[parts[-1]][:20])
+        fits = [p for p, own in ends if own[-len(parts) :] == parts or parts[-len(own) :] == own]
+        return fits[0] if len(fits) == 1 else None
+
+    for file in (file for file in files if file.name.lower().endswith(SHEET_ENDINGS) and file.name != "lesions.csv"):
+        rows = []
+        with suppress(DermsegError):  # Its faults are told where it is read as a table.
+            if is_workbook(file.path) or columns.path_columns(headings_in(start_of(file.path)) - {"label"})[1]:
+                rows = read_table(file.path, columns.NAME_COLUMNS)
+        photo_column, mask_columns = columns.path_columns(rows[0] if rows else ())
+        for picture in pictures if mask_columns and not by_name else ():
+            by_name[caseless(picture.name)].append(picture)
+        count = len(listed)
+        for row, column in ((row, column) for row in rows for column in mask_columns if row.get(photo_column)):
+            if (mask := picture_at(row[column])) and mask != (photo := picture_at(row[photo_column])):
+                annotator = column.removeprefix("mask_") if mask_columns[1:] else first(row, columns.ANNOTATOR_COLUMNS)
+                stated = mask.stated._replace(photos=(photo.relative if photo else row[photo_column],))
+                stated = stated._replace(annotator=annotator or stated.annotator)
+                listed[mask] = replace(mask, is_mask=True, stated=stated, is_listed=True)
+        if len(listed) > count:
+            dataset.readings.append(f"{file.relative}: pairs {len(listed) - count} masks with their photos")
+    return listed
+
+
+def rows_in(path: Path, text: str, split: str | None, index: NameIndex) -> list[Row]:
+    rows: list[Row] = []
+    with suppress(NoHeaderError):
+        rows = joining.read_rows(path, text, index) if speaks_of_photos(text, index) else []
+    return [row | {"split": row.get("split") or split} for row in rows or listed_names(text, index)] if split else rows
+
+
+def with_numbered_splits(table: Path, rows: list[Row]) -> list[Row]:
+    for name, split in derm7pt.SPLIT_FILES.items():
+        for number in read_text(file).split()[1:] if (file := table.with_name(name)).is_file() else ():
+            if (at := columns.number_in(number, len(rows))) is None:
+                raise DermsegError(f"{file}: {table.name} has no row {number}; the first row has the number 0")
+            rows[at] = joining.merged(rows[at], {"split": split}, f"{file.parent}: its index files give row {at}")
+    return rows
+
+
+def tables_in(file: File, split: str | None, index: NameIndex) -> Iterator[list[Row]]:
+    path, name = file.path, file.name.lower()
+    if name.endswith(SETTINGS_ENDINGS):
+        yield nested_splits(file, split, index)
+    elif is_workbook(path):
+        for sheet, text in sheets_of(path).items():
+            yield rows_in(path, text, split_named(sheet) if names_only_a_split(sheet) else split, index)
+    elif name.endswith(TABLE_ENDINGS) and (split or speaks_of_photos(start_of(path), index)):
+        rows = rows_in(path, read_text(path), split, index)
+        yield with_numbered_splits(path, rows) if name == derm7pt.TABLE else rows
+
+
+def files_beside(folders: Iterable[Path]) -> list[File]:
+    """Where the tables about photos outside the dataset would be: in their folder, or next to their images/."""
+    places = {p for f in map(Path.resolve, folders) for p in ([f, f.parent] if folder_kind((f.name,)) else [f])}
+    names = ((place, name) for place in sorted(places) for name in sorted(os.listdir(place)))
+    tables = (File(place, (), name) for place, name in names if name.lower().endswith(TABLE_ENDINGS))
+    return [table for table in tables if not table.name.startswith(".") and table.path.is_file()]
+
+
+def find_rows(
+    files: Sequence[File], nearby: Iterable[Path], index: NameIndex, used: Collection[int], dataset: Dataset
+) -> dict[int, Row]:
+    """What tables and lists say of each photo, by its number. Those in `nearby` folders may be about something else."""
+    claims: defaultdict[int, list[tuple[Claim, Path]]] = defaultdict(list)
+    unused, numbered = [], {file.folders for file in files if file.name == derm7pt.TABLE}
+    for file, is_inside in (*((file, True) for file in files), *((file, False) for file in files_beside(nearby))):
+        stem, _, suffix = file.name.lower().rpartition(".")
+        split = split_listed_by(file, index)
+        is_about_one = suffix in ("json", "txt") and not split and key_of(stem) in index
+        if (
+            is_about_one or file.name.startswith("~$") or voc.OTHER_TASKS_LISTS.search(file.relative)
+        ):  # ~$: Excel's lock
+            continue
+        is_strict = is_inside and bool(suffix != "txt" or split)  # A README can look like a table.
+        is_used = file.name in derm7pt.SPLIT_FILES and file.folders in numbered
+        try:
+            for listed in filter(None, tables_in(file, split, index)):
+                table = UserTable(file.path, interpreted(file.path, listed), file.folders)
+                matched = joining.match_rows(table, index, used)
+                for number, claim in matched.items():
+                    claims[number].append((claim, file.path))
+                if matched:
+                    is_used = True
+                    report_use(table, file.relative, matched.values(), dataset)
+                elif is_strict and is_lost(table):
+                    raise DermsegError(
+                        f"{joining.names_nobody(table, index)}. Correct it, or move it out of the dataset"
+                    )
+            unused += [file] if is_inside and not is_used else []
+        except DermsegError as error:
+            if is_strict:
+                dataset.problems.append(str(error))
+            else:
+                dataset.notes.append(f"Not used: {str(error).replace(str(file.path), file.name)}")
+    report_unused(unused, dataset)
+    rows, contradictions = {}, []
+    for number, found in claims.items():
+        row: Row = {}
+        culprit = f"{' and '.join(str(path) for _, path in found)}: give {index.paths[number]}" if found[1:] else ""
+        try:
+            for claim, _ in sorted(found, key=lambda entry: entry[0].closeness, reverse=True):
+                row = joining.merged(row, claim.row, culprit)
+        except DermsegError as error:
+            contradictions.append(str(error))
+        rows[number] = row
+    dataset.problems += first_few(contradictions)
+    return rows
+
+
+def is_lost(table: UserTable) -> bool:
+    """Whether a table that names no photo was meant to. Of a download, the user may have only some photos."""
+    if isic.PUBLISHED.search(table.path.name) or not table.has(columns.MEANINGFUL_COLUMNS):
+        return False
+    return bool(table.name_columns) or (table.has(["split"]) and table.has(columns.GROUP_COLUMNS))
+
+
+def report_use(table: UserTable, name: str, claims: Collection[Claim], dataset: Dataset) -> None:
+    heads = [head for head in table.rows[0] if head not in table.name_columns]
+    gives = {"class": ["class"], "group": columns.GROUP_COLUMNS, "split": ["split"]}
+    used = [kind for kind, wanted in gives.items() if any(first(claim.row, wanted) for claim in claims)]
+    rest = [head for head in heads if head not in columns.MEANINGFUL_COLUMNS]
+    dataset.readings.append(
+        f"{name}: names {len(claims)} photos under `{'` and `'.join(table.name_columns)}`, and gives "
+        + (f"their {' and '.join(used)}" if used else "no class, group or split")
+        + (f". Its other columns are only kept with the photos: {some(rest, 10)}" if rest else "")
+    )
+    named = {tuple(row.get(column) for column in table.name_columns) for row in table.rows}
+    if len(claims) < len(named) and table.has(BINDING_COLUMNS):
+        dataset.notes.append(f"{table.path.name}: its {len(table.rows)} rows name {len(claims)} of the photos")
+
+
+def report_unused(files: Sequence[File], dataset: Dataset) -> None:
+    lists = {file for file in files if split_named(file.path.stem) and file.name.lower().endswith(TABLE_ENDINGS)}
+    if doubted := [file.relative for file in files if file in lists and not isic.PUBLISHED.search(file.name)]:
+        dataset.warnings.append(
+            f"No split was taken from {some(doubted)}. It must name the photos; folds and row numbers are not read"
+        )
+    sheets = [file.relative for file in files if file not in lists and file.name.lower().endswith(SHEET_ENDINGS)]
+    if sheets:
+        dataset.notes.append(f"Not used, because no column with a heading names these photos: {some(sheets)}")
+    if rest := [file.relative for file in files if file.relative not in (*doubted[:50], *sheets[:50])]:
+        dataset.readings.append(f"Not used for photos, masks or splits: {some(rest, 10)}")
