@@ -10,7 +10,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--count", type=count, default=60, metavar="N", help="the number of photos (default: 60)")
     visits = "draw each lesion at four visits, with a millimetre ruler, and list them in visits.csv; to try `track`"
     add("--visits", action="store_true", help=visits)
-    readers = "also draw the masks of three made-up readers, in readers/A, B and C; to try `agree`"
+    readers = "draw the masks of three made-up readers, in masks/A, masks/B and masks/C; to try `agree`"
     add("--readers", action="store_true", help=readers)
 
 

@@ -75,24 +75,25 @@ def draw_visit(lesion: int, visit: int, shape: Size = (450, 600)) -> tuple[Pixel
     return photo, cv2.warpAffine(whole * np.uint8(255), matrix, shape[::-1]) > 127, 1 / spacing
 
 
-def readers_masks(number: int, mask: Mask) -> Iterator[tuple[str, Mask]]:
+def readers_masks(number: int, mask: Mask) -> Iterator[Mask]:
     """Made-up readers' masks of one photo. Now and then one takes only the lesion's middle, or sees no lesion."""
     inside = mask.view(np.uint8)
     depth = cv2.distanceTransform(inside, cv2.DIST_L2, 5) - cv2.distanceTransform(1 - inside, cv2.DIST_L2, 5)
     for at, (reader, looseness) in enumerate(READERS.items()):
         wobble = 0.06 * mottle(np.random.default_rng([number, at]), (len(mask), len(mask.T)), 9)
         slip = 2 if (reader, number) == ("B", 11) else 0.45 if reader == "A" and number % 17 == 5 else 0
-        yield reader, depth / depth.max() + looseness + wobble > slip
+        yield depth / depth.max() + looseness + wobble > slip
 
 
 def write_practice_set(
     folder: Path, count: int = 60, shape: Size = (450, 600), visits: bool = False, readers: bool = False
 ) -> None:
-    """With `visits`, each lesion has several photos with a ruler, listed in visits.csv. `readers` adds readers/."""
+    """With `visits`, each lesion has several photos with a ruler. With `readers`, each photo has several masks."""
     if folder.exists() and any(folder.iterdir()):
         raise UsageError(f"{folder} is not empty; choose a new folder")
-    for kind in ("images", "masks", *(f"readers/{reader}" for reader in READERS if readers)):
-        (folder / kind).mkdir(parents=True)
+    places = [f"masks/{reader}" for reader in READERS] if readers else ["masks"]
+    for place in ("images", *places):
+        (folder / place).mkdir(parents=True)
     (folder / "README.txt").write_text(NOTICE, encoding="utf-8")
     rows = []
     for number in range(count):
@@ -101,8 +102,7 @@ def write_practice_set(
         day = date(2021, 3, 1) + timedelta(9 * lesion + 190 * visit)
         rows.append({"image": f"{name}.jpg", "lesion_id": f"mole_{lesion + 1}", "date": day})
         Image.fromarray(photo).save(folder / "images" / f"{name}.jpg", quality=92)
-        others = {f"readers/{reader}": own for reader, own in readers_masks(number, mask)} if readers else {}
-        for place, own in {"masks": mask, **others}.items():
+        for place, own in zip(places, readers_masks(number, mask) if readers else [mask], strict=True):
             Image.fromarray(own * np.uint8(255)).save(folder / place / f"{name}_segmentation.png")
     if visits:
         (folder / "visits.csv").write_bytes(table_bytes(["image", "lesion_id", "date"], rows))
