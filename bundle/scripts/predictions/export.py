@@ -1,173 +1,170 @@
-"""Masks from an output folder, a dataset or a bare folder, as another tool's annotations."""
+"""Masks from an output folder, a dataset or a bare folder, as another tool's annotations or as plain PNG files."""
 
 import os
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from ..datasets import layouts
-from ..datasets.fit import refuse_inverted
-from ..datasets.matching import photos_for, read_contents
-from ..datasets.names import caseless, real_place, some
-from ..datasets.pairs import find_dataset
-from ..datasets.truth import Dataset, Truth, majority
+from ..datasets.checks import MaskChecks
+from ..datasets.names import real_place, some
+from ..datasets.pairs import find_masks
+from ..datasets.truth import Truth, majority
 from ..errors import DermsegError, UsageError, attempting
-from ..formats.annotations import ANNOTATION_SUFFIXES, WRITERS, Drawing, Tracing
-from ..formats.encoding import picture_file
+from ..formats.annotations import ANNOTATION_SUFFIXES, WRITERS, Tracing, yolo
+from ..formats.encoding import mask_png, picture_file
 from ..formats.masks import read_region
-from ..formats.opening import read_raster, stem_of
 from ..formats.photos import read_photo
 from ..imaging.outline import Region
 from ..imaging.polygons import contours_of
 from ..parallel import in_order, with_progress
-from ..storage.ledger import is_output_folder, stored_masks
-from ..storage.origins import place_id
-from .export_folder import Content, write_export
+from ..storage.locks import locked
+from ..study.files import OwnFiles, is_output_folder, pixel_digest
+from ..study.origins import place_id
+from .export_names import photo_name, stems_for
 
 PHOTOS = "images"  # the export's folder for copies of the photos
-GUESSED_SUFFIX = ".jpg"
+PNG, PNG_ENDING = "png", "_segmentation.png"
+FORMATS = (*WRITERS, PNG)
+ENDINGS = {PNG: PNG_ENDING, "geojson": ".geojson", "labelme": ".json"}  # of a photo's file, if longer than ".jpg"
 
 
-class Outcome(NamedTuple):
-    tracings: list[Tracing]
+class Exported(NamedTuple):
+    photos: int
+    outlines: int
     errors: list[str]
     notes: list[str]
 
 
-def export(
-    masks: Path, to: str, output: Path, photos: Path | None, with_photos: bool, threads: int | None = None
-) -> Outcome:
-    """A mask that cannot be read is left out with an error, and stops no other."""
-    writer = WRITERS[to]
-    one_file = writer.file if is_one_file(output, to) else None
-    folder = output.parent if one_file else output
-    report = Dataset()
-    truths = find_masks(masks, photos, report)
-    if with_photos and (away := [truth.name for truth in truths if not truth.image]):
-        raise UsageError(f"cannot find {len(away)} of the photos ({some(away)}); say where they are with --photos")
+class Traced(NamedTuple):
+    row: Truth
+    tracing: Tracing
+    png: bytes = b""
+    pixels: str = ""  # the digest by which a predicted PNG is still known after it was saved again
 
-    def trace(task: tuple[Truth, str]) -> Tracing:
-        truth, stem = task
-        region = region_of(truth)
-        name, photo = truth.name, truth.image
-        if with_photos:
+
+@dataclass(frozen=True)
+class Export:
+    masks: Path
+    to: str
+    output: Path
+    photos: Path | None = None
+    with_photos: bool = False
+    reviewed_only: bool = False
+    label: str | None = None
+    threads: int | None = None
+
+    def run(self) -> Exported:
+        """A mask that cannot be read, or that is wrong, is left out with an error. It stops no other."""
+        write_one_file = self._writer_of_one_file()
+        folder = self.output.parent if write_one_file else self.output
+        dataset = find_masks(self.masks, not self.reviewed_only, self.label, self.photos)
+        rows = sorted((replace(row, name=photo_name(row)) for row in dataset.rows), key=lambda row: row.name)
+        if self.with_photos and (away := [row.name for row in rows if not row.image]):
+            raise UsageError(f"cannot find {len(away)} of the photos ({some(away)}); say where they are with --photos")
+
+        checks, room = MaskChecks(), len(ENDINGS.get(self.to, ".jpg"))
+        stems = stems_for(rows, room, yolo.SPLIT_FOLDERS if self.to == "yolo" else {})
+        trace = attempting(partial(self._trace, checks, folder))
+        results = list(
+            with_progress(in_order(trace, zip(rows, stems, strict=True), self.threads), len(rows), "exporting")
+        )
+        wrong = checks.wrong()
+        traced = [one for one in results if isinstance(one, Traced) and one.row.name not in wrong]
+        unread = (str(result) for result in results if isinstance(result, DermsegError))
+        errors = [*dataset.problems, *unread, *dict.fromkeys(wrong.values())]
+        if not traced:
+            raise DermsegError("\n  ".join([f"{self.masks}: there is no mask to export", *errors[:10], *dataset.notes]))
+
+        tracings = [one.tracing for one in traced]
+        pngs = {one.tracing.stem + PNG_ENDING: one for one in traced if one.png}
+        files = {name: one.png for name, one in pngs.items()}
+        if not pngs:
+            files = (
+                {self.output.name: write_one_file(tracings)}
+                if write_one_file
+                else dict(WRITERS[self.to].folder(tracings))
+            )
+        copies = {
+            f"{PHOTOS}/{one.tracing.photo}": one.row.image for one in traced if self.with_photos and one.row.image
+        }
+        kind = self.output.name if write_one_file else self.to
+        key = f"{place_id(str(self.masks))} {kind}{' with photos' if self.with_photos else ''}"
+        with locked(folder, "-export"):
+            own = OwnFiles(folder, "export", key, hidden=bool(write_one_file))
+            self._write(own, files, copies, {name: one.pixels for name, one in pngs.items() if one.pixels})
+        notes = [*dataset.warnings, *dataset.notes, *self._remarks([one.row for one in traced])]
+        return Exported(len(traced), sum(len(tracing.parts) for tracing in tracings), errors, notes)
+
+    def _writer_of_one_file(self) -> Callable[[list[Tracing]], bytes] | None:
+        output, writer = self.output, WRITERS.get(self.to)
+        if self.to == PNG and is_output_folder(output):
+            raise UsageError(f"{output} holds the masks of `predict` or `review`; choose another folder for the export")
+        suffix, suffixes = output.suffix.lower(), writer.suffixes if writer else ()
+        if output.is_dir() or not (output.exists() or suffix in (*ANNOTATION_SUFFIXES, ".png", ".zip")):
+            return None
+        if not writer or suffix not in suffixes:
+            file = f", or a {suffixes[0]} file" if suffixes else ""
+            raise UsageError(f"{output}: --to {self.to} writes a folder{file}")
+        return writer.file
+
+    def _trace(self, checks: MaskChecks, folder: Path, task: tuple[Truth, str]) -> Traced:
+        row, stem = task
+        if (
+            row.stored[0]
+            and row.standing in ("predicted", "accepted")
+            and isinstance(row.mask, Path)
+            and not row.masks[1:]
+        ):
+            region = read_region(row.mask)  # It was made for this very photo, so there is nothing to check.
+        else:
+            region = Region.of(majority(checks.read(row)))
+        name, photo = row.name, row.image
+        if self.with_photos:
             name = stem + (".jpg" if name.lower().endswith((".jpg", ".jpeg")) else ".png")
             photo = folder / PHOTOS / name
         link = way_to(photo, (folder / stem).parent) or PurePosixPath(name).name
-        return Tracing(name, stem, link, region.shape, contours_of(region), truth.standing)
+        outlines = [contours for lesion in region.parts() for contours in contours_of(lesion)]
+        tracing = Tracing(name, stem, link, region.shape, outlines, row.standing, row.split, row.group)
+        if self.label and not row.is_lesion:
+            tracing = replace(tracing, label=self.label)
+        if self.to != PNG:
+            return Traced(row, tracing)
+        return Traced(row, tracing, mask_png(region), pixel_digest(region) if row.standing == "predicted" else "")
 
-    tasks = list(zip(truths, stems_for([truth.name for truth in truths]), strict=True))
-    results = list(with_progress(in_order(attempting(trace), tasks, threads), len(tasks), "exporting"))
-    errors = [*report.problems, *(str(result) for result in results if isinstance(result, DermsegError))]
-    traced = [(truth, result) for truth, result in zip(truths, results, strict=True) if isinstance(result, Tracing)]
-    if not traced:
-        raise DermsegError("\n  ".join([f"{masks}: no mask to export", *errors[:10], *report.notes]))
+    def _write(
+        self, own: OwnFiles, files: Mapping[str, bytes], copies: Mapping[str, Path], predicted: Mapping[str, str]
+    ) -> None:
+        """Checks every name before it writes. Then it removes what the same export wrote earlier and not now."""
 
-    tracings = [tracing for _, tracing in traced]
-    files: dict[str, Content] = {output.name: one_file(tracings)} if one_file else dict(writer.folder(tracings))
-    for truth, tracing in traced:
-        if with_photos and truth.image:
-            files[f"{PHOTOS}/{tracing.photo}"] = partial(copy_of, truth.image, PurePosixPath(tracing.photo).suffix)
-    key = f"{place_id(str(masks))} {output.name if one_file else to}{' with photos' if with_photos else ''}"
-    predicted = {writer.unsealed(one) for one in tracings if writer.unsealed and one.standing == "predicted"}
-    write_export(folder, files, key, predicted, threads)
-    return Outcome(tracings, errors, [*report.notes, *remarks_on([truth for truth, _ in traced])])
+        def content_of(name: str) -> bytes:
+            if name in files:
+                return files[name]
+            return picture_file(read_photo(copies[name]).pixels, PurePosixPath(name).suffix, 95)
 
+        taken = ((name, own.path / name) for name in (*files, *copies) if not own.is_free(name))
+        own.check_free(*(name for name, path in taken if not path.is_file() or path.read_bytes() != content_of(name)))
+        list(in_order(lambda name: own.write({name: content_of(name)}), copies, self.threads))
+        own.write(files, predicted, predicted)
+        own.remove_earlier()
 
-def is_one_file(output: Path, to: str) -> bool:
-    suffix, suffixes = output.suffix.lower(), WRITERS[to].suffixes
-    if output.is_dir() or not (output.exists() or suffix in (*ANNOTATION_SUFFIXES, ".zip")):
-        return False
-    if suffix not in suffixes:
-        file = f", or a {suffixes[0]} file" if suffixes else ""
-        raise UsageError(f"{output}: --to {to} writes a folder{file}")
-    return True
-
-
-def find_masks(masks: Path, photos: Path | None, report: Dataset) -> list[Truth]:
-    """`report` gets what was left out, and why."""
-    unnamed: set[str] = set()  # the photos whose names are known only from their masks'
-    if masks.is_dir() and is_output_folder(masks):
-        truths = output_masks(masks, report)
-    elif (dataset := find_dataset(masks, include_predicted=True)).pairs:
-        truths = [*dataset.pairs]
-        report.problems, report.notes = dataset.problems, dataset.notes
-    else:
-        truths, unnamed = bare_masks(masks, report)
-        if not truths:
-            report.problems += dataset.problems
-    if photos:
-        found = photos_for([truth.name for truth in truths], photos)
-        truths = [
-            replace(truth, image=photo, name=photo.relative_to(photos).as_posix())
-            if photo and not truth.image
-            else truth
-            for truth, photo in zip(truths, found, strict=True)
-        ]
-    if guessed := [truth.name for truth in truths if truth.name in unnamed and not truth.image]:
-        report.notes.append(f"Took the photos' names from the masks' ({some(guessed)}); --photos finds the real ones")
-    return sorted((replace(truth, name=inner_name(truth.name)) for truth in truths), key=lambda truth: truth.name)
-
-
-def output_masks(folder: Path, report: Dataset) -> list[Truth]:
-    truths, unusable = [], 0
-    for stored in stored_masks(folder):
-        if stored.standing == "unusable":
-            unusable += 1
-        elif stored.changed:
-            report.problems.append(f"{stored.mask}: {stored.problem}")
-        else:
-            truths.append(Truth(stored.name, stored.photo, stored.mask, standing=stored.standing))
-    report.notes += [f"Left out {unusable} marked unusable"] if unusable else []
-    return truths
-
-
-def bare_masks(given: Path, report: Dataset) -> tuple[list[Truth], set[str]]:
-    """Masks without photos, and the names among them that are guesses."""
-    truths, guessed = [], set()
-    for found in read_contents(given, False, report).masks:
-        name = found.source.name if isinstance(found.source, Drawing) else found.name
-        if isinstance(found.source, Path) and not found.standing and name == found.origin:
-            stem = stem_of(name)
-            ending = layouts.SURE_MASK_ENDING.search(stem.lower())
-            name = stem[: len(stem) - len(ending[0])] if ending else stem
-        if stem_of(name) == name and not found.standing:
-            name += GUESSED_SUFFIX
-            guessed.add(name)
-        if found.standing != "unusable":
-            truths.append(Truth(name, None, found.source, standing=found.standing))
-    return truths, guessed
-
-
-def inner_name(name: str) -> str:
-    """A list may name a photo by its whole path, which an export neither repeats nor writes to."""
-    path = PureWindowsPath(name)
-    return path.name if path.anchor else "/".join(part for part in name.split("/") if part not in ("", ".", ".."))
-
-
-def stems_for(names: Sequence[str]) -> list[str]:
-    """Where each photo's own file goes: as the photo lies, less any folder that only says "images"."""
-
-    def spellings(number: int, name: str) -> list[str]:
-        *folders, file = name.split("/")
-        folders = [folder for folder in folders if caseless(folder) not in layouts.PHOTO_WORDS]
-        return ["/".join((*folders, stem_of(file))), stem_of(name), name, f"{stem_of(name)}_{number}"]
-
-    forms = [spellings(number, name) for number, name in enumerate(names, 1)]
-    wanted = Counter(form for own in forms for form in set(map(caseless, own)))
-    return [next((form for form in own if wanted[caseless(form)] == 1), own[-1]) for own in forms]
-
-
-def region_of(truth: Truth) -> Region:
-    if truth.standing in ("predicted", "accepted") and isinstance(truth.mask, Path):  # made for this very photo
-        return read_region(truth.mask)
-    shape = read_raster(truth.image, (1, 1)).shape if truth.image else None
-    masks = truth.read_masks(shape)
-    refuse_inverted(truth, masks)
-    return Region.of(majority(masks))
+    def _remarks(self, rows: Sequence[Truth]) -> list[str]:
+        remarks, splits = [], sorted({row.split or "no split" for row in rows})
+        if guessed := [row.name for row in rows if row.name_is_guess and self.to != PNG]:
+            remarks.append(f"The photos' names were guessed from the masks' ({some(guessed)}); --photos finds them")
+        if predicted := sum(row.standing == "predicted" for row in rows):
+            remarks.append(f"{predicted} of the masks are predictions that nobody has reviewed; see --reviewed-only")
+        if several := sum(len(row.masks) > 1 for row in rows):
+            remarks.append(f"{several} photos have several annotators, and got what more than half of them marked")
+        if self.to != "yolo":
+            mixed = f"The export holds all the splits ({', '.join(splits)}); keep them apart when you train on it"
+            return [*remarks, mixed] if splits[1:] else remarks
+        if "validation" not in splits and splits != ["test"]:
+            remarks.append("The masks have no validation split, so data.yaml holds out a fifth of the training photos")
+        if not self.with_photos:
+            remarks.append("YOLO needs the photos in images/, laid out as in labels/; --with-photos puts them there")
+        return remarks
 
 
 def way_to(photo: Path | None, start: Path) -> str | None:
@@ -175,18 +172,3 @@ def way_to(photo: Path | None, start: Path) -> str | None:
         return None
     photo, start = real_place(photo), start.resolve()
     return Path(os.path.relpath(photo, start)).as_posix() if photo.drive == start.drive else None
-
-
-def copy_of(photo: Path, suffix: str) -> bytes:
-    return picture_file(read_photo(photo).pixels, suffix, 95)
-
-
-def remarks_on(truths: Sequence[Truth]) -> list[str]:
-    remarks = []
-    if predicted := sum(truth.standing == "predicted" for truth in truths):
-        remarks.append(f"{predicted} of the masks are predictions that nobody has looked at")
-    if several := sum(len(truth.masks) > 1 for truth in truths):
-        remarks.append(f"{several} photos have several annotators, and got what more than half of them marked")
-    if len(splits := sorted({truth.split or "no split" for truth in truths})) > 1:
-        remarks.append(f"The export holds all the splits ({', '.join(splits)}); keep them apart when you train on it")
-    return remarks

@@ -28,14 +28,13 @@ class Writer(NamedTuple):
     folder: Callable[[list[Tracing]], Files]
     file: Callable[[list[Tracing]], bytes] | None = None  # if one file can hold many photos,
     suffixes: tuple[str, ...] = ()  # and how its name ends
-    unsealed: Callable[[Tracing], str] | None = None  # a photo's file, if it has no room for a prediction's seal
 
 
 WRITERS = {
     "coco": Writer(coco.folder, coco.file, (".json",)),
     "labelme": Writer(labelme.folder),
     "cvat": Writer(cvat.folder, cvat.file, (".xml",)),
-    "yolo": Writer(yolo.folder, unsealed=yolo.file_name),
+    "yolo": Writer(yolo.folder),
     "geojson": Writer(geojson.folder, geojson.file, (".geojson", ".json")),
 }
 # Each takes the parsed file, and gives None if it is of another format.

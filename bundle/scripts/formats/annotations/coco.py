@@ -10,7 +10,7 @@ from ...imaging.arrays import Size
 from ...imaging.polygons import Rings, painted, pixel_count, simplified
 from .drawing import Drawing
 from .figures import Figure, Mark, Outline, Runs, pairs, run_lengths
-from .tracing import LABEL, Files, Tracing, from_corner, is_sealed, json_file
+from .tracing import Files, Tracing, from_corner, is_sealed, json_file
 
 
 def read(content: Any, path: Path) -> list[Drawing] | None:
@@ -113,7 +113,7 @@ def file(tracings: list[Tracing]) -> bytes:
                     "iscrowd": 0,
                 }
             )
-    categories = [{"id": 1, "name": LABEL, "supercategory": ""}]
+    categories = [{"id": 1, "name": tracings[0].label, "supercategory": ""}]
     info = {"description": "Lesion outlines exported by dermseg"}
     return json_file(
         {"info": info, "licenses": [], "categories": categories, "images": images, "annotations": annotations}

@@ -9,7 +9,7 @@ from ...errors import DermsegError
 from ...imaging.polygons import painted, simplified
 from .drawing import Drawing
 from .figures import Figure, Mark, Outline, Runs, ellipse, pairs, run_lengths
-from .tracing import LABEL, Files, Tracing, from_corner, is_sealed
+from .tracing import Files, Tracing, from_corner, is_sealed
 
 SHAPES = ("polygon", "mask", "ellipse", "box", "polyline", "points")
 
@@ -60,14 +60,14 @@ def file(tracings: list[Tracing]) -> bytes:
     add(task, "size", len(tracings))
     add(task, "mode", "annotation")
     label = add(add(task, "labels"), "label")
-    add(label, "name", LABEL)
+    add(label, "name", tracings[0].label)
     add(label, "attributes")
     for number, tracing in enumerate(tracings):
         if any(character < " " or "\ud800" <= character <= "\udfff" for character in tracing.photo):
             raise DermsegError(f"{tracing.photo!r}: XML cannot hold this name; rename the photo")
         image = add(root, "image", id=number, name=tracing.photo, width=tracing.shape[1], height=tracing.shape[0])
         source = "auto" if tracing.standing == "predicted" else "manual"
-        common = {"label": LABEL, "source": source, "occluded": 0, "z_order": 0}
+        common = {"label": tracing.label, "source": source, "occluded": 0, "z_order": 0}
         for contours in tracing.parts:
             if len(contours) == 1:
                 points = ";".join(f"{x},{y}" for x, y in from_corner(simplified(contours))[0].tolist())

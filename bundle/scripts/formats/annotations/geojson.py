@@ -10,7 +10,7 @@ import numpy as np
 from .classes import LEVELS
 from .drawing import Drawing
 from .figures import Figure, Mark, Outline
-from .tracing import LABEL, Files, Tracing, from_corner, is_sealed, json_file
+from .tracing import Files, Tracing, from_corner, is_sealed, json_file
 
 PHOTO_KEYS = ("image", "file_name", "filename", "photo")
 
@@ -74,7 +74,7 @@ def features_for(tracing: Tracing) -> tuple[dict[str, Any], list[dict[str, Any]]
     polygons = [[[*ring[::-1].tolist(), ring[-1].tolist()] for ring in from_corner(part)] for part in tracing.parts]
     about = {"image": tracing.photo, "image_width": tracing.shape[1], "image_height": tracing.shape[0]}
     about |= tracing.marks(polygons)
-    properties = about | {"objectType": "annotation", "classification": {"name": LABEL}}
+    properties = about | {"objectType": "annotation", "classification": {"name": tracing.label}}
     return about, [feature_of(rings, properties) for rings in polygons]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from .drawing import Drawing
 from .figures import Bitmap, Figure, Mark, Outline, ellipse
-from .tracing import LABEL, Files, Tracing, is_sealed, json_file, through_pixels
+from .tracing import Files, Tracing, is_sealed, json_file, through_pixels
 
 
 def read(content: Any, path: Path) -> list[Drawing] | None:
@@ -33,7 +33,13 @@ def figure_of(shape: dict[str, Any]) -> Figure:
 def folder(tracings: list[Tracing]) -> Files:
     for tracing in tracings:
         shapes: list[dict[str, Any]] = [
-            {"label": LABEL, "points": through_pixels(contours), "group_id": None, "shape_type": "polygon", "flags": {}}
+            {
+                "label": tracing.label,
+                "points": through_pixels(contours),
+                "group_id": None,
+                "shape_type": "polygon",
+                "flags": {},
+            }
             for contours in tracing.parts
         ]
         content = {

@@ -10,7 +10,6 @@ from ...imaging.arrays import Size
 from ...imaging.polygons import Rings, bridged, outside_of_centres, simplified
 from .figures import CORNER
 
-LABEL = "lesion"
 SEAL = "unreviewed"  # the key under which a prediction holds the checksum of its outlines, which any edit breaks
 Files: TypeAlias = Iterator[tuple[str, bytes]]  # each file's name within a folder, and its content
 
@@ -23,12 +22,15 @@ class Tracing:
     shape: Size
     parts: list[Rings]  # as `contours_of` gives them
     standing: str | None = None  # predicted, accepted or corrected, if known
+    split: str | None = None
+    group: str | None = None  # such as its patient; it is never written
+    label: str = "lesion"
 
     def seal(self, outlines: Any) -> dict[str, str]:
         return {SEAL: seal_of(outlines)} if self.standing == "predicted" else {}
 
     def marks(self, outlines: Any) -> dict[str, str]:
-        """Whose the mask is, for a format that has no field of its own for that."""
+        """Whether the mask was reviewed, for a format that has no field of its own for that."""
         return ({"standing": self.standing} if self.standing else {}) | self.seal(outlines)
 
 

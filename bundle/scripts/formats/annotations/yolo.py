@@ -1,18 +1,20 @@
 """YOLO segmentation labels: a text file a photo, and a line a polygon, in shares of the width and height."""
 
+import json
 import re
 import zlib
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from ...errors import DermsegError
 from .drawing import Drawing
 from .figures import Figure, Mark, Outline, pairs
-from .tracing import LABEL, Files, Tracing, through_pixels
+from .tracing import Files, Tracing, through_pixels
 
 # Ultralytics cuts a vertex's fraction off, and supervision rounds it. Both find the pixel a quarter of the way in.
 INSIDE = 0.25
+SPLIT_FOLDERS = {"train": "train", "validation": "val", "test": "test"}
 SEAL_DIGITS = 10
 SPECK = re.compile(r"\d+( (0|1|[01]?\.\d+|\d(\.\d+)?e-\d+))*")
 
@@ -71,15 +73,34 @@ def figure_of(fields: list[str]) -> Figure | None:
     return Outline.of(label, [points], "opencv in shares")
 
 
-def file_name(tracing: Tracing) -> str:
-    return f"labels/{tracing.stem}.txt"
-
-
 def folder(tracings: list[Tracing]) -> Files:
     for tracing in tracings:
         polygons = [np.add(through_pixels(contours), INSIDE) / tracing.shape[::-1] for contours in tracing.parts]
         lines = [" ".join(["0", *(f"{share:.6f}" for share in polygon.ravel().tolist())]) for polygon in polygons]
         lines = sealed(lines) if tracing.standing == "predicted" else lines
-        yield file_name(tracing), "".join(f"{line}\n" for line in lines).encode()
-    # No `val`: naming the same photos there would score a model on what it learnt from.
-    yield "data.yaml", f"train: images\nnc: 1\nnames: [{LABEL}]\n".encode()
+        yield f"labels/{tracing.stem}.txt", "".join(f"{line}\n" for line in lines).encode()
+    splits = {tracing.split or "train" for tracing in tracings}
+    places = {name: f"images/{name}" for split, name in SPLIT_FOLDERS.items() if split in splits}
+    if "train" in places and "val" not in places:  # Ultralytics needs one, and the test photos must not serve as it.
+        for name, part in zip(("train", "val"), held_out(tracings), strict=True):
+            places[name] = f"{name}.txt"
+            paths = (f"./images/{one.stem}{PurePosixPath(one.photo).suffix}\n" for one in part)
+            yield places[name], "".join(paths).encode(errors="surrogateescape")
+    places = {"train": "images/train", "val": "images/test"} | places  # It wants both keys, even only to score a model.
+    lines = [
+        *(f"{name}: {place}" for name, place in places.items()),
+        "nc: 1",
+        f"names: {json.dumps([tracings[0].label])}",
+    ]
+    yield "data.yaml", "".join(f"{line}\n" for line in lines).encode()
+
+
+def held_out(tracings: list[Tracing]) -> tuple[list[Tracing], list[Tracing]]:
+    """Four fifths and one fifth of the training photos. A group stays together, unless there is only one."""
+    training = [tracing for tracing in tracings if tracing.split != "test"]
+    keys = [tracing.group or tracing.stem for tracing in training]
+    keys = keys if len(set(keys)) > 1 else [tracing.stem for tracing in training]
+    shuffled = sorted(set(keys), key=lambda key: (zlib.crc32(ascii(key).encode()), key))
+    held = set(shuffled[: max(1, round(len(shuffled) / 5))])
+    rest, fifth = ([one for one, key in zip(training, keys, strict=True) if (key in held) == side] for side in (0, 1))
+    return rest or fifth, fifth
