@@ -42,7 +42,7 @@ def python(*arguments, check=True, **options):
 
 
 def rows(table):
-    with table.open(newline="", encoding="utf-8") as file:
+    with table.open(newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 

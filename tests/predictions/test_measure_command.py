@@ -2,10 +2,10 @@ import json
 
 import numpy as np
 import pytest
-from helpers import call, contents, load, rows, save, save_pair
+from helpers import call, contents, load, off_centre, rows, save, save_pair
 
 import dermseg
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice import draw, draw_visit
 
 
 def boxes(*spans):
@@ -109,7 +109,7 @@ def test_a_rerun_keeps_users_files_and_drops_only_outdated_pictures(data):
     measured(data, "--overlay", "--crop")
     save(data / "masks/two.png", boxes((20, 30, 15)))
     assert len(measured(data)) == 2
-    assert {path.name for path in out.glob("*/*")} == {"one_overlay.jpg", "one_crop.png", "one_crop_mask.png"}
+    assert {path.name for path in out.glob("*/*.??g")} == {"one_overlay.jpg", "one_crop.png", "one_crop_mask.png"}
     (out / "overlays/one_overlay.jpg").write_bytes(b"with arrows")
     assert call("measure", data, "-o", out, "--overlay").status == 1
     assert (out / "overlays/one_overlay.jpg").read_bytes() == b"with arrows"
@@ -123,3 +123,58 @@ def test_results_inside_the_dataset_are_not_taken_for_part_of_it(data):
         assert call("measure", data, "-o", data / "measures", "--overlay", "--crop").status == 0
         tables.append(rows(data / "measures/lesions.csv"))
     assert tables[0] == tables[1]
+
+
+def test_the_datasets_own_columns_and_scales_are_carried(data):
+    lines = "image,lesion_id,date,status,mm_per_pixel", "one,L1,2020-01-02,=kept,0.5", "two,L2,2021-03-04,,"
+    (data / "visits.csv").write_text("\n".join(lines))
+    one, two, other = measured(data)
+    assert (one["lesion_id"], one["date"], one["status (yours)"]) == ("L1", "2020-01-02", "'=kept")
+    assert (one["status"], one["area_mm2"], one["scale_source"]) == ("ok", "100.0", "given")
+    assert (two["lesion_id"], other["lesion_id"], two["area_mm2"], two["scale_source"]) == ("L2", "L2", "", "")
+
+
+def test_an_implausible_scale_goes_to_review(data):
+    table = measured(data, "--mm-per-pixel", 6)
+    assert [row["status"] for row in table] == ["review", "ok", "ok"] and "120 mm" in table[0]["reason"]
+
+
+def test_a_persons_scale_and_lesion_numbers_are_kept(tmp_path):
+    for seed in range(2):
+        save(tmp_path / f"photos/{seed}.png", draw(seed, (48, 64))[0])
+    masks = tmp_path / "masks"
+    assert call("predict", tmp_path / "photos", "-o", masks, "--mm-per-pixel", 50).status == 0
+    with dermseg.Study(masks) as study:
+        study.correct("0.png", boxes((2, 2, 15), (20, 30, 10)), reviewer="reader 1")
+        study.correct("0.png", boxes((2, 2, 15), (20, 30, 20)), reviewer="reader 1")
+        study.set_scale("0.png", 0.25)
+    first, second, other = measured(masks, "--mm-per-pixel", 0.5)
+    assert [(row["lesion"], row["area"]) for row in (first, second)] == [("1", "225"), ("2", "400")]
+    assert (first["mm_per_pixel"], first["reviewer"], other["mm_per_pixel"]) == ("0.25", "reader 1", "0.5")
+    assert "scale" not in other["reason"]
+
+
+def test_masks_that_check_refuses_get_no_measures_and_no_pictures(tmp_path):
+    for seed in range(4):
+        photo, mask = off_centre((150 + seed, 210))
+        save(tmp_path / f"data/images/{seed}.png", photo)
+        save(tmp_path / f"data/masks/{seed}.png", mask[::-1, ::-1])
+    done = call("measure", tmp_path / "data", "-o", tmp_path / "out", "--overlay")
+    table = rows(tmp_path / "out/lesions.csv")
+    assert done.status == 1 and {(row["status"], row["area"]) for row in table} == {("error", "")}
+    assert str(tmp_path) not in table[0]["error"] and not list(tmp_path.glob("out/overlays/*"))
+
+
+def test_millimetres_come_from_the_ruler(tmp_path):
+    photo, mask, scale = draw_visit(0, 1)
+    for name, pixels in (("ruled", photo), ("plain", draw(0, mask.shape)[0])):
+        save(tmp_path / f"data/images/{name}.png", pixels)
+    save(tmp_path / "data/masks/ruled.png", mask)
+    save(tmp_path / "data/masks/plain.png", draw(0, mask.shape)[1])
+    done = call("measure", tmp_path / "data", "-o", tmp_path / "out", "--ruler", 1, "--overlay")
+    plain, ruled = rows(tmp_path / "out/lesions.csv")
+    assert float(ruled["area_mm2"]) == pytest.approx(mask.sum() * scale**2, rel=0.02)
+    assert (ruled["scale_source"], plain["scale_source"], plain["area_mm2"]) == ("ruler", "", "")
+    assert "no ruler in 1 of 2" in done.out
+    corners = [load(tmp_path / f"out/overlays/{name}_overlay.jpg")[-30:, :30].min() for name in ("ruled", "plain")]
+    assert corners[0] < 10 < corners[1]  # the scale bar's black ground

@@ -78,6 +78,11 @@ class Lesion:
         return cls(None, "no lesion", EMPTY_MASK, region, photo, clicks=clicks)
 
     @classmethod
+    def on_whole_photo(cls, photo: Photo, region: Region) -> "Lesion":
+        """For a photo that was read at full size and without `convert`."""
+        return replace(cls.from_region(photo, region), _decoded=[photo])
+
+    @classmethod
     def from_mask(cls, photo: Source, mask: Source | ArrayLike) -> "Lesion":
         """A lesion from a mask that you have.
 
@@ -195,7 +200,7 @@ class Lesion:
         return cut_out(self.pixels(), self.without_specks, margin, square, size).copy()
 
     def _whole_photo(self) -> Photo:
-        if self.levels is None and self.photo.pixels.shape[:2] == self.photo.shape:
+        if not self._decoded and self.levels is None and self.photo.pixels.shape[:2] == self.photo.shape:
             return replace(self.photo, profile=None)
         # Not cached_property: in Python 3.11 its one lock would let only one thread decode at a time.
         if not self._decoded:
@@ -212,8 +217,10 @@ class Lesion:
     def take_pixels(self) -> Pixels:
         """`pixels` to draw on. The lesion forgets them, which saves a copy of a large photo."""
         pixels = self.pixels()
+        if self.photo.pixels.shape[:2] == self.photo.shape:  # Forgetting would free nothing.
+            return pixels.copy()
         self._decoded.clear()
-        return pixels.copy() if pixels is self.photo.pixels else np.require(pixels, requirements=["C", "W"])
+        return np.require(pixels, requirements=["C", "W"])
 
     def save(self, path: str | os.PathLike[str] | BinaryIO) -> None:
         """Writes the mask as a PNG of 0 and 255.

@@ -109,9 +109,8 @@ def pictures_of(
     return files
 
 
-def rows_of(lesion: Lesion, extras: Extras, scale: Scale | float | None, split: bool = True) -> list[Row]:
+def rows_of(lesion: Lesion, extras: Extras, scale: Scale | None, split: bool = True) -> list[Row]:
     """With `split`, a row for each lesion, largest first."""
-    scale = Scale(scale, "given") if isinstance(scale, float | int) else scale
     shared: Row = {"status": lesion.status, "confidence": lesion.confidence, "reason": lesion.reason}
     if scale:
         shared |= {"mm_per_pixel": scale.mm_per_pixel, "scale_source": scale.source}

@@ -1,135 +1,170 @@
-"""The table, overlays and crops of masks that exist already: a dataset's, a file of polygons', an output folder's."""
+"""The table, overlays and crops of masks that exist already: in a dataset, a file of polygons or an output folder."""
 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from ..datasets.fit import refuse_inverted
-from ..datasets.pairs import Pair, find_dataset
-from ..datasets.truth import MaskSource, read_source
+from ..datasets.checks import MaskChecks
+from ..datasets.pairs import find_dataset
+from ..datasets.tables import user_columns
+from ..datasets.truth import Pair, file_of
 from ..errors import DermsegError
 from ..formats.photos import read_photo
 from ..imaging.outline import Region
+from ..imaging.scales import Scale, usual_scale, with_scale_doubts
 from ..inference.lesion import Lesion
+from ..inference.outputs import Extras, Row, pictures_of, rows_of
 from ..parallel import in_order, with_progress
-from ..storage.journal import checksum_of, read_entries
-from ..storage.ledger import State, read_histories, state_of
-from ..storage.origins import content_id
-from ..storage.results import ResultFolder, result_folder
 from ..storage.tables import table_bytes
+from ..study.describing import lasting_numbers
+from ..study.files import OwnFiles, pixel_digest, result_folder
+from ..study.origins import content_id
+from ..study.table import DECIDED, columns
 from .naming import unique_stems
-from .outputs import Extras, Row, pictures_of, rows_of
-from .scales import millimetres
-from .table import Listing, columns
+from .scales import SCALE_COLUMNS, given_scales, scale_for
 
 TABLE = "lesions.csv"
 # What a mask's own output folder knows of it, and measuring cannot tell.
-STANDING = ("status", "reason", "confidence", "model", "decision", "reviewer", "decided_at")
+FROM_THE_RECORD = {"status", "confidence", "model", "review_seconds", "review_clicks", *DECIDED} - {"lesion"}
 
 
-class Task(NamedTuple):
-    pair: Pair
-    mask: MaskSource
-    annotator: str
-    stem: str
-    mm_per_pixel: float | None
-    standing: Row
-
-
-class Outcome(NamedTuple):
+class Measured(NamedTuple):
     rows: list[Row]
     errors: list[str]
     notes: list[str]
 
 
-def states_in(folder: Path) -> dict[Path, State]:
-    states = (state_of(folder, history) for history in read_histories(folder).values())
-    return {folder / state.record.mask: state for state in states if state and state.record.mask}
-
-
-def tasks_of(pairs: Sequence[Pair], scales: Sequence[float | None]) -> Iterator[Task]:
-    stored = cache(states_in)
-    for pair, stem, scale in zip(pairs, unique_stems([str(pair.image) for pair in pairs]), scales, strict=True):
-        for mask, annotator in zip(pair.masks, pair.annotators, strict=True):
-            state = stored(mask.parent).get(mask) if pair.standing and isinstance(mask, Path) else None
-            row = Listing(pair.name, state).rows()[0] if state else {}
-            standing = {key: row[key] for key in (["decision"] if state and state.edited else STANDING) if key in row}
-            ending = "_" + re.sub(r"\W+", "_", annotator) if len(pair.masks) > 1 else ""
-            # As in `predict`, a scale that a person measured on the photo comes before the call's.
-            own_scale = pair.mm_per_pixel if scale is None or (state and state.record.by_ruler) else scale
-            yield Task(pair, mask, annotator, stem + ending, own_scale, standing)
-
-
 class PictureShelf:
     """Keeps the pictures of an earlier call for as long as they show the same photo and mask."""
 
-    def __init__(self, folder: ResultFolder) -> None:
-        self.folder = folder
-        self._earlier: defaultdict[str, dict[str, str]] = defaultdict(dict)  # by stem, then by file: what it shows
-        for entry in read_entries(folder.journal.path) if folder.earlier else ():
-            if "measured" in entry:
-                self._earlier[entry["measured"]] |= dict.fromkeys(entry["pictures"], entry["shows"])
+    def __init__(self, files: OwnFiles) -> None:
+        self.files = files
+        self._shown: defaultdict[str, dict[str, str]] = defaultdict(dict)  # by stem, then by file: what it shows
+        for line in files.facts():
+            if "measured" in line:
+                self._shown[line["measured"]] |= dict.fromkeys(line["pictures"], line["shows"])
 
-    def put(self, task: Task, region: Region, pictures: dict[str, bytes]) -> None:
-        earlier = self._earlier.get(task.stem, {})
+    def put(self, stem: str, photo: Path, region: Region, scale: Scale | None, pictures: dict[str, bytes]) -> None:
+        earlier = self._shown.get(stem, {})
         if not pictures and not earlier:
             return
-        shows = f"{content_id(str(task.pair.image))} {region.top} {region.left} {checksum_of(region.patch.tobytes())}"
-        self.folder.journal.remove(name for name in earlier if earlier[name] != shows and name not in pictures)
+        shows = f"{content_id(str(photo))} {pixel_digest(region)} {scale and scale.mm_per_pixel}"
+        self.files.remove(name for name in earlier if earlier[name] != shows and name not in pictures)
         if pictures:
-            self.folder.write(pictures)
-            self.folder.journal.note({}, {"measured": task.stem, "pictures": list(pictures), "shows": shows})
+            self.files.write(pictures)
+            self.files.note({"measured": stem, "pictures": list(pictures), "shows": shows})
+            self._shown[stem] |= dict.fromkeys(pictures, shows)
+
+    def withdraw(self, stem: str) -> None:
+        self.files.remove(self._shown.get(stem, ()))
 
 
-def without_folders(message: str, folders: Sequence[Path]) -> str:
-    """The table may be passed on, so it names no folder above the photos or the masks."""
-    for folder in sorted({str(folder) for folder in folders if folder.parts}, key=len, reverse=True):
-        message = message.replace(f"{folder}{os.sep}", "")
-    return message
+class Subject(NamedTuple):
+    """One photo, with a row and a stem for each of its annotators."""
+
+    pair: Pair
+    stem: str
+    given_scale: float | None
+
+    def by_annotator(self) -> list[tuple[Pair, str]]:
+        endings = ["_" + re.sub(r"\W+", "_", name) if self.pair.masks[1:] else "" for name in self.pair.annotators]
+        return [(self.pair.by(at), self.stem + ending) for at, ending in enumerate(endings)]
 
 
-def measure(data: Path, output: Path, extras: Extras, scale: float | Path | None, threads: int | None) -> Outcome:
-    """A photo that fails gets a row that says why, and stops no other."""
-    dataset = find_dataset(data, include_predicted=True)
-    if not dataset.pairs:
-        raise DermsegError("\n  ".join(dataset.problems))
-    notes = list(dataset.notes)
-    tasks = list(tasks_of(dataset.pairs, millimetres(scale, [pair.name for pair in dataset.pairs], notes)))
-    root = data if data.is_dir() else data.parent
+@dataclass
+class Measurer:
+    root: Path
+    extras: Extras
+    ruler_mm: float | None
+    shelf: PictureShelf
+    checks: MaskChecks = field(default_factory=MaskChecks)
 
-    def shown(mask: MaskSource) -> str | None:
-        if isinstance(mask, Path):
-            return mask.relative_to(root).as_posix() if mask.is_relative_to(root) else mask.name
-        return None if data.is_dir() else data.name
-
-    def work(task: Task) -> tuple[list[Row], str]:
-        whose = {"image": task.pair.name, "mask": shown(task.mask), "annotator": task.annotator}
-        rows: list[Row] = [{}]
+    def __call__(self, subject: Subject) -> list[list[Row]] | str:
+        """The rows of each annotator's mask, or why there are none."""
         try:
-            photo = read_photo(task.pair.image)
-            mask = read_source(task.mask, photo.shape, strict=not task.pair.is_vouched_for)
-            refuse_inverted(replace(task.pair, masks=(task.mask,)), [mask])
-            lesion = Lesion.from_region(photo, Region.of(mask))
-            del mask  # It is as large as the photo.
-            rows = [row | task.standing for row in rows_of(lesion, extras, task.mm_per_pixel)]
-            shelf.put(task, lesion.region, pictures_of(lesion, task.pair.image, task.stem, extras))
-            failure, message = {}, ""
+            photo = read_photo(subject.pair.image, convert=False)
+            regions = [Region.of(mask) for mask in self.checks.read(subject.pair, photo)]
+            lesion = Lesion.on_whole_photo(photo, regions[0])
+            scale = scale_for(subject.pair, lesion, subject.given_scale, self.ruler_mm)
+            return [
+                self.measured(row, lesion.with_region(region), stem, scale)
+                for (row, stem), region in zip(subject.by_annotator(), regions, strict=True)
+            ]
         except DermsegError as error:
-            files = [path for path in (task.pair.image, task.mask) if isinstance(path, Path)]
-            message, cause = str(error), without_folders(str(error), [root, output, *(file.parent for file in files)])
-            failure = {"status": "error", "error": cause, "reason": cause}
-        return [row | whose | failure | {"lesion": number} for number, row in enumerate(rows, 1)], message
+            return str(error)
 
-    with result_folder(output, "-measures", [TABLE]) as folder:
-        shelf, rows, errors = PictureShelf(folder), [], list(dataset.problems)
-        for found, message in with_progress(in_order(work, tasks, threads), len(tasks), "measuring"):
-            rows += found
-            errors += [message] if message else []
-        annotator = ["annotator"] if any(task.annotator for task in tasks) else []
-        folder.write({TABLE: table_bytes([*columns(costly=True), *annotator], rows)})
-    return Outcome(rows, errors, notes)
+    def measured(self, row: Pair, lesion: Lesion, stem: str, scale: Scale | None) -> list[Row]:
+        rows, shared = rows_of(lesion, self.extras, scale), self.names_of(row)
+        numbers = list(range(1, len(rows) + 1))
+        if stored := row.stored[0]:
+            history = [entry for entry in stored.case.history if entry.replacements == stored.entry.replacements]
+            numbers = lasting_numbers(rows, history)
+            # The record does not know a mask that was edited since dermseg last ran in its folder.
+            known = {"decision"} if stored.case.file == "edited" else FROM_THE_RECORD
+            shared |= {name: value for name, value in stored.case.plain_rows()[0].items() if name in known}
+        pictures = pictures_of(lesion, row.image, stem, self.extras, scale=scale, numbers=numbers)
+        self.shelf.put(stem, row.image, lesion.region, scale, pictures)
+        numbered = [one | shared | {"lesion": number} for one, number in zip(rows, numbers, strict=True)]
+        return sorted(numbered, key=lambda one: one["lesion"])
+
+    def names_of(self, row: Pair) -> Row:
+        mask = file_of(row.mask)
+        shown = mask.relative_to(self.root).as_posix() if mask.is_relative_to(self.root) else mask.name
+        return {"image": row.name, "mask": shown, "annotator": row.annotators[0]}
+
+    def failed(self, subject: Subject, message: str) -> list[list[Row]]:
+        """The table may be passed on, so it names no folder above the photos or the masks."""
+        files = subject.pair.image, *map(file_of, subject.pair.masks)
+        folders = {str(path) for path in (self.root, self.shelf.files.path, *(file.parent for file in files))}
+        for folder in sorted(folders - {"."}, key=len, reverse=True):
+            message = message.replace(f"{folder}{os.sep}", "").replace(f"{folder}:", f"{Path(folder).name}:")
+        for _, stem in subject.by_annotator():
+            self.shelf.withdraw(stem)
+        failure = {"status": "error", "error": message, "reason": message, "lesion": 1}
+        return [[self.names_of(row) | failure] for row, _ in subject.by_annotator()]
+
+
+def carried_columns(pairs: list[Pair]) -> dict[str, str]:
+    """The heading that each column of the dataset's tables gets. The scale has a column of ours."""
+    ours = columns(costly=True)
+    return {
+        name: f"{name} (yours)" if name in ours else name for name in user_columns(pairs) if name not in SCALE_COLUMNS
+    }
+
+
+def measure(
+    data: Path,
+    output: Path,
+    extras: Extras,
+    scale: float | Path | None = None,
+    ruler_mm: float | None = None,
+    label: str | None = None,
+    threads: int | None = None,
+) -> Measured:
+    """A photo that fails gets a row that says why, and stops no other."""
+    dataset = find_dataset(data, include_predicted=True, label=label)
+    if not (pairs := dataset.pairs):
+        raise DermsegError("\n  ".join(dataset.problems))
+    notes, stems = [*dataset.notes, *dataset.warnings], unique_stems([str(pair.image) for pair in pairs])
+    subjects = list(map(Subject, pairs, stems, given_scales(pairs, scale, notes)))
+    carried = carried_columns(pairs)
+    with result_folder(output, "measures", [TABLE]) as files:
+        measurer = Measurer(data if data.is_dir() else data.parent, extras, ruler_mm, PictureShelf(files))
+        results = list(with_progress(in_order(measurer, subjects, threads), len(subjects), "measuring"))
+        wrong = measurer.checks.wrong()
+        results = [wrong.get(pair.name, result) for pair, result in zip(pairs, results, strict=True)]
+        scales = [result[0][0].get("mm_per_pixel") for result in results if not isinstance(result, str)]
+        usual, rows = usual_scale(scales), []
+        for subject, result in zip(subjects, results, strict=True):
+            cells = {heading: subject.pair.columns.get(name) for name, heading in carried.items()}
+            for lesions in measurer.failed(subject, result) if isinstance(result, str) else result:
+                rows += [row | cells for row in with_scale_doubts(lesions, usual)]
+        annotator = ["annotator"] if any(row["annotator"] for row in rows) else []
+        files.write({TABLE: table_bytes([*columns(costly=True), *annotator, *carried.values()], rows)})
+    if ruler_mm and None in scales:
+        notes.append(f"Found no ruler in {scales.count(None)} of {len(scales)} photos, which have no millimetres")
+    failures = dict.fromkeys(result for result in results if isinstance(result, str))
+    return Measured(rows, [*dataset.problems, *failures], notes)
