@@ -114,7 +114,7 @@ def test_a_rerun_keeps_users_files_and_drops_only_outdated_pictures(data):
     assert call("measure", data, "-o", out, "--overlay").status == 1
     assert (out / "overlays/one_overlay.jpg").read_bytes() == b"with arrows"
     (out / "lesions.csv").write_text("image,mine\na,b\n")
-    assert call("measure", data, "-o", out).status == 1 and (out / "lesions.csv").read_text() == "image,mine\na,b\n"
+    assert call("measure", data, "-o", out).status == 2 and (out / "lesions.csv").read_text() == "image,mine\na,b\n"
 
 
 def test_results_inside_the_dataset_are_not_taken_for_part_of_it(data):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +28,7 @@ from .naming import unique_stems
 from .scales import SCALE_COLUMNS, given_scales, scale_for
 
 TABLE = "lesions.csv"
+MEASURES_ONLY = Extras(measure=True)
 # What a mask's own output folder knows of it, and measuring cannot tell.
 FROM_THE_RECORD = {"status", "confidence", "model", "review_seconds", "review_clicks", *DECIDED} - {"lesion"}
 
@@ -79,7 +81,7 @@ class Measurer:
     root: Path
     extras: Extras
     ruler_mm: float | None
-    shelf: PictureShelf
+    shelf: PictureShelf | None
     checks: MaskChecks = field(default_factory=MaskChecks)
 
     def __call__(self, subject: Subject) -> list[list[Row]] | str:
@@ -105,8 +107,9 @@ class Measurer:
             # The record does not know a mask that was edited since dermseg last ran in its folder.
             known = {"decision"} if stored.case.file == "edited" else FROM_THE_RECORD
             shared |= {name: value for name, value in stored.case.plain_rows()[0].items() if name in known}
-        pictures = pictures_of(lesion, row.image, stem, self.extras, scale=scale, numbers=numbers)
-        self.shelf.put(stem, row.image, lesion.region, scale, pictures)
+        if self.shelf:
+            pictures = pictures_of(lesion, row.image, stem, self.extras, scale=scale, numbers=numbers)
+            self.shelf.put(stem, row.image, lesion.region, scale, pictures)
         numbered = [one | shared | {"lesion": number} for one, number in zip(rows, numbers, strict=True)]
         return sorted(numbered, key=lambda one: one["lesion"])
 
@@ -117,12 +120,13 @@ class Measurer:
 
     def failed(self, subject: Subject, message: str) -> list[list[Row]]:
         """The table may be passed on, so it names no folder above the photos or the masks."""
-        files = subject.pair.image, *map(file_of, subject.pair.masks)
-        folders = {str(path) for path in (self.root, self.shelf.files.path, *(file.parent for file in files))}
-        for folder in sorted(folders - {"."}, key=len, reverse=True):
-            message = message.replace(f"{folder}{os.sep}", "").replace(f"{folder}:", f"{Path(folder).name}:")
-        for _, stem in subject.by_annotator():
-            self.shelf.withdraw(stem)
+        folders = {self.root, *(file.parent for file in (subject.pair.image, *map(file_of, subject.pair.masks)))}
+        if self.shelf:
+            folders.add(self.shelf.files.path)
+            for _, stem in subject.by_annotator():
+                self.shelf.withdraw(stem)
+        for folder in sorted({str(folder) for folder in folders if folder.parts}, key=len, reverse=True):
+            message = message.replace(f"{folder}:", f"{Path(folder).name}:").replace(f"{folder}{os.sep}", "")
         failure = {"status": "error", "error": message, "reason": message, "lesion": 1}
         return [[self.names_of(row) | failure] for row, _ in subject.by_annotator()]
 
@@ -135,6 +139,31 @@ def carried_columns(pairs: list[Pair]) -> dict[str, str]:
     }
 
 
+def measure_pairs(
+    pairs: Sequence[Pair],
+    given: Sequence[float | None],
+    ruler_mm: float | None,
+    root: Path,
+    threads: int | None,
+    extras: Extras = MEASURES_ONLY,
+    files: OwnFiles | None = None,
+) -> tuple[list[list[list[Row]]], list[str]]:
+    """For each photo and each of its annotators, the rows of the lesions; and the errors. `files` takes the pictures.
+
+    A photo that fails gets a row that says why, and stops no other.
+    """
+    measurer = Measurer(root, extras, ruler_mm, files and PictureShelf(files))
+    subjects = list(map(Subject, pairs, unique_stems([str(pair.image) for pair in pairs]), given))
+    results = list(with_progress(in_order(measurer, subjects, threads), len(subjects), "measuring"))
+    wrong = measurer.checks.wrong()
+    results = [wrong.get(pair.name, result) for pair, result in zip(pairs, results, strict=True)]
+    rows = [
+        measurer.failed(subject, result) if isinstance(result, str) else result
+        for subject, result in zip(subjects, results, strict=True)
+    ]
+    return rows, list(dict.fromkeys(result for result in results if isinstance(result, str)))
+
+
 def measure(
     data: Path,
     output: Path,
@@ -144,27 +173,20 @@ def measure(
     label: str | None = None,
     threads: int | None = None,
 ) -> Measured:
-    """A photo that fails gets a row that says why, and stops no other."""
     dataset = find_dataset(data, include_predicted=True, label=label)
     if not (pairs := dataset.pairs):
         raise DermsegError("\n  ".join(dataset.problems))
-    notes, stems = [*dataset.notes, *dataset.warnings], unique_stems([str(pair.image) for pair in pairs])
-    subjects = list(map(Subject, pairs, stems, given_scales(pairs, scale, notes)))
-    carried = carried_columns(pairs)
+    notes, root = [*dataset.notes, *dataset.warnings], data if data.is_dir() else data.parent
+    given, carried = given_scales(pairs, scale, notes), carried_columns(pairs)
     with result_folder(output, "measures", [TABLE]) as files:
-        measurer = Measurer(data if data.is_dir() else data.parent, extras, ruler_mm, PictureShelf(files))
-        results = list(with_progress(in_order(measurer, subjects, threads), len(subjects), "measuring"))
-        wrong = measurer.checks.wrong()
-        results = [wrong.get(pair.name, result) for pair, result in zip(pairs, results, strict=True)]
-        scales = [result[0][0].get("mm_per_pixel") for result in results if not isinstance(result, str)]
+        photos, errors = measure_pairs(pairs, given, ruler_mm, root, threads, extras, files)
+        scales = [first.get("mm_per_pixel") for (first, *_), *_ in photos if first["status"] != "error"]
         usual, rows = usual_scale(scales), []
-        for subject, result in zip(subjects, results, strict=True):
-            cells = {heading: subject.pair.columns.get(name) for name, heading in carried.items()}
-            for lesions in measurer.failed(subject, result) if isinstance(result, str) else result:
-                rows += [row | cells for row in with_scale_doubts(lesions, usual)]
+        for pair, masks in zip(pairs, photos, strict=True):
+            cells = {heading: pair.columns.get(name) for name, heading in carried.items()}
+            rows += [row | cells for lesions in masks for row in with_scale_doubts(lesions, usual)]
         annotator = ["annotator"] if any(row["annotator"] for row in rows) else []
         files.write({TABLE: table_bytes([*columns(costly=True), *annotator, *carried.values()], rows)})
     if ruler_mm and None in scales:
-        notes.append(f"Found no ruler in {scales.count(None)} of {len(scales)} photos, which have no millimetres")
-    failures = dict.fromkeys(result for result in results if isinstance(result, str))
-    return Measured(rows, [*dataset.problems, *failures], notes)
+        notes.append(f"Found no ruler in {scales.count(None)} of {len(scales)} photos, so those have no millimetres")
+    return Measured(rows, [*dataset.problems, *errors], notes)
