@@ -5,11 +5,9 @@ import pytest
 from datasets_helpers import box, match_masks, photo, problem, sound, write
 from helpers import call, save
 
+from dermseg import Study
 from dermseg.datasets.pairs import find_dataset
 from dermseg.datasets.practice import draw
-from dermseg.predictions.decisions import Decisions
-from dermseg.predictions.job import Job
-from dermseg.storage.ledger import Method
 
 REVIEWED = {"a.jpg": "accepted", "b.jpg": "corrected"}
 
@@ -23,10 +21,9 @@ def predicted(folder, out):
 def reviewed(folder, out):
     """a is accepted, b edited in another program, c unusable, and nobody has looked at d and e."""
     predicted(folder, out)
-    with Job([folder / "images"], out, Method("lite")) as job:
-        decisions, (a, _, c, *_) = Decisions(job), job.tasks
-        decisions.keep(a, decisions.revision(a), "")
-        decisions.reject(c, decisions.revision(c), "")
+    with Study(out) as study:
+        study.accept("a.jpg", reviewer="reader 1")
+        study.mark_unusable("c.jpg", reviewer="reader 1")
     save(out / "b_segmentation.png", box(20, 44))
 
 
@@ -102,10 +99,9 @@ def test_an_export_does_not_make_predictions_truth(to, name, tmp_path):
     assert "2 masks in masks/ that are unreviewed" in problem(tmp_path)
 
 
-def test_a_copy_without_its_hidden_files_does_not_make_predictions_truth(tmp_path):
+def test_a_copy_without_its_record_does_not_make_predictions_truth(tmp_path):
     predicted(tmp_path, tmp_path / "masks")
-    for hidden in (tmp_path / "masks").glob(".*"):
-        hidden.unlink()
-    shutil.rmtree(tmp_path / "masks/overlays")
+    for folder in ("dermseg-record", "overlays"):
+        shutil.rmtree(tmp_path / "masks" / folder)
     assert "5 unreviewed predictions" in problem(tmp_path)
     assert len(sound(tmp_path, include_predicted=True)) == 5

@@ -40,8 +40,10 @@ PATIENT_COLUMNS = tuple(
     for ending in ("_id", "id", "", "_number", "number", "_no", "_code", "_name")
 )
 SAME_ROW = "photos_in_one_row"  # Ours: it links the photos that one row of a table names.
+MORE_LESIONS = "more_lesion_ids"  # Ours: those of a photo that has a row for each lesion, one on each line.
+LESION_COLUMNS = ("lesion_id", "lesionid")
 # A patient's lesions are all in the patient's group.
-GROUP_COLUMNS = ("group", "group_id", *PATIENT_COLUMNS, "lesion_id", "lesionid", SAME_ROW)
+GROUP_COLUMNS = ("group", "group_id", *PATIENT_COLUMNS, *LESION_COLUMNS, SAME_ROW)
 SPLIT_COLUMNS = ("split", "subset", "partition", "set")
 SPLIT_FLAGS = {f"is_{word}": split for word, split in SPLITS.items()}
 MEANINGFUL_COLUMNS = frozenset((*CLASS_COLUMNS, *GROUP_COLUMNS, *SPLIT_COLUMNS, *SPLIT_FLAGS))

@@ -1,6 +1,5 @@
 """What the reader of a folder, a polygon file or a list finds, before masks and photos are paired."""
 
-import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,12 +7,14 @@ from typing import NamedTuple
 
 from ..formats.annotations import Drawing
 from ..formats.opening import stem_of
-from ..storage.ledger import StoredMask
+from ..study.reading import StoredMask
 from .columns import Row
 from .layouts import MaskName, plain
 from .listing import File, PictureFile
 from .names import caseless, key_of, parts_of, spellings, split_named
-from .truth import MaskSource, file_of, standing_of
+from .truth import MaskSource, standing_of
+
+UNDECIDED = ("predicted", "conflict")
 
 
 class Found(NamedTuple):
@@ -40,8 +41,10 @@ class Found(NamedTuple):
         return not (isinstance(self.source, Drawing) or self.stored)
 
     @property
-    def folder(self) -> str:
-        return os.path.abspath(file_of(self.source).parent)
+    def settles(self) -> bool:
+        """Whether it is a person's decision between several readers' masks."""
+        history = self.stored.case.history if self.stored and self.standing not in UNDECIDED else ()
+        return any(entry.source == "majority" for entry in history)
 
 
 @dataclass

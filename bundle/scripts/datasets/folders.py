@@ -9,10 +9,9 @@ from pathlib import Path
 
 from ..errors import DermsegError
 from ..formats.annotations import ANNOTATION_SUFFIXES, Drawing, read_annotations, unread_format
-from ..storage.journal import journals_in
-from ..storage.ledger import stored_masks
-from ..storage.results import evaluated_photos
 from ..storage.tables import read_table
+from ..study.files import has_record
+from ..study.reading import evaluated_photos, stored_masks
 from . import layouts
 from .finds import Finds, Found, from_drawings, from_picture
 from .layouts.plain import NOT_ANNOTATORS
@@ -78,8 +77,11 @@ def as_exported(mask: Found, contents: FolderContents) -> Found:
 def output_masks(root: Path, folder: Path) -> Iterator[Found]:
     folders = folder.relative_to(root).parts
     for stored in sorted(stored_masks(folder), key=lambda stored: stored.name):
-        name, origin = "/".join((*folders, stored.name)), "/".join((*folders, stored.mask.name))
-        yield Found(name, stored.mask, origin, folders, parts_of(name)[-1], stored.photo, stored=stored)
+        mask = stored.mask or folder / stored.name  # An unusable photo may have none.
+        is_renamed = not stored.photo and stored.mask and mask.parent == folder and mask.name != stored.entry.mask
+        name, origin = "/".join((*folders, mask.name if is_renamed else stored.name)), "/".join((*folders, mask.name))
+        photo_file = "" if is_renamed else parts_of(name)[-1]
+        yield Found(name, mask, origin, folders, photo_file, stored.photo, stored=stored)
 
 
 def with_unnamed_masks(
@@ -151,14 +153,14 @@ def read_polygon_file(path: Path, drawings: Sequence[Drawing], dataset: Dataset,
     return Finds(drawn, photos, nearby={root, *(mask.photo.parent for mask in drawn if mask.photo)})
 
 
-def lost_journals(tables: Sequence[File]) -> Iterator[str]:
-    """An error for each output folder that was copied without its hidden files, and so looks like a person's masks."""
+def lost_records(tables: Sequence[File]) -> Iterator[str]:
+    """An error for each output folder that was copied without its record, and so looks like a person's masks."""
     for table in (table.path for table in tables if table.name == "lesions.csv"):
         with suppress(DermsegError):  # Its faults are told where it is read as a table.
-            rows = () if journals_in(table.parent) else read_table(table, ["model"])
+            rows = () if has_record(os.listdir(table.parent)) else read_table(table, ["model"])
             masks = {row.get("mask", "") for row in rows if row["model"] and not row.get("decision")}
             if count := sum((table.parent / mask).is_file() for mask in masks):
                 yield (
-                    f"{table}: lists {count} unreviewed predictions, but the folder's hidden .dermseg files are gone. "
-                    "Copy those too, or take the masks as they are with --include-predicted"
+                    f"{table}: lists {count} unreviewed predictions, but the folder's record is gone (dermseg-record/, "
+                    "or hidden .dermseg files). Copy that too, or take the masks as they are with --include-predicted"
                 )

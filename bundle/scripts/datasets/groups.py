@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from .columns import PATIENT_COLUMNS, group_of
+from .columns import LESION_COLUMNS, MORE_LESIONS, PATIENT_COLUMNS, group_of
 from .layouts.isic import PUBLISHED
 from .names import first_few
 from .truth import AnyTruth, Truth
@@ -35,12 +35,17 @@ def linked_sets(count: int, links: Iterable[Link]) -> list[list[int]]:
 
 
 def with_groups_joined(truths: Sequence[AnyTruth]) -> list[AnyTruth]:
-    """Groups that share a patient become one, under a patient's name."""
+    """Groups that share a patient or a photo become one, under a patient's name if there is one."""
     joined = list(truths)
     groups, patients = [one.group for one in truths], [group_of(one.columns, PATIENT_COLUMNS) for one in truths]
-    for members in linked_sets(len(truths), [*same_value(groups), *same_value(patients)]):
+    links, holders = [*same_value(groups), *same_value(patients)], {group: at for at, group in enumerate(groups)}
+    for at, one in enumerate(truths):
+        if MORE_LESIONS in one.columns and one.group == group_of(one.columns, LESION_COLUMNS):
+            links += [(at, holders.setdefault(lesion, at)) for lesion in one.columns[MORE_LESIONS].splitlines()]
+    for members in linked_sets(len(truths), links):
         if len({groups[at] for at in members}) > 1:
-            name = min(filter(None, (patients[at] for at in members)))
+            names = [name for at in members if (name := patients[at])]
+            name = min(names or filter(None, (groups[at] for at in members)))
             for at in members:
                 joined[at] = replace(truths[at], group=name)
     return joined

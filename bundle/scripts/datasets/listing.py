@@ -14,8 +14,8 @@ import numpy as np
 from ..errors import DermsegError, UsageError
 from ..formats.opening import SUFFIXES, is_grey, is_nifti, is_picture, read_raster, stem_of
 from ..formats.raster import sample_of
-from ..storage.exports import RECORD, Exported, exported_files
-from ..storage.journal import is_journal, own_files
+from ..study.files import RECORD, Written, has_record
+from ..study.reading import exported_files, own_files
 from . import layouts
 from .layouts import MaskName, isic, nnunet, plain
 from .names import NameIndex, caseless, key_of, place_of, some, spellings, words
@@ -52,11 +52,11 @@ class FolderContents:
     left_out: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # names, by what they are
     others: list[File] = field(default_factory=list)  # tables, lists, polygon files and the rest
     outputs: list[Path] = field(default_factory=list)  # the folders that dermseg has written to
-    exported: dict[Path, Exported | None] = field(default_factory=dict)  # what `export` wrote; None if edited since
+    exported: dict[Path, Written | None] = field(default_factory=dict)  # what `export` wrote; None if edited since
 
 
-def walk(root: Path) -> Iterator[File]:
-    """Every file below `root` that is the user's, and our journals and records of exports, in a fixed order."""
+def walk(root: Path, contents: FolderContents) -> Iterator[File]:
+    """Every file below `root` that is the user's, in a fixed order. `contents` gets the folders that dermseg wrote."""
     if not root.is_dir():
         raise UsageError(f"{root}: no such folder")
 
@@ -66,29 +66,23 @@ def walk(root: Path) -> Iterator[File]:
     visited: set[str] = set()
     ours: set[str] = set()
     for folder, subfolders, names in os.walk(root, followlinks=True, onerror=fail):
-        visited.add(os.path.realpath(folder))
-        ours |= own_files(Path(folder), names)
-        subfolders[:] = sorted(
-            name
-            for name in subfolders
-            if not name.startswith((".", "__MACOSX")) and os.path.realpath(os.path.join(folder, name)) not in visited
-        )
-        folders = Path(folder).relative_to(root).parts
+        visited.add(os.path.realpath(path := Path(folder)))
+        if has_record([*names, *subfolders]):
+            ours |= own_files(path)
+            contents.outputs.append(path)
+            contents.exported |= exported_files(path)
+        shown = (name for name in subfolders if not name.startswith((".", "__MACOSX")) and name != RECORD)
+        subfolders[:] = sorted(name for name in shown if os.path.realpath(path / name) not in visited)
+        folders = path.relative_to(root).parts
         for name in sorted(names):
-            is_users = not (name.startswith(".") or (ours and str(Path(folder, name)) in ours))
-            if is_users or is_journal(name) or name == RECORD:
+            if not (name.startswith(".") or (ours and str(path / name) in ours)):
                 yield File(root, folders, name)
 
 
 def list_folder(root: Path) -> FolderContents:
     contents = FolderContents()
-    for file in walk(root):
-        if is_journal(file.name):
-            if file.path.parent not in contents.outputs[-1:]:
-                contents.outputs.append(file.path.parent)
-        elif file.name == RECORD:
-            contents.exported |= exported_files(file.path)
-        elif not (file.name.lower().endswith(SUFFIXES) or is_picture(file.path)):
+    for file in walk(root, contents):
+        if not (file.name.lower().endswith(SUFFIXES) or is_picture(file.path)):
             contents.others.append(file)
         else:
             key = key_of(file.name)

@@ -11,8 +11,9 @@ from pathlib import Path
 from ..errors import DermsegError
 from ..formats.annotations import Drawing, read_annotations
 from ..formats.opening import stem_of
-from ..storage.ledger import stored_masks
 from ..storage.tables import read_table, table_bytes
+from ..study.files import has_record
+from ..study.reading import StoredMask, stored_masks
 from . import columns, layouts
 from .columns import Row, first, interpreted
 from .finds import Finds, Found, makers_of
@@ -54,6 +55,11 @@ def short_names(images: Sequence[str]) -> dict[str, str]:
     return names
 
 
+def stored_by_name(folder: Path) -> dict[str | None, StoredMask]:
+    masks = stored_masks(folder) if folder.is_dir() and has_record(os.listdir(folder)) else ()
+    return {name: stored for stored in masks if stored.mask for name in (stored.entry.mask, stored.mask.name)}
+
+
 def read_list(table: Path, dataset: Dataset) -> Finds:
     rows = [*datalist_rows(table)] if table.suffix.lower() == ".json" else read_table(table, columns.NAME_COLUMNS)
     photo_column, mask_columns = columns.path_columns({column for row in rows for column in row})
@@ -62,7 +68,7 @@ def read_list(table: Path, dataset: Dataset) -> Finds:
         return Finds()
     if mask_columns == ["label"]:  # and so not a class
         rows, mask_columns = [{"mask" if c == "label" else c: cell for c, cell in r.items()} for r in rows], ["mask"]
-    stored_in = cache(lambda folder: {stored.mask.name: stored for stored in stored_masks(folder)})
+    stored_in = cache(stored_by_name)
 
     @cache
     def drawings_in(path: Path) -> tuple[list[Drawing], NameIndex]:
@@ -88,10 +94,12 @@ def read_list(table: Path, dataset: Dataset) -> Finds:
             problems.append(f"{table}: the entry for {shown} needs both an image and a mask")
         for column, cell in cells.items() if image else ():
             path, (*folders, file) = path_in(table, cell), parts_of(cell)
+            stored = stored_in(path.parent).get(path.name)
+            path = stored.mask if stored and stored.mask else path
             stated = (layouts.mask_name(stem_of(file)) or layouts.MaskName())._replace(feature="")
             annotator = column.removeprefix("mask_") if mask_columns[1:] else first(row, columns.ANNOTATOR_COLUMNS)
             mask = Found(names[image], path, cell, makers_of(folders, key_of(file)), photo=path_in(table, image))
-            mask = mask._replace(stored=stored_in(path.parent).get(path.name), cells=row)
+            mask = mask._replace(stored=stored, cells=row)
             try:
                 for source in sources(path, image, annotator or ""):
                     who = annotator or (source.annotator if isinstance(source, Drawing) else stated.annotator)

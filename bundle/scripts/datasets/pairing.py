@@ -9,14 +9,12 @@ from pathlib import Path
 
 from ..formats.opening import stem_of
 from . import layouts
-from .finds import Finds, Found
+from .finds import UNDECIDED, Finds, Found
 from .layouts import plain
 from .listing import channel_faults
 from .names import NameIndex, caseless, first_few, parts_of, place_of, some, split_named, words
 from .truth import Dataset, Painted, file_of
 
-DECIDED = ("accepted", "corrected")
-UNDECIDED = ("predicted", "conflict")
 NAMING_RULE = (
     "A mask is named after its photo, and either lies in a folder such as masks/ or labels/ or ends in _mask or "
     "_segmentation. For other names, give as DATA a CSV with the columns image and mask; "
@@ -55,9 +53,14 @@ class Pairing:
             if photo := mask.photo:
                 path = photo if needs_photos or mask.stored or os.path.isfile(photo) else None
                 self.masks[self.number_of((self._real(photo.parent), photo.name), mask.name, path)].append(mask)
-            elif len(found := self.index.find(mask.name, file_name=mask.photo_file)) == 1:
+                continue
+            found = self.index.find(mask.name, file_name=mask.photo_file)
+            if mask.stored:  # Its photo has moved, and another patient's may have the same name.
+                self.explained.update(found)
+                found = [n for n in found if mask.stored.entry.origin.is_unchanged(str(self.paths[n]))][:1]
+            if len(found) == 1:
                 self.masks[found[0]].append(mask)
-            elif found and not mask.stored:
+            elif found:
                 self.explained.update(found)
                 ambiguous.append(f"{mask.source}: fits several photos: {some(self.names[n] for n in found)}")
             else:
@@ -107,17 +110,22 @@ class Pairing:
 
     def drop_repeats(self) -> None:
         """Leaves out the masks that only repeat a better one of the same photo, or were a step on the way to it."""
-        outlines = []
-        for number, masks in self.masks.items():
-            if len(masks) > 1:
-                if self.paths[number] not in self.finds.exported:
-                    masks[:] = [mask for mask in masks if not mask.is_export] or masks
-                if any(mask.is_picture for mask in masks):
-                    outlines += [mask.origin for mask in masks if not (mask.is_picture or mask.stored)]
-                    masks[:] = [mask for mask in masks if mask.is_picture or mask.stored]
+        outlines, replaced = [], 0
+        for number, masks in ((number, masks) for number, masks in self.masks.items() if masks[1:]):
+            if self.paths[number] not in self.finds.exported:
+                masks[:] = [mask for mask in masks if not mask.is_export] or masks
+            count = len(masks)
+            if any(m.stored and m.stored.from_others and m.standing not in UNDECIDED for m in masks):
+                masks[:] = [mask for mask in masks if mask.settles] or [mask for mask in masks if mask.stored]
+            replaced += count - len(masks)
+            if any(mask.is_picture for mask in masks):
+                outlines += [mask.origin for mask in masks if not (mask.is_picture or mask.stored)]
+                masks[:] = [mask for mask in masks if mask.is_picture or mask.stored]
         if outlines:
             note = f"Left out {len(outlines)} outlines of photos that also have a mask as a picture"
             self.dataset.notes.append(f"{note}: {some(outlines, 3)}")
+        if replaced:
+            self.dataset.notes.append(f"Left out {replaced} masks that a decision in `dermseg review --from` replaces")
 
     def report_unpaired(self, data: Path) -> None:
         problems, finds = self.dataset.problems, self.finds
@@ -194,6 +202,8 @@ def name_annotators(claims: Mapping[int, Sequence[Found]]) -> dict[int, tuple[st
     for number, masks in claims.items():
         by_path = ["/".join(maker for maker in mask.makers if maker in telling) for mask in masks]
         names = [mask.stated.annotator or own for mask, own in zip(masks, by_path, strict=True)]
+        if masks[1:] and not are_distinct(names):
+            names = [mask.stored.entry.reviewer if mask.stored else own for mask, own in zip(masks, names, strict=True)]
         if len(masks) == 1 or are_distinct(names):
             named[number] = tuple(names)
         elif all(mask.cells or mask.stated.annotator for mask in masks) and len({m.source for m in masks}) > 1:

@@ -10,19 +10,20 @@ from pathlib import Path
 from ..errors import DermsegError, UsageError
 from ..formats.annotations import read_annotations
 from ..formats.opening import is_picture
-from ..storage.ledger import is_output_folder
+from ..study.files import RECORD
+from ..study.reading import is_output_folder
 from .classes import ClassChoice, means_the_lesion
 from .columns import Row
-from .finds import Finds, Found
-from .folders import lost_journals, read_folder, read_polygon_file
+from .finds import UNDECIDED, Finds, Found
+from .folders import lost_records, read_folder, read_polygon_file
 from .groups import group_errors, with_groups_joined
 from .lists import read_list
 from .matching import with_photos_from
 from .names import NameIndex, first_few, parts_of, place_of, some
-from .pairing import UNDECIDED, Pairing, name_annotators, with_parts_joined
+from .pairing import Pairing, name_annotators, with_parts_joined
 from .tables.found import find_rows
 from .tables.joining import merged, with_cells
-from .truth import Dataset, Pair, Truth
+from .truth import Dataset, Pair, Truth, file_of
 
 __all__ = ["Dataset", "Pair", "find_dataset", "find_masks", "find_pairs"]
 
@@ -82,7 +83,7 @@ def read_dataset(
     if not as_truth:
         finds = Finds([mask for mask in finds.masks if mask.stored] or finds.masks, finds.photos, unread=finds.unread)
     if include_predicted is False:
-        dataset.problems += lost_journals(finds.tables)
+        dataset.problems += lost_records(finds.tables)
 
     choice = ClassChoice(data if data.is_dir() else data.parent, label, not as_truth, dataset)
     pairing = Pairing(finds, dataset)
@@ -107,6 +108,11 @@ def read_dataset(
     return dataset
 
 
+def shown(folder: str | None) -> str:
+    """Notes go into reports, which hold no whole paths."""
+    return "an export" if folder is None else f"{Path(os.path.abspath(folder).partition(RECORD)[0]).name}/"
+
+
 def that_count(
     pairing: Pairing, include_predicted: bool | None, needs_photos: bool, as_truth: bool
 ) -> dict[int, list[Found]]:
@@ -115,7 +121,7 @@ def that_count(
     everything = [*pairing.masks.items(), *((None, [mask]) for mask in pairing.orphans if mask.stored)]
     is_reviewed = any(m.standing not in (*UNDECIDED, "unusable") for _, masks in everything for m in masks)
     takes_predicted = not is_reviewed if include_predicted is None else include_predicted
-    left_out: Counter[tuple[str, str]] = Counter()
+    left_out: Counter[tuple[str, str | None]] = Counter()
     lost = []
     for number, masks in everything:
         own = [mask for mask in masks if mask.standing not in (*UNDECIDED, "unusable")]
@@ -124,8 +130,7 @@ def that_count(
             name, path = (mask.name, None) if number is None else (pairing.names[number], pairing.paths[number])
             row = Truth(name, path, mask.source, annotators=("/".join(mask.makers),), stored=(mask.stored,))
             (dataset.unusable if mask.standing == "unusable" else dataset.undecided).append(row)
-            # Notes go into reports, which hold no whole paths.
-            left_out[mask.standing or "", f"{os.path.basename(mask.folder)}/" if mask.stored else "an export"] += 1
+            left_out[mask.standing or "", os.path.dirname(file_of(mask.source)) if mask.stored else None] += 1
         if gone := [m for m in own if m.stored and (number is None or (m.stored.changed and as_truth))]:
             lost += [f"{mask.source}: {mask.stored.problem}" for mask in gone if mask.stored]
         elif own and number is not None:
@@ -137,7 +142,7 @@ def that_count(
         "unusable": "are marked unusable",
     }
     for standing, reason in reasons.items():
-        places = ((place, count) for (kind, place), count in left_out.items() if kind == standing)
+        places = ((shown(place), count) for (kind, place), count in left_out.items() if kind == standing)
         kind = "photos" if standing == "unusable" else "masks"
         dataset.notes += [f"Left out {count} {kind} in {place} that {reason}" for place, count in places]
     dataset.problems += first_few(lost)

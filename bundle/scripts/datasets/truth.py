@@ -10,9 +10,10 @@ import numpy as np
 
 from ..errors import DermsegError
 from ..formats.annotations import Drawing
-from ..formats.masks import read_mask
+from ..formats.masks import read_mask, read_region
 from ..imaging.arrays import Mask, Size
-from ..storage.ledger import StoredMask
+from ..imaging.outline import Region
+from ..study.reading import StoredMask
 from .columns import number_in
 
 
@@ -39,6 +40,13 @@ MaskSource: TypeAlias = Path | Drawing | Painted
 def read_source(source: MaskSource, shape: Size | None, partner: str = "its photo", strict: bool = False) -> Mask:
     """`strict` refuses a mask that nobody means as a lesion, such as an unfilled outline."""
     return read_mask(source, shape, partner, strict) if isinstance(source, Path) else source.mask(shape, partner)
+
+
+def region_of(source: MaskSource, shape: Size | None) -> Region:
+    """As `read_source`, mostly without an array as large as the photo."""
+    if isinstance(source, Painted):
+        return Region.of(source.mask(shape, "its photo"))
+    return read_region(source, shape) if isinstance(source, Path) else source.region(shape)
 
 
 def file_of(source: MaskSource) -> Path:
@@ -86,7 +94,7 @@ class Truth:
 
     @property
     def reviewer(self) -> str:
-        return getattr(self.stored[0], "reviewer", "")
+        return self.stored[0].entry.reviewer if self.stored[0] else ""
 
     @property
     def is_vouched_for(self) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 from ...errors import DermsegError
 from ...storage.tables import HEADER_WITHIN, NoHeaderError, column_name, read_table, read_text
 from ...storage.workbooks import WORKBOOK_ENDINGS, is_workbook, sheets_of
+from ...study import table as study_table
 from .. import columns
 from ..columns import Row, first, interpreted
 from ..layouts import derm7pt, isic, voc
@@ -102,6 +103,13 @@ def tables_in(file: File, split: str | None, index: NameIndex) -> Iterator[list[
     elif is_workbook(path):
         for sheet, text in sheets_of(path).items():
             yield rows_in(path, text, split_named(sheet) if names_only_a_split(sheet) else split, index)
+    elif name == "lesions.csv" and (heads := {*map(column_name, joining.head_of(start_of(path))[0])}) >= {
+        "model",
+        "lesion",
+    }:
+        ours = {*study_table.columns(costly=True), study_table.OUTLINE_FROM} - {"image", "lesion"}
+        rows = read_table(path, ["image"]) if heads - ours - {"image", "lesion", ""} else []
+        yield [{column: cell for column, cell in row.items() if column not in ours} for row in rows]
     elif name.endswith(TABLE_ENDINGS) and (split or speaks_of_photos(start_of(path), index)):
         rows = rows_in(path, read_text(path), split, index)
         yield with_numbered_splits(path, rows) if name == derm7pt.TABLE else rows
@@ -130,7 +138,7 @@ def find_rows(
         ):  # ~$: Excel's lock
             continue
         is_strict = is_inside and bool(suffix != "txt" or split)  # A README can look like a table.
-        is_used = file.name in derm7pt.SPLIT_FILES and file.folders in numbered
+        is_used = file.name == "lesions.csv" or (file.name in derm7pt.SPLIT_FILES and file.folders in numbered)
         try:
             for listed in filter(None, tables_in(file, split, index)):
                 table = UserTable(file.path, interpreted(file.path, listed), file.folders)
@@ -179,7 +187,7 @@ def report_use(table: UserTable, name: str, claims: Collection[Claim], dataset: 
     rest = [head for head in heads if head not in columns.MEANINGFUL_COLUMNS]
     dataset.readings.append(
         f"{name}: names {len(claims)} photos under `{'` and `'.join(table.name_columns)}`, and gives "
-        + (f"their {' and '.join(used)}" if used else "no class, group or split")
+        + (f"their {', '.join(used)}" if used else "no class, group or split")
         + (f". Its other columns are only kept with the photos: {some(rest, 10)}" if rest else "")
     )
     named = {tuple(row.get(column) for column in table.name_columns) for row in table.rows}

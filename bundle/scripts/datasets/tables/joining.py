@@ -118,7 +118,15 @@ def match_rows(table: UserTable, index: NameIndex, used: Collection[int]) -> dic
 
 
 def merged(row: Row, other: Row, culprit: str, *binding: str) -> Row:
-    for column in (*binding, *BINDING_COLUMNS) if row else ():
+    binding = (*binding, *BINDING_COLUMNS) if row else ()
+    if row and any(
+        row.get(place) != other.get(place) for place in ("lesion", "x", "y") if place in row and place in other
+    ):
+        # The rows are about two lesions of one photo.
+        binding = tuple(column for column in binding if column not in ("class", *columns.LESION_COLUMNS))
+        ids = row.get(columns.MORE_LESIONS), group_of(other, columns.LESION_COLUMNS)
+        row = row | {columns.MORE_LESIONS: "\n".join(filter(None, ids))}
+    for column in binding:
         if row.get(column) and other.get(column) and caseless(row[column]) != caseless(other[column]):
             kind = "classes" if column == "class" else f"values of {column}"
             raise DermsegError(f"{culprit} two {kind}, {row[column]} and {other[column]}")
@@ -167,4 +175,5 @@ def user_columns(rows: Iterable[Truth]) -> list[str]:
     """The columns that the user's tables add to the rows, without those that name a photo, a mask or its annotator."""
     found = dict.fromkeys(column for row in rows for column in row.columns)
     photos, masks = columns.path_columns(found.keys() - {"label"})
-    return [column for column in found if column not in (photos, *masks, *columns.ANNOTATOR_COLUMNS, columns.SAME_ROW)]
+    hidden = (photos, *masks, *columns.ANNOTATOR_COLUMNS, columns.SAME_ROW, columns.MORE_LESIONS)
+    return [column for column in found if column not in hidden]
