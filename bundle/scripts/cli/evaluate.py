@@ -4,7 +4,7 @@ import cv2
 
 from ..inference.segmenter import Segmenter
 from ..reports.evaluation import Evaluation, evaluate
-from ..reports.scores import PAGE
+from ..reports.pages import PAGE
 from .arguments import add_data, add_include_predicted, add_label, add_models, add_output, probability
 from .score import add_breakdowns
 

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import cv2
 
-from ..reports.scores import ALWAYS_WRITTEN, PAGE, write_report, write_scores
+from ..datasets.names import first_few
+from ..reports.pages import PAGE
+from ..reports.scores import ALWAYS_WRITTEN, write_report, write_scores
 from ..scoring.folders import Scoring, score_folders
-from ..storage.results import result_folder
+from ..study.files import result_folder
 from .arguments import add_label, page
 
 
@@ -32,6 +34,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--baseline", type=Path, metavar="OTHER_PREDICTED", help="other masks to compare PREDICTED with, photo by photo"
     )
+    unreviewed = "if PREDICTED is partly reviewed, also score the masks that nobody has decided on"
+    add("--include-predicted", action="store_true", help=unreviewed)
     add_label(parser)
     add_breakdowns(parser)
     add("--json", action="store_true", help="print the scores as JSON")
@@ -49,17 +53,27 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(call: Namespace) -> int:
     cv2.setNumThreads(0)  # Each photo has its own thread already.
     scoring = Scoring(
-        call.predicted, call.truth, call.baseline, call.table, call.by, call.photos, call.missing, call.label
+        call.predicted,
+        call.truth,
+        call.baseline,
+        call.table,
+        call.by,
+        call.photos,
+        call.missing,
+        call.label,
+        call.include_predicted,
     )
     with ExitStack() as held:
-        folder = held.enter_context(result_folder(call.output, "-scores", ALWAYS_WRITTEN)) if call.output else None
+        folder = held.enter_context(result_folder(call.output, "score", ALWAYS_WRITTEN)) if call.output else None
         card = score_folders(scoring, fully=bool(call.output or call.report))
         for note in card.all_notes():
             print(f"note: {note}", file=sys.stderr)
+        for error in first_few(card.errors):
+            print(f"error: {error}", file=sys.stderr)
         print(json.dumps(card.summary()) if call.json else card.text())
         if folder:
             write_scores(folder, card, scoring)
             print(f"See {folder.path / PAGE}", file=sys.stderr if call.json else sys.stdout)
     if call.report:
         write_report(call.report, card, scoring)
-    return 0
+    return 1 if card.errors else 0

@@ -1,11 +1,7 @@
 """Scores a model on a dataset and writes the results. The command and the bundle's evaluate.yaml both end here."""
 
-import os
-import pickle
-import tempfile
-import threading
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -26,10 +22,11 @@ from ..scoring.assessment import Assessment, assess_fully, by_annotator
 from ..scoring.folders import with_breakdowns
 from ..scoring.scorecard import Scorecard
 from ..scoring.statistics import counting_grid
-from ..storage.results import EVALUATION, result_folder
 from ..storage.spec import ModelSpec
-from .record import model_text, record_of, shown_path, terms_of
+from ..study.files import pixel_digest, result_folder
+from .record import EVALUATION, model_text, record_of, shown_path, terms_of
 from .scores import ALWAYS_WRITTEN, score_files
+from .spool import Spool
 
 NOT_SETTINGS = ("trained_on", "trained_on_isic", "held_out")
 
@@ -37,6 +34,7 @@ NOT_SETTINGS = ("trained_on", "trained_on_isic", "held_out")
 class Scored(NamedTuple):
     assessment: Assessment
     mask: bytes  # as its file
+    pixels: str  # the mask's digest
 
 
 def score_lesion(pair: Pair, lesion: Lesion, masks: list[Mask] | None = None) -> Scored:
@@ -46,7 +44,7 @@ def score_lesion(pair: Pair, lesion: Lesion, masks: list[Mask] | None = None) ->
     levels = None if lesion.levels is None else enlarge(lesion.levels, counting_grid(shape))
     assessment = assess_fully(lesion.region.mask(), majority(masks), by_annotator(pair, masks), lesion.photo, levels)
     assessment.scores |= {"status": lesion.status, "confidence": lesion.confidence}
-    return Scored(assessment, mask_file(lesion.region, pair.image))
+    return Scored(assessment, mask_file(lesion.region, pair.image), pixel_digest(lesion.region))
 
 
 def model_record(label: str, spec: ModelSpec) -> dict[str, Any]:
@@ -72,17 +70,14 @@ def unrecognised(spec: ModelSpec) -> list[str]:
 
 
 class Evaluation:
-    """Holds its folder, where earlier scores stay until `finish` has new ones. `add` from any thread, in any order."""
+    """Locks its folder, in which earlier scores stay until `finish` has new ones. Any thread may call `add`."""
 
     def __init__(self, folder: Path, by: Sequence[str] = (), table: Path | None = None) -> None:
         self.by, self.table = by, table
         with ExitStack() as opening:
             self.folder = opening.enter_context(result_folder(folder, EVALUATION, ALWAYS_WRITTEN))
-            # Masks and pictures wait in a file without a name: it takes no memory, and a killed job leaves nothing.
-            self._waiting = opening.enter_context(tempfile.TemporaryFile(dir=folder))
+            self._scored = opening.enter_context(closing(Spool[Scored](folder)))
             self._held = opening.pop_all()
-        self._offsets: dict[Pair, int] = {}
-        self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -91,17 +86,10 @@ class Evaluation:
         self._held.close()
 
     def __contains__(self, pair: Pair) -> bool:
-        return pair in self._offsets
+        return pair in self._scored
 
     def add(self, pair: Pair, scored: Scored) -> None:
-        with self._lock:
-            self._offsets[pair] = self._waiting.seek(0, os.SEEK_END)
-            pickle.dump(scored, self._waiting)
-
-    def _scored(self, pair: Pair) -> Scored:
-        self._waiting.seek(self._offsets[pair])
-        scored: Scored = pickle.load(self._waiting)
-        return scored
+        self._scored[pair] = scored
 
     def finish(
         self, selection: Selection, label: str, spec: ModelSpec, settings: Mapping[str, Any] | None = None
@@ -115,18 +103,21 @@ class Evaluation:
     ) -> Scorecard:
         card = Scorecard(self.by, notes)
         for pair, truth in zip(pairs, with_breakdowns(pairs, self.table, self.by, card.notes), strict=True):
-            card.add(truth, self._scored(pair).assessment)
+            card.add(truth, self._scored[pair].assessment)
         facts = {"Model": ", ".join(map(model_text, models))} | terms_of(models)
         if settings.get("data"):
             facts["Data"] = shown_path(Path(settings["data"]))
-        record = record_of("evaluate", {**settings, "table": self.table, "by": self.by}, models, card)
+        record = record_of(
+            "evaluate", {**settings, "table": self.table, "by": self.by}, models, card.all_notes(), card.splits()
+        )
         files = score_files(card, facts, record)
         stems = unique_stems([str(pair.image) for pair in pairs])
         masks = {f"masks/{mask_name(stem, pair.image)}": pair for stem, pair in zip(stems, pairs, strict=True)}
-        self.folder.check_free([*masks, *files])
-        self.folder.journal.note({}, {"photos": {name: pair.name for name, pair in masks.items()}})
+        self.folder.check_free(*masks, *files)
+        self.folder.note({"photos": {name: pair.name for name, pair in masks.items()}})
         for name, pair in masks.items():
-            self.folder.write({name: self._scored(pair).mask})
+            scored = self._scored[pair]
+            self.folder.write({name: scored.mask}, predicted=[name], pixels={name: scored.pixels})
         self.folder.write(files)
         self.folder.remove_earlier()
         return card

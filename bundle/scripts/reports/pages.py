@@ -10,6 +10,7 @@ from ..parallel import in_order
 from ..scoring.gallery import MOST_SHARP, Thumbnail, sharpened
 from ..storage.models import version
 
+PAGE = "report.html"
 TEMPLATES = Path(__file__).with_name("templates")
 THEME = Path(__file__).parents[1] / "review" / "static" / "theme.css"
 
@@ -17,6 +18,8 @@ THEME = Path(__file__).parents[1] / "review" / "static" / "theme.css"
 class Badge(NamedTuple):
     text: str
     tone: str = ""  # a class of the theme: good, warn, bad or accent
+    colour: str = ""  # of a line in the picture, which the badge then shows
+    style: str = ""
 
 
 class Card(NamedTuple):

@@ -3,12 +3,13 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import groupby, starmap
 from pathlib import Path
 
 from ..errors import DermsegError
 from ..formats.masks import read_region
+from ..inference.outputs import Row
 from ..parallel import in_order
-from ..predictions.outputs import Row
 from ..scoring.gallery import MOST_CARDS, Layer, Thumbnail, thumbnail
 from .pages import Badge, Card, for_gallery, render
 from .record import shown_path
@@ -56,7 +57,7 @@ def predictions_report(
     """`rows` are all of lesions.csv. `photos` are by the `mask` cell; an outline without one is shown on grey."""
     rows = list(rows)
     lesions = Counter(row.get("mask") for row in rows)
-    firsts = [row for row in rows if row["lesion"] == 1]
+    firsts = [next(own) for _, own in groupby(rows, lambda row: (row["image"], row.get("mask")))]
 
     def card(row: Row) -> Card:
         mask = row.get("mask")
@@ -76,7 +77,7 @@ def predictions_report(
         "predictions.html",
         facts={"Folder": shown_path(folder), "Model": ", ".join(named) or "none"},
         notes=[],
-        tally={badge: tally[badge] for badge in map(Badge._make, TONES.items()) if badge in tally},
+        tally={badge: tally[badge] for badge in starmap(Badge, TONES.items()) if badge in tally},
         total=len(firsts),
         measure="confidence",
         cards=for_gallery(list(in_order(card, most_in_doubt(firsts), threads)), threads),

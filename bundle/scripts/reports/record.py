@@ -1,4 +1,4 @@
-"""What a reader needs to repeat a result. It names no folder above those that the user gave."""
+"""record.json: what someone needs to repeat a result. It names no folder above those that the user gave."""
 
 import json
 import platform
@@ -8,14 +8,17 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from ..scoring.scorecard import Scorecard
-from ..storage.files import MARK
-from ..storage.ledger import read_histories, state_of
 from ..storage.models import version
-from ..storage.results import EVALUATION
+from ..study.entries import Record
+from ..study.files import OwnFiles
 
 RECORD = "record.json"
+EVALUATION = "evaluation"  # the command's name in its folder's record
 PACKAGES = ("numpy", "opencv-python-headless", "pillow", "onnxruntime", "torch", "monai", "pytorch-ignite", "timm")
+
+
+def json_bytes(content: Any) -> bytes:
+    return f"{json.dumps(content, indent=2, ensure_ascii=False)}\n".encode(errors="backslashreplace")
 
 
 def versions() -> dict[str, str]:
@@ -27,7 +30,7 @@ def versions() -> dict[str, str]:
 
 
 def shown_path(path: Path) -> str:
-    """As it was typed, if it leads down from here; else its last name alone, since results get passed on."""
+    """A path inside the working folder stays as typed. Any other is cut to its last name, since results are shared."""
     leads_down = path.parts and not path.is_absolute() and ".." not in path.parts
     return path.as_posix() if leads_down else path.resolve().name
 
@@ -47,24 +50,39 @@ def models_behind(folder: Path) -> list[dict[str, Any]]:
     if not folder.is_dir():
         return []
     for evaluation in (folder, folder.parent) if folder.name == "masks" else (folder,):
-        if (evaluation / f"{MARK}{EVALUATION}.jsonl").is_file() and (evaluation / RECORD).is_file():
+        if (evaluation / RECORD).is_file() and OwnFiles(evaluation, EVALUATION).facts():
             return list(json.loads((evaluation / RECORD).read_bytes())["models"])
-    states = (state_of(folder, history) for history in read_histories(folder).values())
-    methods = dict.fromkeys(state.record.method for state in states if state and state.record.method.model)
-    return [{"label": one.model, "threshold": one.threshold, "all_lesions": one.all_lesions} for one in methods]
+    record = Record(folder)
+    methods = dict.fromkeys(case.entry.method for case in record.cases if case.entry and case.entry.method.model)
+    return [
+        {"label": one.model, "threshold": one.threshold, "all_lesions": one.all_lesions}
+        | {"terms": record.settings.get(f"terms of {one.model}", [])}
+        for one in methods
+    ]
 
 
 def record_of(
-    command: str, settings: Mapping[str, Any], models: Sequence[Mapping[str, Any]], card: Scorecard
+    command: str,
+    settings: Mapping[str, Any],
+    models: Sequence[Mapping[str, Any]],
+    notes: list[str],
+    splits: Mapping[str, str | None],
 ) -> dict[str, Any]:
+    """`splits` has each photo's split or fold, by the photo's name."""
+
+    def shown(value: Any) -> Any:
+        return (
+            [*map(shown, value)] if isinstance(value, list) else shown_path(value) if isinstance(value, Path) else value
+        )
+
     photos = defaultdict(list)
-    for row in card.rows:
-        photos[row.get("fold") or row["split"] or "no split"].append(row["image"])
+    for name, split in splits.items():
+        photos[split or "no split"].append(name)
     return {
         "command": command,
-        "settings": {name: shown_path(value) if isinstance(value, Path) else value for name, value in settings.items()},
+        "settings": {name: shown(value) for name, value in settings.items()},
         "models": models,
         "versions": versions(),
-        "notes": card.all_notes(),
+        "notes": notes,
         "photos": photos,
     }

@@ -13,18 +13,13 @@ from ..scoring.metrics import FAILED_BELOW, METRICS
 from ..scoring.scorecard import Scorecard
 from ..scoring.tables import ALL, UNKNOWN, ScoreTable
 from ..storage.files import write_bytes
-from ..storage.results import ResultFolder, result_folder
 from ..storage.tables import table_bytes
-from .pages import Badge, Card, for_gallery, render
-from .record import RECORD, model_text, models_behind, record_of, shown_path, terms_of
+from ..study.files import OwnFiles, result_folder
+from .pages import PAGE, Badge, Card, for_gallery, render
+from .record import RECORD, json_bytes, model_text, models_behind, record_of, shown_path, terms_of
 
-PAGE = "report.html"
 ALWAYS_WRITTEN = ("scores.csv", "summary.csv", "summary.json", "roc.json", RECORD, PAGE)
 COLOURS = {"lesion, found": FOUND, "lesion, missed": MISSED, "skin, taken for lesion": EXTRA}
-
-
-def json_bytes(content: Any) -> bytes:
-    return f"{json.dumps(content, indent=2, ensure_ascii=False)}\n".encode(errors="backslashreplace")
 
 
 def summary_table(card: Scorecard) -> bytes:
@@ -114,15 +109,15 @@ def sources(scoring: Scoring) -> tuple[dict[str, str], list[dict[str, Any]]]:
     return facts | {"Truth": shown_path(scoring.truth)} | terms_of(models), models
 
 
-def write_scores(folder: ResultFolder, card: Scorecard, scoring: Scoring) -> None:
+def write_scores(folder: OwnFiles, card: Scorecard, scoring: Scoring) -> None:
     facts, models = sources(scoring)
-    folder.write(score_files(card, facts, record_of("score", vars(scoring), models, card)))
+    folder.write(score_files(card, facts, record_of("score", vars(scoring), models, card.all_notes(), card.splits())))
     folder.remove_earlier()
 
 
 def write_report(path: Path, card: Scorecard, scoring: Scoring) -> None:
     figures = figure_files(card)
-    with result_folder(path.with_name(f"{path.stem}_figures"), "") as folder:
+    with result_folder(path.with_name(f"{path.stem}_figures"), "score") as folder:
         folder.write(figures)
         folder.remove_earlier()
         write_bytes(path, scores_page(card, sources(scoring)[0], figures))

@@ -27,7 +27,7 @@ MOST_BLUR = (
 TRACED_SIDE, MOST_POINTS = 600, 1500  # of a layer
 SAME_PROPORTIONS = 0.02
 # From Okabe and Ito's palette, whose colours stay apart in every common kind of colour blindness.
-READER_COLOURS = ("#56b4e9", "#f0e442", "#009e73", "#cc79a7", "#e69f00", "#ffffff")
+READER_COLOURS = ("#56b4e9", "#f0e442", "#009e73", "#cc79a7", "#e69f00", "#d55e00")
 NOT_FOUND, DAMAGED, OTHER_SHAPE = "was not found", "cannot be read", "has another shape than its mask"
 
 

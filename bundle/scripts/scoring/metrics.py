@@ -1,6 +1,7 @@
 """The ISIC challenge's metrics, for one photo."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import combinations
 from typing import Any
 
 import cv2
@@ -14,6 +15,8 @@ Window = tuple[slice, slice]
 METRICS = ("jaccard", "thresholded_jaccard", "dice", "sensitivity", "specificity", "accuracy")
 FAILED_BELOW = 0.65
 CELL = 8  # pixels
+MOST_DISTANCES = 2_000_000
+EXACT_IN_FLOAT32 = 1400  # Up to this side, in pixels, no sum of squared coordinates is rounded.
 EXACT_KD_TREE = 4  # FLANN_INDEX_KDTREE_SINGLE, which OpenCV's Python does not name
 
 
@@ -60,6 +63,13 @@ def border_points(mask: Mask) -> NDArray[np.float32]:
     return np.asarray(points[is_new].view(np.int32).reshape(-1, 2), np.float32)
 
 
+def percentile_95(values: NDArray[Any]) -> float:
+    """NumPy's own takes longer than the distances of a small lesion do."""
+    rank, share = divmod(0.95 * (len(values) - 1), 1)
+    nearest = np.sort(values)[int(rank) : int(rank) + 2].tolist()
+    return float(nearest[0] + share * (nearest[-1] - nearest[0]))
+
+
 def reach(points: NDArray[np.float32], others: NDArray[np.float32]) -> float:
     """The 95th percentile of distance to the nearest of the others. A distance map would cost time for every pixel."""
     tree = cv2.flann.Index(others, {"algorithm": EXACT_KD_TREE})
@@ -74,12 +84,28 @@ def reach(points: NDArray[np.float32], others: NDArray[np.float32]) -> float:
     deciding = np.sort(found)[rank : rank + 2]
     near = (found > deciding[0] - 1.5 * CELL) & (found < deciding[-1] + 1.5 * CELL)
     found[near] = distances(points[near])
-    return float(np.percentile(found, 95))
+    return percentile_95(found)
+
+
+def reach_between(ours: NDArray[np.float32], theirs: NDArray[np.float32]) -> float:
+    """The larger `reach` of the two directions, from all squared distances at once. Fastest for short borders."""
+    left, right = np.ones((len(ours), 4), np.float32), np.ones((4, len(theirs)), np.float32)
+    left[:, :2], left[:, 2] = -2 * ours, np.einsum("ij,ij->i", ours, ours)
+    right[:2], right[3] = theirs.T, np.einsum("ij,ij->i", theirs, theirs)
+    squares = left @ right
+    return max(percentile_95(np.sqrt(squares.min(axis))) for axis in (0, 1))
+
+
+def border_distances(masks: Sequence[Mask]) -> Iterator[float | None]:
+    """HD95 of each two masks: the larger of each border's `reach` to the other. None if only one of them is empty."""
+    for ours, theirs in combinations(map(border_points, masks), 2):
+        if not ours.size or not theirs.size:
+            yield None if ours.size or theirs.size else 0.0
+        elif len(ours) * len(theirs) <= MOST_DISTANCES and max(masks[0].shape) <= EXACT_IN_FLOAT32:
+            yield reach_between(ours, theirs)
+        else:
+            yield max(reach(ours, theirs), reach(theirs, ours))
 
 
 def border_distance(predicted: Mask, truth: Mask) -> float | None:
-    """HD95: the larger of each border's 95th percentile of distance to the other. None if just one is empty."""
-    ours, theirs = border_points(predicted), border_points(truth)
-    if not ours.size or not theirs.size:
-        return None if ours.size or theirs.size else 0.0
-    return max(reach(ours, theirs), reach(theirs, ours))
+    return next(border_distances([predicted, truth]))

@@ -50,6 +50,7 @@ class Scorecard:
     def __init__(self, by: Sequence[str] = (), notes: Sequence[str] = ()) -> None:
         self.by = {column: beside_ours(column) for column in map(column_name, by)}
         self.notes = list(notes)
+        self.errors: list[str] = []  # of photos that were scored, though they cannot be read
         self.rows: list[Row] = []
         self.annotator_rows: list[Row] = []
         self.agreement_rows: list[Row] = []
@@ -89,6 +90,9 @@ class Scorecard:
             for lack, names in self._lacks.items()
         )
         return [*self.notes, *lacks]
+
+    def splits(self) -> dict[str, str | None]:
+        return {row["image"]: row.get("fold") or row["split"] for row in self.rows}
 
     def has(self, column: str) -> bool:
         return any(row.get(column) is not None for row in self.rows)
@@ -226,7 +230,7 @@ class Scorecard:
         lines = []
         for line in self.overall.lines:
             lines.append(f"{line.name} ({line.photos}): mean and 95% interval")
-            lines += [f"  {figure:<21}{line.text(figure)}" for figure in FIGURES if line.has(figure)]
+            lines += [f"  {figure:<21}{line.text(figure)}" for figure in line.names]
         tables = {f"by {column}": table for column, table in self.breakdowns.items() if column not in BANDS}
         tables |= {"against each annotator; the scores above are against their majority": self.annotators}
         for title, table in (tables | {"agreement": self.agreement}).items():

@@ -1,7 +1,7 @@
 """Intervals, paired tests and ROC curves."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import cv2
@@ -15,11 +15,12 @@ SIGN_FLIPS = 9999
 MOST_COUNTED = 100_000  # pixels of a photo, for its ROC curve
 DRAWS_AT_ONCE = 1 << 18  # bounds the memory of resampling
 
+Values = NDArray[Any]
 Groups = Sequence[str | None] | None  # each photo's patient or lesion; a photo without one stands alone
 
 
 class Estimate(NamedTuple):
-    """A mean with its 95% interval. One photo, or one group, gives no interval: `low` and `high` are then NaN."""
+    """A mean, or another figure, with its 95% interval. With one photo or group, `low` and `high` are NaN."""
 
     mean: float
     low: float
@@ -36,6 +37,13 @@ class Estimate(NamedTuple):
         return f"{self.mean:.{digits}f} ({self.interval(digits)})"
 
 
+class Statistic(NamedTuple):
+    """A figure that depends only on sums over photos, so that a thousand resamples are one matrix product."""
+
+    terms: Values  # (terms, photos)
+    of_totals: Callable[[Values], Values]  # from (terms, resamples) to (resamples,)
+
+
 def group_sums(values: NDArray[Any], groups: Groups) -> NDArray[Any]:
     """From (photos, columns) to (groups, columns)."""
     if groups is None:
@@ -50,21 +58,37 @@ def batches(draws: int, units: int) -> list[int]:
     return [min(step, draws - done) for done in range(0, draws, step)]
 
 
-def bootstrap(columns: Sequence[ArrayLike], groups: Groups = None) -> list[Estimate]:
-    """The mean of each column over photos, with a 95% percentile interval from seeded resamples of whole groups."""
-    values = np.array(columns, float).T
-    sums = group_sums(np.column_stack([values, np.ones(len(values))]), groups)  # The last column counts photos.
+def mean_of(values: Values) -> Statistic:
+    """Over the photos whose value is not NaN."""
+    return Statistic(np.nan_to_num([values, np.isfinite(values)]), lambda totals: totals[0] / totals[1])
+
+
+def estimates_of(statistics: Mapping[str, Statistic], groups: Groups = None) -> dict[str, Estimate]:
+    """With 95% percentile intervals from seeded resamples of whole groups. A statistic with no value is left out."""
+    sums = group_sums(np.concatenate([statistic.terms for statistic in statistics.values()]).T, groups)
     units, random = len(sums), np.random.default_rng(0)
-    if units == 1:
-        return [Estimate(float(mean), math.nan, math.nan) for mean in values.mean(0)]
 
-    def totals_of(draws: int) -> NDArray[Any]:
+    def totals_of(draws: int) -> Values:
         drawn = random.integers(units, size=(draws, units)) + units * np.arange(draws)[:, None]
-        return np.asarray(np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape) @ sums)
+        return np.asarray(np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float) @ sums)
 
-    totals = np.concatenate([totals_of(draws) for draws in batches(RESAMPLES, units)])
-    low, high = np.percentile(totals[:, :-1] / totals[:, -1:], [2.5, 97.5], axis=0)
-    return [Estimate(*map(float, figures)) for figures in zip(values.mean(0), low, high, strict=True)]
+    totals, start, estimates = np.vstack([sums.sum(0), *map(totals_of, batches(RESAMPLES, units))]).T, 0, {}
+    for name, (terms, of_totals) in statistics.items():
+        own, start = slice(start, start + len(terms)), start + len(terms)
+        with np.errstate(all="ignore"):
+            values = of_totals(totals[own])
+        if np.isfinite(values[0]):
+            resampled = values[1:][np.isfinite(values[1:])]
+            has_interval = resampled.size and np.count_nonzero(sums[:, own].any(1)) > 1
+            low, high = np.percentile(resampled, [2.5, 97.5]) if has_interval else (math.nan, math.nan)
+            estimates[name] = Estimate(float(values[0]), float(low), float(high))
+    return estimates
+
+
+def bootstrap(columns: Sequence[ArrayLike], groups: Groups = None) -> list[Estimate]:
+    """The mean of each column over photos, with its interval."""
+    found = estimates_of({str(at): mean_of(np.asarray(column, float)) for at, column in enumerate(columns)}, groups)
+    return [found.get(str(at), Estimate(math.nan, math.nan, math.nan)) for at in range(len(columns))]
 
 
 def paired_difference(values: ArrayLike, baseline: ArrayLike, groups: Groups = None) -> Estimate:

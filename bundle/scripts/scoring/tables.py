@@ -6,9 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from .assessment import Row
 from .metrics import METRICS
-from .statistics import Estimate, bootstrap
+from .statistics import Estimate, Values, estimates_of, mean_of
 
 ALL = "all photos"
 UNKNOWN = "unknown"
@@ -25,7 +27,8 @@ class Line(NamedTuple):
     name: str
     photos: int
     estimates: dict[str, Estimate]
-    counts: dict[str, int]  # for each distance, the photos that have it
+    counts: dict[str, int]  # of photos, for the figures that cover only some
+    tallies: Mapping[str, float] = {}  # figures without an interval
 
     def figures(self) -> Row:
         figures: Row = {"count": self.photos}
@@ -33,36 +36,31 @@ class Line(NamedTuple):
             figures |= estimate.columns(name)
         return figures | {f"{name}_count": count for name, count in self.counts.items()}
 
-    def text(self, figure: str) -> str:
-        value = self.estimates[figure].text(4) if figure in self.estimates else "none"
+    def text(self, figure: str, digits: int = 4) -> str:
+        value = self.estimates[figure].text(digits) if figure in self.estimates else "none"
         return f"{value}, on {self.counts[figure]} of {self.photos} photos" if figure in self.counts else value
 
-    def has(self, figure: str) -> bool:
-        return figure in self.estimates or figure in self.counts
+    @property
+    def names(self) -> list[str]:
+        """Of its figures, with those that no photo has."""
+        return list(dict.fromkeys([*self.estimates, *self.counts]))
 
 
 class ScoreTable(NamedTuple):
     lines: list[Line]
     covered: int  # photos, which may be fewer than were scored
 
-    def has(self, figure: str) -> bool:
-        return any(line.has(figure) for line in self.lines)
+
+def column_of(rows: Sequence[Row], name: str) -> Values:
+    """NaN where a row has no value."""
+    return np.array([row.get(name) for row in rows], float)
 
 
 def line_of(name: str, rows: Sequence[Row]) -> Line:
-    def estimates(figures: Sequence[str], known: Sequence[Row]) -> dict[str, Estimate]:
-        if not known:
-            return {}
-        found = bootstrap([[row[figure] for row in known] for figure in figures], [row["group"] for row in known])
-        return dict(zip(figures, found, strict=True))
-
-    found = estimates([figure for figure in FIGURES if figure in rows[0] and figure not in DISTANCES], rows)
-    counts = {}
-    for distance in filter(rows[0].__contains__, DISTANCES):
-        known = [row for row in rows if row[distance] is not None]
-        found |= estimates([distance], known)
-        counts[distance] = len(known)
-    return Line(name, len(rows), {figure: found[figure] for figure in FIGURES if figure in found}, counts)
+    columns = {figure: column_of(rows, figure) for figure in FIGURES if figure in rows[0]}
+    means = {figure: mean_of(column) for figure, column in columns.items()}
+    counts = {figure: int(np.isfinite(columns[figure]).sum()) for figure in DISTANCES if figure in columns}
+    return Line(name, len(rows), estimates_of(means, [row["group"] for row in rows]), counts)
 
 
 def table_of(sets: Mapping[str, Sequence[Row]]) -> ScoreTable:

@@ -1,0 +1,180 @@
+# ruff: noqa: F811
+import json
+import shutil
+
+import numpy as np
+import pytest
+from helpers import call, contents, load, python, rows, save
+from report_browser import browser, visit  # noqa: F401
+
+from dermseg import Study
+from dermseg.datasets.practice import draw
+from dermseg.scoring.metrics import border_distance
+
+MARKUP = "<i onclick='x'>$a_b^$"
+WIDTHS = {"A": 8, "B": 10, MARKUP: 12}
+
+
+def box(width, height):
+    mask = np.zeros((48, 64), bool)
+    mask[4 : 4 + height, 6 : 6 + width] = True
+    return mask
+
+
+def agreed(out, *arguments, status=0):
+    done = call("agree", *arguments, "-o", out)
+    assert done.status == status, done.err
+    return json.loads((out / "summary.json").read_bytes())
+
+
+@pytest.fixture
+def readers(tmp_path):
+    """Three readers' boxes on six photos. Their widths are the reader's, and their heights the photo's."""
+    for reader, width in WIDTHS.items():
+        for number in range(6):
+            save(tmp_path / f"readers/{reader}/p{number}_segmentation.png", box(width, 10 + 5 * number))
+    return [tmp_path / "readers" / reader for reader in WIDTHS]
+
+
+def test_the_figures_and_the_majority_without_photos_or_a_model(readers, tmp_path):
+    out = tmp_path / "out"
+    program = (
+        "import sys; from dermseg.cli import main; sys.exit(main() or bool({'torch', 'onnxruntime'} & {*sys.modules}))"
+    )
+    assert "A with B (6)" in python("-c", program, "agree", *readers, "-o", out).stdout
+    summary = json.loads((out / "summary.json").read_bytes())
+    assert (summary["count"], summary["jaccard"]["mean"]) == (6, pytest.approx((8 / 10 + 8 / 12 + 10 / 12) / 3))
+    assert all({"mean", "low", "high"} <= set(summary[key]) for key in ("jaccard", "dice", "icc_area", "icc_diameter"))
+    pair = summary["pairs"]["A with B"]
+    assert pair["dice"]["mean"] == pytest.approx(16 / 18) and pair["area_px_difference"]["mean"] == -2 * 22.5
+    assert pair["hd95"]["mean"] == border_distance(box(8, 20), box(10, 20)) and pair["hd95"]["count"] == 6
+    assert [reader["tendency"] for reader in summary["readers"].values()] == ["tight", "loose", "loose"]
+    assert summary["readers"]["A"]["area_bias"]["mean"] == pytest.approx(100 * (8 / 120**0.5 - 1))
+    assert np.array_equal(load(out / "majority/p2_segmentation.png") > 0, box(10, 20))
+    assert [len(rows(out / f"{table}.csv")) for table in ("photos", "pairs", "readings")] == [6, 18, 18]
+    assert not any(str(tmp_path).encode() in content for content in contents(out).values())
+    for truth in ("majority", "majority.csv"):
+        assert json.loads(call("score", readers[1], out / truth, "--json").out)["jaccard"] == 1
+
+
+def test_no_lesion_patients_scales_and_what_is_left_out(readers, tmp_path):
+    a, b, _ = readers
+    for path in (a / "p0_segmentation.png", b / "p0_segmentation.png", a / "p1_segmentation.png"):
+        save(path, box(0, 0))
+    (b / "p5_segmentation.png").unlink()
+    lines = (f"p{number}.jpg,patient {number // 2},{0.5 if number > 2 else ''}" for number in range(6))
+    (table := tmp_path / "t.csv").write_text("\n".join(["image,patient_id,mm_per_pixel", *lines]))
+    summary = agreed(tmp_path / "out", a, b, "--table", table, "--mm-per-pixel", table)
+    assert (summary["count"], summary["groups"], summary["hd95"]["count"]) == (5, 3, 4)
+    assert summary["jaccard"]["mean"] == pytest.approx((1 + 0 + 3 * 0.8) / 5)
+    assert (summary["no_lesion_by_all"], summary["no_lesion_disputed"]) == (1, 1)
+    assert summary["no_lesion_kappa"]["mean"] == pytest.approx((0.8 - 0.56) / (1 - 0.56))
+    assert (summary["icc_area_px"]["count"], summary["icc_area_mm2"]["count"]) == (3, 2)
+    assert summary["area_mm2_difference"]["mean"] == -2 * 27.5 * 0.25 and summary["hd95_mm"]["mean"] == 1
+    assert "only one reader decided (A: 1)" in summary["notes"][0] and "Only 2 of 4" in summary["notes"][-1]
+
+
+def test_a_bad_mask_costs_only_its_photo_and_a_rerun_leaves_nothing_older(readers, tmp_path):
+    out = tmp_path / "out"
+    agreed(out, *readers)
+    save(readers[0] / "p0_segmentation.png", box(8, 10).T)
+    (readers[1] / "p1_segmentation.png").write_bytes(b"damaged")
+    done = call("agree", *readers, "-o", out)
+    assert done.status == 1 and "A has 48 x 64, B has 64 x 48" in done.err and "Left out 2 photos" in done.err
+    assert len(rows(out / "photos.csv")) == len(list((out / "majority").iterdir())) == 4
+    save(out / "majority/p5_segmentation.png", box(3, 3))
+    before = contents(out)
+    assert "p5_segmentation.png" in call("agree", *readers[1:], "-o", out).err and contents(out) == before
+
+
+def test_wrong_calls(readers, tmp_path):
+    a, out = readers[0], tmp_path / "out"
+    save(tmp_path / "other/x_segmentation.png", box(3, 3))
+    for arguments, words in (
+        ([a], "only one reader"),
+        ([a, a], "given twice"),
+        ([a, tmp_path / "nowhere"], "no such"),
+        ([a, tmp_path / "other"], "other has x"),
+        ([*readers, "--photos", tmp_path / "other"], "none of the 6"),
+    ):
+        done = call("agree", *arguments, "-o", out)
+        assert done.status and words in done.err and not out.exists()
+
+
+def test_polygon_files_are_readers_too(readers, tmp_path):
+    coco = {
+        "images": [{"id": 1, "file_name": "p0.jpg", "width": 64, "height": 48}],
+        "categories": [{"id": 1, "name": "lesion"}],
+        "annotations": [{"id": 1, "image_id": 1, "category_id": 1, "segmentation": [[6, 4, 10, 4, 10, 14, 6, 14]]}],
+    }
+    (tmp_path / "second.json").write_text(json.dumps(coco))
+    summary = agreed(tmp_path / "out", tmp_path / "second.json", readers[0])
+    assert summary["pairs"]["second with A"]["jaccard"] == {"mean": 0.5, "low": None, "high": None, "count": 1}
+    assert summary["icc_area"]["mean"] is None
+
+
+@pytest.fixture(scope="module")
+def reviewed(tmp_path_factory):
+    """Two output folders. B finds photo 3 unusable, and has not looked at photo 4."""
+    folder = tmp_path_factory.mktemp("reviewed")
+    drawn = [draw(seed, (96, 128)) for seed in range(5)]
+    for number, (photo, _) in enumerate(drawn):
+        save(folder / f"photos/{number}.png", photo)
+    assert call("predict", folder / "photos", "-o", folder / "A", "--mm-per-pixel", 0.1).status == 0
+    shutil.copytree(folder / "A", folder / "B")
+    with Study(folder / "A") as a, Study(folder / "B") as b:
+        for number, (_, mask) in enumerate(drawn):
+            a.correct(f"{number}.png", mask, reviewer="first", seconds=10 + number**2, clicks=2)
+        for number in (0, 1):
+            b.correct(f"{number}.png", np.roll(drawn[number][1], 3 + 4 * number), reviewer="second", seconds=5)
+        b.accept("2.png", reviewer="second")
+        b.mark_unusable("3.png", reviewer="second")
+    return folder
+
+
+def test_only_decided_masks_count_with_their_times_and_scales(reviewed, tmp_path):
+    summary = agreed(tmp_path, reviewed / "A", reviewed / "B")
+    assert (summary["count"], summary["unusable_disputed"], summary["icc_area"]["unit"]) == (3, 1, "mm²")
+    notes = " ".join(summary["notes"])
+    assert all(words in notes for words in ("1 masks in B/ that are unreviewed", "accepted unchanged", "no majority"))
+    first = summary["readers"]["A"]
+    assert (first["review_seconds"]["mean"], first["median_seconds"], first["review_clicks"]["mean"]) == (13.5, 12.5, 2)
+    checked = call("check", tmp_path / "majority.csv")
+    assert checked.status == 0 and "3 photos with masks" in checked.out
+
+
+def test_readers_need_not_send_their_photos(reviewed, tmp_path):
+    sent = shutil.copytree(reviewed, tmp_path / "sent")
+    (reviewed / "photos").rename(reviewed / "gone")
+    shutil.rmtree(sent / "photos")
+    try:
+        summary = agreed(tmp_path / "out", sent / "A", sent / "B")
+    finally:
+        (reviewed / "gone").rename(reviewed / "photos")
+    assert (summary["count"], summary["unusable_disputed"]) == (3, 1)
+
+
+def test_the_page_draws_the_worst_first_and_keeps_names_as_text(visit, tmp_path):
+    assert call("practice", "-o", tmp_path / "three", "--readers", "--count", 12).status == 0
+    (tmp_path / "three/masks/C").rename(tmp_path / "three/masks" / MARKUP)
+    agreed(tmp_path / "out", tmp_path / "three")
+    page = visit(tmp_path / "out/report.html")
+    names = page.eval_on_selector_all("#gallery figure", "all => all.map(card => card.dataset.name)")
+    assert len(names) == 12 and {names[0], names[1]} == {"images/practice_011.jpg", "images/practice_005.jpg"}
+    assert MARKUP in page.inner_text("#readers") and page.locator(".plots img").count() == 4
+    page.get_by_role("link", name="no lesion").click()
+    page.click("#gallery button:visible")
+    assert "B: no lesion" in page.inner_text("#viewer") and page.inner_text("#place") == "1 of 1"
+    strokes = page.eval_on_selector_all("#viewer path", "all => all.map(line => getComputedStyle(line).stroke)")
+    keys = page.eval_on_selector_all("#viewer p i", "all => all.map(key => getComputedStyle(key).backgroundColor)")
+    assert len(set(keys)) == 3 and set(strokes) == set(keys[:2])
+
+
+def test_a_flipped_mask_is_an_error_where_the_photo_shows_it(tmp_path):
+    for seed in range(3):
+        photo, mask = (array[:150, 150:] for array in draw(seed, (300, 400)))
+        save(tmp_path / f"photos/{seed}.jpg", photo)
+        save(tmp_path / f"A/{seed}.png", mask)
+        save(tmp_path / f"B/{seed}.png", np.roll(mask, 2, 1) if seed else mask[::-1])
+    summary = agreed(tmp_path / "out", tmp_path / "A", tmp_path / "B", "--photos", tmp_path / "photos", status=1)
+    assert summary["count"] == 2
