@@ -11,21 +11,23 @@ from ..errors import DermsegError, UsageError, first_cause
 from ..storage.models import version
 
 COMMANDS = {
-    "predict": "write a mask for each photo, and lesions.csv",
+    "predict": "outline the lesion in each photo, and write the masks and lesions.csv",
     "review": "check each outline in the browser, and correct it with a click",
-    "measure": "measure any masks, and write lesions.csv",
-    "export": "write masks as COCO, labelme, CVAT, YOLO or GeoJSON",
-    "check": "list a dataset's splits, faults and repeated photos",
-    "adapt": "fit a model to your way of drawing, in seconds",
-    "train": "train a network with the bundle's train.yaml",
-    "evaluate": "score a model on a dataset",
+    "agree": "measure how well several readers' masks agree, and write their majority",
+    "measure": "measure the size, shape and colour of lesions from their masks",
+    "track": "compare each lesion's size between visits, in millimetres",
+    "export": "write masks as PNG, COCO, labelme, CVAT, YOLO or GeoJSON",
+    "check": "show how a dataset is read, and list its faults and repeated photos",
+    "adapt": "fit a model to how loosely or tightly you draw, in seconds",
+    "train": "train a network on your photos and masks",
+    "evaluate": "run a model on a dataset, and score its masks",
     "score": "score predicted masks against true ones, by the ISIC challenge's rules",
-    "compare": "train and score both papers' networks, beside their figures",
+    "compare": "reproduce two papers: DSNet (Hasan et al.) and a residual U-Net (Venkatesh et al.)",
     "onnx": "convert dsnet, or any .pt model, to an ONNX file that runs without torch",
     "practice": "draw a made-up dataset to try the commands on",
 }
 # These work on several photos at once, each on one thread.
-ONE_THREAD_A_PHOTO = ("predict", "review", "measure", "export", "adapt")
+ONE_THREAD_A_PHOTO = ("predict", "review", "agree", "measure", "track", "export", "adapt", "score")
 RESUMING = ("predict", "review", "train", "compare")
 
 
@@ -59,7 +61,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status: int = call.run(call)
         return status
     except KeyboardInterrupt:
-        advice = "; the same command goes on from here" if chosen in RESUMING else ""
+        advice = "; run the same command again to go on" if chosen in RESUMING else ""
         print(f"dermseg: interrupted{advice}", file=sys.stderr)
         return 130
     except Exception as error:
