@@ -1,7 +1,9 @@
 """One picture, saved in every way, gives the same pixels."""
 
+import contextlib
 import io
 import sys
+import zlib
 
 import cv2
 import imagecodecs
@@ -18,7 +20,7 @@ from PIL import Image, PngImagePlugin
 from dermseg import DermsegError
 from dermseg.formats import png
 from dermseg.formats.encoding import mask_png, picture_file
-from dermseg.formats.opening import is_grey, is_picture, stem_of
+from dermseg.formats.opening import is_grey, is_picture, read_raster, stem_of
 from dermseg.formats.photos import read_photo, read_preview
 from dermseg.imaging.outline import Region
 
@@ -257,3 +259,13 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
     with pytest.raises(DermsegError, match=r"a\.heic.*\[heic\] extra"):
         read_photo(tmp_path / "a.heic")
+
+
+def test_no_damage_to_a_png_mask_changes_its_pixels_unseen(tmp_path):
+    values = MASK[::4, ::4] * np.uint8(255)
+    content = save(tmp_path / "a.png", values).read_bytes()
+    flipped = (content[:at] + bytes([content[at] ^ 4]) + content[at + 1 :] for at in range(len(content)))
+    too_few_rows = png.wrapped([zlib.compress(bytes(99))], *values.shape, 1)
+    for damaged in (*flipped, *(content[:at] for at in range(len(content))), too_few_rows):
+        with contextlib.suppress(DermsegError):
+            assert np.array_equal(read_raster(damaged).values, values)

@@ -1,4 +1,4 @@
-"""PNG in and out. Most of a PNG library's time goes to zlib, so that part is done here, by ISA-L, in strips."""
+"""PNG in and out. kornia-rs has the fastest decoder, and ISA-L the fastest zlib."""
 
 import struct
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,7 +22,7 @@ Pieces: TypeAlias = Sequence[bytes | memoryview]
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
-CHANNELS = {0: 1, 2: 3, 6: 4}  # by the colour types that are read in strips
+CHANNELS = {0: 1, 2: 3, 6: 4}  # by colour type; Pillow reads the other types
 PIXEL_FORMATS = {1: "mono", 3: "rgb", 4: "rgba"}
 STRIP = 2**19  # bytes, which stay in the processor's cache
 ZLIB_HEADER, ADLER_MODULUS, LONGEST_BLOCK = b"\x78\x01", 65521, 65535
@@ -83,14 +83,21 @@ def read_png(content: bytes, least: Size | None) -> Raster:
     if unusual:
         return from_pillow(header_of(content, "Png"), least)
     channels = CHANNELS[colour_type]
+    if channels == 1:  # most often a mask, which takes a few milliseconds
+        return Raster(decoded(content, height, width, 1)[..., 0], exif_orientation(exif), profile=profile)
     # A clear pixel's colour must not mix with its neighbours', so a picture with alpha stays whole.
     step = 1 if channels == 4 else power_of_two(largest_step((height, width), least) // 2)
-    pixels = np.zeros((-(-height // step), -(-width // step), channels), np.uint8)
+    pixels = np.empty((-(-height // step), -(-width // step), channels), np.uint8)
     for top, strip in strips(Inflater(stream), height, width, channels, step):
         small = halved(strip, step)
-        pixels[top // step :][: len(small)] = np.atleast_3d(small)
-    values = pixels[..., 0] if channels == 1 else pixels
-    return Raster(values, exif_orientation(exif), profile=profile, step=step, full=(height, width))
+        pixels[top // step :][: len(small)] = small
+    return Raster(pixels, exif_orientation(exif), profile=profile, step=step, full=(height, width))
+
+
+def decoded(content: bytes, height: int, width: int, channels: int) -> Pixels:
+    from kornia_rs import io
+
+    return np.asarray(io.decode_image_png_u8(content, (height, width), PIXEL_FORMATS[channels]))
 
 
 class Inflater:
@@ -112,13 +119,11 @@ class Inflater:
 
 
 def strips(stream: Inflater, height: int, width: int, channels: int, step: int) -> Iterator[tuple[int, Pixels]]:
-    """Each strip with its first row's number, but for those of a grey picture that are all 0, as most of a mask's are.
+    """Each strip of a colour photo, with the number of its first row.
 
-    kornia-rs is the fastest at undoing the filters: a strip goes to it as an uncompressed PNG, below the last row
-    that it gave.
+    One call for the whole photo would take twenty times the memory (180 MB at 48 megapixels), and would stop all other
+    threads while it ran. So each strip is inflated here, and decoded as a PNG of its own below the row before it.
     """
-    from kornia_rs import io
-
     row_bytes = 1 + width * channels
     most, above = step * max(4, STRIP // row_bytes // step), bytes(row_bytes)
     for top in range(0, height, most):
@@ -126,11 +131,9 @@ def strips(stream: Inflater, height: int, width: int, channels: int, step: int) 
         filtered = [above, *stream.read(rows * row_bytes)]
         if sum(map(len, filtered)) < (1 + rows) * row_bytes:
             raise DermsegError("damaged or cut off (it holds too few pixels)")
-        if channels > 1 or np.frombuffer(b"".join(filtered), np.uint8).reshape(-1, row_bytes)[:, 1:].max():
-            piece = wrapped(uncompressed(filtered), 1 + rows, width, channels)
-            strip = np.asarray(io.decode_image_png_u8(piece, (1 + rows, width), PIXEL_FORMATS[channels]))[1:]
-            above = b"\0" + strip[-1].tobytes()
-            yield top, strip
+        strip = decoded(wrapped(uncompressed(filtered), 1 + rows, width, channels), 1 + rows, width, channels)[1:]
+        above = b"\0" + strip[-1].tobytes()
+        yield top, strip
     stream.read(1)  # At the stream's end its sum is checked.
 
 
