@@ -92,7 +92,7 @@ def bland_altman_figure(
     }
     pairs = {name: both[np.isfinite(both).all(1)] for name, both in pairs.items()}
     if len(pairs) > len(MARKERS):
-        pairs = {"each two readers": np.concatenate([*pairs.values()])}
+        pairs = {"all pairs of readers": np.concatenate([*pairs.values()])}
     axes = new_axes(f"Mean {measure} of two readers ({unit})", f"Difference ({unit})", 2.7 + legend_height(pairs))
     is_crowded = sum(map(len, pairs.values())) > MOST_VECTOR_POINTS
     look: Any = {"markersize": 1.5 if is_crowded else 3, "markeredgewidth": 0, "alpha": 0.7, "rasterized": is_crowded}

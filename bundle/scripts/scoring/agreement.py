@@ -24,6 +24,7 @@ ALL_READERS = "all readers"
 OVERLAPS = (*AGREEMENT, *DISTANCES)
 UNITS = {"area_px": "pixels", "diameter_px": "pixels", "area_mm2": "mm²", "diameter_mm": "mm"}
 QUESTIONS = ("no_lesion", "unusable")
+FEWEST_FOR_BIAS = 6  # Fewer photos all lean one way by chance more than one time in twenty.
 EFFORTS = ("review_seconds", "review_clicks")
 
 
@@ -182,5 +183,7 @@ class Agreement:
 
 def tendency(reader: Line) -> str:
     """Whether the interval of the reader's bias lies wholly on one side of 0."""
-    bias = reader.estimates.get("area_bias")
-    return "loose" if bias and bias.low > 0 else "tight" if bias and bias.high < 0 else "no clear bias"
+    if reader.counts["area_bias"] < FEWEST_FOR_BIAS:
+        return "too few photos"
+    bias = reader.estimates["area_bias"]
+    return "loose" if bias.low > 0 else "tight" if bias.high < 0 else "no clear bias"
