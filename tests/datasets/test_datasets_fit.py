@@ -116,3 +116,63 @@ def test_every_command_refuses_an_inverted_lesion_that_reaches_the_frame(spoil, 
     for arguments in (*calls, ("measure", tmp_path / "d", "-o", tmp_path / "m")):
         done = call(*arguments)
         assert (done.status, "inverted" in done.err) == ((0, False) if spoil is np.asarray else (1, True))
+
+
+def half_labelled(folder, empty):
+    for seed in range(4):
+        photo, mask = draw(seed, (192, 256))
+        save(folder / f"d/images/{seed}.jpg", photo)
+        save(folder / f"d/masks/{seed}.png", mask & (seed >= empty))
+        save(folder / f"predicted/{seed}.png", mask)
+
+
+def in_two_parts(folder):
+    photo, mask = off_centre()
+    save(folder / "d/images/0.jpg", photo)
+    save(folder / "predicted/0.png", mask)
+    is_left = np.arange(mask.shape[1]) < np.argwhere(mask)[:, 1].mean()
+    for name, part in (("first", is_left), ("second", ~is_left)):
+        save(folder / f"d/masks/{name}/0.png", mask & part)
+
+
+def spoilt(folder, orientation):
+    """The predictions are right, or else as wrong as the masks."""
+    photo, mask = off_centre()
+    exif = Image.Exif()
+    exif[274] = orientation
+    save(folder / "d/images/0.jpg", photo, exif=exif)
+    save(folder / "d/masks/0.png", mask if orientation == 3 else np.fliplr(mask))
+    save(folder / "predicted/0.png", np.roll(mask, 1, 0))
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda folder: half_labelled(folder, 3), "masks are empty, though"),
+        (in_two_parts, "hardly overlap"),
+        (lambda folder: spoilt(folder, 3), "EXIF"),
+        (lambda folder: spoilt(folder, 1), "flipped left to right"),
+    ],
+)
+def test_no_command_passes_what_check_calls_an_error(make, cause, tmp_path):
+    make(tmp_path)
+    data, out = tmp_path / "d", ("-o", tmp_path / "out")
+    for words in (
+        ("check", data),
+        ("score", tmp_path / "predicted", data),
+        ("measure", data, *out),
+        ("export", data, "--to", "coco", "-o", tmp_path / "a.json"),
+    ):
+        done = call(*words)
+        assert done.status == 1 and cause in done.out + done.err, words[0]
+
+
+def test_masks_do_not_vouch_for_themselves_in_score(tmp_path):
+    spoilt(tmp_path, 1)
+    assert "flipped" in call("score", tmp_path / "d/masks", tmp_path / "d").err
+
+
+def test_one_empty_mask_of_a_plain_lesion_is_counted_and_doubted(tmp_path):
+    half_labelled(tmp_path, 1)
+    done = call("check", tmp_path / "d")
+    assert done.status == 0 and "1 of 4 masks are empty: images/0.jpg" in done.out and "1 warnings" in done.out
