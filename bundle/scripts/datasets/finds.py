@@ -17,6 +17,16 @@ from .truth import MaskSource, standing_of
 UNDECIDED = ("predicted", "conflict")
 
 
+class Request(NamedTuple):
+    """How a command wants a dataset to be read. `find_masks` explains the fields."""
+
+    include_predicted: bool | None
+    label: str | None
+    needs_photos: bool
+    beside: Sequence[str] | None = None
+    as_truth: bool = True
+
+
 class Found(NamedTuple):
     """A mask on its way to a photo."""
 

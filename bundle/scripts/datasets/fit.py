@@ -140,7 +140,3 @@ class Misfit(NamedTuple):
 def best_change(mask: Mask, changes: Sequence[Change], outline: Mask) -> Misfit:
     misfits = (Misfit(one, jaccard(mask, outline), jaccard(one.mask, outline)) for one in changes)
     return max(misfits, key=lambda misfit: (misfit.is_clear() and bool(misfit.change.cause), misfit.changed))
-
-
-def refuse_inverted(*_: object) -> None:
-    """Gone: use checks.MaskChecks."""

@@ -123,7 +123,8 @@ def with_photos_named(drawn: Sequence[Found], photos: Sequence[PictureFile], dat
         file, inner = mask.source.file, mask.source.name
         by_inner = index.find(mask.name)
         own_name = f"{mask.origin.removesuffix(f' ({mask.photo_file})').rpartition('/')[0]}/{file.stem}"
-        by_own = index.find(own_name) if len(names_in[file]) == 1 else []
+        # Label Studio, which states annotators, names its files after tasks.
+        by_own = index.find(own_name) if len(names_in[file]) == 1 and not mask.stated.annotator else []
         if by_own and set(by_own).isdisjoint(by_inner):
             if by_inner:
                 stale.append(
@@ -142,8 +143,9 @@ def read_polygon_file(path: Path, drawings: Sequence[Drawing], dataset: Dataset,
     folder = path.absolute().parent
     root = next((up.parent for up in (folder, folder.parent) if up.name.lower() in layouts.MASK_WORDS), folder)
     photos = []
-    if looks_around and not all(os.path.isfile(folder / drawing.name) for drawing in drawings):
-        names = (path.stem, *(parts_of(drawing.name)[-1] for drawing in drawings))
+    names = (path.stem, *(parts_of(drawing.name)[-1] for drawing in drawings))
+    may_be_stale = len(drawings) == 1 and key_of(names[0]) != key_of(names[1])
+    if looks_around and (may_be_stale or not all(os.path.isfile(folder / drawing.name) for drawing in drawings)):
         wanted = {form for name in names for form in spellings(key_of(name))}
         with suppress(PermissionError):  # A file may lie in a folder of many other things.
             photos = [p for p in list_folder(root).pictures if not p.is_mask and wanted & {*spellings(p.key)}]

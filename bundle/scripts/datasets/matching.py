@@ -79,6 +79,3 @@ def with_photos_from(folder: Path, rows: Sequence[Truth]) -> list[Truth]:
         if not row.image and len(numbers := numbers_for(row, index)) == 1:
             found[at] = row.with_photo(photos[numbers[0]].path, photos[numbers[0]].relative)
     return found
-
-
-photos_for = read_contents = None  # Gone: use pairs.find_masks.

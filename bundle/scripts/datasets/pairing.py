@@ -1,19 +1,19 @@
-"""Gives each photo its masks, tells its annotators apart, and accounts for what is left over."""
+"""Gives each photo its masks, and accounts for what is left over."""
 
 import os
-import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from ..formats.opening import stem_of
 from . import layouts
+from .annotators import names_somebody
 from .finds import UNDECIDED, Finds, Found
 from .layouts import plain
 from .listing import channel_faults
-from .names import NameIndex, caseless, first_few, parts_of, place_of, some, split_named, words
-from .truth import Dataset, Painted, file_of
+from .names import NameIndex, caseless, first_few, parts_of, place_of, some, words
+from .truth import Dataset
 
 NAMING_RULE = (
     "A mask is named after its photo, and either lies in a folder such as masks/ or labels/ or ends in _mask or "
@@ -149,7 +149,9 @@ class Pairing:
             problems.append(f"{data}: found {photos} and {masks} but no pair. {NAMING_RULE}")
         else:
             folders = {paths[number].parent for number in self.masks if number in paths}
-            in_review = {m.photo.parent for masks in self.masks.values() for m in masks if m.stored and m.photo}
+            in_review = {
+                paths[n].parent for n, masks in self.masks.items() if n in paths and any(m.stored for m in masks)
+            }
             labelled = {f for f in folders - in_review if not any((f / m).is_dir() for m in layouts.PARTLY_LABELLED)}
             missed = [paths[number] for number in bare if paths[number].parent in labelled]
             problems += first_few([f"{path}: a photo without a mask" for path in missed], 50)
@@ -171,49 +173,3 @@ def photo_file_of(mask: Found) -> tuple[str, bool]:
         if (found := ending.search(bare.lower())) and found.start():
             bare = bare[: -len(found[0])]
     return bare + name[len(stem) :], True
-
-
-@cache
-def names_somebody(maker: str) -> bool:
-    """`masks_anna` and `masks2` do; `masks`, `GroundTruth` and `masks_old` do not."""
-    if words(maker) & plain.NOT_ANNOTATORS or split_named(maker):
-        return False
-    return bool(words(maker) - layouts.LIST_WORDS or maker.lower() == "ann" or re.search(r"\d|[^\x00-\x7f]", maker))
-
-
-def with_parts_joined(masks: Sequence[Found]) -> list[Found]:
-    """Pictures whose names give a class and the same annotator are parts of one mask."""
-    parts = defaultdict(list)
-    for number, mask in enumerate(masks):
-        parts[mask.stated.annotator if mask.stated.label else number].append(mask)
-    return [
-        own[0]._replace(source=Painted(tuple(file_of(mask.source) for mask in own))) if own[1:] else own[0]
-        for own in parts.values()
-    ]
-
-
-def name_annotators(claims: Mapping[int, Sequence[Found]]) -> dict[int, tuple[str, ...]]:
-    """Who made each mask: as stated, or else the parts in which the paths differ. Leaves out a photo if unclear."""
-    telling: set[str] = set()
-    for masks in (masks for masks in claims.values() if len(masks) > 1):
-        makers = [set(mask.makers) for mask in masks]
-        telling |= set(filter(names_somebody, set.union(*makers) - set.intersection(*makers)))
-    named = {}
-    for number, masks in claims.items():
-        by_path = ["/".join(maker for maker in mask.makers if maker in telling) for mask in masks]
-        names = [mask.stated.annotator or own for mask, own in zip(masks, by_path, strict=True)]
-        if masks[1:] and not are_distinct(names):
-            names = [mask.stored.entry.reviewer if mask.stored else own for mask, own in zip(masks, names, strict=True)]
-        if len(masks) == 1 or are_distinct(names):
-            named[number] = tuple(names)
-        elif all(mask.cells or mask.stated.annotator for mask in masks) and len({m.source for m in masks}) > 1:
-            uses: Counter[str] = Counter()
-            for at, name in enumerate(names):
-                uses[name] += 1
-                names[at] = f"rater{at + 1}" if not name else name if uses[name] == 1 else f"{name} ({uses[name]})"
-            named[number] = tuple(names)
-    return named
-
-
-def are_distinct(names: Collection[str]) -> bool:
-    return all(names) and len(set(map(caseless, names))) == len(names)

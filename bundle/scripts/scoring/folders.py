@@ -57,9 +57,12 @@ def masks_to_score(given: Path, scoring: Scoring, notes: list[str]) -> Dataset:
 
 
 def true_masks(scoring: Scoring, predicted: Dataset, notes: list[str]) -> list[Truth]:
-    dataset = find_masks(scoring.truth, None, scoring.label, beside=[row.name for row in predicted.rows])
+    names = [row.name for row in predicted.rows]
+    dataset = find_masks(scoring.truth, scoring.include_predicted or None, scoring.label, beside=names)
     if not dataset.rows and len(dataset.problems) == 1 and not dataset.loose:
         raise UsageError(dataset.problems[0])
+    if dataset.problems and dataset.pairs:
+        dataset.problems[-1] += "\nTo score the masks without their photos and tables, give only their folder as TRUTH"
     truths = [  # The tables name a mask that has no photo by its own file.
         replace(row, name=posixpath.join(posixpath.dirname(row.name), row.mask.name))
         if row.name_is_guess and isinstance(row.mask, Path) and not row.masks[1:]
@@ -110,9 +113,6 @@ def with_breakdowns(truths: Sequence[Truth], table: Path | None, by: Sequence[st
         notes.append(f"{accepted} true masks are a model's own, accepted unchanged; they flatter that model")
     check_columns(by, found)
     return found
-
-
-described = with_breakdowns
 
 
 def with_photos(truths: list[Truth], folder: Path, notes: list[str]) -> list[Truth]:

@@ -1,0 +1,68 @@
+"""Tells the annotators of a photo's masks apart."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
+
+from . import layouts
+from .finds import Found
+from .layouts import plain
+from .names import caseless, some, split_named, words
+from .truth import Painted, file_of
+
+
+@lru_cache(maxsize=4096)
+def names_somebody(maker: str) -> bool:
+    """`masks_anna` and `masks2` do; `masks`, `GroundTruth` and `masks_old` do not."""
+    if words(maker) & plain.NOT_ANNOTATORS or split_named(maker):
+        return False
+    return bool(words(maker) - layouts.LIST_WORDS or maker.lower() == "ann" or re.search(r"\d|[^\x00-\x7f]", maker))
+
+
+def with_parts_joined(masks: Sequence[Found]) -> list[Found]:
+    """Pictures whose names give a class and the same annotator are parts of one mask."""
+    parts = defaultdict(list)
+    for number, mask in enumerate(masks):
+        parts[mask.stated.annotator if mask.stated.label else number].append(mask)
+    return [
+        own[0]._replace(source=Painted(tuple(file_of(mask.source) for mask in own))) if own[1:] else own[0]
+        for own in parts.values()
+    ]
+
+
+def name_annotators(claims: Mapping[int, Sequence[Found]]) -> dict[int, tuple[str, ...]]:
+    """Who made each mask: as stated, or else the parts in which the paths differ. Leaves out a photo if unclear."""
+    telling: set[str] = set()
+    for masks in (masks for masks in claims.values() if len(masks) > 1):
+        makers = [set(mask.makers) for mask in masks]
+        telling |= set(filter(names_somebody, set.union(*makers) - set.intersection(*makers)))
+    named = {}
+    for number, masks in claims.items():
+        by_path = ["/".join(maker for maker in mask.makers if maker in telling) for mask in masks]
+        names = [mask.stated.annotator or own for mask, own in zip(masks, by_path, strict=True)]
+        if masks[1:] and not are_distinct(names):
+            names = [mask.stored.entry.reviewer if mask.stored else own for mask, own in zip(masks, names, strict=True)]
+        if len(masks) == 1 or are_distinct(names):
+            named[number] = tuple(names)
+        elif all(mask.cells or mask.stated.annotator for mask in masks) and len({m.source for m in masks}) > 1:
+            uses: Counter[str] = Counter()
+            for at, name in enumerate(names):
+                uses[name] += 1
+                names[at] = f"rater{at + 1}" if not name else name if uses[name] == 1 else f"{name} ({uses[name]})"
+            named[number] = tuple(names)
+    return named
+
+
+def are_distinct(names: Collection[str]) -> bool:
+    return all(names) and len(set(map(caseless, names))) == len(names)
+
+
+def several_masks(photo: object, masks: Sequence[Found]) -> str:
+    if masks[0].cells:
+        return f"the list has {photo} twice, with the same mask"
+    return (
+        f"{photo}: fits several masks: {some(mask.origin for mask in masks)}. Keep one. If they are by several "
+        "annotators, end their names in _rater1, _rater2, or give each annotator a folder. If each folder holds "
+        "another class, choose one with --label FOLDER"
+    )

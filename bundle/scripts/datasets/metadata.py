@@ -1,3 +1,0 @@
-from .tables import rows_for
-
-__all__ = ["rows_for"]
