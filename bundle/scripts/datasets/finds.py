@@ -1,12 +1,13 @@
 """What the reader of a folder, a polygon file or a list finds, before masks and photos are paired."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from ..formats.annotations import Drawing
 from ..formats.opening import stem_of
+from ..study.files import Written
 from ..study.reading import StoredMask
 from .columns import Row
 from .layouts import MaskName, plain
@@ -64,7 +65,7 @@ class Finds:
     tables: list[File] = field(default_factory=list)  # files that may be tables, or lists of a split
     nearby: set[Path] = field(default_factory=set)  # folders outside the dataset, whose tables may be about its photos
     unread: list[str] = field(default_factory=list)  # errors for the files that may hold more masks
-    exported: Collection[Path] = ()
+    exported: Mapping[Path, Written | None] = field(default_factory=dict)
     wants_all_photos: bool = False
 
 

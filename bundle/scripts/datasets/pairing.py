@@ -13,7 +13,7 @@ from .finds import UNDECIDED, Finds, Found
 from .layouts import plain
 from .listing import channel_faults
 from .names import NameIndex, caseless, first_few, parts_of, place_of, some, words
-from .truth import Dataset
+from .truth import Dataset, file_of
 
 NAMING_RULE = (
     "A mask is named after its photo, and either lies in a folder such as masks/ or labels/ or ends in _mask or "
@@ -110,10 +110,11 @@ class Pairing:
 
     def drop_repeats(self) -> None:
         """Leaves out the masks that only repeat a better one of the same photo, or were a step on the way to it."""
-        outlines, replaced = [], 0
+        outlines, replaced, exported, repeating = [], 0, self.finds.exported, set()
         for number, masks in ((number, masks) for number, masks in self.masks.items() if masks[1:]):
-            if self.paths[number] not in self.finds.exported:
-                masks[:] = [mask for mask in masks if not mask.is_export] or masks
+            if self.paths[number] not in exported and not all(mask.is_export for mask in masks):
+                repeating |= {entry.key for mask in masks if (entry := exported.get(file_of(mask.source)))}
+                masks[:] = [mask for mask in masks if not mask.is_export]
             count = len(masks)
             if any(m.stored and m.stored.from_others and m.standing not in UNDECIDED for m in masks):
                 masks[:] = [mask for mask in masks if mask.settles] or [mask for mask in masks if mask.stored]
@@ -121,6 +122,8 @@ class Pairing:
             if any(mask.is_picture for mask in masks):
                 outlines += [mask.origin for mask in masks if not (mask.is_picture or mask.stored)]
                 masks[:] = [mask for mask in masks if mask.is_picture or mask.stored]
+        # An export that repeats this dataset also repeats its splits, or made some up.
+        self.finds.tables = [t for t in self.finds.tables if not ((e := exported.get(t.path)) and e.key in repeating)]
         if outlines:
             note = f"Left out {len(outlines)} outlines of photos that also have a mask as a picture"
             self.dataset.notes.append(f"{note}: {some(outlines, 3)}")
