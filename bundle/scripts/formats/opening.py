@@ -127,15 +127,24 @@ def stem_of(name: str) -> str:
 def read_raster(file: Path | bytes, least: Size | None = None) -> Raster:
     """A file's values as they are stored. With `least`, a reader may shrink the picture, but not below that size."""
     with naming(file):
-        if isinstance(file, bytes):
-            return format_of(file[:HEAD]).read(file, least)
-        if refusal := REFUSED.get(file.suffix.lower()):
-            raise DermsegError(refusal)
-        with file.open("rb", buffering=0) as stream:
-            kind = format_of(stream.read(HEAD))
-            check_file_size(stream.seek(0, 2))
-            stream.seek(0)
-            return kind.read(stream.readall(), least)
+        return decode(content_of(file), least)
+
+
+def content_of(file: Path | bytes) -> bytes:
+    """A file that is no picture, or is too large, is refused before it is read."""
+    if isinstance(file, bytes):
+        return file
+    if refusal := REFUSED.get(file.suffix.lower()):
+        raise DermsegError(refusal)
+    with file.open("rb", buffering=0) as stream:
+        format_of(stream.read(HEAD))
+        check_file_size(stream.seek(0, 2))
+        stream.seek(0)
+        return stream.readall()
+
+
+def decode(content: bytes, least: Size | None) -> Raster:
+    return format_of(content[:HEAD]).read(content, least)
 
 
 def format_of(head: bytes) -> Format:

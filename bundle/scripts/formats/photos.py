@@ -1,19 +1,20 @@
 """The one way from a photo to a network's input, in training and in prediction."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
 from PIL import Image
 
 from ..errors import DermsegError
 from ..imaging.arrays import Pixels, Size, is_portrait, to_landscape
 from .limits import check_size
-from .opening import File, is_file, naming, path_or_content, read_raster
+from .opening import File, content_of, decode, is_file, naming, path_or_content, read_raster
 from .pillow import from_pillow
 from .profiles import profile_to_apply, to_srgb
 from .raster import SIDEWAYS, Raster, sample_of, upright
@@ -33,9 +34,10 @@ class Photo:
     spacing: tuple[float, float] | None = None  # millimetres between rows and between columns, if the file says
     orientation: int = 1  # the EXIF orientation that was applied
     profile: bytes | None = field(default=None, repr=False)  # the file's colour profile, unless that is sRGB
+    checksum: int | None = None  # the CRC-32 of its file, if that was asked for
 
 
-def read_photo(source: Source, size: Size | None = None, convert: bool = True) -> Photo:
+def read_photo(source: Source, size: Size | None = None, convert: bool = True, checksum: bool = False) -> Photo:
     """Reads a path, bytes, an open file, a Pillow image, a uint8 array or a tensor.
 
     With `size`, the photo is turned to landscape and stretched to that size. Without `convert`, the colours are not yet
@@ -54,12 +56,14 @@ def read_photo(source: Source, size: Size | None = None, convert: bool = True) -
     if isinstance(source, np.ndarray):
         return photo_of(source, from_array(source), size)
     file = path_or_content(source)
-    raster = read_raster(file, size)
     with naming(file):
+        content = content_of(file)
+        raster, crc = decode(content, size), isal_zlib.crc32(content) if checksum else None
+        del content  # A large file's memory is needed for its pixels.
         photo = photo_of(file, raster, size, convert)
         if photo.pixels[::16, ::16].max() <= 1 and photo.pixels.max() == 1:
             raise DermsegError("its values are only 0 and 1: a mask, or a photo from 0 to 1 saved as whole numbers")
-        return photo
+        return replace(photo, checksum=crc) if checksum else photo
 
 
 def read_preview(path: Path, longest: int) -> Photo:
