@@ -71,7 +71,7 @@ def test_a_rerun_redoes_only_what_changed(photos, out):
     (out / "b_segmentation.png").unlink()
     assert "1 were done before" in call("predict", photos, "-o", out).out
     assert np.array_equal(load(out / "a_segmentation.png") > 0, dermseg.segment(photos / "a.bmp").mask)
-    assert sorted(path.name[0] for path in (out / "overlays").iterdir()) == ["a", "c"]
+    assert sorted(path.name[0] for path in (out / "overlays").iterdir()) == ["a", "b", "c"]
 
 
 def test_another_model_redoes_everything(photos, out, run):
@@ -102,7 +102,7 @@ def test_namesakes_never_share_a_mask(together, tmp_path, out):
 def test_users_masks_and_corrections_are_never_overwritten(photos):
     own = save(photos / "a_segmentation.png", draw(0, (150, 200))[1]).read_bytes()
     done = call("predict", photos, "-o", photos, "--overlay")
-    assert done.status == 1 and "a_segmentation.png is not ours" in done.err
+    assert done.status == 1 and "a_segmentation.png was not written by dermseg" in done.err
     corrected = save(photos / "b_segmentation.png", draw(1, (150, 200))[1]).read_bytes()
     assert "3 photos" in call("predict", photos, "-o", photos, "--mm-per-pixel", 1).out
     assert [(photos / f"{name}_segmentation.png").read_bytes() for name in "ab"] == [own, corrected]
@@ -127,7 +127,7 @@ def test_a_stop_in_mid_write_leaves_whole_files_and_can_go_on(fault, status, pho
     with monkeypatch.context() as patch:
         patch.setattr(Path, "write_bytes", second_fails)
         assert call("predict", photos, "-o", out, "--threads", 1).status == status
-    assert {name for name in contents(out) if not name.endswith(".lock")} == {".dermseg.jsonl", "a_segmentation.png"}
+    assert {name for name in contents(out) if not name.endswith((".lock", ".jsonl"))} == {"a_segmentation.png"}
     assert "1 were done before" in call("predict", photos, "-o", out).out and len(list(out.glob("*.png"))) == 3
 
 
@@ -166,6 +166,10 @@ def test_wrong_calls_exit_2_and_write_nothing(wrong, photos, out):
     assert call("predict", photos, *wrong, "-o", out).status == 2 and not out.exists()
 
 
+def results(folder):
+    return {name: content for name, content in contents(folder).items() if not name.endswith(".jsonl")}
+
+
 def test_worker_processes_write_what_threads_write(photos, out, tmp_path, monkeypatch):
     (photos / "d.jpg").write_bytes(b"")
     (photos / "e.bmp").write_bytes((photos / "a.bmp").read_bytes())
@@ -175,4 +179,4 @@ def test_worker_processes_write_what_threads_write(photos, out, tmp_path, monkey
     monkeypatch.setattr(segmenting, "on_a_thread", None)
     done = call("predict", photos, "-o", out, "--overlay", "--threshold", 0.3, "--threads", 2)
     assert done.status == 1 and "d.jpg: the file is empty" in done.err
-    assert contents(out) | {".dermseg.jsonl": b""} == contents(tmp_path / "threads") | {".dermseg.jsonl": b""}
+    assert results(out) == results(tmp_path / "threads")

@@ -16,11 +16,9 @@ from hypothesis import strategies as st
 
 import dermseg
 from dermseg.datasets.practice import draw
-from dermseg.predictions.decisions import Decisions
-from dermseg.predictions.folder import ConflictError
-from dermseg.predictions.job import Job
 from dermseg.predictions.naming import unique_stems
-from dermseg.storage.ledger import Method, stored_masks
+from dermseg.study.reading import stored_masks
+from dermseg.study.study import ConflictError
 
 SHAPE = (150, 200)
 SQUARE = np.zeros(SHAPE, bool)
@@ -50,18 +48,16 @@ def table(out):
 
 
 def visible(out):
-    return {name: content for name, content in contents(out).items() if not name.startswith(".")}
+    return {name: content for name, content in contents(out).items() if not name.startswith((".", "dermseg-record"))}
 
 
-def decide(photos, out, **decisions):
-    with Job([photos], out, Method(dermseg.Segmenter().label)) as job:
-        desk = Decisions(job)
-        for task in job.tasks:
-            how, seen = decisions.get(task.stem), desk.revision(task)
-            if how == "unusable":
-                desk.reject(task, seen, "R")
-            elif how:
-                desk.keep(task, seen, "R", dermseg.Lesion.from_mask(task.path, SQUARE) if how == "corrected" else None)
+def decide(out, **decisions):
+    with dermseg.Study(out) as study:
+        for stem, how in decisions.items():
+            if how == "corrected":
+                study.correct(f"{stem}.bmp", SQUARE, reviewer="R")
+            else:
+                (study.accept if how == "accepted" else study.mark_unusable)(f"{stem}.bmp", reviewer="R")
 
 
 def test_a_mask_edited_elsewhere_is_kept_recorded_and_measured_again(photos, out):
@@ -86,7 +82,7 @@ def test_an_edit_that_cannot_be_read_is_an_error_and_stays(mask, cause, photos, 
 
 def test_decided_masks_outlast_every_rerun(photos, out):
     predict(photos, out)
-    decide(photos, out, a="accepted", b="corrected", c="unusable")
+    decide(out, a="accepted", b="corrected", c="unusable")
     before = visible(out)
     predict(photos, out, "--replace", "--threshold", 0.9)
     predict(shutil.copytree(photos, photos.with_name("copied")), out)
@@ -97,7 +93,7 @@ def test_decided_masks_outlast_every_rerun(photos, out):
 
 def test_a_decided_mask_whose_photo_changed_is_an_error_until_it_is_decided_again(photos, out):
     predict(photos, out)
-    decide(photos, out, a="corrected")
+    decide(out, a="corrected")
     pixels = load(photos / "a.bmp").copy()
     pixels[:3] = 0  # far from the middle of the file
     save(photos / "a.bmp", pixels)
@@ -106,7 +102,7 @@ def test_a_decided_mask_whose_photo_changed_is_an_error_until_it_is_decided_agai
     assert "has changed" in row["error"] and row["decision"] == "corrected"
     assert np.array_equal(load(out / row["mask"]) > 0, SQUARE)
     assert "has changed" in next(stored_masks(out)).problem
-    decide(photos, out, a="accepted")
+    decide(out, a="accepted")
     predict(photos, out)
 
 
@@ -174,7 +170,7 @@ def test_moving_the_photos_doubles_no_row(photos, out):
 
 def test_a_renamed_photo_keeps_its_correction_and_a_copy_gets_its_own_mask(photos, out, tmp_path):
     predict(photos, out)
-    decide(photos, out, a="corrected")
+    decide(out, a="corrected")
     (photos / "a.bmp").rename(photos / "z.bmp")
     predict(photos, out)
     predict(shutil.copy(photos / "z.bmp", tmp_path / "copy.bmp"), out)
@@ -207,20 +203,19 @@ def test_a_folder_finds_its_photos_when_it_moves_alone_or_with_them(tmp_path):
 def test_versions_come_back_and_a_lost_race_loses_nothing(photos, out):
     predict(photos, out)
     prediction = (out / "a_segmentation.png").read_bytes()
-    with Job([photos], out, Method("lite 0")) as job:
-        desk, task = Decisions(job), job.tasks[0]
-        seen = desk.revision(task)
-        desk.keep(task, seen, "first", dermseg.Lesion.from_mask(task.path, SQUARE))
+    with dermseg.Study(out) as study:
+        seen = study.case("a.bmp").revision
+        study.correct("a.bmp", SQUARE, reviewer="first", seen=seen)
         with pytest.raises(ConflictError):
-            desk.keep(task, seen, "second", dermseg.Lesion.from_mask(task.path, ~SQUARE))
+            study.correct("a.bmp", ~SQUARE, reviewer="second", seen=seen)
     save(out / "a_segmentation.png", SQUARE[::-1])
-    with Job([photos], out, Method("lite 0")) as job:
-        desk = Decisions(job)
-        assert desk.state(task).record.decision == "corrected"
-        versions = desk.versions(task)
+    with dermseg.Study(out) as study:
+        assert study.case("a.bmp").entry.decision == "corrected"
+        versions = study.versions("a.bmp")
         for version, mask in zip(versions[1:], (SQUARE, ~SQUARE, SQUARE[::-1]), strict=True):
-            assert np.array_equal(desk.region(task, version.number).mask(), mask)
-        desk.keep(task, desk.revision(task), "first", versions[0].number, mm_per_pixel=0.5)
+            assert np.array_equal(study.region("a.bmp", version.id).mask(), mask)
+        study.set_scale("a.bmp", 0.5)
+        study.correct("a.bmp", study.lesion("a.bmp", versions[0].id), reviewer="first")
     assert (out / "a_segmentation.png").read_bytes() == prediction
     predict(photos, out, "--mm-per-pixel", 2)
     row = table(out)["a.bmp"]
@@ -241,7 +236,7 @@ def test_only_a_person_changes_a_persons_mask(tmp_path_factory, steps):
         if step == "edit":
             kept = save(mask, np.roll(SQUARE, number, 1)).read_bytes()
         elif step in ("accepted", "corrected"):
-            decide(photos, out, a=step)
+            decide(out, a=step)
             kept = mask.read_bytes() if step == "corrected" or kept is None else kept
         elif step == "move":
             call("predict", photos, "-o", out)
@@ -305,7 +300,7 @@ def test_shards_work_side_by_side_but_not_beside_other_shares(many, out):
 def test_a_folder_of_release_0_2_0_opens_whole(released, photos, out, tmp_path):
     namesake = save(tmp_path / "other/a.bmp", draw(6, SHAPE)[0]).parent
     assert (
-        released("predict", photos, namesake, "-o", out, "--overlay", "--measure", "--mm-per-pixel", 2).returncode == 0
+        released("predict", photos, namesake, "-o", out, "--overlay", "--measure", "--mm-per-pixel", 0.5).returncode == 0
     )
     save(out / "b_segmentation.png", SQUARE)
     earlier = rows(out / "lesions.csv")
@@ -321,7 +316,7 @@ def test_a_folder_of_release_0_2_0_opens_whole(released, photos, out, tmp_path):
     now = rows(out / "lesions.csv")
     assert [row["image"] for row in now] == ["a.bmp", "b.bmp", "c.bmp", "other/a.bmp"]
     assert [row["reviewer (yours)"] for row in now] == ["1", "2", "3", "4"]
-    assert (now[1]["decision"], now[1]["area_mm2"]) == ("corrected", "12000.0") and now[1]["diameter"]
+    assert (now[1]["decision"], now[1]["area_mm2"]) == ("corrected", "750.0") and now[1]["diameter"]
     for at in (0, 2, 3):
         assert (earlier[at] | {"image": now[at]["image"]}).items() <= now[at].items()
     assert all(mask.photo for mask in stored_masks(out))

@@ -130,18 +130,36 @@ class Job:
             self.todo.append(case)
             if case.has_mask and os.path.exists(case.path):  # A photo that is away will fail, and keep its mask.
                 study.counts[f"were redone, since {why}"] += 1
-        elif standing != "predicted" and case.photo_changed() and (standing != "unusable" or content_id(case.path)):
-            cause = "has changed" if content_id(case.path) else "cannot be read"
-            advice = "the mask stays. Bring the photo back, or look at it again in `dermseg review`"
-            since = "it was decided on" if standing in ("unusable", "conflict") else f"its mask was {standing}"
-            self.fail(case, DermsegError(f"the photo {cause} since {since}; {advice}"))
-        else:
+        elif self._is_same_photo(case):
             if standing not in ("unusable", "conflict"):
                 study.counts[self._why_kept(case)] += 1
                 if self.extras.probabilities and not self._has_probabilities(case):
                     study.counts["of the kept masks have no probabilities, which only a new prediction makes"] += 1
             if study.is_behind(case):
                 self._behind.append(case)
+
+    def _is_same_photo(self, case: Case) -> bool:
+        """A decision on a photo that has changed since is an error, until a person decides again."""
+        standing = case.standing
+        if (
+            standing == "predicted"
+            or not case.photo_changed()
+            or (standing == "unusable" and not content_id(case.path))
+        ):
+            return True
+        cause = "has changed" if content_id(case.path) else "cannot be read"
+        since = "it was decided on" if standing in ("unusable", "conflict") else f"its mask was {standing}"
+        advice = "the mask stays. Bring the photo back, or look at it again in `dermseg review`"
+        self.fail(case, DermsegError(f"the photo {cause} since {since}; {advice}"))
+        return False
+
+    def refresh(self, case: Case) -> None:
+        """Brings one photo's mask file, rows, pictures, scale and `error` up to date now. It predicts nothing."""
+        with case.lock:
+            if not self.needs_mask(case):
+                case.error = ""
+                if self._is_same_photo(case):
+                    self.study.attempt_refresh(case)
 
     def needs_mask(self, case: Case) -> bool:
         """Whether the photo now has no mask, or an unchecked one that was made for an earlier file."""

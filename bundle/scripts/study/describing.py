@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..formats.encoding import mask_file, mask_name
-from ..inference.lesion import Lesion
+from ..formats.photos import read_photo
+from ..imaging.polygons import union
+from ..inference.lesion import SMALL_COPY, Lesion
 from ..inference.outputs import Extras, choose_scale, pictures_of, probability_name, rows_of
 from .entries import Entry, Row
 from .files import checksum_of, pixel_digest
@@ -32,6 +34,7 @@ def box_overlap(first: Row, second: Row) -> float:
 
 def lasting_numbers(rows: Sequence[Row], history: Sequence[Entry]) -> list[int]:
     """Each lesion takes the number of the earlier lesion in its place, or a number that the photo has never had."""
+    history = [one for one in history if not one.aside and one.replacements == history[-1].replacements]
     earlier = [[row for row in json.loads(entry.rows) if row["area"]] for entry in reversed(history)]
     numbers: dict[int, int] = {}
     for known in earlier if rows[0]["area"] else ():
@@ -59,7 +62,7 @@ def with_rows(entry: Entry, lesion: Lesion, photo: str, history: Sequence[Entry]
     extras = Extras(**{**entry.extras, "dicom_seg": bool(entry.extras.get("dicom_seg") and find_spec("highdicom"))})
     split = entry.method.all_lesions or entry.source != "model"
     rows = rows_of(lesion, extras, entry.scale, split)
-    numbers = lasting_numbers(rows, [one for one in history if one.replacements == entry.replacements])
+    numbers = lasting_numbers(rows, history if history and history[-1].replacements == entry.replacements else ())
     pictures = pictures_of(lesion, Path(photo), entry.stem, extras, split, entry.scale, numbers)
     # Only the network can make its probabilities again.
     kept = [name for name in entry.pictures if name == probability_name(entry.stem) and name not in pictures]
@@ -80,6 +83,13 @@ def with_mask(entry: Entry, lesion: Lesion, photo: str, history: Sequence[Entry]
     entry = entry._replace(origin=origin, mask=mask_name(entry.stem, Path(photo)), pixels=pixels)
     entry = entry._replace(checksum=checksum_of(content), replacements=entry.replacements + is_another)
     return with_rows(entry, lesion, photo, history, ruler_mm)._replace(mask=content)
+
+
+def stored_lesion(photo: str, mask: Path | None, entry: Entry) -> Lesion:
+    if mask:
+        return with_verdict(Lesion.from_mask(photo, mask), entry)
+    read = read_photo(photo, SMALL_COPY)
+    return Lesion.from_region(read, union([], read.shape))
 
 
 def with_verdict(lesion: Lesion, entry: Entry) -> Lesion:

@@ -93,6 +93,7 @@ class Entry(NamedTuple):
 
 
 FIELDS = frozenset(Entry._fields)
+SCALE_FIELDS = ("scale", "scale_by_hand", "scale_serial", "ruler_mm")
 
 
 @dataclass(eq=False, slots=True)
@@ -120,6 +121,10 @@ class Case:
         latest = {entry.act: entry for entry in self.history if entry.act not in overruled and not entry.aside}
         self.heads = sorted(latest.values(), key=lambda entry: (bool(entry.decision), entry.serial, entry.id))
         self.entry = self.heads[-1] if self.heads else None
+
+    @property
+    def next_serial(self) -> int:
+        return self.history[-1].serial + 1 if self.history else 1
 
     @property
     def rivals(self) -> list[Entry]:
@@ -153,10 +158,13 @@ class Case:
         return digest(ascii((facts, self.file == "edited" and self.on_disk)).encode()) if facts else ""
 
     def photo_changed(self) -> bool:
-        return bool(self.entry and not self.entry.origin.is_unchanged(self.path))
+        return bool(self.entry and self.path and not self.entry.origin.is_unchanged(self.path))
 
     def rows(self, usual_scale: float | None = None) -> list[Row]:
         """Its rows of lesions.csv."""
+        return with_scale_doubts(self.plain_rows(), usual_scale)
+
+    def plain_rows(self) -> list[Row]:
         shared: Row = {"status": "error", "error": self.error, "reason": self.error} if self.error else {}
         if not (entry := self.entry) or not (self.has_mask or entry.decision):
             return [{"image": self.name, "status": "", "lesion": 1, **shared}]
@@ -182,7 +190,7 @@ class Case:
         if self.from_others:
             decided["outline_from"] = "redrawn" if entry.source == "drawn" else entry.source
         shared = {"image": self.name, "mask": entry.mask, "model": entry.method.model, **decided, **shared}
-        return with_scale_doubts([row | shared for row in rows], usual_scale)
+        return [row | shared for row in rows]
 
 
 class Record:

@@ -161,7 +161,7 @@ class OwnFiles:
             if not self.is_free(name):
                 cause = "was written by another dermseg command"
                 cause = cause if self.find(name) else "was not written by dermseg, or was edited since"
-                raise UsageError(
+                raise (UsageError if self.find(name) else DermsegError)(
                     f"{self.path / name} {cause}, so it was left as it is. Move it, or choose another folder"
                 )
 

@@ -13,14 +13,11 @@ from typing import Any
 
 from ..errors import DermsegError
 from ..formats.masks import read_region
-from ..formats.photos import read_photo
-from ..imaging.polygons import union
 from ..imaging.scales import Scale, usual_scale
-from ..inference.lesion import SMALL_COPY, Lesion
 from ..parallel import in_order
 from ..storage.locks import entrance, locked_share, share_suffix
-from .describing import Change, with_rows, with_verdict
-from .entries import Case, Entry, Record, Row
+from .describing import Change, stored_lesion, with_rows
+from .entries import SCALE_FIELDS, Case, Entry, Record, Row
 from .files import RECORD, checksum, checksum_of, pixel_digest, pixels_in
 from .older import migrate
 from .origins import Origin, digest, stamp
@@ -88,7 +85,7 @@ class HeldFolder(Record):
     def set(self, **settings: Any) -> None:
         """Notes settings of the whole folder."""
         if changed := {name: value for name, value in settings.items() if self.settings.get(name) != value}:
-            self.files.note({"settings": changed}, durable=True)
+            self.files.note({"settings": changed}, durable="blind" in changed)
             self.settings |= changed
 
     def locate(self, case: Case) -> str:
@@ -110,9 +107,7 @@ class HeldFolder(Record):
         if len(case.history) > 1:  # A scale that was drawn in another copy of the folder
             last = max(case.history, key=lambda one: one.scale_serial * (one.origin.content == origin.content))
             if last.scale_serial > entry.scale_serial and last.origin.content == origin.content:
-                entry = entry._replace(
-                    scale=last.scale, scale_by_hand=last.scale_by_hand, scale_serial=last.scale_serial
-                )
+                entry = entry._replace(**{name: getattr(last, name) for name in SCALE_FIELDS})
         if case.given_scale and not entry.scale_by_hand:
             entry = entry._replace(scale=Scale(case.given_scale, "given"))
         return entry
@@ -146,8 +141,7 @@ class HeldFolder(Record):
                 key = digest(ascii(key).encode())
                 case.key = "" if key in self._keys else key
             self._keys.add(case.key)
-        serial = case.history[-1].serial + 1 if case.history else 1
-        return entry._replace(photo=case.key, id=os.urandom(8).hex(), serial=serial)
+        return entry._replace(photo=case.key, id=os.urandom(8).hex(), serial=case.next_serial)
 
     def commit(self, case: Case, change: Change, durable: bool = False) -> None:
         """Hold the case's lock, and `look` first. The mask is written last: until then its file counts as stale."""
@@ -276,6 +270,9 @@ class HeldFolder(Record):
                 region = read_region(mask, strict=True)  # An inverted or unfilled edit must not be measured as it is.
                 entry = entry._replace(**UNDECIDED | new_act(case), source="drawn", pixels=pixel_digest(region))
                 entry = entry._replace(decision="corrected", decided_at=time_text(mask.stat().st_mtime), outdated=True)
+                # An edit that is older than a decision did not know of it, and came from another copy of the folder.
+                known = [head.act for head in case.heads if head.decided_at <= entry.decided_at]
+                entry = entry._replace(overrules=known or [""])
             change = Change(entry._replace(checksum=case.on_disk))
             if not case.path and (photo := self.find_photo(earlier))[1]:
                 case.path = str(photo[0])
@@ -283,16 +280,10 @@ class HeldFolder(Record):
             if is_same := bool(case.path) and not case.photo_changed():
                 change = Change(change.entry._replace(origin=entry.origin.as_now(case.path)))
             if case.file == "edited" or (is_same and self._needs_rows(earlier, entry)):
-                ruler_mm = self.settings.get("ruler_mm")
-                change = with_rows(change.entry, self._lesion(case, entry), case.path, case.history, ruler_mm)
+                lesion = stored_lesion(case.path, self.path / entry.mask if entry.mask else None, entry)
+                change = with_rows(change.entry, lesion, case.path, case.history, self.settings.get("ruler_mm"))
             if change.entry != earlier or change.pictures:
                 self.commit(case, change, durable=case.file == "edited")
-
-    def _lesion(self, case: Case, entry: Entry) -> Lesion:
-        if entry.mask:
-            return with_verdict(Lesion.from_mask(self.locate(case), self.path / entry.mask), entry)
-        photo = read_photo(self.locate(case), SMALL_COPY)
-        return Lesion.from_region(photo, union([], photo.shape))
 
     def fail(self, case: Case, error: DermsegError) -> None:
         """Whatever the photo had here stays. The table may be passed on, so the cause names no folder."""
@@ -312,11 +303,8 @@ class HeldFolder(Record):
             pass
 
     def _listed(self) -> list[Case]:
-        return [
-            case
-            for case in self.cases
-            if case.error or (case.entry and (case.has_mask or case.entry.decision or not case.entry.mask))
-        ]
+        is_blind = self.settings.get("blind")
+        return [case for case in self.cases if case.error or case.has_mask or is_blind or case.standing != "predicted"]
 
     def usual_scale(self) -> float | None:
         return usual_scale(case.entry.scale.mm_per_pixel for case in self.cases if case.entry and case.entry.scale)

@@ -14,13 +14,15 @@ from ..errors import DermsegError, UsageError
 from ..formats.masks import read_region
 from ..formats.photos import read_photo
 from ..imaging.arrays import Size
+from ..imaging.measures import quick_measures
 from ..imaging.outline import Region
 from ..imaging.scales import Scale
 from ..inference.lesion import SMALL_COPY, Lesion
-from .describing import Change, with_mask, with_verdict
-from .entries import Case, Decision, Entry
+from .describing import Change, lasting_numbers, stored_lesion, with_mask, with_verdict
+from .entries import SCALE_FIELDS, Case, Decision, Entry
 from .files import is_output_folder, pixel_digest
-from .folder import UNDECIDED, ConflictError, HeldFolder, folded, new_act, time_text
+from .folder import UNDECIDED, ConflictError, HeldFolder, folded, new_act, renamed, time_text
+from .table import EARLIER_PHOTO
 
 __all__ = ["ConflictError", "Study"]
 
@@ -58,10 +60,10 @@ class Study(HeldFolder):
         self._is_open = True
         if not for_job:  # A job finds out again which photos fail.
             for ours, _, case, _ in self.on_disk.rows:
-                if ours["error"] and not ours["image"].endswith(" (earlier photo)"):
-                    self.cases += [] if case else [case := Case(ours["image"], "")]
-                    assert case
+                if case:
                     case.error = ours["error"]
+                elif ours["error"] and not ours["image"].endswith(EARLIER_PHOTO):
+                    self.cases.append(Case(ours["image"], "", error=ours["error"]))
             self.rename(self.cases)
 
     def __enter__(self) -> Self:
@@ -124,7 +126,7 @@ class Study(HeldFolder):
         """The photo with its current mask, or with that of the version with this `id`."""
         case = self._find(photo)
         entry = self._version(case, version)
-        return with_verdict(Lesion.from_mask(self.locate(case), self._file(case, entry)), entry)
+        return stored_lesion(self.locate(case), self._file(case, entry), entry)
 
     def accept(
         self, photo: str | Case, *, reviewer: str, seen: str | None = None, seconds: float = 0, clicks: int = 0
@@ -166,22 +168,29 @@ class Study(HeldFolder):
         photo: str | Case,
         *,
         reviewer: str,
-        mask: AnyMask | None = None,
         seen: str | None = None,
         seconds: float = 0,
         clicks: int = 0,
+        mask: AnyMask | None = None,
     ) -> None:
         """Leaves the photo out of every result. Its mask stays. `mask` is an unsaved edit, to keep as a version."""
         with self._deciding(photo, seen, mask, reviewer) as case:
             if mask is not None:
-                self._set_aside(case, mask, reviewer)
-            if case.standing != "unusable" or case.photo_changed():
-                entry = self._with_usable_mask(case)
-                with suppress(DermsegError):  # A photo that is lost can be unusable too.
-                    entry = entry._replace(origin=entry.origin.as_now(self.locate(case)), outdated=entry.outdated)
-                if case.path and case.photo_changed():  # The mask is another picture's.
-                    entry = without_mask(entry)
+                self.keep_aside(case, mask, reviewer=reviewer)
+            if (is_another := case.photo_changed()) or case.standing != "unusable":
+                entry = self.draft(case) if case.file == "saved" and not is_another else without_mask(self.draft(case))
+                entry = entry._replace(origin=entry.origin.as_now(case.path)) if case.path else entry
                 self._decide(case, Change(entry), "unusable", reviewer, seconds, clicks)
+
+    def keep_aside(self, photo: str | Case, mask: AnyMask, *, reviewer: str) -> None:
+        """Keeps an edit among the photo's versions, without making it the mask."""
+        with (case := self._find(photo)).lock:
+            entry, _, content = self._drawn(case, mask, "")
+            entry = entry._replace(aside=True, pictures=(), decision="corrected", reviewer=reviewer)
+            entry = self.stamped(case, entry._replace(decided_at=time_text()))
+            self.keep_version(entry, content)
+            self.files.note(entry.line(), durable=True)
+            case.add(entry)
 
     def mark_for_correction(self, photo: str | Case, *, reviewer: str, seen: str | None = None) -> None:
         """Notes that an unchecked mask is not right. The photo stays unchecked, with the status `review`."""
@@ -194,17 +203,10 @@ class Study(HeldFolder):
         """Makes the photo unchecked, with the mask that it had before any decision. Corrections stay as versions."""
         with self._deciding(photo, seen) as case:
             now = self.draft(case)
-            first = (one for one in reversed(case.history) if one.source != "drawn" and not (one.decision or one.aside))
+            first = (one for one in case.history[::-1] if one.source != "drawn" and not (one.decision or one.aside))
             entry = next(first, None) or without_mask(now)
-            scale = {name: getattr(now, name) for name in ("scale", "scale_by_hand", "scale_serial", "ruler_mm")}
-            self._bring_back(
-                case,
-                [
-                    entry._replace(
-                        **UNDECIDED, **scale, before=new_act(case)["before"], outdated=entry.scale != now.scale
-                    )
-                ],
-            )
+            entry = entry._replace(**UNDECIDED, before=new_act(case)["before"], outdated=entry.scale != now.scale)
+            self._bring_back(case, [entry._replace(**{name: getattr(now, name) for name in SCALE_FIELDS})])
 
     def take_back(self, photo: str | Case, *, seen: str | None = None) -> None:
         """Undoes the photo's last decision or change of scale. Each further call goes one step further back."""
@@ -228,33 +230,32 @@ class Study(HeldFolder):
             with self._deciding(photo, seen) as case:
                 entry = self.draft(case)
                 entry = entry if case.entry else entry._replace(origin=entry.origin.as_now(case.path))
-                rows = [rescaled(row, scale) for row in json.loads(entry.rows)]
-                entry = entry._replace(
-                    rows=json.dumps(rows), scale=scale, scale_by_hand=True, before=new_act(case)["before"]
-                )
                 # Pictures have a scale bar, and a file's own pixels may not be square.
-                outdated = (
-                    entry.outdated
-                    or bool(entry.pictures)
-                    or bool(case.entry and case.entry.scale and case.entry.scale.source == "file")
-                )
-                serial = case.history[-1].serial + 1 if case.history else 1
-                self.commit(case, Change(entry._replace(scale_serial=serial, outdated=outdated)), durable=is_one)
+                outdated = bool(entry.outdated or entry.pictures or (entry.scale and entry.scale.source == "file"))
+                rows = json.dumps([rescaled(row, scale) for row in json.loads(entry.rows)])
+                entry = entry._replace(rows=rows, outdated=outdated, before=new_act(case)["before"])
+                entry = entry._replace(scale=scale, scale_by_hand=True, scale_serial=case.next_serial)
+                self.commit(case, Change(entry), durable=is_one)
         self.files.flush()
+
+    def lesion_numbers(self, photo: str | Case, region: Region) -> list[int]:
+        """The number that each of `region.parts()` would have if the region were saved now. No file is read."""
+        return lasting_numbers([quick_measures(part, None) for part in region.parts()], self._find(photo).history)
 
     def _find(self, photo: str | Case) -> Case:
         if not self._is_open:
             raise UsageError("this study is closed")
-        if isinstance(photo, Case):
-            return photo
-        if not self._by_name:
-            self._by_name = {folded(case.name): case for case in self.cases} | {case.name: case for case in self.cases}
-        if (
-            not (case := self._by_name.get(name := Path(photo).as_posix()) or self._by_name.get(folded(name)))
-            or not case.stem
-        ):
-            raise UsageError(f"{self.path} has no mask for {photo}; give the photo's name as in the `image` column")
-        return case
+        if not isinstance(photo, Case):
+            if not self._by_name:
+                cases = [case for case in self.cases if case.stem]
+                self._by_name = {folded(case.name): case for case in cases} | {case.name: case for case in cases}
+            name = Path(photo).as_posix()
+            if not (found := self._by_name.get(name) or self._by_name.get(folded(name))):
+                raise UsageError(f"{self.path} has no mask for {name}; give the photo's name as in the `image` column")
+            photo = found
+        with suppress(DermsegError):  # Much can be done without the photo.
+            self.locate(photo)
+        return photo
 
     def _version(self, case: Case, version: str | None) -> Entry:
         if version is None:
@@ -282,7 +283,7 @@ class Study(HeldFolder):
                     self.refresh(case)
             if is_stale:
                 if edit is not None:
-                    self._set_aside(case, edit, reviewer)
+                    self.keep_aside(case, edit, reviewer=reviewer)
                 kept = "" if edit is None else "; your edit is kept among its versions"
                 raise ConflictError(f"{case.name} was saved from elsewhere since you opened it{kept}")
             yield case
@@ -300,22 +301,7 @@ class Study(HeldFolder):
         taken = (one for one in reversed(case.history) if one.pixels == pixels and one.source != "drawn")
         if not source and (same := next(taken, None)):
             entry, lesion = entry._replace(source=same.source, method=same.method), with_verdict(lesion, same)
-        return with_mask(
-            entry, lesion, path, [one for one in case.history if not one.aside], self.settings.get("ruler_mm")
-        )
-
-    def _set_aside(self, case: Case, mask: AnyMask, reviewer: str) -> None:
-        entry, _, content = self._drawn(case, mask, "")
-        entry = entry._replace(
-            aside=True, overrules=(), pictures=(), decision="corrected", reviewer=reviewer, decided_at=time_text()
-        )
-        entry = self.stamped(case, entry)
-        self.keep_version(entry, content)
-        self.files.note(entry.line(), durable=True)
-        case.add(entry)
-
-    def _with_usable_mask(self, case: Case) -> Entry:
-        return self.draft(case) if case.file == "saved" else without_mask(self.draft(case))
+        return with_mask(entry, lesion, path, case.history, self.settings.get("ruler_mm"))
 
     def _decide(
         self, case: Case, change: Change, decision: Decision, reviewer: str, seconds: float, clicks: int
@@ -331,26 +317,20 @@ class Study(HeldFolder):
     def _bring_back(self, case: Case, entries: list[Entry]) -> None:
         """Makes copies of earlier entries the photo's state. Several are a conflict again."""
         now, overrules = self.draft(case), new_act(case)["overrules"]
-        for earlier in entries:
-            origin = (
-                now.origin if earlier.origin.content == now.origin.content else earlier.origin._replace(name=case.name)
+        for entry in entries:
+            entry = entry._replace(
+                act=new_act(case)["act"],
+                overrules=overrules,
+                stem=case.stem,
+                extras=now.extras,
+                mask=entry.mask and renamed(entry.mask, entry.stem, case.stem),
+                pictures=now.pictures if entry.mask else (),
+                outdated=entry.outdated or bool(now.extras),
+                scale_serial=case.next_serial if entry.scale_serial != now.scale_serial else now.scale_serial,
             )
-            act = (
-                {}
-                if [earlier.act] == overrules
-                and earlier.decision == now.decision
-                and earlier.needs_correction == now.needs_correction
-                else {"act": new_act(case)["act"], "overrules": overrules}
-            )
-            serial = case.history[-1].serial + 1 if earlier.scale_serial != now.scale_serial else now.scale_serial
-            mask = earlier.mask and case.stem + earlier.mask.removeprefix(earlier.stem)
-            entry = earlier._replace(
-                **act, origin=origin, stem=case.stem, mask=mask, extras=now.extras, scale_serial=serial
-            )
-            outdated = earlier.outdated or bool(now.pictures or earlier.pictures) or earlier.extras != now.extras
-            if case.entry and case.file == "saved":
-                self.keep_version(case.entry)
-            self._restore(case, entry._replace(pictures=now.pictures if mask else (), outdated=outdated), durable=True)
+            is_same_photo = entry.origin.content == now.origin.content
+            origin = now.origin if is_same_photo else entry.origin._replace(name=case.name)
+            self._restore(case, entry._replace(origin=origin), durable=True)
         with suppress(DermsegError):  # The rows and pictures can follow later.
             self.refresh(case)
 

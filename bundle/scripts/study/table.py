@@ -17,6 +17,7 @@ FILES = ("mask", "model", "error")
 DECIDED = ("reason", "decision", "reviewer", "decided_at", "lesion")
 LAST = ("mm_per_pixel", "scale_source", "review_seconds", "review_clicks")
 OUTLINE_FROM = "outline_from"  # only in a folder that started from other masks
+EARLIER_PHOTO = " (earlier photo)"
 
 
 def columns(costly: bool) -> list[str]:
@@ -97,7 +98,7 @@ class TableOnDisk:
             kept: Row = {name: ours[name] for name in ("image", "mask", "lesion", "error")}
             if case and case.entry and case.entry.replacements != replacements:
                 cause = "another photo has taken this name; if it shows the same lesion, move these cells to its row"
-                kept |= {"image": f"{ours['image']} (earlier photo)", "mask": "", "error": cause}
+                kept |= {"image": ours["image"] + EARLIER_PHOTO, "mask": "", "error": cause}
             elif case := case or by_name.get(as_typed(ours["image"])):
                 if (place := (case, lesion_number(ours["lesion"]))) in lines and place not in found:
                     found[place] = cells
