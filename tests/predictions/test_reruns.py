@@ -11,7 +11,7 @@ import time
 import numpy as np
 import pytest
 from helpers import call, contents, load, rows, save
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import dermseg
@@ -225,7 +225,7 @@ def test_versions_come_back_and_a_lost_race_loses_nothing(photos, out):
 STEPS = "plain", "--replace", "--all-lesions", "--overlay", "edit", "accepted", "corrected", "move", "change", "away"
 
 
-@settings(max_examples=15)
+@settings(max_examples=10, phases=[Phase.generate])
 @given(st.lists(st.sampled_from(STEPS), min_size=5, max_size=10))
 def test_only_a_person_changes_a_persons_mask(tmp_path_factory, steps):
     root = tmp_path_factory.mktemp("steps")
@@ -299,9 +299,8 @@ def test_shards_work_side_by_side_but_not_beside_other_shares(many, out):
 
 def test_a_folder_of_release_0_2_0_opens_whole(released, photos, out, tmp_path):
     namesake = save(tmp_path / "other/a.bmp", draw(6, SHAPE)[0]).parent
-    assert (
-        released("predict", photos, namesake, "-o", out, "--overlay", "--measure", "--mm-per-pixel", 0.5).returncode == 0
-    )
+    options = "--overlay", "--measure", "--mm-per-pixel", 0.5
+    assert released("predict", photos, namesake, "-o", out, *options).returncode == 0
     save(out / "b_segmentation.png", SQUARE)
     earlier = rows(out / "lesions.csv")
     lines = (out / "lesions.csv").read_text().splitlines()

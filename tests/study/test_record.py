@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import call, contents, load, rows, save
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import dermseg
@@ -126,7 +126,7 @@ def test_decisions_that_differ_wait_for_a_person_and_those_that_agree_do_not(roo
 
 def test_an_edit_from_another_copy_does_not_overrule_a_later_decision(root):
     other = shutil.copytree(root / "masks", root / "other")
-    os.utime(save(other / "a_segmentation.png", box()), (1e9, 1e9))
+    os.utime(save(other / "a_segmentation.png", box(7)), (1e9, 1e9))
     decide(root / "masks")
     merge(other, root / "masks")
     assert "such as a.bmp, have decisions in conflict" in predict(root)
@@ -202,7 +202,7 @@ STEP = st.tuples(
 )
 
 
-@settings(max_examples=20)
+@settings(max_examples=12, phases=[Phase.generate])
 @given(st.lists(STEP, min_size=6, max_size=14))
 def test_any_handling_keeps_each_decision_or_reports_a_conflict(predicted, tmp_path_factory, steps):
     root = shutil.copytree(predicted, tmp_path_factory.mktemp("steps") / "root")

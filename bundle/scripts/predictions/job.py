@@ -232,7 +232,7 @@ class Job:
 
     def store(self, case: Case, change: Change) -> None:
         """Leaves the mask alone if a person has got to it since the job began."""
-        if self.study.blind and change.entry.mask:
+        if self.study.blind and change.mask:
             raise UsageError(
                 f"{self.study.path} is the folder of a blind review, and takes only masks that a person drew"
             )

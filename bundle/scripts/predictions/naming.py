@@ -82,8 +82,7 @@ def recognise(inputs: Sequence[Input], known: Mapping[str, Origin], trails: Trai
     )
     # Under another name it is the same photo only if the earlier one is gone; otherwise it is a copy.
     left = unclaimed.values() if None in stems else ()
-    there = {origin for origin in left if any(origin.is_unchanged(str(path)) for path in trails.follow(origin))}
-    if gone := {origin for origin in left if origin.trail and origin.content} - there:
+    if gone := {origin for origin in left if origin.trail and origin.content and trails.is_gone(origin)}:
         claim(lambda origin: origin.content if origin in gone else None, lambda photo: content_id(photo.path))
     claim(lambda origin: origin.place, lambda photo: place_id(photo.path))
     # Where most of a folder's photos turn up in another, it moved, and a namesake there is the same photo, changed.

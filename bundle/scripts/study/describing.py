@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,18 +36,22 @@ def box_overlap(first: Row, second: Row) -> float:
 def lasting_numbers(rows: Sequence[Row], history: Sequence[Entry]) -> list[int]:
     """Each lesion takes the number of the earlier lesion in its place, or a number that the photo has never had."""
     history = [one for one in history if not one.aside and one.replacements == history[-1].replacements]
-    earlier = [[row for row in json.loads(entry.rows) if row["area"]] for entry in reversed(history)]
+    earlier = [(one.serial, row) for one in history for row in json.loads(one.rows) if row["area"]]
+    last_seen = {row["lesion"]: (serial, row) for serial, row in earlier}
+    pairs = [
+        (serial, box_overlap(row, old), at, number)
+        for number, (serial, old) in last_seen.items()
+        for at, row in enumerate(rows)
+        if row["area"]
+    ]
     numbers: dict[int, int] = {}
-    for known in earlier if rows[0]["area"] else ():
-        pairs = [(box_overlap(row, old), at, old["lesion"]) for at, row in enumerate(rows) for old in known]
-        for overlap, at, number in sorted(pairs, reverse=True):
-            if overlap and at not in numbers and number not in numbers.values():
-                numbers[at] = number
-    used = {row["lesion"] for known in earlier for row in known}
+    for _, overlap, at, number in sorted(pairs, reverse=True):
+        if overlap and at not in numbers and number not in numbers.values():
+            numbers[at] = number
     # A mask that is empty, or that replaces a prediction in the wrong place, keeps the photo's first row.
-    if not numbers and used and not (rows[0]["area"] and any(one.decision and one.mask for one in history)):
-        numbers[0] = min(row["lesion"] for row in next(filter(None, earlier)))
-    fresh = iter(range(max(used, default=0) + 1, 1 << 30))
+    if earlier and not numbers and not (rows[0]["area"] and any(one.decision for one in history)):
+        numbers[0] = min(number for number, (serial, _) in last_seen.items() if serial == earlier[-1][0])
+    fresh = count(max(last_seen, default=0) + 1)
     return [numbers.get(at) or next(fresh) for at in range(len(rows))]
 
 

@@ -231,7 +231,7 @@ class Record:
 
     def look(self, case: Case) -> None:
         """Sets `case.file` from what is on disk now."""
-        entry = case.entry
+        entry, was_stale = case.entry, case.file == "stale" and case.on_disk
         case.on_disk = checksum(f"{self.path}/{entry.mask}") if entry and entry.mask else None
         if not entry or case.on_disk is None:
             case.file = "missing"
@@ -239,7 +239,9 @@ class Record:
             case.file = "saved"
         else:
             is_older = any(pixels == one.pixels or case.on_disk == one.checksum for one in case.history)
-            case.file = "stale" if is_older or self._is_misplaced(pixels, case) else "edited"
+            case.file = (
+                "stale" if is_older or case.on_disk == was_stale or self._is_misplaced(pixels, case) else "edited"
+            )
 
     def _is_misplaced(self, pixels: str | None, case: Case) -> bool:
         """Whether the file is another photo's mask. A person may draw an empty mask, or one outline, on two photos."""

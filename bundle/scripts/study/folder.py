@@ -247,7 +247,7 @@ class HeldFolder(Record):
     def _needs_rows(self, entry: Entry, wanted: Entry) -> bool:
         lacks_ruler = self.settings.get("ruler_mm") not in (None, entry.ruler_mm) and not entry.scale_by_hand
         if entry.decision == "unusable":
-            return False
+            return entry.outdated and bool(entry.mask)
         if entry.outdated or lacks_ruler or (wanted.extras, wanted.scale) != (entry.extras, entry.scale):
             return True
         return bool(self.asked) and not all((self.path / name).exists() for name in entry.pictures)

@@ -124,6 +124,11 @@ class Trails:
             found.append(folder)
         return found
 
+    def is_gone(self, origin: Origin) -> bool:
+        """Whether the photo has left its folder. If the whole project was copied, the copy's folder counts."""
+        folder = next(filter(os.path.isdir, self._ends_of(origin.trail) if origin.trail else ()), None)
+        return not any(path.parent == folder and origin.is_unchanged(str(path)) for path in self.follow(origin))
+
     def follow(self, origin: Origin) -> list[Path]:
         """Where the photo is if it moved with the output folder, and where it is if it stayed."""
         name, folders = origin.name.rpartition("/")[2], self._ends_of(origin.trail) if origin.trail else []

@@ -14,11 +14,10 @@ from ..errors import DermsegError, UsageError
 from ..formats.masks import read_region
 from ..formats.photos import read_photo
 from ..imaging.arrays import Size
-from ..imaging.measures import quick_measures
 from ..imaging.outline import Region
 from ..imaging.scales import Scale
 from ..inference.lesion import SMALL_COPY, Lesion
-from .describing import Change, lasting_numbers, stored_lesion, with_mask, with_verdict
+from .describing import Change, stored_lesion, with_mask, with_verdict
 from .entries import SCALE_FIELDS, Case, Decision, Entry
 from .files import is_output_folder, pixel_digest
 from .folder import UNDECIDED, ConflictError, HeldFolder, folded, new_act, renamed, time_text
@@ -176,13 +175,13 @@ class Study(HeldFolder):
         """Leaves the photo out of every result. Its mask stays. `mask` is an unsaved edit, to keep as a version."""
         with self._deciding(photo, seen, mask, reviewer) as case:
             if mask is not None:
-                self.keep_aside(case, mask, reviewer=reviewer)
+                self.set_aside(case, mask, reviewer)
             if (is_another := case.photo_changed()) or case.standing != "unusable":
                 entry = self.draft(case) if case.file == "saved" and not is_another else without_mask(self.draft(case))
                 entry = entry._replace(origin=entry.origin.as_now(case.path)) if case.path else entry
                 self._decide(case, Change(entry), "unusable", reviewer, seconds, clicks)
 
-    def keep_aside(self, photo: str | Case, mask: AnyMask, *, reviewer: str) -> None:
+    def set_aside(self, photo: str | Case, mask: AnyMask, reviewer: str) -> None:
         """Keeps an edit among the photo's versions, without making it the mask."""
         with (case := self._find(photo)).lock:
             entry, _, content = self._drawn(case, mask, "")
@@ -238,10 +237,6 @@ class Study(HeldFolder):
                 self.commit(case, Change(entry), durable=is_one)
         self.files.flush()
 
-    def lesion_numbers(self, photo: str | Case, region: Region) -> list[int]:
-        """The number that each of `region.parts()` would have if the region were saved now. No file is read."""
-        return lasting_numbers([quick_measures(part, None) for part in region.parts()], self._find(photo).history)
-
     def _find(self, photo: str | Case) -> Case:
         if not self._is_open:
             raise UsageError("this study is closed")
@@ -283,7 +278,7 @@ class Study(HeldFolder):
                     self.refresh(case)
             if is_stale:
                 if edit is not None:
-                    self.keep_aside(case, edit, reviewer=reviewer)
+                    self.set_aside(case, edit, reviewer)
                 kept = "" if edit is None else "; your edit is kept among its versions"
                 raise ConflictError(f"{case.name} was saved from elsewhere since you opened it{kept}")
             yield case
