@@ -1,6 +1,6 @@
-"""Fits and writes inference/skin.json: python tools/fit_skin.py DERMOSCOPY_PHOTOS OTHER_PICTURES
+"""Fits and writes inference/skin.json: python tools/fit_skin.py DERMOSCOPY SMARTPHONE OTHER_PICTURES
 
-Neither folder needs masks.
+The first two are datasets, of which it reads the training split. The last is a folder of pictures that show no lesion.
 """
 
 import json
@@ -14,20 +14,23 @@ import numpy as np
 import torch
 
 from dermseg import Segmenter
+from dermseg.datasets.pairs import find_dataset
 from dermseg.datasets.practice import draw
 from dermseg.formats.photos import read_photo
-from dermseg.imaging.arrays import Pixels
+from dermseg.imaging.arrays import Mask, Pixels
+from dermseg.imaging.outline import clean
 from dermseg.inference.confidence import thumbnail
 from dermseg.inference.skin import WEIGHTS, signs
 
 SIZE = (192, 256)
-CUT = -1.5  # a logit; under 0, since photos from other clinics look less like skin than the fitted ones do
-HIDDEN, DECAY = 16, 1e-3
+# Added to each scene's logit, so that a doubtful photo counts as dermoscopy, which needs the higher confidence.
+LEANING = (0.7, 0.0, 0.0)
+HIDDEN, DECAY = 24, 1e-3
 segmenter, random = Segmenter(), np.random.default_rng(0)
 
 
-def read(folder: str) -> list[Pixels]:
-    return [read_photo(path, SIZE).pixels for path in sorted(Path(folder).iterdir())]
+def training_photos(data: str) -> list[Pixels]:
+    return [read_photo(pair.image, SIZE).pixels for pair in find_dataset(Path(data)).pairs if pair.split == "train"]
 
 
 def still_skin(photos: list[Pixels]) -> Iterator[Pixels]:
@@ -60,6 +63,47 @@ def other_cameras(photos: list[Pixels]) -> Iterator[Pixels]:
         yield picture.clip(0, 255).astype(np.uint8)
 
 
+def with_rulers(photos: list[Pixels]) -> Iterator[Pixels]:
+    """With a paper ruler along one side, and an ink ring in every other photo."""
+    for number, photo in enumerate(photos[::2]):
+        marked, edge, step = photo.copy(), random.integers(15, 45), random.integers(5, 16)
+        if number % 2:
+            cv2.circle(marked, (128, 96), int(random.integers(55, 95)), (50, 30, 60), int(random.integers(2, 9)))
+        marked[:edge] = random.integers(200, 256) - random.integers(0, 25, 3)
+        for offset in range(max(1, step // 5)):
+            marked[edge // 3 : edge, offset::step] = 40
+        yield cv2.GaussianBlur(marked, (0, 0), 0.5)[:: random.choice([1, -1])]
+
+
+def bodies(photos: list[Pixels]) -> Iterator[tuple[Pixels, Mask]]:
+    """Drawn limbs and torsos in these photos' skin colours, each with a wrong outline: of a shadow, or of all of it."""
+
+    def waves(cells: int, depth: float) -> np.ndarray:
+        field = cv2.resize(random.normal(0, depth, (cells, cells + 1)), SIZE[::-1], interpolation=cv2.INTER_CUBIC)
+        return np.exp(field)[..., None]
+
+    for photo in photos:
+        body, centre = np.zeros(SIZE, np.uint8), np.array([128, 96]) + random.normal(0, 20, 2)
+        for width in (random.integers(35, 230), *random.integers(20, 55, random.integers(3))):
+            angle, start = random.uniform(0, 2 * np.pi), centre + random.normal(0, 25, 2)
+            end = start + 300 * np.array([np.cos(angle), np.sin(angle)])
+            start = start if random.random() < 0.6 else 2 * start - end
+            cv2.line(body, start.astype(int), end.astype(int), 255, int(width))
+        depth = cv2.distanceTransform(body, cv2.DIST_L2, 3)[..., None]
+        rounded = 1 - random.uniform(0, 0.7) * np.exp(-depth / random.uniform(4, 30))
+        patches = waves(random.integers(3, 9), random.uniform(0.03, 0.2))
+        shading = rounded * patches * waves(24, 0.015)
+        skin = np.median(photo[::8, ::8], (0, 1)) * random.uniform(0.8, 1.3) * shading ** np.array([0.8, 1.05, 1.15])
+        for spot in random.integers(0, SIZE[::-1], (random.integers(30), 2)):
+            cv2.circle(skin, spot, int(random.integers(3)), (skin[*spot[::-1]] * random.uniform(0.4, 0.9)).tolist(), -1)
+        backdrop = random.uniform(0, 240) * np.exp(random.normal(0, 0.2, 3)) * waves(4, 0.1)
+        picture = cv2.GaussianBlur(np.where(body[..., None], skin, backdrop), (0, 0), random.uniform(0.5, 1))
+        picture += random.normal(0, random.uniform(0.3, 4), (*SIZE, 1))
+        inner = depth > random.uniform(0, 8)
+        shadow = inner & (patches < np.quantile(patches[inner], random.choice([0.1, 0.2, 0.4, 0.6, 1])))
+        yield picture.clip(0, 255).astype(np.uint8), clean(shadow[..., 0].astype(np.uint8), "solid") > 0
+
+
 def with_crops(pictures: list[Pixels]) -> Iterator[Pixels]:
     for picture in pictures:
         yield picture
@@ -77,40 +121,60 @@ def tinted(pictures: Iterable[Pixels]) -> Iterator[Pixels]:
         yield cv2.cvtColor(lab.clip(0, 255).astype(np.uint8), cv2.COLOR_Lab2RGB)
 
 
-def signs_of(pictures: Iterable[Pixels]) -> np.ndarray:
+def outlined(pictures: Iterable[Pixels]) -> Iterator[tuple[Pixels, Mask]]:
     lesions = segmenter.map(read_photo(picture, SIZE).pixels for picture in pictures)
-    outlined = (lesion for lesion in lesions if 0 < lesion.mask.mean() < 0.9)
-    return np.array([signs(one.photo.pixels, thumbnail(one.photo.pixels), one.mask) for one in outlined])
+    return ((lesion.photo.pixels, lesion.mask) for lesion in lesions)
 
 
-photos, pictures = read(sys.argv[1]), read(sys.argv[2])
-skin = signs_of(chain(photos, still_skin(photos), other_cameras(photos), (draw(seed, SIZE)[0] for seed in range(60))))
-others = signs_of(chain(with_crops(pictures), tinted(with_crops(2 * pictures))))
-both = torch.tensor(np.vstack([skin, others]))
-is_skin = (torch.arange(len(both)) < len(skin)).double()
-
-torch.manual_seed(0)
-mean, spread = both.mean(0), both.std(0)
-first, last = torch.nn.Linear(both.shape[1], HIDDEN).double(), torch.nn.Linear(HIDDEN, 1).double()
-optimizer = torch.optim.LBFGS([*first.parameters(), *last.parameters()], max_iter=400, line_search_fn="strong_wolfe")
+def with_dark_part(pictures: Iterable[Pixels]) -> Iterator[tuple[Pixels, Mask]]:
+    """Outlines that another model might draw. `lite` finds nothing in most of these pictures."""
+    for picture in pictures:
+        pixels = read_photo(picture, SIZE).pixels
+        grey = cv2.blur(pixels[..., 1], (25, 25))
+        yield pixels, clean((grey < np.quantile(grey, random.uniform(0.2, 0.9))).astype(np.uint8), "solid") > 0
 
 
-def loss() -> torch.Tensor:
-    optimizer.zero_grad()
-    logits = last(first((both - mean) / spread).relu())[:, 0]
-    value = torch.nn.functional.binary_cross_entropy_with_logits(logits, is_skin)
-    value = value + DECAY * (first.weight.square().sum() + last.weight.square().sum())
-    value.backward()
-    return value
+def signs_of(cases: Iterable[tuple[Pixels, Mask]]) -> np.ndarray:
+    return np.array([signs(pixels, thumbnail(pixels), mask) for pixels, mask in cases if 0 < mask.mean() < 0.9])
 
 
-optimizer.step(loss)
-with torch.no_grad():
+def varied(photos: list[Pixels]) -> Iterator[Pixels]:
+    return chain(photos, still_skin(photos), other_cameras(photos))
+
+
+def fitted(by_scene: list[np.ndarray]) -> dict[str, list[float]]:
+    rows = torch.tensor(np.vstack(by_scene))
+    scenes = torch.arange(len(by_scene)).repeat_interleave(torch.tensor([len(some) for some in by_scene]))
+    mean, spread = rows.mean(0), rows.std(0)
+    torch.manual_seed(0)
+    first, last = torch.nn.Linear(len(mean), HIDDEN).double(), torch.nn.Linear(HIDDEN, len(by_scene)).double()
+    parameters = [*first.parameters(), *last.parameters()]
+    optimizer = torch.optim.LBFGS(parameters, max_iter=400, line_search_fn="strong_wolfe")
+
+    def loss() -> torch.Tensor:
+        optimizer.zero_grad()
+        value = torch.nn.functional.cross_entropy(last(first((rows - mean) / spread).relu()), scenes)
+        value = value + DECAY * (first.weight.square().sum() + last.weight.square().sum())
+        value.backward()
+        return value
+
+    optimizer.step(loss)
     hidden = first.weight / spread
-    layers = {"hidden": hidden, "hidden_bias": first.bias - hidden @ mean, "output": last.weight[0]}
-    scores = (both @ hidden.T + layers["hidden_bias"]).relu() @ layers["output"]
-    layers["cut"] = CUT - last.bias[0]
-    WEIGHTS.write_text(json.dumps({name: values.round(decimals=4).tolist() for name, values in layers.items()}) + "\n")
-passed = (scores > layers["cut"]).double()
-for kind, found in (("with skin", passed[: len(skin)]), ("others", passed[len(skin) :])):
-    print(f"{found.mean():.1%} of {len(found)} {kind} pass")
+    layers = {"hidden": hidden, "hidden_bias": first.bias - hidden @ mean}
+    layers |= {"output": last.weight, "output_bias": last.bias + torch.tensor(LEANING)}
+    return {name: values.round(decimals=4).tolist() for name, values in layers.items()}
+
+
+def signs_by_scene(dermoscopy_data: str, smartphone_data: str, folder: str) -> list[np.ndarray]:
+    dermoscopy, smartphone = training_photos(dermoscopy_data), training_photos(smartphone_data)
+    pictures = [read_photo(path, SIZE).pixels for path in sorted(Path(folder).iterdir())]
+    others = outlined(chain(with_crops(pictures), tinted(with_crops(2 * pictures))))
+    return [
+        signs_of(outlined(chain(varied(dermoscopy), (draw(seed, SIZE)[0] for seed in range(200))))),
+        signs_of(outlined(chain(varied(smartphone), with_rulers(smartphone)))),
+        signs_of(chain(others, bodies(smartphone), with_dark_part(tinted(with_crops(pictures))))),
+    ]
+
+
+if __name__ == "__main__":
+    WEIGHTS.write_text(json.dumps(fitted(signs_by_scene(*sys.argv[1:]))) + "\n")

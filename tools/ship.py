@@ -1,26 +1,36 @@
-"""Makes finished runs of dsnet, lite and clicks the shipped models."""
+"""Makes finished runs of dsnet, lite and clicks the shipped models, and writes their terms of use into them."""
 
 import argparse
-import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
-from dermseg.networks.weights import ModelFile, save_bare_model
+from dermseg.networks.export import export_onnx
+from dermseg.networks.weights import ModelFile, save_bare_model, save_model
+from dermseg.storage.spec import NON_COMMERCIAL
 
 MODELS = Path(__file__).resolve().parents[1] / "bundle" / "models"
-COPIED = {"dsnet": (), "lite": (".pt", ".onnx"), "clicks": (".onnx",)}
+SMARTPHONE_TERMS = (
+    "It learnt, itself or through another model, from PAD-UFES-20 (Pacheco et al., 2020), whose photos are under "
+    "CC BY 4.0, and from masks by students of the IT University of Copenhagen, for which no terms are known."
+)
+SMARTPHONE_CUT = 0.68  # the mean Jaccard between two annotators of a training photo of PAD-UFES-20
 
 
 def ship(run: Path, models: Path) -> None:
     model = ModelFile(run)
     name = model.spec.network
-    if name not in COPIED or not (run / "model.onnx").exists():
-        sys.exit(f"{run} is not a finished run of {', '.join(COPIED)}")
+    if name not in ("dsnet", "lite", "clicks") or not (run / "model.onnx").exists():
+        sys.exit(f"{run} is not a finished run of dsnet, lite or clicks")
     models.mkdir(exist_ok=True)
     if name == "dsnet":
         save_bare_model(models / "model.pt", model)
-    for suffix in COPIED[name]:
-        shutil.copyfile(run / f"model{suffix}", models / f"{name}{suffix}")
+        return
+    spec = replace(model.spec, terms=[NON_COMMERCIAL, SMARTPHONE_TERMS])
+    if name == "lite":
+        spec = replace(spec, smartphone_cut=SMARTPHONE_CUT)
+        save_model(models / "lite.pt", spec, model.weights)
+    export_onnx(model.network(), spec, models / f"{name}.onnx")
 
 
 if __name__ == "__main__":

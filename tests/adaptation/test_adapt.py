@@ -44,6 +44,16 @@ def test_masks_that_agree_with_the_model_change_nothing(tmp_path):
     assert dermseg.Segmenter(tmp_path / "model").spec == dermseg.Segmenter().spec
 
 
+def test_label_chooses_the_class_that_is_the_lesion(tmp_path):
+    for seed in range(10):
+        photo, mask = styled(seed, 5)
+        classes = mask * np.uint8(2)
+        classes[:20] = 1
+        save(tmp_path / f"data/images/{seed}.png", photo)
+        save(tmp_path / f"data/masks/{seed}.png", classes)
+    assert "looser" in call("adapt", tmp_path / "data", "-o", tmp_path / "model", "--label", "2").out
+
+
 def test_unchecked_predictions_are_no_truth(tmp_path):
     photos = clinic(tmp_path / "data", 0) / "images"
     call("predict", photos, "-o", tmp_path / "out")
@@ -58,7 +68,7 @@ def test_too_few_masks_and_other_peoples_models_are_refused(tmp_path):
     assert "10 or more masks; found 9" in call("adapt", clinic(tmp_path / "few", 3, 9), "-o", tmp_path / "a").err
     (tmp_path / "run").mkdir()
     (tmp_path / "run/model.pt").write_bytes(b"mine")
-    assert call("adapt", clinic(tmp_path / "data", 3), "-o", tmp_path / "run").status == 1
+    assert "not written by dermseg" in call("adapt", clinic(tmp_path / "data", 3), "-o", tmp_path / "run").err
     assert {name for name in contents(tmp_path / "run") if not name.startswith(".")} == {"model.pt"}
     assert (tmp_path / "run/model.pt").read_bytes() == b"mine"
 

@@ -22,8 +22,12 @@ SPEC = ModelSpec("lite", (192, 256))
 PHOTO, TRUTH = draw(1, SPEC.size)
 
 
-def judged(probabilities, spec=SPEC, **options):
-    return Lesion.from_probabilities(np.float32(probabilities), read_photo(PHOTO, SPEC.size), spec, **options)
+def judged(probabilities, spec=SPEC, photo=PHOTO, **options):
+    return Lesion.from_probabilities(np.float32(probabilities), read_photo(photo, SPEC.size), spec, **options)
+
+
+def disc(radius, centre=(128, 96)):
+    return np.where(cv2.circle(np.zeros(SPEC.size, np.uint8), centre, radius, 1, -1), 0.999, 0.001)
 
 
 def twice(array):
@@ -63,14 +67,55 @@ def test_a_melanoma_that_fills_the_frame_is_found_and_doubted(real_data):
 
 
 def test_an_empty_mask_is_no_lesion_only_if_the_network_is_sure():
-    assert judged(0.01 * TRUTH).status == "no lesion"
-    unsure = judged(0.4 * TRUTH)
+    bare = PHOTO[:32, :40]
+    assert judged(0.01 * TRUTH, photo=bare).status == "no lesion"
+    unsure = judged(0.4 * TRUTH, photo=bare)
     assert (unsure.status, unsure.reason, unsure.mask.any()) == ("review", status.UNSURE_OF_NOTHING, False)
 
 
 def test_a_mask_with_no_skin_around_it_is_doubted():
     assert judged(np.full(SPEC.size, 0.999)).reason == status.FILLS_THE_FRAME
     assert status.NO_CLEAR_SKIN in judged(np.where(TRUTH, 0.999, 0.2)).reason
+
+
+def test_an_arm_against_a_backdrop_is_not_bare_skin():
+    arm = cv2.line(np.full((*SPEC.size, 3), (70, 110, 170), np.uint8), (0, 60), (256, 140), (215, 165, 140), 70)
+    assert judged(np.zeros(SPEC.size), photo=arm).reason == status.MORE_THAN_SKIN
+
+
+def test_a_lesion_that_is_far_away_or_cut_off_is_doubted():
+    assert status.TOO_SMALL in judged(disc(11)).reason and status.TOO_SMALL not in judged(disc(14)).reason
+    assert status.CUT_OFF in judged(disc(170, (0, 96))).reason
+    assert status.CUT_OFF not in judged(disc(90, (0, 96))).reason
+
+
+def test_torsos_and_limbs_wait_for_a_person(real_data):
+    wide = [row["image"] for row in rows(real_data / "visits/visits.csv") if row["view"] == "wide"]
+    photos = [load(real_data / "visits/images" / name) for name in wide]
+    views = [view for photo in photos for view in (photo, photo[:, ::-1], photo[::-1], np.rot90(photo))]
+    assert len(wide) == 14 and {dermseg.segment(view).status for view in views} == {"review"}
+
+
+@pytest.mark.parametrize(
+    ("scene", "cut", "reason"),
+    [
+        ("smartphone", 0.69, ""),
+        ("smartphone", 0.73, "confidence is under 0.73"),
+        ("smartphone", None, "confidence is under 0.75"),
+        ("dermoscopy", 0.69, "confidence is under 0.75"),
+    ],
+)
+def test_only_a_smartphone_photo_gets_the_models_lower_cut(scene, cut, reason, monkeypatch):
+    monkeypatch.setattr(status, "scene_of", lambda *_: scene)
+    lesion = judged(np.where(TRUTH, 0.999, 0.001), replace(SPEC, confidence=[0.9], smartphone_cut=cut))
+    assert (lesion.confidence, lesion.reason) == (0.711, reason)
+
+
+def test_smartphone_photos_with_a_lower_confidence_are_ok(real_data):
+    names = {row["image"] for row in rows(real_data / "pad-ufes/list.csv") if row["split"] == "validation"}
+    lesions = list(dermseg.Segmenter().map([real_data / "pad-ufes" / name for name in names]))
+    assert np.mean([lesion.status == "ok" for lesion in lesions]) > 0.38
+    assert np.mean([status.NOT_SKIN in lesion.reason for lesion in lesions]) < 0.02
 
 
 def test_a_second_lesion_is_flagged_or_kept_with_its_own_row(tmp_path):
@@ -103,7 +148,7 @@ def test_a_panorama_is_doubted(extra, turns):
 @given(st.floats(1.09, 1.11))
 def test_the_printed_confidence_agrees_with_the_status(logit):
     lesion = judged(np.where(TRUTH, 0.999, 0.001), replace(SPEC, confidence=[logit]))
-    assert (float(f"{lesion.confidence:.3f}") < 0.75) == (lesion.reason == status.LOW_CONFIDENCE)
+    assert (float(f"{lesion.confidence:.3f}") < 0.75) == (lesion.reason == status.LOW_CONFIDENCE.format(0.75))
     assert (lesion.status == "ok") == (lesion.reason == "")
 
 
@@ -144,4 +189,4 @@ def test_grain_never_passes_for_bare_skin(channels):
     lesion = dermseg.segment(grainy)
     assert lesion.status == "review" or jaccard(TRUTH, lesion.mask) > 0.65
     verdict = Lesion.from_probabilities(np.zeros(SPEC.size, np.float32), read_photo(grainy, SPEC.size), SPEC)
-    assert (verdict.status, verdict.reason) == ("review", status.TOO_GRAINY)
+    assert verdict.status == "review" and status.TOO_GRAINY in verdict.reason

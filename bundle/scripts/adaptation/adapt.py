@@ -7,12 +7,12 @@ from pathlib import Path
 
 from ..datasets.pairs import Dataset, find_dataset
 from ..datasets.splits import learnt_by, related
-from ..datasets.survey import Example, Survey, survey_pairs
+from ..datasets.survey import Example, survey_pairs
 from ..errors import DermsegError, UsageError
 from ..inference.segmenter import Segmenter
 from ..parallel import in_order
-from ..storage.results import result_folder
 from ..storage.spec import ADAPTED, FORMAT, ModelSpec
+from ..study.files import result_folder
 from .calibration import Sample, fit_confidence, is_overconfident
 from .looseness import Fit, fit_looseness, jaccards, loosened
 
@@ -22,7 +22,7 @@ CHANGED = ("threshold", "border", "confidence", "trained_on")
 
 def usable(dataset: Dataset, spec: ModelSpec, notes: list[str]) -> list[Example]:
     """Reads photos in a random order, and only until there are enough."""
-    Survey([], dataset.problems).require_sound()
+    dataset.require_sound()
     pairs = [pair for pair in dataset.pairs if pair.split != "test"] or dataset.pairs
     if len(pairs) < len(dataset.pairs):
         notes.append(f"Left out the {len(dataset.pairs) - len(pairs)} photos of the test split")
@@ -68,14 +68,14 @@ def describe(fit: Fit, count: int, spec: ModelSpec | None) -> list[str]:
     return [*lines, f"Outlines are now {way} ({moved}), and the confidence was fitted again"]
 
 
-def adapt(data: Path, output: Path, model: str | Path, include_predicted: bool = False) -> list[str]:
+def adapt(data: Path, output: Path, model: str | Path, include_predicted: bool, label: str | None) -> list[str]:
     """Returns what to tell the user."""
     segmenter = Segmenter(model)
     if len(segmenter.paths) > 1:
         raise UsageError(f"{model} is an ensemble; adapt each of its runs, and give them all to --model")
     spec = segmenter.spec
-    dataset = find_dataset(data, include_predicted)
-    notes = [f"Model {segmenter.label}", *dataset.notes]
+    dataset = find_dataset(data, include_predicted, label)
+    notes = [f"Model {segmenter.label}", *(f"Terms: {term}" for term in spec.terms), *dataset.notes]
     sets = related(usable(dataset, spec, notes))
     if len(sets) < 3:
         raise DermsegError(f"adapting needs masks of 3 or more unrelated photos or groups; found {len(sets)}")
@@ -86,7 +86,7 @@ def adapt(data: Path, output: Path, model: str | Path, include_predicted: bool =
         pixels, mask = example.shrunk
         return Sample(pixels, segmenter.probabilities(pixels), mask > 127)
 
-    with result_folder(output, "-adapt", ["model.pt", "model.onnx"]) as folder:
+    with result_folder(output, "adapt", ["model.pt", "model.onnx"]) as folder:
         samples = list(in_order(sample, examples))
         fit = fit_looseness(jaccards(samples, spec), [at for at, together in enumerate(sets) for _ in together])
         adapted = None

@@ -73,6 +73,7 @@ class Ensemble:
             threshold=0.5,
             border=0.0,
             confidence=np.mean([weights_of(spec) for spec in specs], axis=0).tolist(),
+            smartphone_cut=None,
             held_out=[],
         ).having_seen(specs)
 

@@ -1,13 +1,14 @@
-"""Tells a lesion on skin from an object that the network took for one, by colour and texture.
+"""Says what kind of picture an outline lies in: dermoscopy, a smartphone photo of a lesion, or something else.
 
-A tiny network weighs the signs. It sees no probabilities, so it serves every model. `tools/fit_skin.py` fits it.
+A tiny network decides from colour and texture. It sees no probabilities, so it serves every model.
+`tools/fit_skin.py` fits it.
 """
 
 import json
 import math
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -16,6 +17,8 @@ from numpy.typing import NDArray
 from ..imaging.arrays import Mask, Pixels
 from .confidence import thumbnail
 
+Scene = Literal["dermoscopy", "smartphone", "other"]
+SCENES: tuple[Scene, ...] = ("dermoscopy", "smartphone", "other")  # in the order of the network's outputs
 WEIGHTS = Path(__file__).with_suffix(".json")
 NEAR, FAR = np.ones((3, 3), np.uint8), np.ones((9, 9), np.uint8)
 GREY = (0, 126, 126), (255, 130, 130)  # in OpenCV's 8-bit CIELAB, where 128 is neutral
@@ -34,6 +37,11 @@ def to_lab(small_photo: Pixels) -> Pixels:
     return np.asarray(cv2.convertScaleAbs(cv2.transform(curved, TO_LAB)), np.uint8)
 
 
+def colour_spread(lab: Pixels) -> float:
+    """How much the colour varies over the picture, lightness aside, in CIELAB units."""
+    return math.hypot(*cv2.meanStdDev(lab)[1].ravel()[1:])
+
+
 def textures(pixels: Pixels, lightness: Pixels) -> NDArray[Any]:
     """Four maps the size of a thumbnail: grain, roughness, slope and blotches."""
     grey = cv2.extractChannel(pixels, 1)
@@ -46,7 +54,7 @@ def textures(pixels: Pixels, lightness: Pixels) -> NDArray[Any]:
 
 
 def signs(pixels: Pixels, small_photo: Pixels, mask: Mask) -> list[float]:
-    """Of the lesion, its border, a ring around it, and the rest of the picture."""
+    """Measures of colour and texture in the lesion, its border, a ring around it, and the rest of the picture."""
     lab = to_lab(small_photo)
     lightness = np.ascontiguousarray(lab[..., 0], np.uint8)
     lesion = (thumbnail(mask * np.uint8(255)) > 0).view(np.uint8)
@@ -63,6 +71,8 @@ def signs(pixels: Pixels, small_photo: Pixels, mask: Mask) -> list[float]:
         cv2.mean(cv2.inRange(lab, *GREEN), lesion)[0] / 255,
         cv2.mean((lightness < inside[0, 0]).view(np.uint8), rest)[0],
         math.log((cv2.countNonZero(border) + 1) / math.sqrt(cv2.countNonZero(lesion) + 1)),
+        math.log1p(colour_spread(lab)),
+        math.sqrt(cv2.mean(lesion)[0]),
     ]
 
 
@@ -71,7 +81,7 @@ def layers() -> dict[str, NDArray[Any]]:
     return {name: np.array(values) for name, values in json.loads(WEIGHTS.read_bytes()).items()}
 
 
-def looks_like_skin(pixels: Pixels, small_photo: Pixels, mask: Mask) -> bool:
+def scene_of(pixels: Pixels, small_photo: Pixels, mask: Mask) -> Scene:
     weights = layers()
     hidden = np.maximum(weights["hidden"] @ signs(pixels, small_photo, mask) + weights["hidden_bias"], 0)
-    return bool(weights["output"] @ hidden > weights["cut"])
+    return SCENES[(weights["output"] @ hidden + weights["output_bias"]).argmax()]

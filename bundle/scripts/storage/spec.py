@@ -27,6 +27,7 @@ class ModelSpec:
     border: float = 0.0  # moves the outline outwards, or inwards below 0; see imaging/outline.py
     digest: str | None = None  # of the weights: the same in a model's .pt and .onnx
     confidence: list[float] | None = None  # weights fitted on validation; see inference/confidence.py
+    smartphone_cut: float | None = None  # the confidence that a smartphone photo needs to be `ok`; see status.py
     trained_on: list[str] = field(default_factory=list, repr=False)  # fingerprints
     trained_on_isic: list[int] = field(default_factory=list, repr=False)  # further photos, by their ISIC Archive number
     held_out: list[str] = field(default_factory=list, repr=False)
