@@ -114,7 +114,7 @@ def test_a_rerun_keeps_users_files_and_drops_only_outdated_pictures(data):
     assert call("measure", data, "-o", out, "--overlay").status == 1
     assert (out / "overlays/one_overlay.jpg").read_bytes() == b"with arrows"
     (out / "lesions.csv").write_text("image,mine\na,b\n")
-    assert call("measure", data, "-o", out).status == 2 and (out / "lesions.csv").read_text() == "image,mine\na,b\n"
+    assert call("measure", data, "-o", out).status == 1 and (out / "lesions.csv").read_text() == "image,mine\na,b\n"
 
 
 def test_results_inside_the_dataset_are_not_taken_for_part_of_it(data):
@@ -145,11 +145,11 @@ def test_a_persons_scale_and_lesion_numbers_are_kept(tmp_path):
     masks = tmp_path / "masks"
     assert call("predict", tmp_path / "photos", "-o", masks, "--mm-per-pixel", 50).status == 0
     with dermseg.Study(masks) as study:
-        study.correct("0.png", boxes((2, 2, 15), (20, 30, 10)), reviewer="reader 1")
-        study.correct("0.png", boxes((2, 2, 15), (20, 30, 20)), reviewer="reader 1")
+        study.correct("0.png", boxes((2, 2, 10), (22, 30, 15)), reviewer="reader 1")
+        study.correct("0.png", boxes((2, 2, 18), (22, 30, 15)), reviewer="reader 1")
         study.set_scale("0.png", 0.25)
     first, second, other = measured(masks, "--mm-per-pixel", 0.5)
-    assert [(row["lesion"], row["area"]) for row in (first, second)] == [("1", "225"), ("2", "400")]
+    assert [(row["lesion"], row["area"]) for row in (first, second)] == [("1", "225"), ("2", "324")]
     assert (first["mm_per_pixel"], first["reviewer"], other["mm_per_pixel"]) == ("0.25", "reader 1", "0.5")
     assert "scale" not in other["reason"]
 
