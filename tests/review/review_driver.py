@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -12,6 +13,7 @@ from playwright.sync_api import expect
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+DECIDING = ("Enter", "a", "s", "n", "u")
 MARGIN = 20  # around the whole photo, in viewport.js
 
 expect.set_options(timeout=30_000)
@@ -19,6 +21,13 @@ expect.set_options(timeout=30_000)
 
 def launch(playwright):
     return playwright.chromium.launch(executable_path=CHROMIUM, args=[*OFFLINE, "--disable-gpu"])
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 class Server:
@@ -66,14 +75,14 @@ class Tab:
 
     def __init__(self, context, link):
         self.page = page = context.new_page()
-        self.errors = []
+        self.errors, self._stage = [], None
         page.on("pageerror", lambda error: self.errors.append(error))
         page.goto(link)
         self.settle()
 
     def settle(self):
         expect(self.page.locator("#stage")).to_have_attribute("aria-busy", "false")
-        assert not self.errors
+        assert not self.errors, [error.stack for error in self.errors]
 
     @property
     def name(self):
@@ -89,11 +98,52 @@ class Tab:
 
     def press(self, *keys):
         for key in keys:
+            if key in DECIDING:
+                self.look()
             self.page.keyboard.press(key)
             self.settle()
 
+    def look(self):
+        """Waits until what is on screen has been there for long enough to decide on."""
+        expect(self.page.locator("button[aria-disabled=true]:enabled:visible")).to_have_count(0)
+
+    def ask(self, key):
+        """Presses a key that brings up a question."""
+        self.look()
+        self.page.keyboard.press(key)
+        expect(self.page.get_by_role("dialog")).to_be_visible()
+
+    def answer(self, label):
+        self.page.get_by_role("dialog").get_by_role("button", name=label, exact=True).click()
+        self.settle()
+
+    def twice(self, target, meanwhile):
+        """A double press of Enter, or a double click on a locator, whose second half arrives after `meanwhile`.
+
+        The two carry times that are 150 ms apart, however slowly the test runs.
+        """
+        self.look()
+        devtools, start = self.page.context.new_cdp_session(self.page), time.time()
+        if target == "Enter":
+            key = {"key": "Enter", "code": "Enter", "windowsVirtualKeyCode": 13}
+            method, events = "Key", [key | {"type": "keyDown", "text": "\r"}, key | {"type": "keyUp"}]
+        else:
+            box = target.bounding_box()
+            at = {
+                "x": box["x"] + box["width"] / 2,
+                "y": box["y"] + box["height"] / 2,
+                "button": "left",
+                "clickCount": 1,
+            }
+            method, events = "Mouse", [at | {"type": "mousePressed"}, at | {"type": "mouseReleased"}]
+        for delay in (0, 0.15):
+            for event in events:
+                devtools.send(f"Input.dispatch{method}Event", event | {"timestamp": start + delay})
+            if not delay:
+                meanwhile()
+
     def place(self, point, shape):
-        box = self.page.locator("#stage").bounding_box()
+        box = self._stage = self._stage or self.page.locator("#stage").bounding_box()
         scale = min((box["height"] - MARGIN) / shape[0], (box["width"] - MARGIN) / shape[1])
         x, y = ((value + 0.5 - side / 2) * scale for value, side in zip(point, shape[::-1], strict=True))
         return box["x"] + box["width"] / 2 + x, box["y"] + box["height"] / 2 + y

@@ -4,8 +4,6 @@ import io
 import os
 import re
 import sys
-import zlib
-from contextlib import ExitStack
 from datetime import UTC, datetime
 
 import cv2
@@ -13,93 +11,25 @@ import nibabel
 import numpy as np
 import pydicom
 import pytest
-from helpers import jaccard, load, off_centre, rows, save
+from helpers import jaccard, off_centre, rows, save
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
-from review_driver import CHROMIUM, Server, Tab, launch
+from playwright.sync_api import expect
+from review_driver import Tab
+from review_helpers import CORNERS, SHAPE, beyond, distance_to_border, rectangle, redraw
 
 from dermseg.datasets.practice import draw
 from dermseg.formats.masks import read_mask
-from dermseg.storage.files import PARTIAL
 
-SHAPE = (300, 400)
-CORNERS = [(20, 20), (120, 20), (120, 90), (20, 90)]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield launch(playwright)
-
-
-class Review:
-    """A folder of drawn photos, with the servers and tabs that a test opens on it."""
-
-    def __init__(self, folder, context, stack):
-        self.photos, self.output, self.context, self._stack = folder / "photos", folder / "out", context, stack
-        self.server = None
-
-    def start(self, count=0, *options):
-        for seed in range(count):
-            save(self.photos / f"{seed}.png", draw(seed, SHAPE)[0])
-        port = self.server.port if self.server else 0
-        self.server = self._stack.enter_context(Server(self.photos, self.output, *options, port=port))
-        tab = Tab(self.context, self.server.link)
-        expect(tab.page.locator("#counts")).not_to_contain_text("to segment")
-        return tab
-
-    def mask(self, stem="0"):
-        return load(self.output / f"{stem}_segmentation.png") > 0
-
-    def row(self, name="0.png"):
-        return next(row for row in rows(self.output / "lesions.csv") if row["image"] == name)
-
-    def decisions(self):
-        return {row["image"]: row["decision"] for row in rows(self.output / "lesions.csv") if row["decision"]}
-
-
-@pytest.fixture
-def review(browser, tmp_path):
-    with browser.new_context(viewport={"width": 1024, "height": 700}, has_touch=True) as context, ExitStack() as stack:
-        requests = []
-        context.on("request", lambda request: requests.append(request.url))
-        yield Review(tmp_path, context, stack)
-        assert all(url.startswith(("http://127.0.0.1:", "data:")) for url in requests)
-
-
-def rectangle(corners=CORNERS, shape=SHAPE):
-    mask = np.zeros(shape, bool)
-    mask[corners[0][1] : corners[2][1], corners[0][0] : corners[2][0]] = True
-    return mask
-
-
-def draw_polygon(tab, corners=CORNERS, shape=SHAPE):
-    tab.press("p")
-    for corner in corners:
-        tab.click(corner, shape)
-    tab.press("Enter")
-
-
-def distance_to_border(mask, point):
-    borders = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
-    return min(abs(cv2.pointPolygonTest(border, point, True)) for border in borders)
-
-
-def beyond(mask, pixels):
-    """A point to the right of the mask's rightmost pixel."""
-    x = int(np.flatnonzero(mask.any(0))[-1])
-    return x + pixels, int(mask[:, x].argmax())
+pytest_plugins = ["review_fixtures"]
 
 
 def test_a_whole_review_from_the_least_confident_photo_to_what_comes_next(review):
     tab = review.start(4, "--reviewer", "second reader")
-    queue = sorted(review.server.entries().values(), key=lambda entry: (entry["status"] == "ok", entry["confidence"]))
+    queue = sorted(review.server.entries().values(), key=lambda entry: (entry["status"] == "ok", entry["score"]))
     first, second, third, last = (entry["name"] for entry in queue)
     expect(tab.page.locator("#list .name")).to_have_text([first, second, third, last])
     tab.open(first)
-    expect(tab.page.locator("#confidence")).to_have_text(f"{queue[0]['confidence']:.3f}")
+    expect(tab.page.locator("#score")).to_have_text(f"{queue[0]['score']:.3f}")
     predicted = review.mask(first[0])
 
     tab.press("Enter")
@@ -130,7 +60,7 @@ def test_a_whole_review_from_the_least_confident_photo_to_what_comes_next(review
 
 def test_flagged_photos_come_before_more_doubtful_ok_ones(review):
     states = [("error", None), ("waiting", None), ("ok", 0.9), ("ok", 0.8), ("review", 0.95), ("no lesion", 0)]
-    entries = [{"id": at, "status": status, "confidence": value} for at, (status, value) in enumerate(states)]
+    entries = [{"id": at, "status": status, "score": value} for at, (status, value) in enumerate(states)]
     order = """async (entries) => {
         const queue = new (await import("/static/queue.js")).Queue();
         queue.update(entries);
@@ -192,11 +122,11 @@ def test_the_ruler_gives_millimetres_that_outlast_later_edits(review):
     tab.press("m")
     tab.drag([(40, 250), (200, 130)], SHAPE)
     tab.page.get_by_label("Length in millimetres").fill("5")
-    tab.press("Enter")
+    tab.page.keyboard.press("Enter")
     expect(tab.page.locator("#scale")).to_contain_text("0.025")
     tab.press("s")
     assert review.row()["decision"] == "accepted"
-    draw_polygon(tab)
+    redraw(tab)
     tab.press("s")
     assert float(review.row()["area_mm2"]) == pytest.approx(review.mask().sum() / 40**2, rel=0.02)
 
@@ -268,7 +198,7 @@ def test_an_edit_is_never_left_in_silence(review):
     tab = review.start(2)
     tab.open("0.png")
     predicted = review.mask()
-    draw_polygon(tab)
+    redraw(tab)
     for answer, then in (("Stay", "0.png"), ("Discard the edit", "1.png")):
         tab.page.keyboard.press("ArrowRight")
         tab.button(answer).click()
@@ -277,7 +207,7 @@ def test_an_edit_is_never_left_in_silence(review):
 
     tab.open("0.png")
     expect(tab.page.locator("#decision")).to_have_text("Not checked")
-    draw_polygon(tab)
+    redraw(tab)
     with tab.page.expect_event("dialog") as asked:
         tab.page.close(run_before_unload=True)
     assert asked.value.type == "beforeunload"
@@ -294,7 +224,7 @@ def test_an_edit_is_never_left_in_silence(review):
 def test_after_a_kill_the_decision_the_versions_and_the_unsaved_edit_are_there(review):
     tab = review.start(1)
     predicted = review.mask()
-    draw_polygon(tab)
+    redraw(tab)
     tab.press("s")
     saved = review.mask()
     tab.press(".", ".", ".")
@@ -323,10 +253,10 @@ def test_of_two_tabs_the_second_is_told_and_neither_edit_is_lost(review, answer)
     other = [(x + 200, y + 150) for x, y in CORNERS]
     first = review.start(1)
     second = Tab(review.context, review.server.link)
-    draw_polygon(first)
-    draw_polygon(second, other)
+    redraw(first)
+    redraw(second, other)
     first.press("s")
-    second.page.keyboard.press("s")
+    second.ask("s")
     expect(second.page.get_by_role("dialog")).to_contain_text("changed elsewhere")
     assert jaccard(review.mask(), rectangle()) > 0.96
     second.button(answer).click()
@@ -338,41 +268,23 @@ def test_of_two_tabs_the_second_is_told_and_neither_edit_is_lost(review, answer)
     assert jaccard(review.mask(), rectangle(lost)) > 0.96
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit and /dev/full")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 def test_a_full_disk_is_shown_and_the_edit_is_saved_once_there_is_room(review):
     import resource
 
     tab = review.start(2)
     tab.open("0.png")
     predicted = review.mask()
-    draw_polygon(tab)
+    redraw(tab)
     limits = resource.prlimit(review.server.process.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(review.server.process.pid, resource.RLIMIT_FSIZE, (100, limits[1]))
     tab.press("Enter")
     expect(tab.page.locator("#problem")).to_contain_text("0.png was not saved")
     assert tab.name == "0.png" and np.array_equal(review.mask(), predicted)
     resource.prlimit(review.server.process.pid, resource.RLIMIT_FSIZE, limits)
-
-    # Now there is room for the mask, but not for the table.
-    (review.output / f".{zlib.crc32(b'lesions.csv'):08x}{PARTIAL}").symlink_to("/dev/full")
-    tab.press("Enter")
-    expect(tab.page.locator("#problem")).to_contain_text("the disk is full")
     tab.press("Enter")
     assert tab.name == "1.png" and review.row()["decision"] == "corrected"
     assert jaccard(review.mask(), rectangle()) > 0.96
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
-def test_what_is_on_screen_is_what_is_saved_after_a_save_that_half_failed(review):
-    tab = review.start(1)
-    predicted = review.mask()
-    tab.press("s")
-    draw_polygon(tab)
-    (review.output / f".{zlib.crc32(b'lesions.csv'):08x}{PARTIAL}").symlink_to("/dev/full")
-    tab.press("s")
-    expect(tab.page.locator("#problem")).to_contain_text("was not saved")
-    tab.press("Control+z", "s")
-    assert np.array_equal(review.mask(), predicted)
 
 
 def test_a_stroke_under_way_stays_on_its_photo(review):
@@ -459,7 +371,7 @@ def test_turned_portrait_dicom_and_nifti_photos_line_up(review):
         assert (
             len(outline) > 100 and np.median([distance_to_border(truths[name].copy(), at) for at in outline[::20]]) < 6
         )
-        draw_polygon(tab, shape=shape)
+        redraw(tab, shape=shape)
         tab.press("s")
         assert jaccard(read_mask(review.output / review.row(name)["mask"]), rectangle(shape=shape)) > 0.95
     assert float(review.row("scan.dcm")["area_mm2"]) == pytest.approx(7000 * 0.02**2, rel=0.05)

@@ -8,14 +8,13 @@ import signal
 import socket
 import sys
 import threading
-import time
 from http.client import HTTPException
 
 import numpy as np
 import pytest
 from helpers import call, contents, load, rows, save
 from PIL import Image
-from review_driver import Server
+from review_driver import Server, wait_for
 
 from dermseg.datasets.pairs import find_pairs
 from dermseg.datasets.practice import draw
@@ -47,13 +46,6 @@ def decide(server, entry, verdict="accept", **more):
 
 def row_of(output, name):
     return next(row for row in rows(output / "lesions.csv") if row["image"] == name)
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.fixture(scope="module")
@@ -223,7 +215,7 @@ def test_what_other_programs_do_meanwhile_is_never_overwritten_or_hidden(tmp_pat
         assert np.array_equal(load(output / "0_segmentation.png"), box(70)[1])
         found = details(server, "0.png")
         assert found["entry"]["decision"] == "corrected" and found["outline"]["rings"] == box(70)[0]
-        assert "conflict" in [version["kind"] for version in found["versions"]]
+        assert "aside" in [version["kind"] for version in found["versions"]]
 
         details(server, "1.png")
         (output / "1_segmentation.png").write_bytes(b"not a picture")

@@ -7,15 +7,18 @@ from pathlib import Path
 
 import cv2
 
+from ..errors import UsageError
 from ..inference.clicks import click_network
 from ..inference.segmenter import Segmenter
 from ..predictions.job import Job
 from ..reports.standing import update_report
 from ..review.desk import Desk
 from ..review.messages import LONGEST_NAME
+from ..review.readers import Readers
 from ..review.server import USUAL_PORT, listen, serve
-from ..storage.ledger import Method
-from .arguments import add_models, add_output, add_scale
+from ..review.starts import Starts
+from ..study.entries import Method
+from .arguments import add_include_predicted, add_label, add_models, add_output, add_scale
 
 
 def port(text: str) -> int:
@@ -31,12 +34,18 @@ def name(text: str) -> str:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_output(parser, "where the masks are or will be; a rerun resumes")
+    add_output(parser, "the folder for the masks and your decisions; the same command continues where you stopped")
     add = parser.add_argument
     add("photos", type=Path, nargs="+", metavar="PHOTO_OR_FOLDER", help="folders are searched with their subfolders")
     add("--reviewer", type=name, metavar="NAME", help="recorded with each decision (default: your login name)")
     add("--port", type=port, metavar="N", help=f"on 127.0.0.1 (default: {USUAL_PORT}, or else a free one)")
     add("--no-browser", action="store_true", help="only print the link")
+    existing = "check these existing masks, which are not changed; give it once for each reader to settle differences"
+    add("--from", dest="sources", type=Path, action="append", default=[], metavar="MASKS", help=existing)
+    add("--blind", action="store_true", help="make and show no prediction; the folder stays blind for good")
+    add("--by-hand", action="store_true", help="with --blind: no clicks either, only the polygon and the brush")
+    add_label(parser)
+    add_include_predicted(parser)
     add_models(parser)
     add("--click-model", type=Path, metavar="RUN", help="a run of the recipe clicks, in place of the shipped network")
     add_scale(parser)
@@ -49,32 +58,54 @@ def login_name() -> str:
         return ""
 
 
-def next_steps(folder: Path) -> list[tuple[str, str]]:
+def next_steps(folder: Path, blind: bool) -> list[tuple[str, str]]:
     masks = shlex.quote(str(folder))
+    agree = ("Compare with another reader's folder", f"dermseg agree {masks} OTHER_READER -o agreement")
     return [
+        *([agree] if blind else []),
         ("Measure size, shape and colour", f"dermseg measure {masks} -o measures"),
         ("Export as COCO, labelme, CVAT, YOLO or GeoJSON", f"dermseg export {masks} --to coco -o lesions.json"),
-        ("Fit the model to your way of drawing, in seconds", f"dermseg adapt {masks} -o adapted"),
+        ("Adapt the model to the way that you draw", f"dermseg adapt {masks} -o adapted"),
         ("Train a network on these masks", f"dermseg train {masks} -o run --start-from lite"),
     ]
 
 
-def run(call: Namespace) -> int:
-    cv2.setNumThreads(0)  # The threads go to photos.
+def check_call(call: Namespace) -> None:
+    if call.by_hand and not call.blind:
+        raise UsageError("--by-hand is for blind reading; add --blind")
+    if call.blind and (call.sources or call.model):
+        raise UsageError("--blind starts from no outline, so it cannot be used with --from or --model")
+    for source in call.sources:
+        if call.output.resolve().is_relative_to(source.resolve()):
+            raise UsageError(f"the masks in {source} are never changed, so give -o a folder outside it")
     if call.click_model:
         click_network(call.click_model)  # A wrong one is refused now, and not at the first click.
-    segmenter = Segmenter(call.model or "lite")
-    method, steps = Method(segmenter.label), next_steps(call.output)
+
+
+def run(call: Namespace) -> int:
+    cv2.setNumThreads(0)  # The threads go to photos.
+    check_call(call)
+    readers = Readers(call.sources, call.include_predicted, call.label) if call.sources else None
+    segmenter = None if call.blind or len(call.sources) > 1 else Segmenter(call.model or "lite")
+    options = {"mm_per_pixel": call.mm_per_pixel, "ruler_mm": call.ruler, "blind": call.blind, "by_hand": call.by_hand}
+    method = Method(segmenter.label if segmenter else "")
+    options["terms"] = segmenter.spec.terms if segmenter and not readers else ()
     with (
         listen(call.port) as listener,
-        Job(call.photos, call.output, method, model_named=bool(call.model), mm_per_pixel=call.mm_per_pixel) as job,
+        Job(call.photos, call.output, method, model_named=bool(call.model), reviewing=True, **options) as job,
     ):
-        desk = Desk(job, segmenter, call.click_model)
+        if readers and job.study.blind:
+            raise UsageError(f"{call.output} is a blind reader's folder, so it cannot show other masks; choose another")
+        if readers:
+            readers.match(job.cases)
+        for note in (*job.study.notes, *job.notes, *(readers.notes if readers else ())):
+            print(note, file=sys.stderr)
         reviewer = login_name() if call.reviewer is None else call.reviewer
-        serve(
-            desk, listener, {"reviewer": reviewer, "folder": str(call.output), "nextSteps": steps}, not call.no_browser
-        )
-        job.folder.write_table()
+        starts, steps = Starts(job, segmenter, readers), next_steps(call.output, job.study.blind)
+        desk = Desk(job, starts, reviewer, call.click_model)
+        session = {"mode": starts.mode, "reviewer": reviewer, "folder": str(call.output), "rulerMm": call.ruler}
+        serve(desk, listener, session | {"nextSteps": steps}, not call.no_browser)
+        job.study.write_table()
         update_report(job)
         entries = desk.board.since(0)[1]
     failed = [entry for entry in entries if entry["status"] == "error" and not entry["decision"]]
@@ -82,9 +113,9 @@ def run(call: Namespace) -> int:
         print(f"error: {entry['name']}: {entry['reason']}", file=sys.stderr)
     counts = Counter(entry["decision"] or "not checked" for entry in entries)
     tally = ", ".join(f"{counts[kind]} {kind}" for kind in ("accepted", "corrected", "unusable", "not checked"))
-    print(f"\n{len(entries)} photos: {tally}. See {job.folder.table}")
+    print(f"\n{len(entries)} photos: {tally}. See {job.study.table}")
     if counts["not checked"] > len(failed):
-        print("The same command goes on from here.")
+        print("Run the same command again to continue.")
     else:
         print("Next, one of:", *(command for _, command in steps), sep="\n  ")
     return 1 if failed else 0

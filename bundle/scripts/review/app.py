@@ -19,13 +19,13 @@ from ..errors import DermsegError, UsageError
 from .board import UnknownPhotoError
 from .desk import Desk
 from .faults import explain
-from .messages import read_decisions, read_edit
+from .messages import read_decisions, read_edit, read_shared_scale
 
 STATIC = Path(__file__).with_name("static")
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 LARGEST_REQUEST = 8 << 20  # bytes; an outline in a 12-megapixel photo takes about 50,000
 # Each kind of work has its own threads, so that a click never waits in line behind thumbnails.
-LANES = {"edits": 2, "photos": 2, "thumbnails": 1, "queue": 1}
+LANES = {"edits": 2, "photos": 2, "thumbnails": 1, "queue": 1, "entries": 2, "scales": 1}
 
 Work = Callable[..., Any]
 
@@ -53,12 +53,12 @@ def parsed(body: bytes) -> Any:
 
 
 def answer(desk: Desk, work: Work, arguments: dict[str, Any]) -> Response:
-    """Calls `work`, with the photo's task in place of its id. Bytes go back as a JPEG, and all else as JSON."""
+    """Calls `work`, with the photo's case in place of its id. Bytes go back as a JPEG, and all else as JSON."""
     photo = ""
     try:
-        if "task" in arguments:
-            arguments["task"] = desk.board.task(arguments["task"])
-            photo = arguments["task"].path
+        if "case" in arguments:
+            arguments["case"] = desk.board.case(arguments["case"])
+            photo = arguments["case"].path
         result = work(**arguments)
     except Exception as error:
         statuses = {UnknownPhotoError: 404, UsageError: 400, DermsegError: 422}
@@ -91,22 +91,28 @@ def build_app(desk: Desk, session: dict[str, Any], lanes: dict[str, ThreadPoolEx
 
     def queue(cursor: int) -> dict[str, Any]:
         now, entries = desk.board.since(cursor)
-        return {"cursor": now, "entries": entries, "problem": desk.background.problem}
+        return {"cursor": now, "entries": entries, "problem": desk.background.problem or desk.background.table_problem}
 
     pictures = desk.pictures
     return Starlette(
         routes=[
             route("session", "queue", lambda: session),
             route("queue/{cursor:int}", "queue", queue),
-            route("decisions", "edits", lambda body: desk.decide(*read_decisions(parsed(body))), "POST"),
-            route("photos/{task}", "photos", desk.details),
-            route("photos/{task}/preview", "photos", lambda task: pictures.shrunk(task.path, "preview").jpeg),
-            route("photos/{task}/full", "photos", lambda task: pictures.full(task.path)),
-            route("photos/{task}/small", "thumbnails", partial(desk.thumbnail, size="small")),
-            route("photos/{task}/large", "thumbnails", partial(desk.thumbnail, size="large")),
-            route("photos/{task}/ready", "edits", lambda task: pictures.whole(task.path).shape),
-            route("photos/{task}/versions/{number:int}", "edits", desk.version),
-            route("photos/{task}/edit", "edits", lambda task, body: desk.edit(task, read_edit(parsed(body))), "POST"),
+            route("decisions", "edits", lambda body: desk.clerk.decide(*read_decisions(parsed(body))), "POST"),
+            route("scales", "scales", lambda body: desk.clerk.give_scale(*read_shared_scale(parsed(body))), "POST"),
+            route("readers", "queue", desk.reader_names),
+            route("photos/{case}", "photos", desk.details),
+            route("photos/{case}/entry", "entries", desk.entry),
+            route("photos/{case}/model", "edits", desk.model_outline),
+            route("photos/{case}/ruler", "scales", desk.ruler),
+            route("photos/{case}/same-size", "scales", desk.same_size),
+            route("photos/{case}/preview", "photos", lambda case: pictures.shrunk(case.path, "preview").jpeg),
+            route("photos/{case}/full", "photos", lambda case: pictures.full(case.path)),
+            route("photos/{case}/small", "thumbnails", partial(desk.thumbnail, size="small")),
+            route("photos/{case}/large", "thumbnails", partial(desk.thumbnail, size="large")),
+            route("photos/{case}/ready", "edits", lambda case: pictures.whole(case.path).shape),
+            route("photos/{case}/versions/{version}", "photos", desk.version),
+            route("photos/{case}/edit", "edits", lambda case, body: desk.edit(case, read_edit(parsed(body))), "POST"),
             static_route("/", STATIC / "index.html"),
             *(static_route(f"/static/{file.name}", file) for file in STATIC.iterdir() if file.suffix in MEDIA_TYPES),
         ]

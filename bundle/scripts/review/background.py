@@ -1,4 +1,4 @@
-"""Segments the photos that have no mask yet, while the reviewer works, and gives way to the reviewer."""
+"""Gives each photo its first outline while the reviewer works, and gives way to the reviewer."""
 
 import threading
 import time
@@ -9,26 +9,31 @@ from pathlib import Path
 
 from ..errors import DermsegError
 from ..inference.clicks import warm_up
-from ..inference.segmenter import Segmenter
 from ..parallel import in_order, usable_cores
-from ..predictions.job import Job, Task
+from ..predictions.job import Job
+from ..study.entries import Case
+from ..study.origins import content_id
 from .board import Board
 from .faults import explain, is_disk_full
+from .starts import Starts
 
 TABLE_EVERY = 5  # seconds
 RETRY_AFTER = 2
 HEAD_START = 2  # for the browser to load the page, unless it gets its first photo sooner
+FIRST_COMPARED = 50  # photos, before the click network is loaded
 MOST_THREADS = 4  # Nobody reviews faster, and each costs memory.
 
 
 class Background:
-    def __init__(self, job: Job, segmenter: Segmenter, board: Board, click_model: Path | None) -> None:
-        self._job, self._segmenter, self._board, self._click_model = job, segmenter, board, click_model
-        self.problem = ""
+    def __init__(self, job: Job, starts: Starts, board: Board, click_model: Path | None) -> None:
+        self._job, self._starts, self._board, self._click_model = job, starts, board, click_model
+        self.problem = self.table_problem = ""
         self.table_due = threading.Event()
         self._stopping = threading.Event()
         self._page_is_up = threading.Event()
         self._requests = 0
+        # A photo that could not be outlined is tried again only when its content is another.
+        self._failed = {case: content_id(case.path) for case in job.cases if case.error}
         self._quiet = threading.Condition()
         self._thread = threading.Thread(target=self._run, name="segmenting", daemon=True)
 
@@ -52,33 +57,60 @@ class Background:
                 self._quiet.notify_all()
             self._page_is_up.set()
 
-    def segment(self, task: Task) -> None:
-        """Now, unless it has been done."""
-        with self._job.folder.lock_of(task.stem):
-            if task.stem not in self._board.waiting:
+    def look_again(self, case: Case) -> None:
+        """Notices what other programs have done to a photo or its mask."""
+        board = self._board
+        with case.lock:
+            before = board.revision(case), case.entry, case.error
+            content = board.contents[case] = content_id(case.path)
+            if not self._job.needs_mask(case):
+                self._job.refresh(case)
+            elif case not in self._starts.lacking and self._failed.get(case) != content:
+                board.waiting[case] = None
+            if (board.revision(case), case.entry, case.error) != before:
+                board.note_change(case)
+                self.table_due.set()
+
+    def bring_up_to_date(self, case: Case) -> None:
+        """As `look_again`, and makes the photo's first outline now if it needs one."""
+        self.look_again(case)
+        self._prepare(case)
+
+    def write_table(self) -> None:
+        """If it fails, the page is told, and it is tried again until it works."""
+        self.table_due.clear()
+        self._board.note_scales()
+        try:
+            self._job.study.write_table()
+            self.table_problem = ""
+        except (OSError, DermsegError) as error:
+            self.table_due.set()
+            cause = explain(error).replace(str(self._job.study.table), "lesions.csv").rstrip(".")
+            self.table_problem = f"Your decisions are saved, but lesions.csv is behind: {cause}. dermseg keeps trying."
+
+    def _prepare(self, case: Case) -> None:
+        with case.lock:
+            if case not in self._board.waiting:
                 return
             try:
-                self._job.save(task, self._segmenter(task.path))
+                self._starts.make(case)
             except Exception as error:
                 if is_disk_full(error):  # No fault of this photo's, which waits.
                     raise
-                self._job.fail(task, DermsegError(explain(error)))
-            self._board.waiting.discard(task.stem)
-        self._board.note_change(task)
+                self._failed[case] = content_id(case.path)
+                self._job.fail(case, DermsegError(explain(error)))
+            del self._board.waiting[case]
+        self._board.note_change(case)
         self.table_due.set()
 
-    def write_table(self) -> None:
-        """If it fails, it is tried again until it works."""
-        self.table_due.clear()
-        try:
-            self._job.folder.write_table()
-        except (OSError, DermsegError):
-            self.table_due.set()
-            raise
-
     def _run(self) -> None:
-        self._page_is_up.wait(HEAD_START)
-        steps: list[Callable[[], None]] = [partial(warm_up, self._click_model), self._segment_all, self._finish]
+        steps: list[Callable[[], None]] = [self._prepare_all, self._finish]
+        if not self._job.study.by_hand:
+            steps.insert(0, partial(warm_up, self._click_model))
+        if self._starts.readers:  # The page waits for these comparisons, to open the photo that differs most.
+            steps.insert(0, partial(self._prepare_all, FIRST_COMPARED))
+        else:
+            self._page_is_up.wait(HEAD_START)
         while not self._stopping.is_set():
             try:
                 if steps:
@@ -88,30 +120,29 @@ class Background:
                     self.write_table()
                 self.problem = ""
             except Exception as error:  # Whatever it is, the reviewer is told, and can go on with what is there.
-                self.problem = f"New masks and lesions.csv are on hold: {explain(error)}. dermseg keeps trying."
+                self.problem = f"New masks are on hold: {explain(error)}. dermseg keeps trying."
                 self._stopping.wait(RETRY_AFTER)
 
-    def _segment_all(self) -> None:
-        def in_turn(task: Task) -> None:
+    def _go_through(self, work: Callable[[Case], object], cases: list[Case]) -> None:
+        def in_turn(case: Case) -> None:
             with self._quiet:
                 self._quiet.wait_for(lambda: not self._requests, timeout=1)
             if not self._stopping.is_set():
-                self.segment(task)
+                work(case)
 
-        todo = [task for task in self._job.todo if task.stem in self._board.waiting]
         written = time.monotonic()
-        for _ in in_order(in_turn, todo, max(1, min(MOST_THREADS, usable_cores() - 2))):
+        for _ in in_order(in_turn, cases, max(1, min(MOST_THREADS, usable_cores() - 2))):
             if self._stopping.is_set():
                 return
-            if time.monotonic() > written + TABLE_EVERY:
+            if time.monotonic() > written + TABLE_EVERY and self.table_due.is_set():
                 self.write_table()
                 written = time.monotonic()
             self.problem = ""
 
+    def _prepare_all(self, most: int | None = None) -> None:
+        self._go_through(self._prepare, list(self._board.waiting)[:most])
+
     def _finish(self) -> None:
-        listings = self._job.folder.listings
-        before = listings.copy()
-        self._job.finish(threads=1)
-        for task in self._job.tasks:
-            if listings[task.stem] is not before[task.stem]:
-                self._board.note_change(task)
+        self.write_table()
+        self._go_through(self.look_again, [case for case in self._job.cases if self._job.study.is_behind(case)])
+        self.write_table()

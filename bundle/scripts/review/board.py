@@ -6,11 +6,18 @@ import threading
 from typing import Any, TypeAlias
 
 from ..errors import DermsegError
-from ..predictions.decisions import revision_of
-from ..predictions.job import Job, Task
-from ..storage.origins import place_id
+from ..imaging.scales import scale_doubt
+from ..predictions.job import Job
+from ..study.entries import Case, Entry
+from ..study.origins import digest, place_id
+from .starts import Starts
 
-Entry: TypeAlias = dict[str, Any]  # `Entry` in static/types.js
+QueueEntry: TypeAlias = dict[str, Any]  # `Entry` in static/types.js
+
+
+def is_start(entry: Entry) -> bool:
+    """Whether its mask is one that a review starts from: a prediction, or one that --from gave."""
+    return bool(entry.mask) and entry.source != "drawn" and not (entry.decision or entry.aside)
 
 
 class UnknownPhotoError(DermsegError):
@@ -20,69 +27,99 @@ class UnknownPhotoError(DermsegError):
 class Board:
     """Safe to share between threads."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, starts: Starts, reviewer: str) -> None:
+        self._study, self._starts, cases = job.study, starts, job.cases
+        if job.study.blind:  # Each reader has an order of her own, so that tiredness falls on different photos.
+            cases = sorted(cases, key=lambda case: digest(ascii((reviewer, case.name)).encode()))
         # An id outlasts a restart, so that the browser finds its unsaved edits again, but tells nothing of a path.
-        self._ids = {task.stem: place_id(os.path.join(job.folder.path, task.stem)) for task in job.tasks}
-        self._tasks = {self._ids[task.stem]: task for task in job.tasks}
-        self.waiting = {task.stem for task in job.todo}
-        self._unreadable: dict[str, str] = {}
-        self._changed: dict[str, int] = {}  # stems, with the cursor at their last change, oldest first
+        self._ids = {case: place_id(os.path.join(job.study.path, case.stem)) for case in cases}
+        self._cases = {photo_id: case for case, photo_id in self._ids.items()}
+        self.waiting = dict.fromkeys(starts.todo())  # for their first outline
+        self.unreadable: dict[Case, str] = {}  # why a photo could not be shown when that was last tried
+        self.contents: dict[Case, str] = {}  # of the photos' files, when they were last looked at
+        self._usual_scale: float | None = None
+        self._changed: dict[Case, int] = {}  # the cursor at each one's last change
         self._cursor = 1
         self._lock = threading.Lock()
+        self.note_scales()
 
-    def task(self, photo_id: str) -> Task:
-        if photo_id not in self._tasks:
+    def case(self, photo_id: str) -> Case:
+        if photo_id not in self._cases:
             raise UnknownPhotoError("no such photo in this review")
-        return self._tasks[photo_id]
+        return self._cases[photo_id]
 
-    def note_change(self, task: Task) -> None:
+    def id_of(self, case: Case) -> str:
+        return self._ids[case]
+
+    def revision(self, case: Case) -> str:
+        """Also changes with the photo's file, before the record knows of that."""
+        return case.revision + self.contents.get(case, case.entry.origin.content if case.entry else "")
+
+    def note_change(self, case: Case) -> None:
         with self._lock:
             self._cursor += 1
-            self._changed.pop(task.stem, None)
-            self._changed[task.stem] = self._cursor
+            self._changed[case] = self._cursor
 
-    def note_reading(self, task: Task, fault: str) -> None:
-        """Why the photo could not be shown just now, or "" if it could."""
-        if self._unreadable.get(task.stem, "") != fault:
-            self._unreadable[task.stem] = fault
-            self.note_change(task)
+    def note_reading(self, case: Case, fault: str) -> None:
+        if self.unreadable.get(case, "") != fault:
+            self.unreadable[case] = fault
+            self.note_change(case)
 
-    def since(self, cursor: int) -> tuple[int, list[Entry]]:
-        """The cursor to ask with next, and the entries that changed. From 0, all of them, in the job's order."""
+    def note_scales(self) -> None:
+        """A photo's scale is doubted if it is far from the folder's usual one, which new scales can move."""
+        usual, earlier = self._study.usual_scale(), self._usual_scale
+        if usual != earlier and not (usual and earlier and abs(usual / earlier - 1) < 0.01):
+            self._usual_scale = usual
+            for case in self._ids:
+                self.note_change(case)
+
+    def since(self, cursor: int) -> tuple[int, list[QueueEntry]]:
+        """The cursor to ask with next, and the entries that changed. From 0, all of them, in the queue's order."""
         with self._lock:
-            now, stems = self._cursor, [stem for stem, changed in self._changed.items() if changed > cursor]
-        tasks = [self._tasks[self._ids[stem]] for stem in stems] if cursor else self._job.tasks
-        return now, [self.entry(task) for task in tasks]
+            now, changed = self._cursor, [case for case, then in self._changed.items() if then > cursor]
+        return now, [self.entry(case) for case in (changed if cursor else self._ids)]
 
-    def entry(self, task: Task) -> Entry:
-        folder = self._job.folder
-        _, state, error = folder.listings[task.stem]
-        decision = "" if state is None or state.standing == "predicted" else state.standing
-        fault = self._unreadable.get(task.stem)
-        if fault or (error and not (state and state.record.mask)):
-            status, confidence, reason = "error", None, fault or error
-        elif error:  # The photo changed under its mask, so the decision has to be made again.
-            status, confidence, reason = "review", 0.0, error
+    def entry(self, case: Case) -> QueueEntry:
+        state, standing = case.entry, case.standing
+        rows = json.loads(state.rows) if state and case.has_mask else []
+        decision = "" if standing in ("predicted", "conflict") else standing
+        status, score, reason = self._first_outline(case)
+        fault = self.unreadable.get(case)
+        if fault or (case.error and not case.has_mask):
+            status, score, reason = "error", None, fault or case.error
+        elif case.error or standing == "conflict":  # The decision has to be made again.
+            status, score, reason = "review", 0.0, case.error or case.rows()[0]["reason"]
             decision = "unusable" if decision == "unusable" else ""
-        elif task.stem in self.waiting:
-            status, confidence, reason = "waiting", None, ""
-        else:
-            status, confidence, reason = self._prediction(task)
+        elif state and state.needs_correction:
+            status, reason = "review", "; ".join(filter(None, ("marked as needing correction", reason)))
+        elif rows and (doubt := scale_doubt(rows, self._usual_scale)):
+            status, reason = "review", "; ".join(filter(None, (reason, doubt)))
         return {
-            "id": self._ids[task.stem],
-            "name": task.name,
+            "id": self._ids[case],
+            "name": case.name,
             "status": status,
-            "confidence": confidence,
+            **({} if score is None else {"score": score}),
             "reason": reason,
             "decision": decision,
-            "revision": revision_of(state),
+            "empty": bool(rows) and not rows[0]["area"],
+            "unticked": bool(state and state.needs_correction),
+            "scaled": bool(state and state.scale),
+            "revision": self.revision(case),
         }
 
-    def _prediction(self, task: Task) -> tuple[str, float | None, str]:
-        """What the model said, also after a person has decided, so that a photo keeps its place in the queue."""
-        for record in reversed(self._job.folder.histories.get(task.stem, ())):
-            if record.predicted and record.mask:
-                row = json.loads(record.rows)[0]
-                return row["status"], row["confidence"], row.get("reason", "")
-        return "error", None, "the model gave no outline"
+    def _first_outline(self, case: Case) -> tuple[str, float | None, str]:
+        """Its status, score and reason. They stay after a decision, so that a photo keeps its place in the queue."""
+        if self._starts.mode in ("blind", "by hand"):
+            return "no mask", None, ""
+        if case in self.waiting:
+            return "waiting", None, ""
+        if case in self._starts.lacking:
+            reason, score = self._starts.lacking[case]
+            return "no mask" if score is None else "review", score, reason
+        first = next(filter(is_start, reversed(case.history)), None)
+        if not first:
+            return "no mask", None, ""
+        row = json.loads(first.rows)[0]
+        if self._starts.readers:
+            return "review" if row["status"] == "review" else "ok", first.notes.get("agreement"), row["reason"]
+        return row["status"], row["confidence"], row.get("reason", "")

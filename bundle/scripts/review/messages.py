@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar, get_args
 
 from ..errors import UsageError
+from ..imaging.scales import Scale
 from ..inference.clicks import MOST_CLICKS, Click
 from ..inference.clicks_outline import Kind
 from .outlines import Rings
@@ -16,6 +17,7 @@ FARTHEST = 1_000_000  # pixels
 MOST_POINTS = 20_000  # of one stroke or polygon
 MOST_RINGS = 100_000
 MOST_VERDICTS = 1_000
+MOST_PHOTOS = 400_000
 LONGEST_NAME = 100
 
 
@@ -30,12 +32,17 @@ class Edit(NamedTuple):
     mode: str
 
 
-class Verdict(NamedTuple):
+class PageVerdict(NamedTuple):
     id: str
     revision: str
     verdict: str
     rings: Rings | None
-    mm_per_pixel: float | None
+    abandoned: Rings | None
+    sets_scale: bool
+    scale: Scale | None
+    seconds: float
+    clicks: int
+    steps: int
 
 
 def require(holds: bool, expected: str) -> None:
@@ -101,18 +108,40 @@ def read_edit(value: Any) -> Edit:
     return edit
 
 
-def verdict(value: Any) -> Verdict:
+def mm_per_pixel(value: Any) -> float:
+    return float(f"{number(value, 1e-9, 1e4):.6g}")
+
+
+def drawn_scale(value: Any) -> Scale:
     given = fields(value)
-    return Verdict(
+    spacing, ends = listed(given.get("spacing"), mm_per_pixel, 2), listed(given.get("ends"), point, 2)
+    require(len(spacing) == len(ends) == 2, "a spacing and the two ends of a line")
+    return Scale(spacing[0], "drawn", (ends[0], ends[1]))
+
+
+def read_shared_scale(value: Any) -> tuple[list[str], float]:
+    """The ids of some photos, and the millimetres a pixel that they all get."""
+    given = fields(value)
+    return listed(given.get("ids"), text, MOST_PHOTOS), mm_per_pixel(given.get("mmPerPixel"))
+
+
+def verdict(value: Any) -> PageVerdict:
+    given = fields(value)
+    return PageVerdict(
         text(given.get("id")),
         text(given.get("revision")),
-        one_of(given.get("verdict"), ("accept", "unusable", "reopen")),
+        one_of(given.get("verdict"), ("accept", "unusable", "reopen", "untick", "take back")),
         listed(given["rings"], ring, MOST_RINGS) if "rings" in given else None,
-        number(given["mmPerPixel"], 1e-9, 1e4) if "mmPerPixel" in given else None,
+        listed(given["abandoned"], ring, MOST_RINGS) if "abandoned" in given else None,
+        "scale" in given,
+        None if given.get("scale") is None else drawn_scale(given["scale"]),
+        number(given.get("seconds", 0), 0),
+        int(number(given.get("clicks", 0), 0)),
+        int(number(given.get("steps", 1), 0, 10)),
     )
 
 
-def read_decisions(value: Any) -> tuple[str, list[Verdict]]:
+def read_decisions(value: Any) -> tuple[str, list[PageVerdict]]:
     """The reviewer, and their verdicts."""
     given = fields(value)
     return text(given.get("reviewer")), listed(given.get("verdicts"), verdict, MOST_VERDICTS)

@@ -8,23 +8,23 @@ from typing import NamedTuple
 from ..formats.encoding import picture_file
 from ..formats.photos import Photo, read_photo, read_preview
 from ..imaging.arrays import Size, from_landscape
-from ..storage.origins import stamp
+from ..study.origins import stamp
 
 # The longer side, at most. Just over half a 12-megapixel photo's, which a JPEG decodes to in a third of the time.
 SIDES = {"small": 160, "large": 800, "preview": 2300}
 
 
-class Picture(NamedTuple):
+class ShownPhoto(NamedTuple):
     jpeg: bytes
     shape: Size  # of the photo
     spacing: tuple[float, float] | None
 
 
-def shrink(path: str, size: str, file_stamp: str) -> Picture:
-    """The stamp is for the caches, which so forget a photo that changed."""
+def shrink(path: str, size: str, file_stamp: str) -> ShownPhoto:
+    """The stamp is part of the caches' key, so that they forget a photo that changed."""
     photo = read_preview(Path(path), SIDES[size])
     jpeg = picture_file(from_landscape(photo.pixels, photo.shape), ".jpg", 95 if size == "preview" else 85)
-    return Picture(jpeg, photo.shape, photo.spacing)
+    return ShownPhoto(jpeg, photo.shape, photo.spacing)
 
 
 class Pictures:
@@ -35,7 +35,7 @@ class Pictures:
         self._decoded: dict[tuple[str, str], Photo] = {}  # the open photo alone
         self._decoding = threading.Lock()
 
-    def shrunk(self, path: str, size: str) -> Picture:
+    def shrunk(self, path: str, size: str) -> ShownPhoto:
         return self._shrunk[size](path, size, stamp(path))
 
     def whole(self, path: str) -> Photo:

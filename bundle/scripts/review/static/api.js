@@ -1,9 +1,9 @@
 /** Every call to the server. */
 
-/** @import {Action, Details, Entry, Outline, Receipt, Session, Thumbnail, Verdict} from "./types.js" */
+/** @import {Action, Details, Entry, Outline, Receipt, Ruler, Session, Thumbnail, Verdict} from "./types.js" */
 
 // The token travels in a header, not a cookie, which every other server on this machine would be sent too.
-const token = new URLSearchParams(location.search).get("token");
+export const token = new URLSearchParams(location.search).get("token");
 
 /** The server is gone, or is a later one that does not know this page's token. */
 export class Unreachable extends Error {}
@@ -29,8 +29,14 @@ async function json(path, body) {
 /** @returns {Promise<Session>} */
 export const session = () => json("session");
 
+/** @returns {Promise<string[]>} */
+export const readerNames = () => json("readers");
+
 /** @type {(cursor: number) => Promise<{cursor: number, entries: Entry[], problem: string}>} */
 export const changesSince = (cursor) => json(`queue/${cursor}`);
+
+/** Has the server look at the photo's files again. @type {(id: string) => Promise<Entry>} */
+export const entry = (id) => json(`photos/${id}/entry`);
 
 /** @type {(id: string) => Promise<Details>} */
 export const details = (id) => json(`photos/${id}`);
@@ -41,8 +47,20 @@ export const picture = async (id, size) => createImageBitmap(await (await reques
 /** @type {(id: string, size: "small" | "large") => Promise<Thumbnail>} */
 export const thumbnail = (id, size) => json(`photos/${id}/${size}`);
 
-/** @type {(id: string, version: number) => Promise<Outline>} */
+/** @type {(id: string, version: string) => Promise<Outline>} */
 export const version = (id, version) => json(`photos/${id}/versions/${version}`);
+
+/** @type {(id: string) => Promise<Outline>} */
+export const modelOutline = (id) => json(`photos/${id}/model`);
+
+/** @type {(id: string) => Promise<Ruler | null>} */
+export const ruler = (id) => json(`photos/${id}/ruler`);
+
+/** The other photos of its size that have no scale drawn on them. @type {(id: string) => Promise<string[]>} */
+export const sameSize = (id) => json(`photos/${id}/same-size`);
+
+/** @type {(ids: string[], mmPerPixel: number) => Promise<Receipt[]>} */
+export const giveScale = (ids, mmPerPixel) => json("scales", { ids, mmPerPixel });
 
 /** Has the server decode the photo, so that the first click on it is as quick as the rest. @param {string} id */
 export const prepare = (id) => json(`photos/${id}/ready`);

@@ -5,11 +5,12 @@ import { find, make } from "./dom.js";
 /**
  * @typedef {object} Command
  * @property {string} [name] The `data-command` of its buttons.
- * @property {string} label
+ * @property {string} label Without one, the help leaves it out.
  * @property {string[]} keys As in `KeyboardEvent.key`, letters in lower case; "Ctrl+" is Command on a Mac too.
  * @property {() => unknown} run
  * @property {boolean} [repeats] Whether holding the key repeats it. A decision never does.
  * @property {() => boolean} [enabled]
+ * @property {() => boolean} [ready] False for the moment in which a decision would be too quick to count.
  * @property {() => boolean} [pressed]
  *
  * @typedef {{title: string, views: string[], commands: Command[]}} Group
@@ -21,9 +22,19 @@ const SIGNS = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: 
 /** @param {string} key */
 const signOf = (key) => SIGNS[key] ?? key.replace(/\b[a-z]$/, (letter) => letter.toUpperCase());
 
+/** @type {Record<string, string>} */
+const PUNCTUATION = { BracketLeft: "[", BracketRight: "]", Comma: ",", Period: "." };
+
+/** A letter of another script, such as Cyrillic, counts as the key in its place on a US keyboard. */
+function latin(/** @type {KeyboardEvent} */ { key, code }) {
+  if (code.startsWith("Digit") && !"?/+=-.,[]".includes(key)) return code.slice(5); // French digits need Shift.
+  if (!/^[\p{L}\p{M}]$/u.test(key) || /\p{Script=Latin}/u.test(key)) return key;
+  return PUNCTUATION[code] ?? code.replace("Key", "");
+}
+
 /** @param {KeyboardEvent} event */
 function keyOf(event) {
-  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+  const key = latin(event).replace(/^.$/, (letter) => letter.toLowerCase());
   // AltGr, with which many keyboards type [ and ], counts as Ctrl+Alt.
   if (event.getModifierState("AltGraph")) return key;
   if (event.ctrlKey || event.metaKey) return `Ctrl+${event.shiftKey ? "Shift+" : ""}${key}`;
@@ -60,17 +71,18 @@ function releaseFocusAfterPointer() {
 
 /** @param {Group[]} groups @returns {() => void} Brings the buttons up to date. */
 export function bindCommands(groups) {
-  const buttons = groups
-    .flatMap((group) => group.commands)
-    .flatMap((command) =>
-      [...document.querySelectorAll("button")]
-        .filter((button) => command.name && button.dataset.command === command.name)
-        .map((button) => ({ button, command })),
-    );
+  const commands = groups.flatMap((group) => group.commands);
+  const buttons = [...document.querySelectorAll("button")].flatMap((button) => {
+    if (!button.dataset.command) return [];
+    const command = commands.find(({ name }) => name === button.dataset.command);
+    if (!command) button.hidden = true; // This mode of review has no such command.
+    return command ? { button, command } : [];
+  });
 
   function refresh() {
     for (const { button, command } of buttons) {
       button.disabled = command.enabled?.() === false;
+      if (command.ready) button.ariaDisabled = String(!command.ready());
       if (command.pressed) button.ariaPressed = String(command.pressed());
     }
   }
@@ -111,12 +123,12 @@ export function bindCommands(groups) {
 
   for (const { title, commands } of groups) {
     const lines = commands
-      .filter(({ keys }) => keys.length)
+      .filter(({ keys, label }) => keys.length && label)
       .map(({ label, keys }) => {
         const signs = keys.map((key) => make("kbd", {}, signOf(key)));
         return make("div", { className: "line" }, label, make("span", {}, ...signs));
       });
-    find("#keys").append(make("section", {}, make("h3", {}, title), ...lines));
+    if (lines.length) find("#keys").append(make("section", {}, make("h3", {}, title), ...lines));
   }
   return refresh;
 }

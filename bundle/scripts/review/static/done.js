@@ -2,7 +2,7 @@
 
 import { find, make } from "./dom.js";
 import { isOpen } from "./queue.js";
-import { badge, counted, number } from "./words.js";
+import { badge, counted, number, stateOf } from "./words.js";
 
 /** @import {Queue} from "./queue.js" */
 /** @import {Session} from "./types.js" */
@@ -24,9 +24,10 @@ export function setUpDone(queue, { folder, nextSteps }) {
     const whole = errors ? "Every photo that could be outlined is checked" : "Every photo is checked";
     find("#go-on").hidden = left === 0;
     find("#done-title").textContent = left ? `This list is done, with ${counted(left, "other photo")} to go` : whole;
-    const tally = ["accepted", "corrected", "unusable"].map((decision) =>
-      badge(decision, `${number(queue.count((entry) => entry.decision === decision))} ${decision}`),
-    );
+    const tally = ["accepted", "corrected", "no lesion", "unusable"].flatMap((state) => {
+      const count = queue.count((entry) => stateOf(entry) === state);
+      return count ? badge(state, `${number(count)} ${state === "no lesion" ? "with no lesion" : state}`) : [];
+    });
     if (errors) tally.push(badge("error", counted(errors, "error")));
     find("#tally").replaceChildren(...tally);
   });

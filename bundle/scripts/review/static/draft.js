@@ -1,13 +1,21 @@
 /** One photo's edits: the steps to undo, and a copy in the browser that outlives the tab and the server. */
 
-/** @import {Details, Outline} from "./types.js" */
-/** @typedef {{outline: Outline, mmPerPixel?: number, loosened?: {from: Outline, by: number}}} Step */
+import { token } from "./api.js";
 
+/** @import {Details, Outline, Scale} from "./types.js" */
+/** @typedef {{outline: Outline, scale?: Scale | null, loosened?: {from: Outline, by: number}}} Step */
+
+// Each tab has copies of its own. It holds a lock while it lives, so other tabs know to leave them alone.
 const PREFIX = "dermseg draft ";
+const TAB = crypto.randomUUID();
+navigator.locks.request(`${token} ${TAB}`, () => new Promise(() => {}));
 
-/** The photos that have an edit which was never saved. */
-export function unsavedIds() {
-  return Object.keys(localStorage).flatMap((key) => (key.startsWith(PREFIX) ? key.slice(PREFIX.length) : []));
+/** The keys of unsaved edits, by photo, whose tab is closed or belongs to an earlier start of the server. */
+export async function leftCopies() {
+  const copies = Object.keys(localStorage).filter((key) => key.startsWith(PREFIX));
+  const { held = [] } = copies.length ? await navigator.locks.query() : {};
+  const left = copies.filter((key) => !held.some(({ name }) => name === `${token} ${key.split(" ")[3]}`));
+  return new Map(left.map((key) => [key.split(" ")[2], key]));
 }
 
 export class Draft {
@@ -15,26 +23,35 @@ export class Draft {
   #steps;
   #index = 0;
   #key;
-  /** @type {string | null} */
-  #copy;
 
-  /** @param {Details} photo */
-  constructor({ entry, outline }) {
+  /** @param {Details} photo @param {Step[]} steps */
+  constructor({ entry, outline }, steps = []) {
     this.#steps = [{ outline }];
-    this.#key = PREFIX + entry.id;
-    this.#copy = localStorage.getItem(this.#key);
+    this.#key = `${PREFIX}${entry.id} ${TAB}`;
     /** Of the mask that the edits began from. */
     this.revision = entry.revision;
-    this.recovered = this.#copy !== null;
-    if (this.#copy) {
-      const { revision, step } = JSON.parse(this.#copy);
-      this.revision = revision;
-      this.#index = this.#steps.push(step) - 1;
-    }
+    for (const step of steps) this.#index = this.#steps.push(step) - 1;
+    this.#keepCopy();
+  }
+
+  /** Takes over a copy that another tab left. @param {string} key @returns {boolean} Whether it was still there. */
+  recover(key) {
+    const copy = localStorage.getItem(key);
+    if (!copy) return false;
+    const { revision, step } = JSON.parse(copy);
+    this.revision = revision;
+    localStorage.removeItem(key);
+    this.push(step);
+    return true;
   }
 
   get step() {
     return this.#steps[this.#index];
+  }
+
+  /** The steps from what is on disk to what is on screen. */
+  get edits() {
+    return this.#steps.slice(1, this.#index + 1);
   }
 
   get isEdited() {
@@ -61,18 +78,15 @@ export class Draft {
     this.#keepCopy();
   }
 
-  /** Drops the browser's copy, unless another tab has put its own there since. */
   dropCopy() {
-    if (localStorage.getItem(this.#key) === this.#copy) localStorage.removeItem(this.#key);
+    localStorage.removeItem(this.#key);
   }
 
   #keepCopy() {
-    this.dropCopy();
-    if (!this.isEdited) return;
-    const { outline, mmPerPixel } = this.step;
-    this.#copy = JSON.stringify({ revision: this.revision, step: { outline, mmPerPixel } });
+    if (!this.isEdited) return this.dropCopy();
+    const { outline, scale } = this.step;
     try {
-      localStorage.setItem(this.#key, this.#copy);
+      localStorage.setItem(this.#key, JSON.stringify({ revision: this.revision, step: { outline, scale } }));
     } catch {
       // The browser's store is full. The edit is still in the tab, which asks before it closes.
     }

@@ -1,15 +1,18 @@
 /** The open photo: editing its outline, and saving a decision on it. */
 
 import * as api from "./api.js";
-import { Draft } from "./draft.js";
+import { Glance } from "./attention.js";
+import { Draft, leftCopies } from "./draft.js";
 import { ask, dismiss, messageOf, report, say, warn } from "./notices.js";
-import { forgetPhoto, loadPhoto } from "./photos.js";
+import { loadFreshPhoto } from "./photos.js";
 import { Stage } from "./stage.js";
 import { Polygon } from "./tools.js";
+import { stateOf } from "./words.js";
 
 /** @import {Step} from "./draft.js" */
 /** @import {Queue} from "./queue.js" */
-/** @import {Action, Entry, Photo, Verdict} from "./types.js" */
+/** @import {Action, Entry, Outline, Photo, Scale, Verdict} from "./types.js" */
+/** @typedef {"accept" | "no lesion" | "unusable" | "reopen"} Choice */
 
 const PREPARE_AFTER_MS = 120; // Sooner than anyone clicks, but not for photos that only flash past.
 
@@ -17,6 +20,7 @@ const PREPARE_AFTER_MS = 120; // Sooner than anyone clicks, but not for photos t
 export class Editor extends EventTarget {
   stage = new Stage();
   polygon = new Polygon(this);
+  glance = new Glance(() => this.announce());
   /** @type {Entry | null} */
   entry = null;
   /** @type {Photo | null} Null for one that cannot be read. */
@@ -47,12 +51,34 @@ export class Editor extends EventTarget {
     return this.draft?.step.outline ?? null;
   }
 
+  /** @returns {Scale | null} */
+  get scale() {
+    const drawn = this.draft?.step.scale;
+    const spacing = this.photo?.fileSpacing;
+    if (drawn === undefined) return this.photo?.scale ?? null;
+    return drawn ?? (spacing ? { spacing, source: "file", ends: null } : null);
+  }
+
+  /** Whether a person has already said that the saved mask is right. */
+  get isApproved() {
+    return ["accepted", "corrected"].includes(this.entry?.decision ?? "");
+  }
+
+  get hasMask() {
+    return Boolean(this.photo?.versions.some(({ current }) => current));
+  }
+
   get canEdit() {
     return this.draft !== null && !this.isLocked;
   }
 
   get isSettled() {
     return this.#pending === 0;
+  }
+
+  /** Resolves when the edits on their way are made, with whether the last one worked. */
+  get settled() {
+    return this.#edits;
   }
 
   get isUnsaved() {
@@ -64,28 +90,37 @@ export class Editor extends EventTarget {
     this.dispatchEvent(new Event("change"));
   }
 
-  /** Drops whatever is unsaved, so ask `mayLeave` first. @param {Entry} entry */
-  async open(entry) {
+  /** Drops whatever is unsaved, so ask `mayLeave` first. @param {Entry} entry @param {Step[]} [steps] An edit. */
+  async open(entry, steps) {
+    const earlier = this.photo;
+    const left = (await leftCopies()).get(entry.id);
     try {
-      this.photo = await loadPhoto(entry);
+      this.photo = await loadFreshPhoto(entry);
       this.fault = "";
     } catch (error) {
       if (error instanceof api.Unreachable) throw error;
       this.photo = null;
       this.fault = messageOf(error);
     }
-    this.entry = { ...(this.photo?.entry ?? entry) };
-    this.draft = this.photo && new Draft(this.photo);
-    if (this.draft?.recovered) warn("This edit was never saved, so it is back. Save it, or undo it.");
-    else if (this.photo?.problem) warn(this.photo.problem);
+    this.entry = { ...(this.photo?.entry ?? (await api.entry(entry.id))) };
+    this.draft = this.photo && new Draft(this.photo, steps);
+    if (left && !steps?.length && this.draft?.recover(left)) {
+      warn("This edit was never saved, so it is back. Save it, or undo it.");
+    } else if (this.photo?.problem) warn(this.photo.problem);
     else dismiss();
     if (this.entry.revision !== entry.revision) this.#queue.update([{ ...this.entry }]);
-    clearTimeout(this.#preparing);
-    // If that fails, so will the click, which says why.
-    this.#preparing = setTimeout(() => api.prepare(entry.id).catch(() => {}), PREPARE_AFTER_MS);
+    this.glance.restart();
+    if (earlier?.preview !== this.photo?.preview) this.#prepare(entry);
     this.stage.setOutlineShown(true);
     this.stage.showPhoto(this.photo);
     this.polygon.clear();
+  }
+
+  /** @param {Entry} entry */
+  #prepare(entry) {
+    clearTimeout(this.#preparing);
+    // If that fails, so will the click, which says why.
+    this.#preparing = setTimeout(() => api.prepare(entry.id).catch(() => {}), PREPARE_AFTER_MS);
   }
 
   /**
@@ -131,32 +166,32 @@ export class Editor extends EventTarget {
     });
   }
 
-  /** @param {number} mmPerPixel */
-  setScale(mmPerPixel) {
-    this.#inTurn(async () => ({ mmPerPixel }));
+  /** @param {Scale | null} scale */
+  setScale(scale) {
+    this.#inTurn(async () => ({ scale }));
   }
 
-  /** @param {number} version */
+  /** Puts another outline in place of the one on screen. @param {(id: string) => Promise<Outline> | Outline} load */
+  take(load) {
+    this.#inTurn(async (_, { entry }) => ({ outline: await load(entry.id) }));
+  }
+
+  /** @param {string} version */
   bringBack(version) {
-    this.#inTurn(async (_, { entry }) => ({ outline: await api.version(entry.id, version) }));
-  }
-
-  empty() {
-    this.polygon.clear();
-    return this.#inTurn(async () => ({ outline: { rings: [], clicks: [], held: [], area: 0 } }));
+    this.take((id) => api.version(id, version));
   }
 
   /** @param {-1 | 1} direction Undo or redo. */
-  step(direction) {
+  async step(direction) {
     if (this.polygon.isUnderWay && direction < 0) this.polygon.cancel();
-    else this.#inTurn((draft) => void draft.move(direction));
+    else await this.#inTurn((draft) => void draft.move(direction));
   }
 
   /** Asks what to do with an unsaved edit, and does it. */
   async mayLeave() {
     await this.#edits;
     if (!this.isUnsaved) return true;
-    const answers = { save: "Save and go on", discard: "Discard the edit", "": "Stay" };
+    const answers = { "": "Stay", save: "Save and go on", discard: "Discard the edit" };
     const answer = await ask("Save this edit?", `You changed ${this.entry?.name}, and have not saved it.`, answers);
     if (answer === "save") return this.save("accept");
     if (answer === "discard") this.#close();
@@ -170,24 +205,55 @@ export class Editor extends EventTarget {
     this.polygon.clear();
   }
 
-  /** @param {Verdict["verdict"]} verdict @returns {Promise<boolean>} True only once it is on disk. */
-  async save(verdict) {
+  /** @param {Choice} choice @returns {Promise<boolean>} True only once it is on disk. */
+  async save(choice) {
     // If an edit on its way fails, what would be saved is not what the user meant.
     if (!this.isSettled && !(await this.#edits)) return false;
-    if (verdict === "accept" && this.polygon.isUnderWay && !(await this.polygon.finish())) return false;
     const { entry, draft, photo } = this;
     if (!entry) return false;
+    const isRepeat = choice === "accept" ? this.isApproved : choice === stateOf(entry);
+    // On a second look that changes nothing, the first reviewer's decision stands.
+    if (isRepeat && !this.isUnsaved && entry.revision === (photo?.entry ?? entry).revision) return true;
+    if (choice === "accept" && !(await this.#isFinished())) return false;
+    if (choice === "no lesion" && !(await this.#mayEmpty())) return false;
     const edited = draft?.isEdited ? draft : null;
-    const revision = (edited ?? entry).revision;
+    const [id, revision] = [entry.id, (edited ?? entry).revision];
     const isOnDisk = this.outline === photo?.outline && revision === photo.entry.revision;
-    const rings = isOnDisk ? undefined : this.outline?.rings;
-    return this.#send({ id: entry.id, revision, verdict, rings, mmPerPixel: edited?.step.mmPerPixel });
+    const [rings, scale] = [isOnDisk ? undefined : this.outline?.rings, edited?.step.scale];
+    const abandoned = edited ? rings : undefined;
+    if (choice === "accept") return this.#send({ id, revision, verdict: choice, rings, scale });
+    if (choice === "no lesion") return this.#send({ id, revision, verdict: "accept", rings: [], abandoned, scale });
+    return this.#send({ id, revision, verdict: choice, abandoned });
+  }
+
+  /** Whether the outline is one that a person can have meant, once she has answered any doubt. */
+  async #isFinished() {
+    if (this.polygon.isUnderWay && !(await this.polygon.finish())) return false;
+    if (!this.outline?.area && !this.hasMask) {
+      warn("There is no outline yet. Draw one, or press N if the photo shows no lesion.");
+      return false;
+    }
+    if (!this.outline?.hollow || this.outline === this.photo?.outline) return true;
+    const answers = { "": "Stay", fill: "Fill and save", keep: "Save with the hole" };
+    const answer = await ask(
+      "Fill the inside?",
+      "The outline has a large hole. Only the tinted part is lesion.",
+      answers,
+    );
+    return answer === "fill" ? this.apply({ tool: "fill" }) : answer === "keep";
+  }
+
+  /** N lies next to the keys of two tools. */
+  async #mayEmpty() {
+    if (!this.isUnsaved || !(this.outline?.area || this.polygon.isUnderWay)) return true;
+    const text = `You have edited ${this.entry?.name}. "No lesion" saves an empty mask in place of your edit.`;
+    return Boolean(await ask("No lesion in this photo?", text, { "": "Keep editing", yes: "Save: no lesion" }));
   }
 
   /** @param {Verdict} verdict @returns {Promise<boolean>} */
   async #send(verdict) {
     try {
-      const [{ entry, conflict, error }] = await this.#queue.decide([verdict]);
+      const [{ entry, conflict, error }] = await this.#queue.decide([verdict], { steps: this.draft?.edits ?? [] });
       if (error && !conflict) {
         // A part of it may be on disk, and trying again must not be taken for a conflict with that.
         for (const seen of [this.draft, this.entry]) if (seen) seen.revision = entry.revision;
@@ -196,7 +262,7 @@ export class Editor extends EventTarget {
       if (conflict) return await this.#settleConflict(verdict, entry);
       this.entry = { ...entry };
       this.#close();
-      say(`Saved ${entry.name}: ${entry.decision || "not checked"}`);
+      say(`Saved ${entry.name}: ${stateOf(entry, "not checked")}`);
       return true;
     } catch (error) {
       report(`${this.entry?.name} was not saved`, error);
@@ -206,15 +272,18 @@ export class Editor extends EventTarget {
 
   /** @param {Verdict} mine @param {Entry} theirs */
   async #settleConflict(mine, theirs) {
-    const kept = mine.rings ? " Both outlines are kept under Versions, whichever you choose." : "";
-    const answer = await ask(
-      "This photo was changed elsewhere",
-      `Another tab or program saved ${theirs.name} after you opened it, so your decision is not saved yet.${kept}`,
-      { theirs: "Show the other one", mine: "Save mine instead" },
-    );
-    if (answer === "mine") return this.#send({ ...mine, revision: theirs.revision, rings: this.outline?.rings });
+    const isSamePhoto = (await api.details(theirs.id).catch(() => null))?.file === this.photo?.file;
+    const kept = mine.rings?.length ? " Both outlines are kept under Versions, whichever you choose." : "";
+    const cause = isSamePhoto
+      ? `Another tab or program saved ${theirs.name} after you opened it, so your decision is not saved yet.${kept}`
+      : `The file ${theirs.name} was replaced after you opened it, so your decision is not saved.`;
+    const answers = { theirs: "Show the other one", ...(isSamePhoto && { mine: "Save mine instead" }) };
+    if ((await ask("This photo was changed elsewhere", cause, answers)) === "mine") {
+      // Only an accepted outline may replace the other one.
+      const rings = mine.verdict === "accept" ? (mine.rings ?? this.outline?.rings) : undefined;
+      return this.#send({ ...mine, revision: theirs.revision, rings });
+    }
     this.#close();
-    forgetPhoto(theirs.id);
     await this.open(theirs);
     return false;
   }

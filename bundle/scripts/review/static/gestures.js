@@ -1,5 +1,6 @@
 /** Turns mouse, pen and fingers into pans, zooms and calls to the tool in hand. */
 
+import { effort, GLANCE_MS } from "./attention.js";
 import { distance } from "./geometry.js";
 
 /** @import {Stage} from "./stage.js" */
@@ -12,6 +13,7 @@ import { distance } from "./geometry.js";
  * @property {() => void} [release]
  * @property {() => void} [cancel] The press was the start of a pinch.
  * @property {(point: Point | null) => void} [hover]
+ * @property {(inHand: boolean) => void} [hold] It is taken up, or put down.
  */
 
 /** @type {Record<string, number>} How far a tap may wander, in screen pixels. */
@@ -25,6 +27,8 @@ export class Gestures {
   /** @type {{kind: "tap" | "draw" | "pan", tool: Tool, start: Point, pointerType: string} | null} */
   #gesture = null;
   #spaceHeld = false;
+  /** @type {PointerEvent | null} The last press on something other than the photo. */
+  #elsewhere = null;
 
   /** @param {Stage} stage @param {() => Tool} toolInHand */
   constructor(stage, toolInHand) {
@@ -32,6 +36,9 @@ export class Gestures {
     this.#toolInHand = toolInHand;
     const { element } = stage;
     element.onpointerdown = (event) => this.#down(event);
+    addEventListener("pointerdown", (event) => {
+      if (!event.composedPath().includes(element)) this.#elsewhere = event;
+    });
     element.onpointermove = (event) => this.#move(event);
     element.onpointerup = element.onpointercancel = (event) => this.#up(event);
     element.onpointerleave = () => toolInHand().hover?.(null);
@@ -53,6 +60,10 @@ export class Gestures {
   /** @param {PointerEvent} event */
   #down(event) {
     const { pointerType } = event;
+    // A double click on a button that then gives way to the photo is no click on the photo.
+    const first = this.#elsewhere;
+    const isDouble = first && event.timeStamp - first.timeStamp < 2 * GLANCE_MS;
+    if (isDouble && distance(this.#place(first), this.#place(event)) < SLOP.touch) return;
     if (this.#gesture && this.#gesture.pointerType !== pointerType) {
       if (pointerType === "touch") return; // The hand that holds the pen.
       this.#pointers.clear();
@@ -99,6 +110,7 @@ export class Gestures {
     if (event.type === "pointercancel") tool.cancel?.();
     else if (kind === "tap") tool.tap?.(this.#stage.viewport.toPhoto(start));
     else if (kind === "draw") tool.release?.();
+    if (event.type === "pointerup" && kind !== "pan" && (tool.tap || tool.press)) effort.click();
   }
 
   /** @param {WheelEvent} event */

@@ -2,45 +2,59 @@
 
 import { find } from "./dom.js";
 import { boxOf } from "./geometry.js";
+import { isBlind } from "./modes.js";
+import { setUpOthers } from "./others.js";
+import { ScaleTool } from "./scale.js";
 import { setUpTools } from "./toolbox.js";
 
 /** @import {Command, Group} from "./commands.js" */
 /** @import {Editor} from "./editor.js" */
 /** @import {Navigation} from "./navigation.js" */
+/** @import {Queue} from "./queue.js" */
 /** @import {Sheet} from "./sheet.js" */
+/** @import {Session} from "./types.js" */
 
-/** @param {Editor} editor @param {Navigation} navigation @param {Sheet} sheet @returns {Group[]} */
-export function keymap(editor, navigation, sheet) {
-  return [
+/** @param {Editor} editor @param {Navigation} navigation @param {Queue} queue @param {Session} session */
+export function keymap(editor, navigation, queue, session) {
+  const { mode } = session;
+  const [everywhere, scaleTool] = [["photo", "sheet", "done"], new ScaleTool(editor, queue, session)];
+  /** @type {Group[]} */
+  const groups = [
     { title: "Decide", views: ["photo"], commands: deciding(editor, navigation) },
     { title: "Move", views: ["photo", "done"], commands: moving(navigation) },
-    { title: "Edit", views: ["photo"], commands: editing(editor) },
-    { title: "Tools", views: ["photo"], commands: setUpTools(editor) },
+    { title: "Edit", views: everywhere, commands: editing(editor, navigation, isBlind(mode)) },
+    { title: "Compare", views: ["photo"], commands: setUpOthers(editor, mode) },
+    { title: "Tools", views: ["photo"], commands: [...setUpTools(editor, scaleTool, mode), ...scaleTool.commands()] },
     { title: "Zoom", views: ["photo"], commands: zooming(editor) },
-    { title: "View", views: ["photo", "sheet", "done"], commands: viewing(editor, navigation) },
-    { title: "Contact sheet", views: ["sheet"], commands: onSheet(sheet) },
+    { title: "View", views: everywhere, commands: viewing(editor) },
   ];
+  if (isBlind(mode)) return groups;
+  groups[groups.length - 1].commands.push(...switching(navigation));
+  return [...groups, { title: "Contact sheet", views: ["sheet"], commands: onSheet(navigation.sheet) }];
 }
 
 /** @param {Editor} editor @param {Navigation} navigation @returns {Command[]} */
 function deciding(editor, navigation) {
   const enabled = () => editor.photo !== null;
+  const ready = () => !editor.isLocked && (editor.glance.isOver || editor.isUnsaved);
   return [
     {
       name: "accept",
       label: "Accept, and go on",
       keys: ["Enter", "a"],
       enabled,
+      ready,
       run: () => (editor.polygon.isUnderWay ? editor.polygon.finish() : navigation.decide("accept")),
     },
     { label: "Accept, and stay", keys: ["s", "Ctrl+s"], enabled, run: () => navigation.decide("accept", "stay") },
-    { name: "no-lesion", label: "No lesion", keys: ["n"], enabled, run: () => navigation.decide("no lesion") },
-    { name: "unusable", label: "Unusable", keys: ["u"], run: () => navigation.decide("unusable") },
+    { name: "no-lesion", label: "No lesion", keys: ["n"], enabled, ready, run: () => navigation.decide("no lesion") },
+    { name: "unusable", label: "Unusable", keys: ["u"], ready, run: () => navigation.decide("unusable") },
     {
       name: "reopen",
       label: "Mark as not checked",
       keys: [],
-      enabled: () => enabled() && ["accepted", "unusable"].includes(editor.entry?.decision ?? "") && !editor.isUnsaved,
+      enabled: () => Boolean(editor.entry?.decision) && !editor.isUnsaved,
+      ready,
       run: () => navigation.decide("reopen", "stay"),
     },
   ];
@@ -59,36 +73,36 @@ function moving(navigation) {
     { name: "skip", label: "Skip", keys: ["ArrowRight"], run: () => navigation.skip() },
     { label: "Up the list", keys: ["ArrowUp"], repeats: true, run: () => navigation.neighbour(-1) },
     { label: "Down the list", keys: ["ArrowDown"], repeats: true, run: () => navigation.neighbour(1) },
-    { label: "Search", keys: ["/"], run: () => find("#search").focus() },
   ];
 }
 
-/** @param {Editor} editor @returns {Command[]} */
-function editing(editor) {
-  const prediction = () => editor.photo?.versions.find(({ kind }) => kind === "predicted");
+/** @param {Editor} editor @param {Navigation} navigation @param {boolean} blind @returns {Command[]} */
+function editing(editor, navigation, blind) {
+  const canEdit = () => editor.canEdit && navigation.view === "photo";
+  const start = () => editor.photo?.versions.find(({ kind }) => kind === "predicted" || kind === "given");
+  const startAgain = {
+    name: "start",
+    label: "Back to the first outline",
+    keys: ["r"],
+    enabled: () => canEdit() && Boolean(start()) && (editor.isUnsaved || Boolean(editor.entry?.decision)),
+    run: () => editor.bringBack(start()?.id ?? ""),
+  };
   return [
     {
       name: "undo",
-      label: "Undo",
+      label: "Undo an edit or a decision",
       keys: ["Ctrl+z"],
-      enabled: () => editor.canEdit && editor.isUnsaved,
-      run: () => editor.step(-1),
+      enabled: () => navigation.canUndo,
+      run: () => navigation.undo(),
     },
     {
       name: "redo",
-      label: "Redo",
+      label: "Redo an edit",
       keys: ["Ctrl+Shift+z", "Ctrl+y"],
-      enabled: () => editor.canEdit && (Boolean(editor.draft?.canRedo) || !editor.isSettled),
+      enabled: () => canEdit() && (Boolean(editor.draft?.canRedo) || !editor.isSettled),
       run: () => editor.step(1),
     },
-    {
-      name: "prediction",
-      label: "Back to the prediction",
-      keys: ["r"],
-      enabled: () => editor.canEdit && Boolean(prediction()) && (editor.isUnsaved || Boolean(editor.entry?.decision)),
-      run: () => editor.bringBack(prediction()?.number ?? 0),
-    },
-    { label: "Drop the polygon", keys: ["Escape"], run: () => editor.polygon.clear() },
+    ...(blind ? [] : [startAgain]),
   ];
 }
 
@@ -104,9 +118,8 @@ function zooming(editor) {
   ];
 }
 
-/** @param {Editor} editor @param {Navigation} navigation @returns {Command[]} */
-function viewing({ stage }, navigation) {
-  const onSheet = () => navigation.view === "sheet";
+/** @param {Editor} editor @returns {Command[]} */
+function viewing({ stage }) {
   return [
     {
       name: "outline",
@@ -129,6 +142,15 @@ function viewing({ stage }, navigation) {
       pressed: () => !find("#queue").hidden,
       run: () => find("#queue").toggleAttribute("hidden"),
     },
+    { label: "Search", keys: ["/"], run: () => find("#search").focus() },
+    { name: "help", label: "Keys", keys: ["?"], run: () => find("#help", HTMLDialogElement).showModal() },
+  ];
+}
+
+/** @param {Navigation} navigation @returns {Command[]} */
+function switching(navigation) {
+  const onSheet = () => navigation.view === "sheet";
+  return [
     { name: "photo-view", label: "One by one", keys: [], pressed: () => !onSheet(), run: () => navigation.open() },
     {
       name: "sheet-view",
@@ -137,7 +159,6 @@ function viewing({ stage }, navigation) {
       pressed: onSheet,
       run: () => (onSheet() ? navigation.open() : navigation.showSheet()),
     },
-    { name: "help", label: "Keys", keys: ["?"], run: () => find("#help", HTMLDialogElement).showModal() },
   ];
 }
 
@@ -149,6 +170,7 @@ function onSheet(sheet) {
       label: "Accept the ticked",
       keys: ["Enter"],
       enabled: () => sheet.canAccept,
+      ready: () => sheet.glance.isOver,
       run: () => sheet.accept(),
     },
     {
@@ -157,13 +179,6 @@ function onSheet(sheet) {
       keys: ["t"],
       enabled: () => sheet.canSkip,
       run: () => sheet.tickAll(),
-    },
-    {
-      name: "undo-page",
-      label: "Undo the last page",
-      keys: ["Ctrl+z"],
-      enabled: () => sheet.canUndo,
-      run: () => sheet.undo(),
     },
     {
       name: "previous-page",

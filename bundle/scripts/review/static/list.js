@@ -3,8 +3,9 @@
 import { find, make } from "./dom.js";
 import { FILTERS } from "./queue.js";
 import { drawThumbnail, loadThumbnail } from "./thumbnails.js";
-import { badge, confidenceOf, nameTag, number } from "./words.js";
+import { decisionBadge, nameTag, number, scoreOf } from "./words.js";
 
+/** @import {Navigation} from "./navigation.js" */
 /** @import {Queue} from "./queue.js" */
 /** @import {Entry} from "./types.js" */
 
@@ -12,26 +13,40 @@ const ROW_HEIGHT = 60;
 
 export class List {
   #queue;
-  #open;
+  #navigation;
   #current = "";
   #scroller = find("#list");
   #filter = find("#filter", HTMLSelectElement);
   /** @type {Map<string, {entry: Entry, row: HTMLElement}>} */
   #rows = new Map();
 
-  /** @param {Queue} queue @param {(id: string) => void} open */
-  constructor(queue, open) {
+  /** @param {Queue} queue @param {Navigation} navigation */
+  constructor(queue, navigation) {
     this.#queue = queue;
-    this.#open = open;
+    this.#navigation = navigation;
     const [search, order] = [find("#search", HTMLInputElement), find("#order", HTMLSelectElement)];
     this.#filter.append(...Object.keys(FILTERS).map((value) => make("option", { value })));
-    find(".filters").oninput = () => {
+    const filters = find(".filters");
+    filters.oninput = ({ target }) => {
       this.#scroller.scrollTop = 0;
       queue.setView({ filter: this.#filter.value, order: order.value, search: search.value });
+      if (target === this.#filter) navigation.followFilter();
     };
-    search.onkeydown = ({ key }) => {
-      if (key === "Enter" && queue.shown.length) open(queue.shown[0].id);
+    search.onkeydown = (event) => {
+      if (event.key === "Escape") {
+        search.value = "";
+        filters.dispatchEvent(new Event("input"));
+      } else if (event.key === "Enter" && navigation.view !== "sheet" && queue.shown.length) {
+        event.preventDefault();
+        navigation.open(queue.shown[0].id);
+      }
     };
+    navigation.addEventListener("change", () => {
+      // The contact sheet has no list, but follows the same filter and search.
+      const home = find(navigation.view === "sheet" ? "#sheet-filters" : "#queue");
+      if (filters.parentElement !== home) home.prepend(filters);
+      this.#select(navigation.view === "photo" ? navigation.current : "");
+    });
     queue.addEventListener("change", () => {
       this.#showCounts();
       this.#showRows();
@@ -47,7 +62,7 @@ export class List {
   }
 
   /** Marks the photo that is open, and brings it into view with the next few. @param {string} id */
-  select(id) {
+  #select(id) {
     this.#current = id;
     const top = this.#queue.shown.findIndex((entry) => entry.id === id) * ROW_HEIGHT;
     const { scrollTop, clientHeight } = this.#scroller;
@@ -64,10 +79,10 @@ export class List {
     const [total, decided] = [queue.entries.size, queue.count((entry) => entry.decision !== "")];
     const waiting = queue.count((entry) => entry.status === "waiting");
     Object.assign(find("#progress"), { max: total, value: decided });
-    const segmenting = waiting ? ` · ${number(waiting)} to segment` : "";
+    const preparing = waiting ? ` · ${number(waiting)} to prepare` : "";
     find("#counts").replaceChildren(
       `${number(decided)} of ${number(total)} checked`,
-      make("span", { className: "quiet" }, segmenting),
+      make("span", { className: "quiet" }, preparing),
     );
   }
 
@@ -99,9 +114,10 @@ export class List {
   /** @param {Entry} entry @param {HTMLElement} [outdated] Lends its picture until the new one comes. */
   #makeRow(entry, outdated) {
     const picture = outdated?.querySelector(".thumbnail") ?? make("span", { className: "thumbnail" });
-    const confidence = make("span", { className: "quiet" }, confidenceOf(entry));
-    const state = make("span", { className: "line" }, badge(entry.decision || entry.status), confidence);
-    const button = make("button", { onclick: () => this.#open(entry.id) }, picture, nameTag(entry.name), state);
+    const score = make("span", { className: "quiet" }, scoreOf(entry));
+    const state = make("span", { className: "line" }, decisionBadge(entry, entry.status), score);
+    const onclick = () => this.#navigation.open(entry.id);
+    const button = make("button", { onclick }, picture, nameTag(entry.name), state);
     loadThumbnail(entry, "small", () => picture.isConnected).then((thumbnail) => {
       if (thumbnail) picture.replaceChildren(drawThumbnail(thumbnail, "filled"));
     });

@@ -7,38 +7,41 @@ import { setUpDone } from "./done.js";
 import { Editor } from "./editor.js";
 import { keymap } from "./keymap.js";
 import { List } from "./list.js";
+import { setUpMode } from "./modes.js";
 import { Navigation } from "./navigation.js";
 import { report } from "./notices.js";
 import { setUpPanel } from "./panel.js";
 import { Queue } from "./queue.js";
-import { Sheet } from "./sheet.js";
 
-const queue = new Queue();
-const editor = new Editor(queue);
-const navigation = new Navigation(queue, editor);
-const list = new List(queue, (id) => navigation.open(id));
-const sheet = new Sheet(queue, (id) => navigation.open(id));
-setUpPanel(editor);
-find("#go-on").onclick = () => {
-  list.showAll();
-  navigation.open();
-};
-
-const refreshButtons = bindCommands(keymap(editor, navigation, sheet));
-for (const source of [editor, navigation, sheet]) source.addEventListener("change", refreshButtons);
-navigation.addEventListener("change", () => list.select(navigation.view === "photo" ? navigation.current : ""));
-refreshButtons();
+/** With --from, the first photo waits this long for the comparisons, so that it is the one that differs most. */
+const COMPARING_MS = 700;
 
 try {
   const session = await api.session();
+  const queue = new Queue();
+  const editor = new Editor(queue);
+  const navigation = new Navigation(queue, editor);
+  const list = new List(queue, navigation);
+  setUpMode(session.mode);
+  setUpPanel(editor);
+  setUpDone(queue, session);
+  find("#go-on").onclick = () => {
+    list.showAll();
+    navigation.open();
+  };
+
+  const refreshButtons = bindCommands(keymap(editor, navigation, queue, session));
+  for (const source of [editor, navigation, navigation.sheet]) source.addEventListener("change", refreshButtons);
+  refreshButtons();
+
   const reviewer = find("#reviewer", HTMLInputElement);
   reviewer.value = queue.reviewer = sessionStorage.getItem(location.search) ?? session.reviewer;
   reviewer.oninput = () => {
     queue.reviewer = reviewer.value.trim();
     sessionStorage.setItem(location.search, queue.reviewer); // For this link alone: a new --reviewer wins.
   };
-  setUpDone(queue, session);
-  await queue.start();
+  list.showAll();
+  await queue.start(session.mode === "check" || session.mode === "settle" ? COMPARING_MS : 0);
   await navigation.open();
 } catch (error) {
   report("The review could not start", error);

@@ -1,13 +1,17 @@
 /** Moving between photos and views, one move at a time and never past an unsaved edit. */
 
-import { unsavedIds } from "./draft.js";
-import { report } from "./notices.js";
+import { effort } from "./attention.js";
+import { leftCopies } from "./draft.js";
+import { note, report, say, sayTooQuick, warn } from "./notices.js";
 import { isLoaded, loadPhoto } from "./photos.js";
-import { isOpen } from "./queue.js";
+import { isOpen, isSaved } from "./queue.js";
+import { Sheet } from "./sheet.js";
+import { counted, failureOf } from "./words.js";
 
-/** @import {Editor} from "./editor.js" */
+/** @import {Step} from "./draft.js" */
+/** @import {Choice, Editor} from "./editor.js" */
 /** @import {Queue} from "./queue.js" */
-/** @import {Entry, Verdict} from "./types.js" */
+/** @import {Entry} from "./types.js" */
 
 const AHEAD = 2;
 
@@ -18,13 +22,19 @@ export class Navigation extends EventTarget {
   /** @type {string[]} The photos that were opened, as a browser keeps its pages. */
   #trail = [];
   #place = -1;
+  #moving = Promise.resolve();
+  #undoing = Promise.resolve();
 
   /** @param {Queue} queue @param {Editor} editor */
   constructor(queue, editor) {
     super();
     this.#queue = queue;
     this.#editor = editor;
-    queue.addEventListener("change", () => this.#prefetch());
+    this.sheet = new Sheet(queue, (id) => this.open(id));
+    queue.addEventListener("change", () => {
+      this.#keepUp();
+      this.#prefetch();
+    });
   }
 
   get view() {
@@ -39,22 +49,27 @@ export class Navigation extends EventTarget {
     return this.#place >= (this.view === "done" ? 0 : 1);
   }
 
+  get canUndo() {
+    return this.#editor.isUnsaved || this.#editor.isLocked || this.#queue.history.length > 0 || this.sheet.isSaving;
+  }
+
   /** Runs one move, unless another is under way. @param {() => Promise<unknown>} move */
-  async #alone(move) {
+  #alone(move) {
     const editor = this.#editor;
     if (editor.isLocked) return;
     editor.isLocked = true;
     editor.announce();
-    try {
-      await move();
-    } catch (error) {
-      report("The photo could not be opened", error);
-    } finally {
-      editor.isLocked = false;
-      editor.announce();
-      this.dispatchEvent(new Event("change"));
-      this.#prefetch();
-    }
+    this.#moving = move()
+      .catch((error) => report("That could not be done", error))
+      .then(() => {
+        editor.isLocked = false;
+        this.#queue.watched = this.view === "photo" ? this.current : "";
+        if (this.view !== "sheet") effort.show(this.view === "photo" ? [this.current] : []);
+        editor.announce();
+        this.dispatchEvent(new Event("change"));
+        this.#prefetch();
+      });
+    return this.#moving;
   }
 
   /** @param {() => Promise<unknown> | unknown} move */
@@ -68,10 +83,24 @@ export class Navigation extends EventTarget {
     for (const entry of this.#queue.upcoming(this.current, AHEAD)) loadPhoto(entry).catch(() => {});
   }
 
-  /** @param {string | undefined} id @param {number} [place] In the trail, when going along it. */
-  async #show(id, place) {
+  /** Shows what another tab or program did to the open photo. An edit under way meets that when it is saved. */
+  #keepUp() {
+    const { entry, isUnsaved, draft, stage } = this.#editor;
+    const isBusy = isUnsaved || draft?.canRedo || stage.element.matches(".pressed") || document.querySelector(":modal");
+    if (this.view !== "photo" || !entry || isBusy) return;
+    if (this.#queue.entries.get(entry.id)?.revision === entry.revision) return;
+    this.#alone(async () => {
+      const { outline } = this.#editor;
+      await this.#show(entry.id);
+      if (String(outline?.rings) === String(this.#editor.outline?.rings) || this.#editor.photo?.problem) return;
+      note("Another tab or program changed this photo or its mask. This is how it is now.");
+    });
+  }
+
+  /** @param {string | undefined} id @param {{place?: number, steps?: Step[]}} how `place` is in the trail. */
+  async #show(id, { place, steps } = {}) {
     const entry = this.#queue.entries.get(id ?? "");
-    if (entry) await this.#editor.open(entry);
+    if (entry) await this.#editor.open(entry, steps);
     document.body.dataset.view = entry ? "photo" : "done";
     if (place !== undefined) this.#place = place;
     else if (entry && id !== this.current) {
@@ -83,19 +112,26 @@ export class Navigation extends EventTarget {
   /** @returns {Entry | undefined} */
   #next() {
     // While photos are being segmented, the very least confident may have come too lately to be loaded.
-    const segmenting = this.#queue.ordered.some((entry) => entry.status === "waiting");
-    const upcoming = this.#queue.upcoming(this.current, segmenting ? 10 : 1);
+    const upcoming = this.#queue.upcoming(this.current, this.#queue.isWaiting ? 10 : 1);
     return upcoming.find(isLoaded) ?? upcoming[0];
   }
 
   /** @param {string} [id] By default, where there is work: an unsaved edit, the open photo, or the next. */
   open(id) {
-    const { entries } = this.#queue;
+    const { entries, shown, isSecondLook } = this.#queue;
     const current = entries.get(this.current);
-    const work = () =>
-      unsavedIds().find((other) => entries.has(other)) ?? (current && isOpen(current) ? current : this.#next())?.id;
+    const stays = current && (isSecondLook || isOpen(current)) && shown.includes(current);
+    const work = async () =>
+      [...(await leftCopies()).keys()].find((other) => entries.has(other)) ?? (stays ? current : this.#next())?.id;
     if (this.view === "photo" && current && (id ?? current.id) === current.id && this.#editor.draft) return;
-    return this.#leave(() => this.#show(id ?? work()));
+    return this.#leave(async () => this.#show(id ?? (await work())));
+  }
+
+  /** After a change of filter, goes to the top of the new list, unless that would interrupt something. */
+  followFilter() {
+    const { shown } = this.#queue;
+    if (this.view === "sheet" || this.#editor.isUnsaved || !shown.length) return;
+    if (this.view === "done" || !shown.some(({ id }) => id === this.current)) this.open((this.#next() ?? shown[0]).id);
   }
 
   /** @param {-1 | 1} direction Up or down the list. */
@@ -107,14 +143,14 @@ export class Navigation extends EventTarget {
 
   back() {
     const place = this.#place - (this.view === "done" ? 0 : 1);
-    this.#leave(() => this.#show(this.#trail[place], place));
+    this.#leave(() => this.#show(this.#trail[place], { place }));
   }
 
   skip() {
     this.#leave(() => {
       this.#queue.skip(this.current);
       const place = this.#place + 1;
-      if (place < this.#trail.length) return this.#show(this.#trail[place], place);
+      if (place < this.#trail.length) return this.#show(this.#trail[place], { place });
       const current = this.#queue.entries.get(this.current);
       return this.#show((this.#next() ?? (current && isOpen(current) ? current : undefined))?.id);
     });
@@ -126,12 +162,40 @@ export class Navigation extends EventTarget {
     });
   }
 
-  /** @param {Verdict["verdict"] | "no lesion"} verdict @param {"go on" | "stay"} then */
-  decide(verdict, then = "go on") {
-    this.#alone(async () => {
-      if (verdict === "no lesion" && !(await this.#editor.empty())) return;
-      if (!(await this.#editor.save(verdict === "no lesion" ? "accept" : verdict))) return;
+  /** @param {Choice} choice @param {"go on" | "stay"} then */
+  decide(choice, then = "go on") {
+    const editor = this.#editor;
+    if (editor.isLocked) return;
+    if (!editor.glance.precededInput && !editor.isUnsaved) return sayTooQuick();
+    return this.#alone(async () => {
+      if (!(await editor.save(choice))) return;
+      if (this.#queue.isSecondLook) this.#queue.skip(this.current);
       await this.#show(then === "stay" ? this.current : this.#next()?.id);
     });
+  }
+
+  /** Takes back a step of the edit or, with none left, a decision. Quick presses wait their turn. */
+  undo() {
+    const editor = this.#editor;
+    this.#undoing = this.#undoing.then(async () => {
+      await Promise.all([this.#moving, this.sheet.saving, editor.settled]);
+      if (editor.isUnsaved) await editor.step(-1);
+      else if (this.#queue.history.length) await this.#alone(() => this.#takeBack());
+    });
+  }
+
+  async #takeBack() {
+    const { receipts, steps, onSheet } = await this.#queue.takeBack();
+    const entries = receipts.filter(isSaved).map(({ entry }) => entry);
+    if (onSheet) {
+      document.body.dataset.view = "sheet";
+      this.sheet.returnTo(entries);
+    } else await this.#show(steps ? (entries[0]?.id ?? this.current) : this.current, { steps: entries[0] && steps });
+    if (entries.length < receipts.length) return warn(failureOf(receipts, "not taken back"));
+    const what = steps
+      ? `your decision on ${entries[0].name}`
+      : `what you saved for ${counted(entries.length, "photo")}`;
+    say(`Took back ${what}`);
+    note(`Took back ${what}.${steps?.length ? " Your edit is here again, not saved." : ""}`);
   }
 }

@@ -1,6 +1,7 @@
 /** Telling the user things, and asking. */
 
 import { Unreachable } from "./api.js";
+import { Glance } from "./attention.js";
 import { find, make } from "./dom.js";
 
 const problem = find("#problem");
@@ -16,6 +17,16 @@ export function say(text) {
   dismiss();
 }
 
+export function sayTooQuick() {
+  note("Nothing was decided here, because this had only just appeared. Look, then press again.");
+}
+
+/** Something to notice, though nothing went wrong. @param {string} text */
+export function note(text) {
+  find("#problem span").textContent = text;
+  Object.assign(problem, { hidden: false, className: "note" });
+}
+
 /** A problem that lasts until its cause is gone; "" takes it down. @param {string} text */
 export function showOutage(text) {
   const outage = find("#offline");
@@ -26,8 +37,8 @@ export function showOutage(text) {
 /** @param {string} text */
 export function warn(text) {
   find("#said").textContent = "";
-  find("#problem span").textContent = text;
-  problem.hidden = false;
+  note(text);
+  problem.className = "";
 }
 
 /** @param {unknown} error */
@@ -42,7 +53,7 @@ export function report(outcome, error) {
 }
 
 /** @param {HTMLDialogElement} dialog @returns {Promise<string>} The button's value, or "" after Escape. */
-function answerTo(dialog) {
+export function answerTo(dialog) {
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true }));
@@ -51,7 +62,7 @@ function answerTo(dialog) {
 /**
  * @param {string} title
  * @param {string} text
- * @param {Record<string, string>} answers Labels by value. Enter picks the first.
+ * @param {Record<string, string>} answers Labels by value. Enter picks the first, so that one must lose nothing.
  */
 export function ask(title, text, answers) {
   find("#question h2").textContent = title;
@@ -59,13 +70,11 @@ export function ask(title, text, answers) {
   const buttons = Object.entries(answers).map(([value, label]) => make("button", { value }, label));
   buttons[0].className = "primary";
   find("#question .answers").replaceChildren(...buttons);
+  // The press that brought the question up, or its double, must not answer it.
+  const glance = new Glance(() => {
+    for (const button of buttons) button.ariaDisabled = String(!glance.isOver);
+  });
+  glance.restart();
+  find("#question form").onsubmit = () => glance.precededInput;
   return answerTo(find("#question", HTMLDialogElement));
-}
-
-/** @returns {Promise<number | null>} */
-export async function askMillimetres() {
-  const input = find("#length input", HTMLInputElement);
-  const answer = answerTo(find("#length", HTMLDialogElement));
-  input.select();
-  return (await answer) ? input.valueAsNumber : null;
 }

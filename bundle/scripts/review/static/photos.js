@@ -18,10 +18,11 @@ export function loadPhoto(entry) {
   const { id } = entry;
   let slot = cache.get(id);
   if (!slot || (slot.photo && !isLoaded(entry))) {
-    const known = slot?.photo?.preview;
-    const loading = api
-      .details(id)
-      .then(async (details) => ({ ...details, preview: known ?? (await api.picture(id, "preview")) }));
+    const known = slot?.photo;
+    const loading = api.details(id).then(async (details) => {
+      const preview = known?.file === details.file ? known.preview : await api.picture(id, "preview");
+      return { ...details, preview };
+    });
     const fresh = { loading };
     loading.then(
       (photo) => Object.assign(fresh, { photo }),
@@ -35,7 +36,9 @@ export function loadPhoto(entry) {
   return slot.loading;
 }
 
-/** @param {string} id */
-export function forgetPhoto(id) {
-  cache.delete(id);
+/** As it is on disk now: its files may have changed since it was loaded ahead. @param {Entry} entry */
+export async function loadFreshPhoto(entry) {
+  if (!cache.has(entry.id)) return loadPhoto(entry);
+  await cache.get(entry.id)?.loading.catch(() => {});
+  return loadPhoto(await api.entry(entry.id));
 }

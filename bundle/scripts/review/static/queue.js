@@ -1,11 +1,20 @@
-/** All the photos, kept in step with the server, and the order in which they come up. */
+/** All the photos, kept in step with the server: the order in which they come up, and the decisions to take back. */
 
 import * as api from "./api.js";
+import { effort } from "./attention.js";
 import { messageOf, showOutage } from "./notices.js";
 
-/** @import {Entry, Verdict} from "./types.js" */
+/** @import {Step} from "./draft.js" */
+/** @import {Entry, Receipt, Verdict} from "./types.js" */
+/**
+ * @typedef {object} Saved What one press saved, and where the reviewer was.
+ * @property {Receipt[]} receipts
+ * @property {Step[]} [steps] The edit that was on screen.
+ * @property {boolean} [onSheet]
+ */
 
 const POLL_MS = 1000;
+const MOST_VERDICTS = 1000; // in one request, as in messages.py
 
 /** @type {Record<string, [string, (entry: Entry) => boolean]>} */
 export const FILTERS = {
@@ -15,6 +24,7 @@ export const FILTERS = {
   accepted: ["Accepted", (entry) => entry.decision === "accepted"],
   corrected: ["Corrected", (entry) => entry.decision === "corrected"],
   unusable: ["Unusable", (entry) => entry.decision === "unusable"],
+  unscaled: ["No scale", (entry) => !entry.scaled && !["waiting", "error"].includes(entry.status)],
   error: ["Errors", (entry) => entry.status === "error"],
 };
 
@@ -22,28 +32,47 @@ export const FILTERS = {
 export const isOpen = (entry) => !entry.decision && entry.status !== "error";
 
 // A flagged photo comes before every ok one, since its confidence may be the very thing that is wrong.
-const TIERS = { "no lesion": 0, review: 0, ok: 2, waiting: 4, error: 6 };
+const TIERS = { "no lesion": 0, review: 0, ok: 2, "no mask": 4, waiting: 6, error: 8 };
 
 /** Lowest for the photo that most needs a look. @param {Entry} entry */
-export const rank = (entry) => TIERS[entry.status] + (entry.confidence ?? 0);
+export const rank = (entry) => TIERS[entry.status] + (entry.score ?? 1);
 
 /** Sends "change" when an entry, the filter or the order does. */
 export class Queue extends EventTarget {
-  /** @type {Map<string, Entry>} In the order of their names. */
+  /** @type {Map<string, Entry>} In the server's order: by name, or shuffled for a blind reader. */
   entries = new Map();
   /** @type {Entry[]} All of them, in the chosen order. */
   ordered = [];
   /** @type {Entry[]} Those that pass the filter and the search. */
   shown = [];
   reviewer = "";
-  #view = { filter: "all", order: "confidence", search: "" };
+  /** The photo on screen, whose files the server is asked to keep an eye on. */
+  watched = "";
+  /** @type {Saved[]} Oldest first. */
+  history = [];
+  #view = { filter: "all", order: "score", search: "" };
   #cursor = 0;
   #saves = 0;
   /** @type {Set<string>} */
   #skipped = new Set();
 
-  async start() {
+  /** Whether the filter lists photos for another look, whatever was decided on them. */
+  get isSecondLook() {
+    return !["all", "open", "flagged"].includes(this.#view.filter);
+  }
+
+  get isWaiting() {
+    return this.ordered.some((entry) => entry.status === "waiting");
+  }
+
+  /** @param {number} patience Milliseconds to wait for the photos that are still being compared. */
+  async start(patience) {
+    const deadline = performance.now() + patience;
     await this.#poll();
+    while (this.isWaiting && performance.now() < deadline) {
+      await new Promise((resolve) => setTimeout(resolve, 100));
+      await this.#poll();
+    }
     const again = async () => {
       await this.#poll().catch((error) => showOutage(messageOf(error)));
       setTimeout(again, POLL_MS);
@@ -53,6 +82,7 @@ export class Queue extends EventTarget {
 
   async #poll() {
     const saves = this.#saves;
+    if (this.watched) await api.entry(this.watched);
     const { cursor, entries, problem } = await api.changesSince(this.#cursor);
     showOutage(problem);
     if (saves !== this.#saves) return; // It may be older than the save's receipt; the next poll covers both.
@@ -60,12 +90,47 @@ export class Queue extends EventTarget {
     this.update(entries);
   }
 
-  /** @param {Verdict[]} verdicts */
-  async decide(verdicts) {
-    const receipts = await api.decide(this.reviewer, verdicts);
+  /** @param {Verdict[]} verdicts @param {Partial<Saved>} [place] Without it, Ctrl+Z passes these by. */
+  async decide(verdicts, place) {
+    const counts = (/** @type {Verdict} */ { verdict }) => verdict === "accept" || verdict === "unusable";
+    const sent = verdicts.map((verdict) => (counts(verdict) ? { ...verdict, ...effort.on(verdict.id) } : verdict));
+    /** @type {Receipt[]} */
+    const receipts = [];
+    for (let start = 0; start < sent.length; start += MOST_VERDICTS) {
+      receipts.push(...(await api.decide(this.reviewer, sent.slice(start, start + MOST_VERDICTS))));
+    }
+    receipts.forEach((receipt, index) => {
+      if (counts(verdicts[index]) && isSaved(receipt)) effort.forget(receipt.entry.id);
+    });
+    this.takeIn(receipts, place);
+    return receipts;
+  }
+
+  /** @param {Receipt[]} receipts @param {Partial<Saved>} [place] */
+  takeIn(receipts, place) {
+    const changes = receipts.filter(({ steps }) => steps);
+    if (place && changes.length) this.history.push({ ...place, receipts: changes });
     this.#saves += 1;
     this.update(receipts.map((receipt) => receipt.entry));
-    return receipts;
+  }
+
+  /** Takes back what was saved last. If the disk fails, it stays to be tried again. */
+  async takeBack() {
+    const saved = this.history[this.history.length - 1];
+    const made = saved.receipts;
+    const receipts = await this.decide(
+      made.map(({ entry: { id, revision }, steps }) => ({ id, revision, verdict: "take back", steps })),
+    );
+    saved.receipts = made.filter((_, index) => receipts[index].error && !receipts[index].conflict);
+    this.history = this.history.filter((other) => other.receipts.length);
+    // A restored photo has a new revision, which its earlier decisions must now expect.
+    const restored = new Map(receipts.map((receipt, index) => [receipt.entry.id + made[index].before, receipt]));
+    for (const earlier of this.history.flatMap((other) => other.receipts)) {
+      const receipt = restored.get(earlier.entry.id + earlier.entry.revision);
+      if (receipt && isSaved(receipt)) earlier.entry = receipt.entry;
+    }
+    for (const { entry } of receipts) this.#skipped.delete(entry.id);
+    return { ...saved, receipts };
   }
 
   /** @param {Entry[]} entries */
@@ -79,6 +144,7 @@ export class Queue extends EventTarget {
     this.#view = view;
     this.#skipped.clear();
     this.#arrange();
+    this.dispatchEvent(new Event("view"));
   }
 
   #arrange() {
@@ -87,7 +153,7 @@ export class Queue extends EventTarget {
     const found = (/** @type {Entry} */ { name }) =>
       words.every((word) => name.normalize().toLowerCase().includes(word));
     this.ordered = [...this.entries.values()];
-    if (order === "confidence") this.ordered.sort((a, b) => rank(a) - rank(b));
+    if (order === "score") this.ordered.sort((a, b) => rank(a) - rank(b));
     this.shown = this.ordered.filter((entry) => FILTERS[filter][1](entry) && found(entry));
     this.dispatchEvent(new Event("change"));
   }
@@ -109,18 +175,17 @@ export class Queue extends EventTarget {
    * @param {number} limit
    */
   upcoming(id, limit) {
-    const { filter, order } = this.#view;
     const shown = new Set(this.shown);
     const place = this.ordered.findIndex((entry) => entry.id === id);
     const after = this.ordered.slice(place + 1).filter((entry) => shown.has(entry));
-    // A second look at what was decided goes down the list once.
-    if (!["all", "open", "flagged"].includes(filter)) return after.slice(0, limit);
-    // By confidence, the top of the list comes next: photos keep arriving there while the rest are segmented.
-    const line = order === "confidence" ? this.shown : [...new Set([...after, ...this.shown])];
-    const fresh = line.filter((entry) => !this.#skipped.has(entry.id));
-    const skipped = [...this.#skipped].flatMap((other) => this.entries.get(other) ?? []);
-    return [...fresh, ...skipped]
-      .filter((entry) => entry.id !== id && isOpen(entry) && shown.has(entry))
-      .slice(0, limit);
+    // By score, the top of the list comes next: photos keep arriving there while the rest are segmented.
+    const line = this.#view.order === "score" ? this.shown : [...new Set([...after, ...this.shown])];
+    const fresh = line.filter((entry) => entry.id !== id && !this.#skipped.has(entry.id));
+    if (this.isSecondLook) return fresh.slice(0, limit);
+    const skipped = [...this.#skipped].flatMap((other) => (other !== id && this.entries.get(other)) || []);
+    return [...fresh, ...skipped].filter((entry) => isOpen(entry) && shown.has(entry)).slice(0, limit);
   }
 }
+
+/** @param {Receipt} receipt */
+export const isSaved = ({ conflict, error }) => !conflict && !error;

@@ -1,10 +1,11 @@
-/** The contact sheet: as many photos as fit on the screen, most confident first, accepted together. */
+/** The contact sheet: as many photos as fit on the screen, the most likely to be right first, accepted together. */
 
+import { effort, Glance } from "./attention.js";
 import { find, make } from "./dom.js";
-import { report, say, warn } from "./notices.js";
-import { isOpen, rank } from "./queue.js";
+import { report, say, sayTooQuick, warn } from "./notices.js";
+import { isOpen, isSaved, rank } from "./queue.js";
 import { drawThumbnail, loadThumbnail } from "./thumbnails.js";
-import { badge, confidenceOf, counted, nameTag, number } from "./words.js";
+import { badge, counted, decisionBadge, failureOf, nameTag, number, scoreOf } from "./words.js";
 
 /** @import {Queue} from "./queue.js" */
 /** @import {Entry, Thumbnail, Verdict} from "./types.js" */
@@ -12,6 +13,10 @@ import { badge, confidenceOf, counted, nameTag, number } from "./words.js";
 
 /** Sends "change" when the page or its ticks do. */
 export class Sheet extends EventTarget {
+  glance = new Glance(() => this.dispatchEvent(new Event("change")));
+  /** Resolves when all that was sent has been answered. */
+  saving = Promise.resolve();
+  isSaving = false;
   #queue;
   #open;
   #grid = find("#tiles");
@@ -22,9 +27,8 @@ export class Sheet extends EventTarget {
   #turned = [];
   /** @type {Map<string, boolean>} Ticks that the user set or took away. */
   #choices = new Map();
-  /** @type {Entry[]} */
-  #lastAccepted = [];
-  #isSaving = false;
+  /** @type {Map<string, string>} The revision of each tile: that of its picture, or of the last change to its tick. */
+  #seen = new Map();
 
   /** @param {Queue} queue @param {(id?: string) => void} open */
   constructor(queue, open) {
@@ -36,7 +40,11 @@ export class Sheet extends EventTarget {
     find("#tile-size").onchange = () => this.#show(this.#tiles);
     this.#closeUp.onchange = () => this.#show(this.#tiles);
     queue.addEventListener("change", () => {
-      if (!this.#tiles.length && !this.#isSaving) this.#show();
+      if (!this.#tiles.length && !this.isSaving) this.#show();
+    });
+    queue.addEventListener("view", () => {
+      this.#turned = [];
+      this.#show();
     });
   }
 
@@ -44,20 +52,21 @@ export class Sheet extends EventTarget {
     return this.#tiles.filter(({ box }) => box.checked);
   }
 
+  /** Photos whose pictures are still on their way were not seen, and so come again on the next page. */
+  get #loaded() {
+    return this.#tiles.filter(({ thumbnail }) => thumbnail !== undefined).map(({ entry }) => entry.id);
+  }
+
   get canAccept() {
-    return this.ticked.length > 0 && !this.#isSaving;
+    return this.ticked.length > 0 && !this.isSaving;
   }
 
   get canGoBack() {
-    return this.#turned.length > 0 && !this.#isSaving;
+    return this.#turned.length > 0 && !this.isSaving;
   }
 
   get canSkip() {
-    return this.#tiles.length > 0 && !this.#isSaving;
-  }
-
-  get canUndo() {
-    return this.#lastAccepted.length > 0 && !this.#isSaving;
+    return this.#tiles.length > 0 && !this.isSaving;
   }
 
   /** @param {{entry: Entry}[]} first Photos that keep their place, though more confident ones may have come. */
@@ -76,25 +85,27 @@ export class Sheet extends EventTarget {
     const passed = new Set(this.#turned.flat());
     const kept = new Set(first.map(({ entry }) => entry.id));
     const worth = (/** @type {Entry} */ entry) => (kept.has(entry.id) ? 10 : 0) + rank(entry);
-    const waiting = this.#queue.ordered
-      .filter((entry) => isOpen(entry) && entry.status !== "waiting" && !passed.has(entry.id))
+    const { shown, isSecondLook } = this.#queue;
+    const waiting = shown
+      .filter((entry) => (isSecondLook || isOpen(entry)) && !passed.has(entry.id))
+      .filter((entry) => entry.decision || !["waiting", "no mask"].includes(entry.status))
       .sort((a, b) => worth(b) - worth(a));
     const size = rows * columns;
     const tiles = waiting.slice(0, size).map((entry) => this.#makeTile(entry));
     this.#tiles = tiles;
     this.#grid.replaceChildren(...(tiles.length ? tiles.map(({ figure }) => figure) : [this.#makeEnd()]));
     for (const entry of waiting.slice(size, 2 * size)) loadThumbnail(entry, "large", () => this.#tiles === tiles);
-    find("#sheet-count").textContent = `${number(waiting.length)} to go, most confident first`;
+    find("#sheet-count").textContent = `${number(waiting.length)} to go`;
+    effort.show(tiles.filter(({ entry }) => isOpen(entry)).map(({ entry }) => entry.id));
     this.#announce();
   }
 
   /** @returns {HTMLElement} */
   #makeEnd() {
-    const segmenting = this.#queue.count((entry) => entry.status === "waiting") > 0;
     const left = this.#queue.count(isOpen);
     const button = make("button", { className: "primary", onclick: () => this.#open() });
     button.append(left ? `Check the other ${counted(left, "photo")} one by one` : "See what to do next");
-    const text = segmenting ? "More photos come as they are segmented." : "That was the last page.";
+    const text = this.#queue.isWaiting ? "More photos come as they are prepared." : "There are no more pages.";
     return make("p", {}, text, button);
   }
 
@@ -102,23 +113,26 @@ export class Sheet extends EventTarget {
   #makeTile(entry) {
     const picture = make("span", { className: "thumbnail" });
     const box = make("input", { type: "checkbox", disabled: true, ariaLabel: `Accept ${entry.name}` });
-    box.onchange = () => {
-      this.#choices.set(entry.id, box.checked);
-      this.#announce();
-    };
+    box.hidden = !isOpen(entry);
     const edit = make("button", { className: "link", ariaLabel: `Edit ${entry.name}` }, "Edit");
     edit.onclick = () => this.#open(entry.id);
-    const confidence = badge(entry.status, `${entry.status === "ok" ? "" : "! "}${confidenceOf(entry)}`);
-    confidence.title = entry.reason;
-    const caption = make("figcaption", { className: "line" }, nameTag(entry.name), confidence, edit);
+    const score = badge(entry.status, `${entry.status === "ok" ? "" : "! "}${scoreOf(entry)}`);
+    const state = entry.decision || entry.unticked ? decisionBadge(entry, "") : score;
+    state.title = entry.reason;
+    const caption = make("figcaption", { className: "line" }, nameTag(entry.name), state, edit);
     const figure = make("figure", { className: "tile" }, make("label", {}, picture, box), caption);
     /** @type {Tile} */
     const tile = { entry, figure, box };
+    box.onchange = () => this.#tick([tile], box.checked);
     loadThumbnail(entry, "large", () => figure.isConnected).then((thumbnail) => {
+      if (!figure.isConnected) return;
       tile.thumbnail = thumbnail;
       if (!thumbnail) return picture.append("Cannot be shown");
       picture.append(drawThumbnail(thumbnail, this.#closeUp.checked ? "close-up" : "whole"));
-      Object.assign(box, { disabled: false, checked: this.#choices.get(entry.id) ?? entry.status === "ok" });
+      this.#seen.set(entry.id, thumbnail.revision);
+      const checked = this.#choices.get(entry.id) ?? (entry.status === "ok" && !entry.unticked);
+      if (!box.hidden) Object.assign(box, { disabled: false, checked });
+      this.glance.restart();
       this.#announce();
     });
     return tile;
@@ -129,19 +143,27 @@ export class Sheet extends EventTarget {
     this.dispatchEvent(new Event("change"));
   }
 
-  tickAll() {
-    const loaded = this.#tiles.filter(({ thumbnail }) => thumbnail);
-    const checked = this.ticked.length < loaded.length;
-    for (const { entry, box } of loaded) {
+  /** An unticked photo is recorded at once as needing correction. @param {Tile[]} tiles @param {boolean} checked */
+  #tick(tiles, checked) {
+    for (const { entry, box } of tiles) {
       box.checked = checked;
       this.#choices.set(entry.id, checked);
     }
     this.#announce();
+    this.saving = this.saving.then(async () => {
+      const changed = tiles.filter(({ entry }) => this.#queue.entries.get(entry.id)?.unticked === checked);
+      if (changed.length) await this.#save(changed, checked ? "reopen" : "untick");
+    });
+  }
+
+  tickAll() {
+    const tickable = this.#tiles.filter(({ box }) => !box.disabled);
+    const unticked = tickable.filter(({ box }) => !box.checked);
+    this.#tick(unticked.length ? unticked : tickable, unticked.length > 0);
   }
 
   next() {
-    // Those still on their way were not seen, and so come again.
-    this.#turned.push(this.#tiles.filter(({ thumbnail }) => thumbnail !== undefined).map(({ entry }) => entry.id));
+    this.#turned.push(this.#loaded);
     this.#show();
   }
 
@@ -150,41 +172,40 @@ export class Sheet extends EventTarget {
     this.#show(this.#queue.ordered.filter(({ id }) => page.includes(id)).map((entry) => ({ entry })));
   }
 
-  async accept() {
-    const seen = this.ticked.map(({ entry, thumbnail }) => ({ ...entry, revision: thumbnail?.revision ?? "" }));
-    const saved = await this.#save(seen, "accept");
-    if (saved.length) this.#lastAccepted = saved;
-    if (saved.length === seen.length) this.next();
-    else this.#show(this.#tiles);
-  }
-
-  async undo() {
-    const reopened = await this.#save(this.#lastAccepted, "reopen");
-    if (!reopened.length) return;
-    this.#lastAccepted = [];
-    const page = this.#turned.findLastIndex((ids) => ids.includes(reopened[0].id));
-    if (page >= 0) this.#turned.length = page + 1;
+  /** Turns back to the page on which these were accepted. @param {Entry[]} entries */
+  returnTo(entries) {
+    const page = this.#turned.findLastIndex((ids) => ids.includes(entries[0]?.id));
+    if (page < 0) return this.#show(entries.map((entry) => ({ entry })));
+    this.#turned.length = page + 1;
     this.back();
   }
 
-  /** @param {Entry[]} entries @param {Verdict["verdict"]} verdict @returns {Promise<Entry[]>} Those now on disk. */
-  async #save(entries, verdict) {
-    this.#isSaving = true;
+  accept() {
+    if (!this.glance.precededInput) return sayTooQuick();
+    const [tiles, ticked, loaded] = [this.#tiles, this.ticked, this.#loaded];
+    this.isSaving = true;
     this.#announce();
+    this.saving = this.saving.then(async () => {
+      const isComplete = await this.#save(ticked, "accept");
+      this.isSaving = false;
+      if (isComplete) this.#turned.push(loaded);
+      this.#show(isComplete ? [] : tiles);
+    });
+  }
+
+  /** @param {Tile[]} tiles @param {Verdict["verdict"]} verdict @returns {Promise<boolean>} Whether all are on disk. */
+  async #save(tiles, verdict) {
     try {
-      const receipts = await this.#queue.decide(entries.map(({ id, revision }) => ({ id, revision, verdict })));
-      const saved = receipts.filter(({ conflict, error }) => !conflict && !error).map(({ entry }) => entry);
-      const failed = receipts.find(({ conflict, error }) => conflict || error);
-      const cause = failed?.error || "changed in another tab or program";
-      if (failed) warn(`${counted(entries.length - saved.length, "photo")} not saved. ${failed.entry.name}: ${cause}`);
-      else say(`Saved ${counted(saved.length, "photo")}: ${verdict === "accept" ? "accepted" : "not checked"}`);
-      return saved;
+      const verdicts = tiles.map(({ entry: { id } }) => ({ id, revision: this.#seen.get(id) ?? "", verdict }));
+      const receipts = await this.#queue.decide(verdicts, verdict === "accept" ? { onSheet: true } : undefined);
+      for (const { entry } of receipts.filter(isSaved)) this.#seen.set(entry.id, entry.revision);
+      const outcome = { accept: "accepted", untick: "needs correction" }[String(verdict)] ?? "not checked";
+      if (receipts.every(isSaved)) say(`Saved ${counted(receipts.length, "photo")}: ${outcome}`);
+      else warn(failureOf(receipts, "not saved"));
+      return receipts.every(isSaved);
     } catch (error) {
       report("This page was not saved", error);
-      return [];
-    } finally {
-      this.#isSaving = false;
-      this.#announce();
+      return false;
     }
   }
 }

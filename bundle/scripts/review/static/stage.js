@@ -17,9 +17,22 @@ const RIM = "#00000099";
 const LINGER_MS = 1500;
 
 /** @param {CanvasRenderingContext2D} pen @param {Path2D} path @param {string} colour */
-export function strokeRimmed(pen, path, colour) {
-  Object.assign(pen, { lineJoin: "round", lineCap: "round", strokeStyle: RIM, lineWidth: 3 }).stroke(path);
-  Object.assign(pen, { strokeStyle: colour, lineWidth: 1.4 }).stroke(path);
+export function strokeRimmed(pen, path, colour, lineWidth = 1.4) {
+  Object.assign(pen, { lineJoin: "round", lineCap: "round", strokeStyle: RIM, lineWidth: lineWidth + 1.6 }).stroke(
+    path,
+  );
+  Object.assign(pen, { strokeStyle: colour, lineWidth }).stroke(path);
+}
+
+/** @param {CanvasRenderingContext2D} pen @param {string} text @param {Point} point @param {string} colour */
+export function drawLabel(pen, text, [x, y], colour) {
+  Object.assign(pen, { font: "600 12px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });
+  const width = Math.max(18, pen.measureText(text).width + 10);
+  const tag = new Path2D();
+  tag.roundRect(x - width / 2, y - 9, width, 18, 9);
+  Object.assign(pen, { fillStyle: colour, strokeStyle: RIM, lineWidth: 1 }).fill(tag);
+  pen.stroke(tag);
+  Object.assign(pen, { fillStyle: "#000" }).fillText(text, x, y + 1);
 }
 
 /** @param {CanvasRenderingContext2D} pen @param {Click["kind"]} kind @param {Point} point */
@@ -48,6 +61,9 @@ export class Stage {
   /** @type {Set<Sketch>} */
   sketches = new Set();
   showsOutline = true;
+  colour = OUTLINE;
+  /** Whether the inside is tinted, which shows what a brush has left out. */
+  isTinted = false;
   isStretched = false;
   /** @type {Photo | null} */
   #photo = null;
@@ -159,14 +175,26 @@ export class Stage {
     pen.drawImage(bitmap, ...corner, width * scale, height * scale);
   }
 
+  /** From the photo's pixels to the stage's. @param {Path2D} path */
+  placed(path) {
+    const { viewport } = this;
+    const placed = new Path2D();
+    placed.addPath(path, new DOMMatrix([viewport.scale, 0, 0, viewport.scale, ...viewport.toStage([0, 0])]));
+    return placed;
+  }
+
   #paintOutline() {
     const { viewport } = this;
     const pen = clearedPen(find("#drawing", HTMLCanvasElement), viewport.stage);
-    if (this.showsOutline) {
-      const path = new Path2D();
-      path.addPath(this.#path, new DOMMatrix([viewport.scale, 0, 0, viewport.scale, ...viewport.toStage([0, 0])]));
-      strokeRimmed(pen, path, OUTLINE);
-      for (const { kind, x, y } of this.#outline?.clicks ?? []) drawMarker(pen, kind, viewport.toStage([x, y]));
+    if (this.showsOutline && this.#outline) {
+      const { clicks, lesions = [], hollow } = this.#outline;
+      const path = this.placed(this.#path);
+      if (this.isTinted || hollow) Object.assign(pen, { fillStyle: `${this.colour}30` }).fill(path, "evenodd");
+      strokeRimmed(pen, path, this.colour);
+      for (const { number, x, y } of lesions.length > 1 ? lesions : []) {
+        drawLabel(pen, String(number), viewport.toStage([x, y]), this.colour);
+      }
+      for (const { kind, x, y } of clicks) drawMarker(pen, kind, viewport.toStage([x, y]));
     }
     for (const sketch of this.sketches) sketch(pen);
   }

@@ -39,7 +39,7 @@ export function loadThumbnail(entry, size, isWanted) {
 }
 
 /** @param {Thumbnail} thumbnail @param {"whole" | "filled" | "close-up"} framing */
-export function drawThumbnail({ picture, width, height, rings }, framing) {
+export function drawThumbnail({ picture, width, height, rings, readers }, framing) {
   const box = (framing === "close-up" && boxOf(rings, 0.2)) || [0, 0, width, height];
   const d = pathOf(rings);
   return makeSvg(
@@ -47,6 +47,7 @@ export function drawThumbnail({ picture, width, height, rings }, framing) {
     { viewBox: box.join(" "), preserveAspectRatio: `xMidYMid ${framing === "filled" ? "slice" : "meet"}` },
     makeSvg("image", { href: picture, x: -0.5, y: -0.5, width, height, preserveAspectRatio: "none" }),
     makeSvg("path", { d, class: "halo" }),
+    ...readers.map(({ colour, rings }) => makeSvg("path", { d: pathOf(rings), stroke: colour, class: "reader" })),
     makeSvg("path", { d }),
   );
 }

@@ -2,7 +2,7 @@
 
 import { find } from "./dom.js";
 import { distance } from "./geometry.js";
-import { askMillimetres, warn } from "./notices.js";
+import { note, warn } from "./notices.js";
 import { drawMarker, OUTLINE, SKETCH, strokeRimmed } from "./stage.js";
 
 /** @import {Editor} from "./editor.js" */
@@ -11,7 +11,7 @@ import { drawMarker, OUTLINE, SKETCH, strokeRimmed } from "./stage.js";
 /** @import {Action, Click, Point} from "./types.js" */
 
 /** @param {Stage} stage @param {Point[]} points */
-function lineThrough({ viewport }, points) {
+export function lineThrough({ viewport }, points) {
   return new Path2D(`M${[points[0], ...points].map((point) => viewport.toStage(point)).join(" ")}`);
 }
 
@@ -51,6 +51,10 @@ export function painter(editor, tool) {
   let stroke = null;
   let hideCursor = () => {};
   return {
+    hold(inHand) {
+      stage.isTinted = inHand;
+      stage.repaint();
+    },
     hover(point) {
       hideCursor();
       if (!point) return;
@@ -83,34 +87,6 @@ export function painter(editor, tool) {
   };
 }
 
-/** @param {Editor} editor @returns {Tool} */
-export function ruler(editor) {
-  const { stage } = editor;
-  /** @type {Point[]} */
-  let ends = [];
-  let hide = () => {};
-  return {
-    press(point) {
-      ends = [point, point];
-      hide = showSketch(stage, (pen) => {
-        strokeRimmed(pen, lineThrough(stage, ends), SKETCH);
-        for (const end of ends) drawMarker(pen, "border", stage.viewport.toStage(end));
-      });
-    },
-    drag(point) {
-      ends[1] = point;
-      stage.repaint();
-    },
-    async release() {
-      const pixels = distance(ends[0], ends[1]);
-      const millimetres = pixels * stage.viewport.scale > 10 && (await askMillimetres());
-      if (millimetres) editor.setScale(millimetres / pixels);
-      hide();
-    },
-    cancel: () => hide(),
-  };
-}
-
 /** Corners by clicking, or a free hand by dragging. @implements {Tool} */
 export class Polygon {
   /** @type {Point[]} */
@@ -120,6 +96,7 @@ export class Polygon {
   /** @type {Point | null} */
   #pointer = null;
   #closing = false;
+  #inHand = false;
   #editor;
 
   /** @param {Editor} editor */
@@ -134,7 +111,14 @@ export class Polygon {
   }
 
   get isUnderWay() {
-    return this.#corners.length > 0;
+    return this.#inHand && this.#corners.length > 0;
+  }
+
+  /** With another tool in hand, an unfinished polygon is neither applied nor lost. @param {boolean} inHand */
+  hold(inHand) {
+    if (this.isUnderWay && !inHand) note("The unfinished polygon is not used. Press P to go on with it.");
+    this.#inHand = inHand;
+    this.#changed();
   }
 
   /** @param {Point} point @param {number} index @param {number} reach In screen pixels. */

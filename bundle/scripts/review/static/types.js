@@ -9,50 +9,94 @@
  * @property {Click[]} clicks Those that later ones must not undo.
  * @property {number[][]} held Rings around what was brushed or drawn, which clicks elsewhere leave alone.
  * @property {number} area In pixels.
+ * @property {{number: number, area: number, x: number, y: number}[]} [lesions] Each with a point inside it.
+ * @property {boolean} [hollow] Whether it has a large hole, as when only the border was traced.
  *
  * @typedef {"" | "accepted" | "corrected" | "unusable"} Decision
  *
  * @typedef {object} Entry A photo in the queue.
  * @property {string} id
  * @property {string} name
- * @property {"waiting" | "ok" | "review" | "no lesion" | "error"} status
- * @property {number | null} confidence
+ * @property {"waiting" | "ok" | "review" | "no lesion" | "no mask" | "error"} status
+ * @property {number} [score] The model's confidence. With --from, how well the outlines agree.
  * @property {string} reason
  * @property {Decision} decision
- * @property {string} revision Changes whenever the photo's mask or decision does.
+ * @property {boolean} empty Whether the saved mask has no lesion.
+ * @property {boolean} unticked Whether the reviewer marked it, on the contact sheet, as needing correction.
+ * @property {boolean} scaled Whether it has a scale.
+ * @property {string} revision Changes whenever the photo, its mask, its scale or its decision does.
  *
  * @typedef {object} Version
- * @property {number} number
- * @property {"predicted" | "corrected" | "conflict"} kind
+ * @property {string} id
+ * @property {"predicted" | "given" | "taken" | "corrected" | "aside" | "conflict"} kind
  * @property {boolean} current
  * @property {string} reviewer
  * @property {string} time
  *
+ * @typedef {object} Scale
+ * @property {Point} spacing Millimetres between rows and between columns.
+ * @property {"drawn" | "given" | "ruler" | "file"} source
+ * @property {Point[] | null} ends Of the line that it was measured on.
+ *
+ * @typedef {object} Other An outline to compare with: the model's, or a reader's.
+ * @property {string} label
+ * @property {number} reader Its place among the readers; -1 for the model.
+ * @property {string} colour
+ * @property {Outline | null} outline
+ * @property {string} note Why there is no outline.
+ *
  * @typedef {object} Details
  * @property {Entry} entry
+ * @property {string} file Changes when the photo's file does.
  * @property {number} width
  * @property {number} height
  * @property {Outline} outline
  * @property {string} problem Why the saved mask cannot be shown, in which case the outline is empty.
- * @property {Point | null} spacing Millimetres between rows and between columns.
+ * @property {Scale | null} scale
+ * @property {Point | null} fileSpacing What the photo's own file says, which holds if the scale is cleared.
  * @property {Version[]} versions Newest first.
+ * @property {Other[]} readers
  *
  * @typedef {Details & {preview: ImageBitmap}} Photo
- * @typedef {{picture: string, width: number, height: number, rings: number[][], revision: string}} Thumbnail
+ * @typedef {{ticks: Point[], tickPx: number}} Ruler
+ *
+ * @typedef {object} Thumbnail
+ * @property {string} picture
+ * @property {number} width
+ * @property {number} height
+ * @property {number[][]} rings
+ * @property {{colour: string, rings: number[][]}[]} readers
+ * @property {string} revision Of the mask that it shows.
  *
  * @typedef {{tool: Click["kind"] | "add" | "remove", points: Point[]}
  *   | {tool: "brush" | "eraser", points: Point[], radius: number}
  *   | {tool: "polygon", points: Point[], mode: string}
- *   | {tool: "loosen", amount: number}} Action
+ *   | {tool: "loosen", amount: number}
+ *   | {tool: "fill"}} Action
  *
  * @typedef {object} Verdict
  * @property {string} id
  * @property {string} revision The one that the reviewer saw.
- * @property {"accept" | "unusable" | "reopen"} verdict
+ * @property {"accept" | "unusable" | "reopen" | "untick" | "take back"} verdict
  * @property {number[][]} [rings] Left out, the saved mask stays.
- * @property {number} [mmPerPixel]
+ * @property {number[][]} [abandoned] An edit that is to be kept only as a version.
+ * @property {Scale | null} [scale] Null clears it.
+ * @property {number} [seconds]
+ * @property {number} [clicks]
+ * @property {number} [steps] How many to take back.
  *
- * @typedef {{entry: Entry, conflict: boolean, error: string}} Receipt
- * @typedef {{reviewer: string, folder: string, nextSteps: [string, string][]}} Session
+ * @typedef {object} Receipt
+ * @property {Entry} entry
+ * @property {string} before The revision that the verdict met.
+ * @property {number} steps How many the verdict added to the record.
+ * @property {boolean} conflict
+ * @property {string} error
+ *
+ * @typedef {object} Session
+ * @property {"predict" | "check" | "settle" | "blind" | "by hand"} mode "check" has one --from, and "settle" several.
+ * @property {string} reviewer
+ * @property {string} folder
+ * @property {number | null} rulerMm
+ * @property {[string, string][]} nextSteps
  */
 export {};

@@ -2,7 +2,7 @@
 
 import { make } from "./dom.js";
 
-/** @import {Entry} from "./types.js" */
+/** @import {Entry, Receipt, Scale} from "./types.js" */
 
 /** @type {Record<string, [string, string]>} */
 const STATES = {
@@ -10,6 +10,8 @@ const STATES = {
   ok: ["OK", ""],
   review: ["Review", "warn"],
   "no lesion": ["No lesion", "warn"],
+  "no mask": ["Not drawn", ""],
+  unticked: ["Needs correction", "warn"],
   error: ["Error", "bad"],
   accepted: ["✓ Accepted", "good"],
   corrected: ["✓ Corrected", "accent"],
@@ -21,6 +23,17 @@ const STATES = {
 /** @param {string} state A status or a decision. */
 export function badge(state, text = STATES[state][0]) {
   return make("span", { className: `badge ${STATES[state][1]}` }, text);
+}
+
+/** The decision in the reviewer's own words. @param {Entry} entry @param {string} otherwise */
+export function stateOf({ decision, empty }, otherwise = "") {
+  return empty && decision && decision !== "unusable" ? "no lesion" : decision || otherwise;
+}
+
+/** The decision, or else `otherwise`. @param {Entry} entry @param {string} otherwise */
+export function decisionBadge(entry, otherwise) {
+  if (stateOf(entry) === "no lesion") return badge(entry.decision, "✓ No lesion");
+  return badge(entry.decision || (entry.unticked ? "unticked" : otherwise));
 }
 
 /** @param {string} name */
@@ -39,6 +52,19 @@ export function counted(count, noun) {
 }
 
 /** @param {Entry} entry */
-export function confidenceOf(entry) {
-  return entry.confidence?.toFixed(3) ?? "–";
+export function scoreOf(entry) {
+  return entry.score?.toFixed(3) ?? "";
+}
+
+/** @param {number} pixels @param {Scale | null} scale */
+export function areaOf(pixels, scale) {
+  if (!pixels) return "–";
+  return scale ? `${(pixels * scale.spacing[0] * scale.spacing[1]).toFixed(1)} mm²` : `${number(pixels)} px`;
+}
+
+/** @param {Receipt[]} receipts At least one of which failed. @param {string} outcome */
+export function failureOf(receipts, outcome) {
+  const failed = receipts.filter(({ conflict, error }) => conflict || error);
+  const cause = failed[0].error || "it was changed in another tab or program";
+  return `${counted(failed.length, "photo")} ${outcome}. ${failed[0].entry.name}: ${cause}`;
 }

@@ -1,0 +1,154 @@
+/** Other outlines of the open photo, to compare with and to take: the model's, or each reader's. */
+
+import * as api from "./api.js";
+import { find, make, makeSvg } from "./dom.js";
+import { pathOf } from "./geometry.js";
+import { report } from "./notices.js";
+import { drawLabel, SKETCH, strokeRimmed } from "./stage.js";
+import { areaOf } from "./words.js";
+
+/** @import {Command} from "./commands.js" */
+/** @import {Editor} from "./editor.js" */
+/** @import {Other, Photo, Point, Session} from "./types.js" */
+
+// Each reader has a dash and a letter too, so that colour is never the only sign.
+const DASHES = [
+  [9, 5],
+  [1, 5],
+  [12, 5, 1, 5],
+  [4, 6],
+  [18, 6],
+];
+
+/** @param {Other} other */
+const dashOf = ({ reader }) => DASHES[Math.max(0, reader) % DASHES.length];
+
+/** The outline's farthest point in a direction of its own. @param {number[]} ring @param {number} turn From 0 to 1. */
+function labelPlace(ring, turn) {
+  const [across, down] = [Math.sin(2 * Math.PI * turn), -Math.cos(2 * Math.PI * turn)];
+  let best = 0;
+  for (let at = 0; at < ring.length; at += 2) {
+    if ((ring[at] - ring[best]) * across + (ring[at + 1] - ring[best + 1]) * down > 0) best = at;
+  }
+  return { point: /** @type {Point} */ (ring.slice(best, best + 2)), across, down };
+}
+
+/** @param {Editor} editor @param {Session["mode"]} mode @returns {Command[]} */
+export function setUpOthers(editor, mode) {
+  if (mode !== "check" && mode !== "settle") return [];
+  const { stage } = editor;
+  const isSettling = mode === "settle";
+  let isShown = isSettling;
+  /** @type {string[]} */
+  let names = [];
+  /** @type {Other[]} */
+  let others = [];
+  /** @type {Photo | null} */
+  let photo = null;
+  /** @type {(pen: CanvasRenderingContext2D) => void} */
+  let sketch = () => {};
+
+  find("#others").hidden = false;
+  find("#others h3").textContent = isSettling ? "Readers" : "The model's outline";
+  if (isSettling) {
+    stage.colour = "#ffffff";
+    document.body.style.setProperty("--outline", stage.colour);
+  }
+  stage.sketches.add((pen) => isShown && stage.showsOutline && sketch(pen));
+
+  /** @param {Other[]} found */
+  function show(found) {
+    others = found;
+    const drawn = others.flatMap((other, index) => {
+      const rings = other.outline?.rings ?? [];
+      if (!rings.length) return [];
+      const longest = rings.reduce((a, b) => (b.length > a.length ? b : a));
+      return { other, path: new Path2D(pathOf(rings)), ...labelPlace(longest, index / others.length) };
+    });
+    sketch = (pen) => {
+      for (const { other, path, point, across, down } of drawn) {
+        pen.setLineDash(dashOf(other));
+        strokeRimmed(pen, stage.placed(path), other.colour, 2);
+        pen.setLineDash([]);
+        const [x, y] = stage.viewport.toStage(point);
+        drawLabel(pen, other.label, [x + 12 * across, y + 12 * down], other.colour);
+      }
+    };
+    find("#others ol").replaceChildren(...(isSettling ? others.map(row) : []));
+    stage.repaint();
+  }
+
+  /** @param {Other} other @param {number} index */
+  function row(other, index) {
+    const line = makeSvg("path", { d: "M4 8H36", stroke: other.colour, "stroke-dasharray": dashOf(other).join(" ") });
+    const label = `Reader ${other.label}`;
+    const title = make("span", { className: "who" }, names.length ? `${other.label}: ${names[other.reader]}` : label);
+    const size = make(
+      "small",
+      {},
+      other.note || (other.outline?.area ? areaOf(other.outline.area, editor.scale) : "no lesion"),
+    );
+    const key = make("kbd", { ariaHidden: "true", hidden: index > 8 }, String(index + 1));
+    const button = make("button", { disabled: !other.outline, title: `Take the outline of ${label}` });
+    button.append(makeSvg("svg", { viewBox: "0 0 40 16" }, line), title, size, key);
+    button.onclick = () => take(index);
+    return make("li", {}, button);
+  }
+
+  /** @param {number} index */
+  function take(index) {
+    const outline = others[index]?.outline;
+    if (outline && editor.canEdit) editor.take(() => outline);
+  }
+
+  async function load() {
+    const asked = photo;
+    show(asked?.readers ?? []);
+    if (isSettling || !isShown || !asked) return;
+    try {
+      const outline = await api.modelOutline(asked.entry.id);
+      if (asked === photo) show([{ label: "Model", reader: -1, colour: SKETCH, outline, note: "" }]);
+    } catch (error) {
+      report("The model's outline cannot be shown", error);
+    }
+  }
+
+  editor.addEventListener("change", () => {
+    if (photo === editor.photo) return;
+    photo = editor.photo;
+    load();
+  });
+
+  /** @type {Command} */
+  const toggle = {
+    name: isSettling ? "show-readers" : "show-model",
+    label: isSettling ? "Hide or show the readers' outlines" : "Show or hide the model's outline",
+    keys: ["x"],
+    pressed: () => isShown,
+    run() {
+      isShown = !isShown;
+      load();
+    },
+  };
+  if (!isSettling) {
+    const [enabled, run] = [() => editor.canEdit, () => editor.take(api.modelOutline)];
+    return [toggle, { name: "take-model", label: "Take the model's outline", keys: ["t"], enabled, run }];
+  }
+  return [
+    toggle,
+    ...[..."123456789"].map((key, index) => {
+      const label = index < 3 ? `Take the ${["first", "second", "third"][index]} reader's outline` : "";
+      return { label, keys: [key], run: () => take(index) };
+    }),
+    {
+      name: "names",
+      label: "Show names",
+      keys: [],
+      async run() {
+        names = names.length ? [] : await api.readerNames();
+        find("[data-command=names]").textContent = names.length ? "Hide names" : "Show names";
+        show(others);
+      },
+    },
+  ];
+}

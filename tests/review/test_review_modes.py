@@ -1,0 +1,230 @@
+"""Checking given masks, blind reading, settling differences, and rulers."""
+
+import json
+import re
+
+import cv2
+import numpy as np
+import pytest
+from helpers import call, contents, jaccard, load, rows, save
+from playwright.sync_api import expect
+from review_driver import Server
+from review_helpers import SHAPE, draw_polygon, rectangle
+
+from dermseg.datasets.pairs import find_pairs
+from dermseg.datasets.practice import draw
+
+pytest_plugins = ["review_fixtures"]
+
+
+def truth(seed):
+    return draw(seed, SHAPE)[1]
+
+
+def listed(tab):
+    return tab.page.locator("#list .name").all_inner_texts()
+
+
+def test_given_masks_are_unchecked_and_the_one_least_like_the_model_comes_first(review, tmp_path):
+    student = tmp_path / "student"
+    for seed in range(4):
+        save(student / f"{seed}_mask.png", np.roll(truth(seed), 90 * (seed == 2), 1))
+    before = contents(student)
+    tab = review.start(5, "--from", student)
+    assert listed(tab)[0] == "2.png" and listed(tab)[-1] == "4.png"
+    tab.open("2.png")
+    assert review.decisions() == {} and np.array_equal(review.mask(2), load(student / "2_mask.png") > 0)
+
+    drawn = "document.querySelector('#drawing').toDataURL()"
+    tab.look()
+    alone = tab.page.evaluate(drawn)
+    with tab.page.expect_response("**/model"):
+        tab.press("x")
+    expect(tab.page.locator("#decision")).to_have_text("Not checked")
+    while tab.page.evaluate(f"new Promise(requestAnimationFrame).then(() => {drawn})") == alone:
+        tab.settle()
+    tab.press("t", "s")
+    assert jaccard(review.mask(2), truth(2)) > 0.7 and review.row("2.png")["outline_from"] == "model"
+
+    tab.open("0.png")
+    tab.press("s")
+    assert (review.row()["decision"], review.row()["outline_from"]) == ("accepted", "student")
+    tab.open("4.png")
+    tab.press("Enter")
+    expect(tab.page.locator("#problem")).to_contain_text("no outline yet")
+    review.stop()
+    assert call("predict", review.photos, "-o", review.output).status == 0
+    assert np.array_equal(review.mask(1), truth(1)) and contents(student) == before
+    assert {pair.name for pair in find_pairs(review.output)[0]} == {"0.png", "2.png"}
+
+
+def test_masks_come_from_a_polygon_file_and_one_of_the_wrong_size_comes_first(tmp_path):
+    for seed in range(2):
+        save(tmp_path / f"data/images/{seed}.png", draw(seed, SHAPE)[0])
+        save(tmp_path / f"data/masks/{seed}.png", truth(seed))
+    assert call("export", tmp_path / "data", "--to", "coco", "-o", tmp_path / "coco.json").status == 0
+    save(tmp_path / "data/masks/1.png", truth(1)[::2, ::2])
+    for source, out in (("coco.json", "a"), ("data/masks", "b")):
+        with Server(tmp_path / "data/images", tmp_path / out, "--from", tmp_path / source) as server:
+            found = {name: server.api(f"photos/{entry['id']}") for name, entry in server.entries().items()}
+        assert found["0.png"]["outline"]["area"] == pytest.approx(truth(0).sum(), rel=0.02)
+    entry = found["1.png"]["entry"]
+    assert (entry["status"], entry["score"]) == ("review", 0) and "cannot be used" in entry["reason"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--by-hand"], "add --blind"),
+        (["--blind", "--from", "masks"], "cannot be used with --from"),
+        (["--from", "."], "outside"),
+        (["--from", "masks", "--from", "masks"], "twice"),
+        (["--from", "others"], "no mask for these photos"),
+    ],
+)
+def test_a_wrong_call_is_refused_in_words(tmp_path, monkeypatch, options, cause):
+    monkeypatch.chdir(tmp_path)
+    save(tmp_path / "photos/a.png", draw(0, SHAPE)[0])
+    save(tmp_path / "masks/a.png", truth(0))
+    save(tmp_path / "others/b.png", truth(0))
+    result = call("review", "photos", "-o", "out", "--port", 0, "--no-browser", *options)
+    assert result.status == 2 and cause in result.err
+
+
+def test_a_blind_folder_stays_blind_and_each_reviewer_has_her_own_order(tmp_path):
+    for seed in range(8):
+        save(tmp_path / f"photos/{seed}.png", draw(seed, (60, 80))[0])
+    photos, orders = tmp_path / "photos", []
+    no_model = "import dermseg.inference.segmenter as s; del s.Segmenter.outline; from dermseg.cli import main; main()"
+    for folder, *options in (["a", "--reviewer=A", "--blind", "--by-hand"], ["a", "--reviewer=A"], ["b", "--blind"]):
+        with Server(photos, tmp_path / folder, *options, command=("-c", no_model)) as server:
+            orders.append(list(entries := server.entries()))
+            photo = f"photos/{entries['0.png']['id']}"
+            found = server.api(photo)
+            assert found["entry"]["status"] == "no mask" and "score" not in found["entry"]
+            assert found["outline"]["rings"] == found["versions"] == server.api(f"{photo}/large")["rings"] == []
+            assert server.send(f"/api/{photo}/model").status == 400
+            click = json.dumps({"rings": [], "tool": "inside", "points": [[40, 30]]})
+            assert server.send(f"/api/{photo}/edit", click).status == (400 if folder == "a" else 200)
+    assert orders[0] == orders[1] != orders[2] and sorted(orders[0]) != orders[0]
+    assert call("predict", photos, "-o", tmp_path / "a").status == 2
+    assert call("review", photos, "-o", tmp_path / "a", "--from", tmp_path / "b", "--port", 0).status == 2
+    assert not list((tmp_path / "a").rglob("*.png"))
+
+
+def test_a_whole_study_from_three_empty_folders_to_the_final_masks(review, tmp_path):
+    shifts = {"0.png": (0, 2, 4), "1.png": (0, 4, 70), "2.png": (0, 30, 36), "3.png": (0, 2, 4)}
+    names, heard = ["reader-one", "reader-two", "reader-three"], []
+
+    def corners(name, reader):
+        return [(x + shifts[name][reader], y) for x, y in ((100, 80), (240, 80), (240, 200), (100, 200))]
+
+    for reader, name in enumerate(names):
+        review.output = tmp_path / name
+        tab = review.start(4, "--blind", "--reviewer", name, *(["--by-hand"] if reader else []))
+        expect(tab.page.locator("#tools button")).to_have_count(4 if reader else 9)
+        assert not re.search("(?i)confiden|predict|contact sheet", tab.page.locator("body").inner_text())
+        if not reader:
+            tab.press("Enter")
+            expect(tab.page.locator("#problem")).to_contain_text("no outline yet")
+            tab.click(np.argwhere(truth(int(tab.name[0]))).mean(0)[::-1], SHAPE)
+            tab.press("s")
+            assert jaccard(review.mask(tab.name[0]), truth(int(tab.name[0]))) > 0.6
+            tab.press("Control+z", "Control+z")
+            expect(tab.page.locator("#decision")).to_have_text("Not checked")
+        for _ in range(4):
+            if (reader, tab.name) == (2, "3.png"):
+                tab.press("u")
+            else:
+                draw_polygon(tab, corners(tab.name, reader))
+                tab.press("Enter")
+        expect(tab.page.locator("#done")).to_contain_text("dermseg agree")
+        tab.page.close()
+        assert float(review.row()["review_seconds"]) > 0 and int(review.row()["review_clicks"]) >= 4
+    review.stop()
+    folders = [tmp_path / name for name in names]
+    assert call("agree", *folders, "-o", tmp_path / "agreement").status == 0
+    before = [contents(folder) for folder in folders]
+
+    review.output = tmp_path / "final"
+    review.context.on("response", lambda response: "/api/" in response.url and heard.append(response))
+    tab = review.start(0, "--reviewer", "senior", *(f"--from={folder}" for folder in folders))
+    assert listed(tab) == ["3.png", "1.png", "2.png", "0.png"]
+    tab.open("3.png")
+    expect(tab.page.locator("#reason")).to_contain_text("reader C marked it unusable")
+    expect(tab.page.locator("#others li")).to_contain_text(["Reader A", "Reader B", "Reader C"])
+    assert len(set(tab.page.locator("#others path").evaluate_all("all => all.map((one) => one.outerHTML)"))) == 3
+    assert jaccard(review.mask(2), rectangle([(130, 80), (0, 0), (270, 200)])) > 0.97
+
+    tab.press("g")
+    expect(tab.page.locator(".tile svg")).to_have_count(4)
+    tab.press("Enter")
+    expect(tab.page.locator("#counts")).to_contain_text("1 of 4")
+    tab.press("g")
+    tab.open("1.png")
+    tab.press("3", "Enter")
+    tab.open("2.png")
+    tab.press("1", "b")
+    tab.click((250, 140), SHAPE)
+    tab.press("Enter", "u")
+    expect(tab.page.locator("#done")).to_be_visible()
+    assert not any(b"reader-" in response.body() for response in heard) and "reader-" not in tab.page.content()
+    tab.open("1.png")
+    tab.button("Show names").click()
+    expect(tab.page.locator("#others li")).to_contain_text(names)
+
+    review.stop()
+    taken = {row["image"]: row["outline_from"] for row in rows(review.output / "lesions.csv")}
+    assert [taken[f"{seed}.png"] for seed in range(3)] == ["majority", "reader-three", "redrawn"]
+    assert np.array_equal(review.mask(1), load(folders[2] / "1_segmentation.png") > 0)
+    assert [contents(folder) for folder in folders] == before
+    pairs, problems = find_pairs(review.output)
+    assert len(pairs) == 3 and not problems
+
+
+def with_ruler(seed, tick_px):
+    photo = cv2.resize(draw(seed, SHAPE)[0], (1200, 900))
+    for tick in range(41):
+        x = 200 + tick * tick_px
+        photo[800 : 860 if tick % 10 == 0 else 845 if tick % 5 == 0 else 830, x - 1 : x + 2] = 20
+    return photo
+
+
+def test_found_ticks_are_drawn_and_snapped_to_and_one_scale_serves_photos_of_one_size(review):
+    shape = (900, 1200)
+    save(review.photos / "ruler.png", with_ruler(0, 20))
+    save(review.photos / "same.png", cv2.resize(draw(1, SHAPE)[0], shape[::-1]))
+    save(review.photos / "other.png", draw(2, SHAPE)[0])
+    tab = review.start(0, "--ruler", 0.1)
+    tab.open("ruler.png")
+    expect(tab.page.locator("#scale")).to_have_text(re.compile(r"0\.00(49|50)\d mm per px\s*from the ruler"))
+    expect(tab.page.locator("#stage")).to_have_attribute("data-ticks", re.compile(r"[2-4]\d"))
+    ticks = review.server.api(f"photos/{review.entry('ruler.png')['id']}/ruler")["ticks"]
+    inked = """(places) => new Promise(requestAnimationFrame).then(() => {
+        const canvas = document.querySelector("#drawing"), box = canvas.getBoundingClientRect();
+        const at = ([x, y]) => canvas.getContext("2d").getImageData(x - box.left, y - box.top, 1, 1).data[3];
+        return places.every(at);
+    })"""
+    assert tab.page.evaluate(inked, [tab.place(tick, shape) for tick in ticks])
+
+    tab.page.get_by_label("Show").select_option("unscaled")
+    expect(tab.page.locator("#list .name")).to_have_count(2)
+    tab.page.get_by_label("Show").select_option("all")
+    tab.open("ruler.png")
+    tab.page.get_by_label("Show").blur()
+    tab.press("m")
+    expect(tab.page.locator("#stage")).to_have_attribute("data-ticks", re.compile(r"[2-4]\d"))
+    tab.drag([np.add(ticks[2], (-7, 9)), np.add(ticks[12], (7, -9))], shape)
+    expect(tab.page.get_by_label("Length in millimetres")).to_have_value("1 mm")
+    tab.page.keyboard.press("Enter")
+    expect(tab.page.locator("#scale")).to_contain_text("drawn")
+    tab.button("Use for all of this size").click()
+    tab.answer("Give it to 1 other photo")
+    expect(tab.page.locator("#said")).to_contain_text("Saved the scale")
+    tab.press("s")
+    found = {row["image"]: (row["mm_per_pixel"], row["scale_source"]) for row in rows(review.output / "lesions.csv")}
+    assert float(found["ruler.png"][0]) == pytest.approx(0.005, rel=0.01)
+    assert found["same.png"] == (found["ruler.png"][0], "given") and found["other.png"] == ("", "")
+    tab.press("Control+z", "Control+z", "Control+z")
+    expect(tab.page.locator("#said")).to_contain_text("Took back what you saved for 1 photo")
+    assert review.row("same.png")["scale_source"] == "" and review.row("ruler.png")["scale_source"] == "ruler"
