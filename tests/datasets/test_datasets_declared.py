@@ -263,6 +263,20 @@ def test_a_written_list_keeps_the_declared_classes(layout, tmp_path):
     assert shown(tmp_path / "lists/l.csv") == [(True, False), (False, False)]
 
 
+def test_a_written_list_keeps_each_of_label_studios_annotations(tmp_path):
+    def drawn(who, left):
+        value = {"points": np.divide(corners(left), (0.64, 0.48)).tolist(), "polygonlabels": ["lesion"]}
+        result = {"type": "polygonlabels", "original_width": 64, "original_height": 48, "value": value}
+        return {"completed_by": who, "result": [result]}
+
+    task = {"id": 1, "data": {"image": "a.jpg"}, "annotations": [drawn(1, 10), drawn(2, 12), drawn(2, 14)]}
+    photo(tmp_path / "d/a.jpg")
+    call("check", write(tmp_path / "d/export.json", [task]).parent, "--write-list", tmp_path / "l.csv")
+    for (pair,) in (sound(tmp_path / "d").values(), sound(tmp_path / "l.csv").values()):
+        assert [mask.any(0).argmax() for mask in pair.read_masks()] == [10, 12, 14]
+        assert pair.annotators == ("1", "2", "2 (2)")
+
+
 def test_a_written_list_holds_what_did_not_pair_and_replaces_no_file(tmp_path):
     table, data = tmp_path / "l.csv", touch(tmp_path / "d", "images/a.jpg", "masks/1.png")
     assert call("check", data, "--write-list", table).status == 1

@@ -46,12 +46,18 @@ def name_annotators(claims: Mapping[int, Sequence[Found]]) -> dict[int, tuple[st
         if len(masks) == 1 or are_distinct(names):
             named[number] = tuple(names)
         elif all(mask.cells or mask.stated.annotator for mask in masks) and len({m.source for m in masks}) > 1:
-            uses: Counter[str] = Counter()
-            for at, name in enumerate(names):
-                uses[name] += 1
-                names[at] = f"rater{at + 1}" if not name else name if uses[name] == 1 else f"{name} ({uses[name]})"
-            named[number] = tuple(names)
+            named[number] = numbered(names)
     return named
+
+
+def numbered(names: Sequence[str]) -> tuple[str, ...]:
+    """Gives a name to each mask of one photo: `anna`, `anna (2)`, and `rater3` for one that has none."""
+    uses: Counter[str] = Counter()
+    found = []
+    for place, name in enumerate(names, 1):
+        uses[name] += 1
+        found.append(f"rater{place}" if not name else name if uses[name] == 1 else f"{name} ({uses[name]})")
+    return tuple(found)
 
 
 def are_distinct(names: Collection[str]) -> bool:

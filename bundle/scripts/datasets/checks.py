@@ -141,7 +141,7 @@ def judge_masks(sketched: Sequence[tuple[Truth, Sequence[Sketch]]]) -> Judgement
     doubted = [(row, source) for row, source, _ in masks if row.image and not row.is_vouched_for]
     if doubted and (shares := {one.share for *_, one in masks}) <= {0, 1}:
         state = " or ".join(state for share, state in enumerate(("empty", "all lesion")) if share in shares)
-        way_out = "export them again" if doubted[0][0].is_lesion else "is --label right?"
+        way_out = "export them again" if doubted[0][0].is_lesion else "see whether --label is right"
         found.fail(f"all {len(masks)} masks are {state}, such as {doubted[0][1]}; {way_out}", [r for r, _ in doubted])
     else:
         judge_empty([(row, one) for row, _, one in masks if one.share == 0], len(masks), found)

@@ -9,12 +9,11 @@ from pathlib import Path
 from ..errors import DermsegError, UsageError
 from ..formats.annotations import MASK_LEGENDS, Drawing, lesion_classes, read_class_names
 from .finds import Found, Request
-from .layouts import KIND_WORDS
+from .layouts import KIND_WORDS, yolo
 from .names import caseless, some, split_named, words
 from .truth import Dataset, Painted, file_of
 
 VALUES = re.compile(r"(\s*(\d+|#[0-9a-f]{6})\s*(,|$))+", re.IGNORECASE)
-YOLO_LEGENDS = ("data.yaml", "*.yaml", "*.yml", "classes.txt", "obj.names")
 
 
 class ClassChoice:
@@ -40,7 +39,7 @@ class ClassChoice:
         file = str(file_of(mask.source))
         if mask.stored or (isinstance(mask.source, Drawing) and not file.lower().endswith(".txt")):
             return {}
-        return self._legend_near(os.path.dirname(file), MASK_LEGENDS if mask.is_picture else YOLO_LEGENDS)
+        return self._legend_near(os.path.dirname(file), MASK_LEGENDS if mask.is_picture else yolo.LEGENDS)
 
     def of_wanted_files(self, masks: Sequence[Found]) -> list[Found]:
         """Some datasets have a folder or a file for each class, or hold the other classes only as outlines."""
@@ -54,6 +53,8 @@ class ClassChoice:
                 return own
         if features := [mask.stated.feature for mask in masks if mask.stated.feature]:
             kinds = some(sorted(set(features)))
+            if self.label and not self.is_lesion:
+                raise UsageError(f"--label {self.label}: there is no such feature. The features are: {kinds}")
             self.dataset.notes.append(f"Left out {len(features)} masks of features ({kinds}); --label NAME takes one")
         return [mask for mask in masks if not mask.stated.feature]
 

@@ -54,13 +54,14 @@ class Change(NamedTuple):
 
 def small(array: NDArray[Any]) -> Pixels:
     step = max(1, min(array.shape[:2]) // (4 * SIDE))
-    levels = array[::step, ::step].astype(np.uint8) * np.uint8(255 if array.dtype == bool else 1)
+    sample = np.ascontiguousarray(array[::step, ::step])
+    levels = sample.view(np.uint8) * np.uint8(255) if array.dtype == bool else sample
     return np.asarray(cv2.resize(levels, (SIDE, SIDE), interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def filled(levels: Pixels) -> Mask | None:
     """None unless a good part of the result was hole."""
-    outside = np.pad(levels > 0, 1).view(np.uint8)
+    outside = cv2.copyMakeBorder((levels > 0).view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
     cv2.floodFill(outside, None, (0, 0), (2,))
     is_hollow = np.count_nonzero(outside == 0) > np.count_nonzero(levels > 127) / 4
     return outside[1:-1, 1:-1] != 2 if is_hollow else None

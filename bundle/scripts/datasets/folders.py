@@ -89,6 +89,8 @@ def with_unnamed_masks(
 ) -> list[PictureFile]:
     """Where no name says which pictures are masks, those with flat colours are."""
     unnamed = [picture for picture in pictures if not picture.is_mask]
+    if not unnamed or (needs_photos and (drawn or len(unnamed) < len(pictures))):
+        return list(pictures)
     named = [key_of(parts_of(mask.name)[-1]) for mask in (*drawn, *(from_picture(p) for p in pictures if p.is_mask))]
     flat: set[PictureFile] = set()
     if not needs_photos:
@@ -96,9 +98,9 @@ def with_unnamed_masks(
         wanted = {form for key in named if not key.endswith("lesion") for form in spellings(key)}
         if not wanted or all(wanted.isdisjoint(spellings(picture.key)) for picture in unnamed):
             flat = {p for p in unnamed if not is_photograph(p.path, if_grey=folder_kind(p.folders) == "photos")}
-    elif not named and folder_kind((root.resolve().name,)) == "masks":
+    elif folder_kind((root.resolve().name,)) == "masks":
         flat = set() if any(is_photograph(picture.path) for picture in pictures[:3]) else set(pictures)
-    if needs_photos and not named and not flat:  # images/a.jpg, with anna/a.png and ben/a.png
+    if needs_photos and not flat:  # images/a.jpg, with anna/a.png and ben/a.png
         namesakes = defaultdict(list)
         for picture in pictures:
             if not any(words(folder) & NOT_ANNOTATORS for folder in picture.folders):

@@ -15,6 +15,7 @@ from ..storage.tables import read_table, table_bytes
 from ..study.files import has_record
 from ..study.reading import StoredMask, stored_masks
 from . import columns, layouts
+from .annotators import numbered
 from .columns import Row, first, interpreted
 from .finds import Finds, Found, makers_of
 from .layouts.plain import SPLITS
@@ -79,7 +80,8 @@ def read_list(table: Path, dataset: Dataset) -> Finds:
         drawings, index = drawings_in(path)
         if len(drawings) > 1:
             drawings = [drawings[number] for number in index.find(image, file_name=parts_of(image)[-1])]
-            drawings = [drawing for drawing in drawings if drawing.annotator == annotator] or drawings
+            by_name = dict(zip(numbered([drawing.annotator for drawing in drawings]), drawings, strict=True))
+            drawings = [by_name[annotator]] if annotator in by_name else drawings
             if len({drawing.name for drawing in drawings}) != 1:
                 raise DermsegError(f"{path}: has {len(drawings)} entries for {image}")
         return drawings or [path]

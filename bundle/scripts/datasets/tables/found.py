@@ -8,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...errors import DermsegError
+from ...formats.annotations import MASK_LEGENDS
 from ...storage.tables import HEADER_WITHIN, NoHeaderError, column_name, read_table, read_text
 from ...storage.workbooks import WORKBOOK_ENDINGS, is_workbook, sheets_of
 from ...study import table as study_table
 from .. import columns
 from ..columns import Row, first, interpreted
-from ..layouts import derm7pt, isic, voc
+from ..layouts import derm7pt, isic, voc, yolo
 from ..listing import File, PictureFile, folder_kind
 from ..names import NameIndex, caseless, first_few, key_of, parts_of, some, split_named
 from ..truth import Dataset
@@ -51,14 +52,15 @@ def listed_masks(
     files: Sequence[File], pictures: Sequence[PictureFile], dataset: Dataset
 ) -> dict[PictureFile, PictureFile]:
     """The pictures that a table in the dataset lists as masks, each with its photo and annotator."""
-    by_name: defaultdict[str, list[PictureFile]] = defaultdict(list)
+    by_ending: defaultdict[tuple[str, ...], list[PictureFile]] = defaultdict(list)
     listed: dict[PictureFile, PictureFile] = {}
 
     def picture_at(cell: str) -> PictureFile | None:
+        """The cell may lack the picture's first folders, or have more, as a whole path does."""
         parts = parts_of(caseless(cell))
-        ends = ((p, parts_of(caseless(p.relative))) for p in by_name[parts[-1]][:20])
-        fits = [p for p, own in ends if own[-len(parts) :] == parts or parts[-len(own) :] == own]
-        return fits[0] if len(fits) == 1 else None
+        end = next((parts[start:] for start in range(len(parts)) if parts[start:] in by_ending), ())
+        fits = by_ending.get(end, [])
+        return fits[0] if len(fits) == 1 and len(end) in (len(parts), len(fits[0].folders) + 1) else None
 
     for file in (file for file in files if file.name.lower().endswith(SHEET_ENDINGS) and file.name != "lesions.csv"):
         rows = []
@@ -66,8 +68,10 @@ def listed_masks(
             if is_workbook(file.path) or columns.path_columns(headings_in(start_of(file.path)) - {"label"})[1]:
                 rows = read_table(file.path, columns.NAME_COLUMNS)
         photo_column, mask_columns = columns.path_columns(rows[0] if rows else ())
-        for picture in pictures if mask_columns and not by_name else ():
-            by_name[caseless(picture.name)].append(picture)
+        for picture in pictures if mask_columns and not by_ending else ():
+            parts = parts_of(caseless(picture.relative))
+            for start in range(len(parts)):
+                by_ending[parts[start:]].append(picture)
         count = len(listed)
         for row, column in ((row, column) for row in rows for column in mask_columns if row.get(photo_column)):
             if (mask := picture_at(row[column])) and mask != (photo := picture_at(row[photo_column])):
@@ -138,7 +142,9 @@ def find_rows(
         ):  # ~$: Excel's lock
             continue
         is_strict = is_inside and bool(suffix != "txt" or split)  # A README can look like a table.
-        is_used = file.name == "lesions.csv" or (file.name in derm7pt.SPLIT_FILES and file.folders in numbered)
+        is_used = file.name in ("lesions.csv", *MASK_LEGENDS, *yolo.LEGENDS) or (
+            file.name in derm7pt.SPLIT_FILES and file.folders in numbered
+        )
         try:
             for listed in filter(None, tables_in(file, split, index)):
                 table = UserTable(file.path, interpreted(file.path, listed), file.folders)
@@ -196,13 +202,17 @@ def report_use(table: UserTable, name: str, claims: Collection[Claim], dataset: 
 
 
 def report_unused(files: Sequence[File], dataset: Dataset) -> None:
-    lists = {file for file in files if split_named(file.path.stem) and file.name.lower().endswith(TABLE_ENDINGS)}
-    if doubted := [file.relative for file in files if file in lists and not isic.PUBLISHED.search(file.name)]:
-        dataset.warnings.append(
-            f"No split was taken from {some(doubted)}. It must name the photos; folds and row numbers are not read"
-        )
-    sheets = [file.relative for file in files if file not in lists and file.name.lower().endswith(SHEET_ENDINGS)]
+    lists: list[str] = []
+    sheets: list[str] = []
+    rest: list[str] = []
+    for file in files:
+        is_list = split_named(file.path.stem) and file.name.lower().endswith(TABLE_ENDINGS)
+        kind = lists if is_list else sheets if file.name.lower().endswith(SHEET_ENDINGS) else rest
+        (rest if isic.PUBLISHED.search(file.name) else kind).append(file.relative)
+    if lists:
+        cause = "A split's list must name the photos; folds and row numbers are not read"
+        dataset.warnings.append(f"No split was taken from {some(lists)}. {cause}")
     if sheets:
         dataset.notes.append(f"Not used, because no column with a heading names these photos: {some(sheets)}")
-    if rest := [file.relative for file in files if file.relative not in (*doubted[:50], *sheets[:50])]:
+    if rest:
         dataset.readings.append(f"Not used for photos, masks or splits: {some(rest, 10)}")

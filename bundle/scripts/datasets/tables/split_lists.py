@@ -60,12 +60,18 @@ def nested_splits(file: File, split: str | None, index: NameIndex) -> list[Row]:
 
     is_json, content = file.name.lower().endswith(".json"), file.path.read_bytes()
     try:
+        if re.search(rb"(?:[\[{]\s*+){101}", content):  # YAML's parser would take seconds to find out.
+            raise RecursionError
         sections = sections_of(json.loads(content) if is_json else yaml.load(content, yaml.BaseLoader), split)
     except (ValueError, yaml.YAMLError, RecursionError) as error:
         # A faulty file does not matter, unless it may hold photos out of training.
         keys = set(re.findall(r"\b(\w+)[\"']?\s*:", content.decode(errors="replace")))
         if {split, *map(split_named, filter(names_only_a_split, keys))} & {"validation", "test"}:
-            cause = "it is nested too deeply" if isinstance(error, RecursionError) else " ".join(str(error).split())
+            cause = (
+                "it is nested too deeply; the limit is 100 levels"
+                if isinstance(error, RecursionError)
+                else " ".join(str(error).split())
+            )
             raise DermsegError(f"{file.path}: seems to hold splits, but cannot be read ({cause})") from None
         return []
     if is_json:
