@@ -72,8 +72,10 @@ def has_fifths(side: Side, fewest: int) -> bool:
         longest = np.sort(excess[is_long])[::-1]
         needed = max(fewest, period // 4, len(longest) // 3)
         if len(longest) >= needed and longest[needed - 1] >= (0.2 if needed > 2 else 0.35):
-            stands = excess > np.clip(longest[len(longest) // 2] / 2, 0.15, 0.4)
-            if (stands | side.is_cut)[is_long].mean() - 4 * stands[~is_long].mean() >= 0.45 + period / 40:
+            least = np.clip(longest[len(longest) // 2] / 2, 0.15, 0.4)
+            stands = excess > least
+            strays = (stands + 0.5 * (excess < -least))[~is_long].mean()
+            if (stands | side.is_cut)[is_long].mean() - 4 * strays >= 0.45 + period / 40:
                 return True
     return False
 
@@ -100,10 +102,10 @@ def is_ruler(comb: Comb) -> bool:
         return False
     one, other = sides = sides_of(comb)
     count, length = len(comb.numbers), np.median(one.reach + other.reach)
-    if not 0.55 < length < 5 or max(one.clutter, other.clutter) > 0.25:
+    if not 0.55 < length < 5 or max(one.clutter, other.clutter) > 0.38 or not (one.is_straight or other.is_straight):
         return False
-    # A faint or ragged comb must show more long ticks. So must a fine one, which may be a moire pattern.
-    is_clear = comb.share > 0.85 and comb.spacing > 3.5 and length < 3.2 and (one.is_straight or other.is_straight)
+    # A faint or broken comb must show more long ticks. So must a fine one, which may be a moire pattern.
+    is_clear = comb.share > 0.85 and comb.spacing > 3.5 and length < 3.2
     fewest = 1 if is_clear and comb.contrast > 0.22 else 2 if is_clear and comb.contrast > 0.12 else 3
     if count < (7, 10, 16)[fewest - 1]:
         return False
