@@ -1,0 +1,202 @@
+import csv
+import json
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from dermseg import Study
+from dermseg.cli import main
+from dermseg.datasets.practice import draw, write_practice_set
+from dermseg.tracking.pictures import SIDE, pattern_of, turn_between
+
+
+def photo_with(data, name, *discs, shape=(150, 200)):
+    """Each disc is a radius in pixels, or (radius, x)."""
+    photo, mask = np.full((*shape, 3), (220, 175, 155), np.uint8), np.zeros(shape, np.uint8)
+    for disc in discs:
+        radius, x = disc if isinstance(disc, tuple) else (disc, 100)
+        for picture, colour in ((photo, (110, 60, 40)), (mask, 255)):
+            cv2.circle(picture, (x * 16, 75 * 16), round(radius * 16), colour, -1, shift=4)
+    for kind, picture, ending in (("images", photo, ".jpg"), ("masks", mask, "_segmentation.png")):
+        (data / kind).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(picture).save(data / kind / f"{name}{ending}")
+
+
+def rows_in(table):
+    return list(csv.DictReader(table.read_text("utf-8-sig").splitlines()))
+
+
+@pytest.fixture
+def track(tmp_path):
+    """Takes the table's text and each photo's discs, and gives the rows of changes.csv."""
+
+    def run(table, *options, status=0, data=tmp_path / "data", **photos):
+        for name, discs in photos.items():
+            photo_with(data, name, *(discs if isinstance(discs, list) else [discs]))
+        (tmp_path / "visits.csv").write_text(table.replace(" | ", "\n"), "utf-8")
+        words = ["track", data, "-o", tmp_path / "out", "--table", tmp_path / "visits.csv", *options]
+        assert main(list(map(str, words))) == status
+        return rows_in(tmp_path / "out/changes.csv") if (tmp_path / "out/changes.csv").exists() else None
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def visits(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("visits")
+    write_practice_set(folder / "data", 8, visits=True)
+    assert main(["predict", str(folder / "data/images"), "-o", str(folder / "masks"), "--ruler", "1"]) == 0
+    return folder
+
+
+SCALE = "--mm-per-pixel", 0.1
+TWO = "image,lesion_id,visit | a,m,1 | b,m,2"
+
+
+def test_successive_visits_and_first_to_last(track):
+    table = "image,lesion_id,date | c,m,1 Jan 2024 | a,m,2020-01-01 | b,M,2022-01-01"
+    rows = track(table, *SCALE, a=30, b=33, c=45)
+    assert [(row["image_before"], row["image_after"], row["pair"], row["change"]) for row in rows] == [
+        ("images/a.jpg", "images/b.jpg", "successive", "within error"),
+        ("images/b.jpg", "images/c.jpg", "successive", "larger"),
+        ("images/a.jpg", "images/c.jpg", "first to last", "larger"),
+    ]
+    names = "diameter_mm_before", "diameter_mm_after", "area_ratio", "years", "diameter_mm_per_year"
+    assert [float(rows[2][name]) for name in names] == pytest.approx([6.1, 9.1, 2.25, 4, 0.75], rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("area_ratio", "change"), [(1.52, "larger"), (1.42, "within error"), (1 / 1.42, "within error"), (0.65, "smaller")]
+)
+def test_the_default_error(track, area_ratio, change):
+    assert track(TWO, *SCALE, a=50, b=50 * area_ratio**0.5)[0]["change"] == change
+
+
+def test_millimetres_are_compared_and_never_pixels(track):
+    table = "image,lesion_id,visit,mm_per_pixel | a,m,V1,0.2 | b,m,V2,0.1 | c,m,V10,"
+    same, unscaled, _ = track(table, a=25, b=50, c=60)
+    assert same["change"] == "within error"
+    assert (unscaled["change"], unscaled["reason"]) == ("not comparable", "images/c.jpg: the photo has no scale")
+    assert unscaled["area_ratio"] == unscaled["diameter_mm_after"] == ""
+
+
+@pytest.mark.parametrize(
+    ("discs", "scale", "reason"),
+    [
+        ([], 0.1, "is empty"),
+        ([(40, 20)], 0.1, "photo's edge"),
+        ([(20, 50), (25, 150)], 0.1, "several"),
+        (60, 1, "check the scale"),
+    ],
+)
+def test_a_doubtful_mask_is_not_compared(track, discs, scale, reason):
+    [row] = track(TWO, "--mm-per-pixel", scale, a=20, b=discs)
+    assert row["change"] == "not comparable" and reason in row["reason"]
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "image,lesion_id,visit,lesion | a,left,1,2 | a,right,1,1 | b,left,2,1 | b,right,2,2",
+        "image,lesion_id,visit,x,y | a,left,1,50,75 | a,right,1,150,75 | b,left,2,55,70 | b,right,2,150,75",
+    ],
+)
+def test_the_table_says_which_lesion(track, table):
+    rows = track(table, *SCALE, a=[(20, 50), (25, 150)], b=[(35, 50), (25, 150)])
+    assert {row["lesion_id"]: row["change"] for row in rows} == {"left": "larger", "right": "within error"}
+
+
+def test_two_patients_first_lesions_are_two_lesions(track):
+    table = "image,patient_id,lesion_id,visit | a,p,1,1 | b,p,1,2 | c,q,1,1 | d,q,1,2"
+    rows = track(table, *SCALE, a=20, b=20, c=40, d=40)
+    assert [(row["lesion_id"], row["change"]) for row in rows] == [("p/1", "within error"), ("q/1", "within error")]
+
+
+@pytest.mark.parametrize(("repeats", "change"), [(1, "within error"), (5, "larger")])
+def test_repeats_from_one_day_set_the_error(track, tmp_path, repeats, change):
+    photos = {f"r{at}": 40 + 0.3 * at for at in range(repeats + 1)}
+    table = "image,lesion_id,date | a,m,2020-01-01 | b,m,2021-01-01" + "".join(f" | {n},r,2020-05-05" for n in photos)
+    assert [row["change"] for row in track(table, *SCALE, a=40, b=46, **photos)] == [change]
+    assert json.loads((tmp_path / "out/summary.json").read_text())["error"]["repeats"] == (repeats > 1) * repeats
+
+
+def test_copies_of_a_photo_do_not_lower_the_error(track):
+    photos = dict.fromkeys("pqrstu", 40)
+    assert (
+        track(TWO + "".join(f" | {n},r,1" for n in photos), *SCALE, a=40, b=46, **photos)[0]["change"] == "within error"
+    )
+
+
+def test_one_poor_repeat_raises_the_error(track):
+    assert track(f"{TWO} | c,r,1 | d,r,1", *SCALE, a=40, b=50, c=40, d=54)[0]["change"] == "within error"
+
+
+@pytest.mark.parametrize(
+    ("table", "status", "message"),
+    [
+        ("image,lesion_id,date | a,m,04/03/2021 | b,m,05/06/2022", 1, "ambiguous"),
+        ("image,lesion_id | a,m | b,m", 2, "date or visit"),
+        ("image,lesion_id,visit | a,m,first | b,m,2", 1, "must be a number"),
+        ("image,lesion_id,visit | a,m,1 | a,m,2", 1, "two different rows"),
+        ("image,lesion_id,visit | x,m,1 | y,m,2", 1, "names none of these photos"),
+    ],
+)
+def test_a_faulty_table_is_named(track, capsys, table, status, message):
+    assert track(table, *SCALE, status=status, a=20, b=20) is None
+    assert message in capsys.readouterr().err
+
+
+def test_a_damaged_photo_stops_no_other(track, tmp_path):
+    photo_with(tmp_path / "data", "c", 30)
+    (tmp_path / "data/images/c.jpg").write_bytes(b"\xff\xd8\xff broken")
+    rows = track(f"{TWO} | c,m,3", *SCALE, status=1, a=20, b=30)
+    assert [row["change"] for row in rows] == ["larger", "not comparable", "not comparable"]
+    assert str(tmp_path) not in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_a_dataset_with_rulers_and_its_own_table(visits, tmp_path):
+    assert main(["track", str(visits / "data"), "-o", str(tmp_path), "--ruler", "1"]) == 0
+    ratios = [float(row["diameter_ratio"]) for row in rows_in(tmp_path / "changes.csv")]
+    assert ratios == pytest.approx([1.17] * 3 + [1.17**3] + [1] * 4, rel=0.02)
+
+
+def test_unreviewed_masks_count_only_when_asked(visits, track, tmp_path, capsys):
+    table, masks = (visits / "data/visits.csv").read_text(), shutil.copytree(visits / "masks", visits / "reviewed")
+    assert track(table, data=masks, status=1) is None
+    assert "--include-predicted" in capsys.readouterr().err
+    assert [row["change"] for row in track(table, "--include-predicted", data=masks)][3::4] == [
+        "larger",
+        "within error",
+    ]
+    with Study(masks) as study:
+        study.accept("practice_000.jpg", reviewer="A")
+        study.mark_unusable("practice_002.jpg", reviewer="A")
+        study.accept("practice_003.jpg", reviewer="A")
+    rows = track(table, data=masks)
+    assert [row["reason"].partition(": ")[2] for row in rows[:4:2]] == [
+        "nobody has reviewed its mask",
+        "the photo was marked unusable",
+    ]
+    assert rows[3]["change"] == "larger"
+
+
+def close_up(photo, mask, turn):
+    centre = np.argwhere(mask).mean(0)[::-1]
+    matrix = cv2.getRotationMatrix2D(centre, turn, 0.5)
+    matrix[:, 2] += SIDE / 2 - centre
+    return pattern_of(*(cv2.warpAffine(one, matrix, (SIDE, SIDE)) for one in (photo, mask * np.uint8(255))))
+
+
+@pytest.mark.parametrize("turn", [25, 130, 290])
+def test_a_turned_photo_is_turned_back(turn):
+    assert turn_between(close_up(*draw(3), turn), close_up(*draw(3), 0)) == turn
+
+
+@pytest.mark.parametrize("axes", [(100, 100), (130, 70)])
+def test_a_plain_disc_or_oval_is_not_turned(axes):
+    mask = cv2.ellipse(np.zeros((450, 600), np.uint8), (300, 225), axes, 0, 0, 360, 1, -1)
+    photo = np.dstack([200 - 120 * mask] * 3)
+    assert turn_between(close_up(photo, mask, 50), close_up(photo, mask, 0)) is None
