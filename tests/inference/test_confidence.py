@@ -10,11 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dermseg
+from dermseg.adaptation.calibration import calibrate
 from dermseg.datasets.practice import draw
-from dermseg.inference.confidence import PRIOR, calibrate, estimate, evidence, thumbnail
+from dermseg.inference.confidence import PRIOR, estimate, evidence, thumbnail
 from dermseg.storage.spec import FORMAT, ModelSpec
 
 SPEC = ModelSpec("lite", (192, 256))
+LITE = dermseg.Segmenter().spec.confidence
 
 
 def disc(radius, blur=2):
@@ -36,12 +38,37 @@ def test_every_mask_from_a_speck_to_the_whole_frame_has_a_confidence(radius, dar
     assert 0 < confidence(disc(radius, blur=0.1), darker_by) < 1
 
 
-def test_calibration_finds_the_weights_behind_many_photos_and_keeps_near_the_prior_with_few():
+def test_calibration_finds_the_weights_behind_many_photos():
     features = np.c_[np.ones(3000), np.random.default_rng(0).normal(size=(3000, 5))]
     weights = [1.0, 0.2, 0.5, -0.5, 0.8, 0.3]
     jaccards = 1 / (1 + np.exp(-features @ weights))
-    assert calibrate(features, jaccards) == pytest.approx(weights, abs=0.02)
-    assert calibrate(features[:1], jaccards[:1]) == pytest.approx(PRIOR, abs=0.5)
+    assert calibrate(features, jaccards, PRIOR) == pytest.approx(weights, abs=0.02)
+    assert calibrate(features[:0], jaccards[:0], PRIOR) == list(PRIOR)
+
+
+def features_of(blur, darker_by, radii=(20, 30, 40, 50, 60)):
+    discs = [disc(radius, blur) for radius in radii]
+    photos = [np.repeat((200 - darker_by * (levels[..., None] > 127)).astype(np.uint8), 3, 2) for levels in discs]
+    return np.array([evidence(thumbnail(p), d / np.float32(255), d > 127) for p, d in zip(photos, discs, strict=True)])
+
+
+def rise(features, weights, start):
+    return np.array([estimate(row, weights) - estimate(row, start) for row in features])
+
+
+@given(st.sampled_from([LITE, PRIOR]), st.floats(0.85, 1), st.floats(1, 6))
+def test_five_easy_photos_do_not_raise_the_confidence_of_hard_ones(start, jaccard, blur):
+    weights = calibrate(features_of(blur, 90), np.full(5, jaccard), start)
+    assert rise(features_of(12, 10), weights, start).max() < 0.01
+
+
+def test_five_failures_lower_it():
+    easy = features_of(2, 90)
+    assert rise(easy, calibrate(easy, np.full(5, 0.4), LITE), LITE).max() < -0.1
+
+
+def test_a_short_fine_tune_keeps_the_starting_models_confidence(run):
+    assert dermseg.Segmenter(run).spec.confidence[1:] == pytest.approx(LITE[1:], abs=0.02)
 
 
 def restamped(run, folder, **fields):

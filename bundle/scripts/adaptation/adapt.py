@@ -94,7 +94,7 @@ def adapt(data: Path, output: Path, model: str | Path, include_predicted: bool, 
         if fit.looseness or is_overconfident(samples, spec):
             adapted = loosened(spec, fit.looseness)
             seen = [*spec.trained_on, *(example.fingerprint for example in examples)]
-            adapted = replace(adapted, confidence=fit_confidence(samples, adapted) or spec.confidence, trained_on=seen)
+            adapted = replace(adapted, confidence=fit_confidence(samples, adapted), trained_on=seen)
         folder.write(model_files(segmenter.paths[0], adapted))
         folder.remove_earlier()
     return [*notes, *describe(fit, len(samples), adapted)]

@@ -15,7 +15,7 @@ from ..storage.spec import ModelSpec
 SURE, POSSIBLE = 0.9, 0.1
 NOISE = 3  # grey levels
 AROUND = np.ones((5, 5), np.uint8)
-PRIOR = (0.0, 0.4, 0.25, 1.1, 0.2, 0.45)  # about what ISIC-2017 gives
+PRIOR = (-0.5, 0.5, 0.15, 1.0, 0.1, 0.3)  # for a model that was never calibrated: lower than ISIC-2017 gives
 
 
 def logit(share: float) -> float:
@@ -55,14 +55,3 @@ def weights_of(spec: ModelSpec) -> list[float]:
 
 def estimate(features: Sequence[float], weights: Sequence[float]) -> float:
     return float(1 / (1 + np.exp(-np.dot(features, weights))))
-
-
-def calibrate(features: NDArray[Any], jaccards: NDArray[Any], prior: Sequence[float] = PRIOR) -> list[float]:
-    """Logistic regression on the true Jaccards, held near the prior where there are few photos to go by."""
-    weights, stiffness = np.array(prior), 0.5 * np.eye(len(prior))
-    for _ in range(200):
-        # A quarter bounds the logistic curve's slope, so these steps cannot overshoot.
-        error = 1 / (1 + np.exp(-features @ weights)) - jaccards
-        gradient = features.T @ error + stiffness @ (weights - prior)
-        weights -= np.linalg.solve(features.T @ features / 4 + stiffness, gradient)
-    return [round(float(weight), 4) for weight in weights]
