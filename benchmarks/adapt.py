@@ -11,7 +11,7 @@ import numpy as np
 from dermseg import Lesion, Segmenter
 from dermseg.adaptation.calibration import Sample
 from dermseg.adaptation.looseness import CANDIDATES, fit_looseness, jaccards, loosened
-from dermseg.datasets.pairs import Pair, find_pairs
+from dermseg.datasets.pairs import Pair, find_dataset
 from dermseg.formats.masks import shrink_mask
 from dermseg.formats.photos import read_photo
 from dermseg.scoring.metrics import overlap_scores
@@ -31,9 +31,9 @@ def scores(pair: Pair) -> tuple[np.ndarray, list[float]]:
 
 
 for title, pairs in (
-    ("ISIC-2018 extra", find_pairs(data / "isic2018-extra")[0]),
-    ("PH2", find_pairs(data / "ph2")[0]),
-    ("ISIC-2017 test", [pair for pair in find_pairs(data / "isic2017")[0] if pair.split == "test"]),
+    ("ISIC-2018 extra", find_dataset(data / "isic2018-extra").pairs),
+    ("PH2", find_dataset(data / "ph2").pairs),
+    ("ISIC-2017 test", [pair for pair in find_dataset(data / "isic2017").pairs if pair.split == "test"]),
 ):
     seen, full = map(np.array, zip(*map(scores, pairs), strict=True))
     random, results = np.random.default_rng(0), []

@@ -1,4 +1,4 @@
-"""Mean Jaccard after simulated clicks, through the public API. The last three rows score the test split.
+"""Mean Jaccard after simulated clicks, through the public API. The last four rows score test splits.
 
 python benchmarks/clicks.py DATA [--model RUN] [--only WORD]      DATA is laid out as bundle/docs/contributing.md says
 """
@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 import dermseg
-from dermseg.datasets.pairs import Pair, find_pairs
+from dermseg.datasets.pairs import Pair, find_dataset
 from dermseg.imaging.arrays import Mask
 from dermseg.imaging.outline import Region
 from dermseg.parallel import in_order
@@ -67,14 +67,17 @@ def main() -> None:
     parser.add_argument("--model", help="a run of the recipe clicks")
     parser.add_argument("--only", default="", help="the rows whose title starts with this")
     call = parser.parse_args()
-    isic, camera = (find_pairs(call.data / name)[0] for name in ("isic2017", "fullsize"))
+    isic, camera = (find_dataset(call.data / name).pairs for name in ("isic2017", "fullsize"))
     validation, test = ([pair for pair in isic if pair.split == split] for split in ("validation", "test"))
+    # Each smartphone photo's last mask stands for one person's wish; a majority's outline is nobody's.
+    smartphone = [pair.by(-1) for pair in find_dataset(call.data / "pad-ufes/list.csv").pairs if pair.split == "test"]
     rows = [
         ("validation, border", validation, True, False),
         ("camera size, border", camera, True, False),
         ("test, border", test, True, False),
         ("test, inside and outside", test, False, False),
         ("every sixth test photo, inside and outside, from no mask", test[::6], False, True),
+        ("smartphone test, border", smartphone, True, False),
     ]
     print("clicks:", *(f"{count:>5}" for count in SHOWN), " ms of CPU a click, after the first: median, 95th centile")
     for title, pairs, on_border, from_nothing in rows:

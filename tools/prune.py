@@ -96,7 +96,7 @@ def distil(student: Lite, teacher: Lite, draw: Draw, steps: int) -> None:
         hook.remove()
 
 
-def widened(student: Lite, teacher: Lite, kept: list[Tensor]) -> Lite:
+def at_full_width(student: Lite, teacher: Lite, kept: list[Tensor]) -> Lite:
     """The channels that went are the teacher's again, and nothing reads them."""
     wide = copy.deepcopy(student)
     for layer, full, channels in zip(wide_layers(wide), wide_layers(teacher), kept, strict=True):
@@ -132,7 +132,7 @@ def prune(source: Path, data: Path, unlabelled: Path, output: Path, steps: int) 
     student, kept = narrowed(teacher, draw, batches, SAVING)
     print("Channels kept:", *map(len, kept), flush=True)
     distil(student, teacher, draw, steps)
-    network = widened(student, teacher, kept)
+    network = at_full_width(student, teacher, kept)
     restate_norms(network, draw, batches)
     output.mkdir(parents=True, exist_ok=True)
     save_model(output / "model.pt", model.spec, network.state_dict())

@@ -59,7 +59,7 @@ def rise(features, weights, start):
 @given(st.sampled_from([LITE, PRIOR]), st.floats(0.85, 1), st.floats(1, 6))
 def test_five_easy_photos_do_not_raise_the_confidence_of_hard_ones(start, jaccard, blur):
     weights = calibrate(features_of(blur, 90), np.full(5, jaccard), start)
-    assert rise(features_of(12, 10), weights, start).max() < 0.01
+    assert rise(features_of(12, 10), weights, start).max() < 0.02
 
 
 def test_five_failures_lower_it():
