@@ -195,6 +195,15 @@ def test_renamed_photos_take_their_decisions_files_and_cells_along(names, root):
     assert len(list((root / "masks/probabilities").iterdir())) == 4
 
 
+def rerun(root, folder, replace=False):
+    """As `predict`, without loading the model again."""
+    with Job([root / "photos"], folder, Method("lite 0"), replace=replace) as job:
+        for case in job.todo:
+            job.save(case, dermseg.segment(case.path))
+        job.finish(1)
+        assert not job.errors()
+
+
 STEP = st.tuples(
     st.sampled_from(["accept", "correct", "unusable", "copy", "merge", "rename", "save again", "rerun"]),
     st.integers(0, 1),
@@ -202,7 +211,7 @@ STEP = st.tuples(
 )
 
 
-@settings(max_examples=12, phases=[Phase.generate])
+@settings(max_examples=25, phases=[Phase.generate])
 @given(st.lists(STEP, min_size=6, max_size=14))
 def test_any_handling_keeps_each_decision_or_reports_a_conflict(predicted, tmp_path_factory, steps):
     root = shutil.copytree(predicted, tmp_path_factory.mktemp("steps") / "root")
@@ -213,7 +222,7 @@ def test_any_handling_keeps_each_decision_or_reports_a_conflict(predicted, tmp_p
     for number, (step, copy, photo) in enumerate(steps):
         here, there = copies[copy], copies[1 - copy]
         if step in ("accept", "correct", "unusable"):
-            predict(root, out=here.name)
+            rerun(root, here)
             with dermseg.Study(here) as study:
                 before = study.case(names[photo]).revision
                 if step == "correct":
@@ -236,9 +245,9 @@ def test_any_handling_keeps_each_decision_or_reports_a_conflict(predicted, tmp_p
             for path in here.glob("*.png"):
                 save(path, load(path), compress_level=number % 10)
         else:
-            predict(root, "--replace", out=here.name)
+            rerun(root, here, replace=True)
     for folder, by_photo in zip(copies, known, strict=True):
-        predict(root, out=folder.name)
+        rerun(root, folder)
         stored = {one.entry.origin.content: one for one in stored_masks(folder)}
         assert len(stored) == len(list(folder.glob("*.png"))) == 4
         for content, name, numbers in zip(contents_of, names, by_photo, strict=False):
@@ -296,7 +305,7 @@ def test_a_lesion_keeps_its_number_and_its_cells(root):
     assert after(left | right) == [("1", "2500", None), ("2", "900", None)]
     rewrite(root / "masks/lesions.csv", lambda row: row | {"note": row["area"], "lesion": f"{row['lesion']}.0"})
     assert after(left | box(90, 140, 55, 55)) == [("1", "2500", "2500"), ("2", "3025", "900")]
-    assert after(right | third) == [("2", "900", "900"), ("3", "1600", ""), ("1.0", "", "2500")]
+    assert after(right | third) == [("2", "900", "900"), ("3", "1600", ""), ("1", "", "2500")]
     assert after(left | third) == [("1", "2500", "2500"), ("3", "1600", ""), ("2", "", "900")]
 
 

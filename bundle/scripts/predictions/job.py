@@ -217,7 +217,7 @@ class Job:
         method = self.method if source == "model" else Method()
         draft = self.study.draft_for_new_mask(case)
         draft = draft._replace(**UNDECIDED, source=source, method=method, notes=notes or {}, before=())
-        return Order(case.path, draft, case.history[-1:], self.study.settings.get("ruler_mm"))
+        return Order(case.path, draft, tuple(case.history), self.study.settings.get("ruler_mm"))
 
     def save(
         self, case: Case, lesion: Lesion | None, source: str = "model", notes: dict[str, Any] | None = None

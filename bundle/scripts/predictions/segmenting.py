@@ -28,8 +28,9 @@ CHUNK = 4
 _segmenter: Segmenter  # of a worker process
 
 
-def predict(segmenter: Segmenter, order: Order) -> Change:
-    return order.carry_out(segmenter(order.path))
+def attempt_all(segmenter: Segmenter, orders: Sequence[Order]) -> list[Change | DermsegError]:
+    """The work of a thread, a worker process or a cluster's worker."""
+    return list(map(attempting(lambda order: order.carry_out(segmenter(order.path))), orders))
 
 
 def start_worker(segmenter: Segmenter) -> None:
@@ -49,7 +50,7 @@ def start_worker(segmenter: Segmenter) -> None:
 
 
 def attempt_in_worker(orders: Sequence[Order]) -> list[Change | DermsegError]:
-    return list(map(attempting(partial(predict, _segmenter)), orders))
+    return attempt_all(_segmenter, orders)
 
 
 def settle(job: Job, case: Case, result: Change | DermsegError) -> None:
@@ -62,7 +63,7 @@ def settle(job: Job, case: Case, result: Change | DermsegError) -> None:
 
 
 def on_a_thread(job: Job, segmenter: Segmenter, case: Case) -> None:
-    settle(job, case, attempting(partial(predict, segmenter))(job.order(case)))
+    settle(job, case, *attempt_all(segmenter, [job.order(case)]))
 
 
 def in_processes(job: Job, segmenter: Segmenter, count: int) -> Iterator[None]:
@@ -96,5 +97,9 @@ def segment_all(job: Job, segmenter: Segmenter, cores: int | None = None) -> Non
         done = in_processes(job, segmenter, processes)
     else:
         done = in_order(partial(on_a_thread, job, segmenter), job.todo, cores)
+    follow(job, done)
+
+
+def follow(job: Job, done: Iterator[None]) -> None:
     for _ in with_progress(done, len(job.todo), "segmenting"):
         pass

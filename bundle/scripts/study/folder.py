@@ -287,9 +287,9 @@ class HeldFolder(Record):
 
     def fail(self, case: Case, error: DermsegError) -> None:
         """Whatever the photo had here stays. The table may be passed on, so the cause names no folder."""
-        cause = (
-            str(error).replace(f"{Path(case.path)}: ", "").replace(f"{case.path}: ", "") if case.path else str(error)
-        )
+        cause = str(error)
+        for photo in (os.path.abspath(case.path), Path(case.path), case.path) if case.path else ():
+            cause = cause.replace(f"{photo}: ", "")
         case.error = cause.replace(f"{self.path}{os.sep}", "")
 
     def attempt_refresh(self, case: Case) -> None:
