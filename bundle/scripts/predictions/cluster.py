@@ -18,7 +18,7 @@ from ..inference.segmenter import Segmenter
 from ..storage.models import version
 from ..study.describing import Change
 from .job import Job, Order
-from .segmenting import attempt_all, settle
+from .segmenting import predict, settle
 
 CONNECT_WITHIN = 10  # seconds
 LARGEST_CHUNK = 16  # photos in one task, so that Dask's own cost for a task hardly counts
@@ -46,7 +46,7 @@ def attempt_on_cluster(pickled: bytes, wanted: tuple[str, str], parcel: Parcel) 
         raise DermsegError(
             f"it has dermseg and model {' and '.join(found)}, but this command has {' and '.join(wanted)}"
         )
-    return attempt_all(segmenter, parcel.orders)
+    return predict(segmenter, parcel.orders)
 
 
 @contextmanager

@@ -1,17 +1,20 @@
 """Runs a job's photos through a segmenter, on threads or, with many cores, in processes."""
 
-import math
 import os
 import signal
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from functools import partial
+from itertools import chain, product
+from typing import Any
 
 import cv2
 
 from ..errors import DermsegError, attempting
+from ..formats.photos import read_photo
+from ..inference.lesion import Lesion
 from ..inference.segmenter import Segmenter
 from ..parallel import in_order, through, usable_cores, with_progress
 from ..study.describing import Change
@@ -23,14 +26,24 @@ MOST_THREADS = 4
 MOST_PROCESSES = 32  # Each takes 150 MB.
 PHOTOS_A_PROCESS = 100  # small ones, at least, to pay for its start
 SMALL_PHOTO = 500_000  # bytes of a file, which take as long to decode as a small photo takes in all
-CHUNK = 4
+CHUNK = 8
 
 _segmenter: Segmenter  # of a worker process
 
 
-def attempt_all(segmenter: Segmenter, orders: Sequence[Order]) -> list[Change | DermsegError]:
-    """The work of a thread, a worker process or a cluster's worker."""
-    return list(map(attempting(lambda order: order.carry_out(segmenter(order.path))), orders))
+def predict(segmenter: Segmenter, orders: Sequence[Order]) -> list[Change | DermsegError]:
+    """Each step is done for all the photos in turn. That is faster, as its code stays in the processor's cache."""
+    steps: list[Callable[[Order, Any], Any]] = [
+        lambda order, _: read_photo(order.path, segmenter.spec.size, checksum=True),
+        lambda _, photo: (segmenter.probabilities(photo.pixels), photo),
+        lambda _, answer: Lesion.from_probabilities(answer[0], answer[1], segmenter.spec, segmenter.all_lesions),
+        Order.carry_out,
+    ]
+    results: list[Any] = [None] * len(orders)
+    for step, (at, order) in product(steps, enumerate(orders)):
+        if not isinstance(results[at], DermsegError):
+            results[at] = attempting(partial(step, order))(results[at])
+    return results
 
 
 def start_worker(segmenter: Segmenter) -> None:
@@ -50,7 +63,7 @@ def start_worker(segmenter: Segmenter) -> None:
 
 
 def attempt_in_worker(orders: Sequence[Order]) -> list[Change | DermsegError]:
-    return attempt_all(_segmenter, orders)
+    return predict(_segmenter, orders)
 
 
 def settle(job: Job, case: Case, result: Change | DermsegError) -> None:
@@ -62,8 +75,19 @@ def settle(job: Job, case: Case, result: Change | DermsegError) -> None:
         job.fail(case, error)
 
 
-def on_a_thread(job: Job, segmenter: Segmenter, case: Case) -> None:
-    settle(job, case, *attempt_all(segmenter, [job.order(case)]))
+def on_a_thread(job: Job, segmenter: Segmenter, chunk: Sequence[Case]) -> Sequence[Case]:
+    for case, result in zip(chunk, predict(segmenter, [job.order(case) for case in chunk]), strict=True):
+        settle(job, case, result)
+    return chunk
+
+
+def chunks_of(cases: Sequence[Case], workers: int) -> list[Sequence[Case]]:
+    """They get smaller towards the end, so that all workers finish together."""
+    chunks, start = [], 0
+    while start < len(cases):
+        chunks.append(cases[start : start + min(CHUNK, 1 + (len(cases) - start) // (2 * workers))])
+        start += len(chunks[-1])
+    return chunks
 
 
 def in_processes(job: Job, segmenter: Segmenter, count: int) -> Iterator[None]:
@@ -72,7 +96,7 @@ def in_processes(job: Job, segmenter: Segmenter, count: int) -> Iterator[None]:
     from multiprocessing import get_context
 
     pool = ProcessPoolExecutor(count, get_context("spawn"), start_worker, (segmenter,))
-    chunks = [job.todo[start : start + CHUNK] for start in range(0, len(job.todo), CHUNK)]
+    chunks = chunks_of(job.todo, count)
     orders = ([job.order(case) for case in chunk] for chunk in chunks)
     try:
         with closing(through(pool, attempt_in_worker, orders, count)) as answers:
@@ -91,15 +115,16 @@ def file_size(path: str) -> int:
 def segment_all(job: Job, segmenter: Segmenter, cores: int | None = None) -> None:
     cores = cores or usable_cores()
     work = sum(1 + file_size(case.path) // SMALL_PHOTO for case in job.todo[: MOST_PROCESSES * PHOTOS_A_PROCESS])
-    processes = min(cores, MOST_PROCESSES, work // PHOTOS_A_PROCESS, math.ceil(len(job.todo) / CHUNK))
+    processes = min(cores, MOST_PROCESSES, work // PHOTOS_A_PROCESS, len(job.todo))
     is_light = segmenter.device == "cpu" and all(path.suffix == ".onnx" for path in segmenter.paths)
+    done: Iterator[object]
     if is_light and processes > MOST_THREADS:
         done = in_processes(job, segmenter, processes)
     else:
-        done = in_order(partial(on_a_thread, job, segmenter), job.todo, cores)
+        done = chain.from_iterable(in_order(partial(on_a_thread, job, segmenter), chunks_of(job.todo, cores), cores))
     follow(job, done)
 
 
-def follow(job: Job, done: Iterator[None]) -> None:
+def follow(job: Job, done: Iterator[object]) -> None:
     for _ in with_progress(done, len(job.todo), "segmenting"):
         pass

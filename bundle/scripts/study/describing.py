@@ -80,7 +80,7 @@ def with_mask(entry: Entry, lesion: Lesion, photo: str, history: Sequence[Entry]
     content, pixels, origin = (
         mask_file(lesion.region, Path(photo)),
         pixel_digest(lesion.region),
-        entry.origin.as_now(photo),
+        entry.origin.as_now(photo, lesion.photo.checksum),
     )
     # A file with the very same outline is the same picture, saved again. Any other may show another patient.
     is_another = bool(entry.mask) and origin.content != entry.origin.content

@@ -66,10 +66,10 @@ class Origin(NamedTuple):
     batch: str | None = None  # the place of the folder that it was given in
     trail: str | None = None
 
-    def as_now(self, path: str) -> "Origin":
-        """With what the file at `path` is now; nothing, if it cannot be read."""
+    def as_now(self, path: str, whole: int | None = None) -> "Origin":
+        """With what the file at `path` is now; nothing, if it cannot be read. `whole` is its checksum, if known."""
         content = content_id(path)
-        whole = checksum(path) if content else None
+        whole = checksum(path) if content and whole is None else whole
         return self._replace(place=place_id(path), content=content, stamp=stamp(path), checksum=whole)
 
     def is_unchanged(self, path: str) -> bool:

@@ -1,0 +1,120 @@
+"""Times `predict` on very many photos and on a Dask cluster. For Linux.
+
+python benchmarks/scale.py rerun [COUNT]           a rerun on finished photos, beside release 0.3.0 (default 10,000)
+python benchmarks/scale.py growth [FEW MANY]       start-up, a rerun and memory (default 50,000 and 500,000)
+python benchmarks/scale.py cluster CAMERA_JPEGS    two Dask workers beside two local processes
+"""
+
+import io
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+from PIL import Image
+
+from dermseg.datasets.practice import draw
+
+ROOT = Path(__file__).parents[1]
+START = """import sys, pathlib, dermseg, dermseg.predictions.job as jobs
+job = jobs.Job([pathlib.Path(sys.argv[2])], pathlib.Path(sys.argv[4]), jobs.Method(dermseg.Segmenter().label))
+"""
+# All photos get the first one's outline, which fills a large folder ten times faster.
+FILL = f"""{START}
+lesion = dermseg.segment(job.todo[0].path)
+for photo in job.todo:
+    job.save(photo, lesion)
+job.finish()"""
+
+
+def cost(photos: Path, out: Path, code: str = "", release: Path | None = None) -> tuple[float, float]:
+    """CPU seconds, and peak megabytes."""
+    command = [sys.executable, *(("-c", code) if code else ("-m", "dermseg")), "predict", photos, "-o", out]
+    environment = os.environ | ({"PYTHONPATH": str(release)} if release else {})
+    process = subprocess.Popen([*command, "--threads", "1"], stdout=subprocess.DEVNULL, env=environment)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, command
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def tiny_photos(folder: Path, count: int) -> Path:
+    """Each file differs from the others, in a comment."""
+    Image.fromarray(draw(0, (48, 64))[0]).save(content := io.BytesIO(), "JPEG", comment=b"#" * 8)
+    folder.mkdir()
+    for number in range(count):
+        (folder / f"{number}.jpg").write_bytes(content.getvalue().replace(b"#" * 8, b"%08d" % number))
+    return folder
+
+
+def rerun(scratch: Path, count: str = "10000") -> None:
+    archive = subprocess.run(["git", "archive", "a348250", "bundle"], cwd=ROOT, capture_output=True, check=True)
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(scratch, filter="data")
+    (scratch / "dermseg").symlink_to(scratch / "bundle/scripts")
+    photos, earlier = tiny_photos(scratch / "photos", int(count)), scratch / "earlier"
+    cost(photos, earlier, FILL, scratch)
+    subprocess.run(["cp", "-r", earlier, scratch / "now"], check=True)
+    print(f"migrating {count} masks: {cost(photos, scratch / 'now')[0]:.1f} s")
+    pairs = [(cost(photos, scratch / "now")[0], cost(photos, earlier, release=scratch)[0]) for _ in range(3)]
+    now, before = map(min, zip(*pairs, strict=True))
+    print(f"rerun: {now:.2f} s, {now / before:.2f} x release 0.3.0 ({before:.2f} s)")
+
+
+def growth(scratch: Path, few: str = "50000", many: str = "500000") -> None:
+    costs = []
+    for count in few, many:
+        photos, out = tiny_photos(scratch / count, int(count)), scratch / f"{count} masks"
+        first = cost(photos, out, START), cost(photos, out, FILL), cost(photos, out)
+        costs.append(dict(zip(("start-up", "writing the masks", "rerun"), first, strict=True)))
+        print(
+            count,
+            "photos:",
+            "; ".join(f"{name} {s:.1f} s, {mb:.0f} MB" for name, (s, mb) in costs[-1].items()),
+            flush=True,
+        )
+    for name in costs[0]:
+        seconds, memory = (large / small for small, large in zip(costs[0][name], costs[1][name], strict=True))
+        print(
+            f"{name}: {seconds:.1f} x the time and {memory:.1f} x the memory, for {int(many) / int(few):g} x the photos"
+        )
+
+
+def cluster(scratch: Path, camera: str, count: str = "600") -> None:
+    from distributed import Client, LocalCluster
+
+    from dermseg import Segmenter
+    from dermseg.predictions.cluster import on_cluster
+    from dermseg.predictions.job import Job
+    from dermseg.predictions.segmenting import in_processes
+    from dermseg.study.entries import Method
+
+    paths, photos, segmenter = sorted(Path(camera).iterdir()), scratch / "photos", Segmenter()
+    photos.mkdir()
+    for number in range(int(count)):
+        (photos / f"{number}.jpg").symlink_to(paths[number % len(paths)].absolute())
+
+    def rates(run: Callable[..., Iterator[None]], *arguments: object) -> tuple[float, ...]:
+        """Photos a second once the workers are warm, and photos a CPU second of the coordinating process."""
+        with Job([photos], Path(tempfile.mkdtemp(dir=scratch)), Method(segmenter.label)) as job:
+            marks = [(time.perf_counter(), time.process_time()) for _ in run(job, segmenter, *arguments)]
+        warm = len(marks) // 5
+        return tuple((len(marks) - warm) / (last - first) for first, last in zip(marks[warm], marks[-1], strict=True))
+
+    local = rates(in_processes, 2)[0]
+    # The scheduler runs in this process, so its time counts as the coordinator's.
+    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as workers, Client(workers) as client:
+        rate, most = rates(on_cluster, client)
+    print(f"two Dask workers: {rate:.0f} photos a second, {rate / local:.2f} x two local processes ({local:.0f})")
+    print(f"the coordinator and the scheduler take {most:.0f} photos a CPU second: {2 * most / rate:.0f} such workers")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        {"rerun": rerun, "growth": growth, "cluster": cluster}[sys.argv[1]](Path(folder), *sys.argv[2:])
