@@ -13,7 +13,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pydicom
-from PIL import Image
+from PIL import Image, ImageCms
 
 import dermseg
 from dermseg.formats.encoding import mask_png, picture_file
@@ -76,6 +76,16 @@ def in_dicom(jpeg: Path) -> Path:
     return jpeg.with_suffix(".dcm")
 
 
+def with_profile(jpeg: Path) -> Path:
+    """The same pixels, with a profile that is not sRGB: its red and green have changed places."""
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    profile = profile.replace(b"rXYZ", b"____").replace(b"gXYZ", b"rXYZ").replace(b"____", b"gXYZ")
+    body, content = b"ICC_PROFILE\0\1\1" + profile, jpeg.read_bytes()
+    path = jpeg.with_stem("profiled")
+    path.write_bytes(content[:2] + b"\xff\xe2" + (len(body) + 2).to_bytes(2) + body + content[2:])
+    return path
+
+
 def peak_megabytes(photo: Path) -> float:
     return int(subprocess.run([sys.executable, "-c", PEAK, photo], capture_output=True, check=True).stdout) / 1024
 
@@ -94,7 +104,12 @@ with tempfile.TemporaryDirectory() as scratch:
     compare_reading("camera PNG", saved_as(photos[::8], Path(scratch), ".png"))
     (jpeg,) = saved_as(photos[:1], Path(scratch), ".jpeg", (6000, 4000))
     files = {".jpg": jpeg, "inside DICOM": in_dicom(jpeg)}
-    compare("segmenting 24 megapixels", 3, {name: lambda _, p=path: dermseg.segment(p) for name, path in files.items()})
+    sources = files | {"with a profile": with_profile(jpeg), "as bytes": jpeg.read_bytes()}
+    compare(
+        "segmenting 24 megapixels", 3, {name: lambda _, p=path: dermseg.segment(p) for name, path in sources.items()}
+    )
+    measured = {name: lambda _, p=sources[name]: dermseg.segment(p).measures() for name in (".jpg", "with a profile")}
+    compare("and measuring it", 3, measured)
     if sys.platform == "linux":
         print("  peak memory:", ", ".join(f"{name} {peak_megabytes(path):.0f} MB" for name, path in files.items()))
 

@@ -262,6 +262,11 @@ BOMB = {"data": base64.b64encode(zlib.compress(BLOCK + bytes(25 * 10**6))).decod
 TOO_MUCH = {
     "runs": coco(*[{"segmentation": {"size": HUGE, "counts": [0, 12000**2]}}] * 40, shape=HUGE),
     "polygons": coco(*[{"segmentation": [[0, 0, 12000, 0, 0, 12000]]}] * 40, shape=HUGE),
+    "zigzags": coco(*[{"segmentation": [[0, 0, 9, 12000] * 150]}] * 9, shape=HUGE),
+    "photos": {
+        "images": [{"id": n, "file_name": f"{n}.jpg", "height": 12000, "width": 12000} for n in range(40)],
+        "annotations": [{"image_id": n, "segmentation": {"size": HUGE, "counts": [0, 12000**2]}} for n in range(40)],
+    },
     "bitmaps": {"size": {"height": 60, "width": 80}, "objects": [{"classTitle": "a", "bitmap": BOMB}] * 16},
     "nesting": "[" * 200_000,
 }

@@ -16,7 +16,7 @@ REQUIRED = ("PatientID", "PatientName", "StudyID", "AccessionNumber", "Referring
 
 
 def mend(source: Any) -> None:
-    """Brings a header, as devices write it, to the standard. A value whose meaning is not plain is left empty."""
+    """Makes a device's header follow the standard. A value whose meaning is not clear is left empty."""
     from pydicom.valuerep import DA, TM
 
     def taken(keyword: str) -> str:

@@ -27,7 +27,7 @@ def read_jpeg(content: bytes, least: Size | None) -> Raster:
     if pixels is not None and pixels.shape[:2] == shape:
         values, orientation = pixels[..., 0] if image.mode == "L" else pixels, exif_orientation(image.info.get("exif"))
         raster = Raster(values, orientation, profile=image.info.get("icc_profile"))
-    else:  # Pillow knows CMYK, and tells the harmless slips of some cameras from a file that is cut off.
+    else:  # Pillow reads CMYK, and accepts the harmless faults of some cameras. It refuses a file that is cut off.
         image.draft(None, (width // step, height // step))
         raster = from_pillow(image)
     return replace(raster, step=step, full=(height, width))

@@ -1,14 +1,15 @@
-"""The sizes that a picture may have."""
+"""The largest pictures and files that dermseg reads."""
 
 from ..errors import DermsegError
 from ..imaging.arrays import Size
 
 MAX_PIXELS = 150_000_000
-MOST_DRAWN_PIXELS = 250_000_000  # in the boxes around the figures of one photo, which bounds the time to draw them
+MOST_DRAWN_PIXELS = 250_000_000  # for all the figures of one photo together
+MOST_DRAWN_PER_BYTE = 300_000  # pixels, for all the photos of one annotation file together
 MOST_BYTES = 2 * 10**9
 MOST_INNER_BYTES = 20 * 10**6  # of a PNG mask inside an annotation file
 TOO_LARGE = f"over the limit of {MAX_PIXELS // 10**6} megapixels"
-CAMERA_RAW = "a camera's raw data, not yet a picture; export it as JPEG or TIFF from a photo editor"
+CAMERA_RAW = "this is a camera's raw file, which dermseg cannot read; export it as JPEG or TIFF from a photo editor"
 
 
 def check_size(width: int, height: int) -> None:

@@ -1,4 +1,4 @@
-"""Which of a mask file's values are the lesion. Where the file leaves that open, the answer is an error."""
+"""Which of a mask file's values are the lesion. If the file does not make that clear, it is an error."""
 
 import re
 from typing import Any
@@ -15,7 +15,7 @@ from .raster import Raster, sample_of
 FEW_LEVELS = 16
 MOST_LABELS = 48  # More values than this come from blur or from JPEG's noise.
 NEAR_ZERO = 0.1  # of the peak
-ALL_EDGE = 1000  # pixels; a smaller patch of paint may be blurred throughout
+ALL_EDGE = 1000  # pixels. A smaller lesion may be so blurred that it has no even middle.
 VOID, VOID_COLOUR = 255, (224, 224, 192)  # "leave these pixels out", in Pascal VOC and the tools that follow it
 WAY_OUT = "save it with 0 for skin and 255 for the lesion"
 
@@ -111,7 +111,7 @@ def from_grey(values: NDArray[Any]) -> Mask:
 
 
 def within_void(values: NDArray[Any]) -> Mask | None:
-    """Of 0, a class number and 255, the class, if the 255 is no more than a band along its border."""
+    """For a mask of 0, one class number and 255: the class, if the 255 is only a band along its border."""
     void = values == VOID
     numbers = values[(values != 0) & ~void]
     if numbers.size == 0 or not numbers.min() == numbers.max() < FEW_LEVELS:
@@ -146,7 +146,7 @@ def from_layer(values: NDArray[Any]) -> Mask:
     alpha = np.ascontiguousarray(values[..., -1])
     if not alpha.any():
         if (colours != colours[0, 0]).any():
-            raise DermsegError(f"the mask is wholly transparent, over a drawing that may or may not count; {WAY_OUT}")
+            raise DermsegError(f"the mask has a drawing, but is wholly transparent, so it may be empty; {WAY_OUT}")
         return np.zeros(alpha.shape, bool)
     if alpha.min() == alpha.max():
         return from_colours(colours)
@@ -169,7 +169,7 @@ def from_palette(indices: Pixels, palette: Pixels) -> Mask:
     if is_grey(palette[None]) and np.array_equal(palette[:, 0], np.arange(256)[::-1]):  # ImageJ's inverting table
         return either_way(from_grey(indices))
     if len(used) == 1:
-        # Index 0 is skin, whatever its colour, unless it is the white that a program kept as a full mask's only one.
+        # Index 0 is skin in any colour but white. A program that saves a full mask may keep only that one colour.
         is_full = brightness[used[0]] > 0 if used[0] else colours.min() == 255
         return np.full(indices.shape, is_full)
     if (colours == colours[0]).all():  # a palette that was never set
@@ -188,7 +188,7 @@ def from_palette(indices: Pixels, palette: Pixels) -> Mask:
 
 
 def either_way(likelier: Mask) -> Mask:
-    """For a file whose values say one thing and whose colours the opposite. The side that holds the rim is skin."""
+    """For a file whose values and colours disagree. The side that covers the picture's edge is taken as skin."""
     share = rim_of(likelier).mean()
     if share < 0.5 or likelier.all():
         return likelier
@@ -206,7 +206,7 @@ def corners_of(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def ground_of(values: NDArray[Any]) -> Any:
-    """The value or colour that holds most of the rim, and most of the corners, which even a large lesion leaves."""
+    """The skin's value or colour: it covers most of the edge, and three corners. Even a large lesion leaves those."""
     rim = rim_of(values)
     found, counts = np.unique(rim, axis=0, return_counts=True)
     ground = found[counts.argmax()]
@@ -215,7 +215,7 @@ def ground_of(values: NDArray[Any]) -> Any:
         return ground
     if len(found) > 2:
         raise SeveralLabels(values)
-    raise DermsegError(f"nothing tells which of the mask's two values is the skin, as both reach its rim; {WAY_OUT}")
+    raise DermsegError(f"it is not clear which of the mask's two values is skin, as both reach the edge; {WAY_OUT}")
 
 
 def is_grey(colours: NDArray[Any]) -> bool:

@@ -73,7 +73,7 @@ def check_plausible(region: Region) -> None:
         raise DermsegError("the mask is an outline with nothing inside; fill it")
     if patch.shape == region.shape and surrounds_its_skin(patch, area):
         raise DermsegError(
-            "the mask looks inverted: its lesion lies along the rim, around the skin; save the lesion as white on black"
+            "the mask looks inverted, since the lesion surrounds the skin; save the lesion as white on black"
         )
 
 

@@ -29,8 +29,8 @@ File: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[b
 class Format(NamedTuple):
     name: str
     suffixes: tuple[str, ...]
-    start: bytes  # a pattern for a file's first bytes, which decide, since files are often misnamed
-    # With a size, the reader may leave pixels out, as long as that many remain when the picture is turned to landscape.
+    start: bytes  # a pattern for the first bytes. They decide the format, since files are often misnamed.
+    # With a size, the reader may shrink the picture, as long as it is at least that size when turned to landscape.
     read: Callable[[bytes, Size | None], Raster]
 
     def matches(self, head: bytes) -> bool:
@@ -38,7 +38,7 @@ class Format(NamedTuple):
 
 
 NIFTI_SUFFIXES = (".nii", ".nii.gz")
-# First, since the 128 bytes before its mark may be a TIFF's header. A bare dataset starts with group 2 or 8.
+# DICOM is tried first, since its first 128 bytes may be a TIFF header. Without them it starts with group 2 or 8.
 DICOM = Format("DICOM", (".dcm", ".dicom", ".dic", ".ima"), rb".{128}DICM|[\x02\x08]\0[\0-\x18]\0", read_dicom)
 FORMATS = (
     DICOM,
@@ -55,14 +55,14 @@ FORMATS = (
     Format("NumPy", (".npy",), rb"\x93NUMPY", read_npy),
     Format("NIfTI", NIFTI_SUFFIXES, rb"\x1f\x8b|\x5c\x01\0\0|\0\0\x01\x5c|....n\+2\0", read_nifti),
 )
-# Pictures that get an error by their names, so that none is passed over in silence.
+# These pictures cannot be read. They get an error, so that the user knows.
 REFUSED = {
     **dict.fromkeys((".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".pef"), CAMERA_RAW),
     **dict.fromkeys(
         (".jxl", ".tga", ".exr", ".nrrd", ".mha"), "dermseg cannot read this format; save it as PNG or TIFF"
     ),
 }
-# Phones give the name .dng to JPEGs too, so its content decides.
+# Some phones call a JPEG .dng, so such a file is opened to see what it is.
 SUFFIXES = (*(suffix for kind in FORMATS for suffix in kind.suffixes), *REFUSED, ".dng")
 KNOWN = frozenset(SUFFIXES)
 HEAD = 132  # bytes

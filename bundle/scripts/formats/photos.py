@@ -62,7 +62,7 @@ def read_photo(source: Source, size: Size | None = None, convert: bool = True, c
         del content  # A large file's memory is needed for its pixels.
         photo = photo_of(file, raster, size, convert)
         if photo.pixels[::16, ::16].max() <= 1 and photo.pixels.max() == 1:
-            raise DermsegError("its values are only 0 and 1: a mask, or a photo from 0 to 1 saved as whole numbers")
+            raise DermsegError("its values are only 0 and 1, so it is a mask, or a photo that was saved wrongly")
         return replace(photo, checksum=crc) if checksum else photo
 
 
@@ -124,7 +124,7 @@ def to_bytes(raster: Raster) -> Pixels:
 
 
 def on_white(colours: NDArray[Any], alpha: NDArray[Any]) -> Pixels:
-    # Where nothing at all would show, a program has left the channel unset.
+    # If the whole picture is transparent, the program that saved it did not set the alpha channel.
     if alpha.min() == 255 or not alpha.any():
         return colours
     ink = cv2.multiply(~colours, cv2.merge([alpha] * 3) if colours.ndim == 3 else alpha, scale=1 / 255)
@@ -138,13 +138,13 @@ def in_8_bits(values: NDArray[Any], declared: int | None = None) -> Pixels:
     is_fractional = values.dtype.kind == "f"
     if is_fractional and not np.isfinite(values).all():
         raise DermsegError("some of its values are not finite numbers")
-    # Not the very ends, where a hot pixel would decide.
+    # Not the minimum and maximum, which one faulty pixel can set.
     low, high = np.quantile(sample_of(values).astype(np.float64), (0.001, 0.999))
     slack = OVERSHOOT if is_fractional else 0
     white = next((2**bits - 1 for bits in DEPTHS if high <= (2**bits - 1) * (1 + slack)), None)
     if declared and declared / 16 < high <= declared:  # Otherwise the file is wrong: no photo is that dark.
         white = declared
-    if is_fractional and high < 16:  # As 8 bits it would be all but black.
+    if is_fractional and high < 16:  # As 8 bits it would be almost black.
         white = 1 if high <= 2 else None
     if white is None or low < -slack * white:
         raise DermsegError(

@@ -20,17 +20,17 @@ PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B")
 
 
 def header_of(content: bytes | BinaryIO, plugin: str) -> ImageFile.ImageFile:
-    """Not `Image.open`, which tries other plugins, and warns of sizes that are within our limit."""
+    """`Image.open` would try other plugins, and warn about sizes that are within our limit."""
     image_file = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")
     image: ImageFile.ImageFile = image_file(io.BytesIO(content) if isinstance(content, bytes) else content)
     check_size(*image.size)
     if isinstance(content, bytes):
-        image.decodermaxblock = len(content)  # One call, in which other threads run.
+        image.decodermaxblock = len(content)  # It then decodes in one call, while other threads can run.
     return image
 
 
 def exif_orientation(block: bytes | None) -> int:
-    """Not `getexif`, which also takes XMP's word for it. Viewers do not, and editors leave it there after turning."""
+    """`getexif` would also use XMP's orientation. Viewers ignore that, and editors leave it after turning a photo."""
     if not block:
         return 1
     exif = Image.Exif()
@@ -67,7 +67,7 @@ def from_pillow(image: Image.Image, least: Size | None = None) -> Raster:
 
 
 def deep_values(content: bytes) -> NDArray[Any]:
-    """Pillow keeps only the high byte of 16-bit colour, which is all but 0 where a camera used 10 or 12 bits."""
+    """Pillow keeps only the high byte of 16-bit colour, which is almost 0 where a camera used 10 or 12 bits."""
     values = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)
     if values is None:
         raise DermsegError("damaged or cut off")

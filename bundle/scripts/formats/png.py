@@ -1,6 +1,7 @@
 """PNG in and out. kornia-rs has the fastest decoder, and ISA-L the fastest zlib."""
 
 import struct
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -74,8 +75,8 @@ def read_png(content: bytes, least: Size | None) -> Raster:
         elif kind == b"eXIf":
             exif = bytes(body)
         elif kind == b"iCCP":
-            with suppress(isal_zlib.error):  # Viewers ignore a damaged profile.
-                profile = isal_zlib.decompressobj().decompress(bytes(body).partition(b"\0")[2][1:], LARGEST_PROFILE)
+            with suppress(zlib.error):  # Viewers ignore a damaged profile.
+                profile = zlib.decompressobj().decompress(bytes(body).partition(b"\0")[2][1:], LARGEST_PROFILE)
         elif kind in (b"tRNS", b"CgBI") or bytes(body[:21]) == RAW_EXIF:
             unusual = True
     if bits == 16:

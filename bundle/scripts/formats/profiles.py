@@ -25,7 +25,7 @@ def transform_for(profile: bytes) -> Any:
         return None
     colours = np.stack(np.meshgrid(*[LEVELS] * len(mode)), -1)
     probe = Image.frombytes(mode, (colours.size // len(mode), 1), colours.tobytes())
-    change = np.subtract(transform.apply(probe), probe.convert("RGB"), dtype=int)
+    change = np.asarray(transform.apply(probe), int) - np.asarray(probe.convert("RGB"))
     return transform if np.abs(change).max() > 1 else None
 
 

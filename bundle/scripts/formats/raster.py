@@ -22,8 +22,8 @@ class Raster:
     spacing: tuple[float, float] | None = None  # millimetres between rows and between columns
     profile: bytes | None = None  # ICC
     white: int | None = None  # the value of white in a deep file, if the file says
-    step: int = 1  # A reader that may leave pixels out gives one value for this many, each way,
-    full: Size | None = None  # and the size with all of them.
+    step: int = 1  # If the reader shrank the picture, the factor by which it did so.
+    full: Size | None = None  # the size before that shrinking
     no_photo: str = ""  # why it can only be a mask
 
     @property

@@ -37,7 +37,7 @@ def box_inside_padding(pixels: Pixels) -> tuple[float, float, float, float] | No
     """Top, bottom, left and right, if the picture has bands of black, white or grey along its edges."""
     corners = pixels[[0, -1], [0, -1]]  # Every edge has one of these two.
     for colour in corners[np.ptp(corners, axis=1) <= PADDING_NOISE]:
-        difference = cv2.cvtColor(cv2.absdiff(pixels, (*colour.tolist(), 0)), cv2.COLOR_RGB2GRAY)
+        difference = cv2.cvtColor(cv2.absdiff(pixels, np.array([*colour, 0], float)), cv2.COLOR_RGB2GRAY)
         is_photo = difference > PADDING_NOISE
         # JPEG leaves a few stray pixels in the padding.
         rows, columns = (np.flatnonzero(is_photo.mean(axis) > 0.05) for axis in (1, 0))

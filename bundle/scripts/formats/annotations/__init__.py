@@ -4,6 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...errors import DermsegError
+from ..limits import MOST_DRAWN_PER_BYTE, MOST_DRAWN_PIXELS
 from . import coco, cvat, geojson, label_studio, labelme, supervisely, via, yolo
 from .classes import MASK_LEGENDS, lesion_classes, read_class_names
 from .drawing import Drawing
@@ -26,8 +28,8 @@ __all__ = [
 
 class Writer(NamedTuple):
     folder: Callable[[list[Tracing]], Files]
-    file: Callable[[list[Tracing]], bytes] | None = None  # if one file can hold many photos,
-    suffixes: tuple[str, ...] = ()  # and how its name ends
+    file: Callable[[list[Tracing]], bytes] | None = None  # if one file can hold many photos
+    suffixes: tuple[str, ...] = ()  # of that one file
 
 
 WRITERS = {
@@ -50,11 +52,22 @@ ANNOTATION_SUFFIXES = tuple(READERS)
 def read_annotations(path: Path) -> list[Drawing] | None:
     """A drawing for each photo that the file speaks of, or None if it is not an annotation file.
 
-    A file that cannot be parsed is an error, since nothing tells whether it was one.
+    A file that cannot be parsed is an error, since it may have been an annotation file.
     """
     readers = READERS.get(path.suffix.lower())
     if readers is None:
         return None
     with reading(path):
         content = parsed(path)
-        return next((drawings for read in readers if (drawings := read(content, path)) is not None), None)
+        drawings = next((found for read in readers if (found := read(content, path)) is not None), None)
+        check_cost(drawings or [], path.stat().st_size)
+        return drawings
+
+
+def check_cost(drawings: list[Drawing], file_size: int) -> None:
+    """Refuses a small file that asks for huge masks on many photos. Real outlines take many more bytes."""
+    most = MOST_DRAWN_PIXELS + MOST_DRAWN_PER_BYTE * file_size
+    sized = [(drawing.figures, drawing.shape) for drawing in drawings if drawing.shape]
+    may_be_over = sum(height * width for _, (height, width) in sized) > most
+    if may_be_over and sum(figure.cost(shape) for figures, shape in sized for figure in figures) > most:
+        raise DermsegError(f"its masks cover more than the limit of {most // 10**6} megapixels for a file of its size")

@@ -71,10 +71,10 @@ class Drawing:
         figures = [one for one in self.figures if one.label in chosen or self._cuts_a_hole(one)]
         marks = [figure for figure in figures if isinstance(figure, Mark) and figure.label in chosen]
         outlines = [figure for figure in figures if not isinstance(figure, Mark)]
-        if sum(figure.box_area(shape) for figure in [*outlines, *marks]) > MOST_DRAWN_PIXELS:
+        if sum(figure.cost(shape) for figure in [*outlines, *marks]) > MOST_DRAWN_PIXELS:
             raise DermsegError(
-                f"the boxes around its {len(figures)} figures add up to more than the limit of "
-                f"{MOST_DRAWN_PIXELS // 10**6} megapixels for one photo"
+                f"its {len(figures)} figures are too large or too intricate; together they may cover no more than "
+                f"the limit of {MOST_DRAWN_PIXELS // 10**6} megapixels"
             )
         parts = [(figure.region(shape), figure.label in chosen) for figure in outlines]
         region = union([part for part, is_lesion in parts if is_lesion], shape)

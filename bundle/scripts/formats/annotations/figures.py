@@ -1,4 +1,7 @@
-"""The kinds of figure that annotation tools draw. They hold bytes, not arrays, so that they are small and hashable."""
+"""The kinds of figure that annotation tools draw. They hold bytes, not arrays, so that they are small and hashable.
+
+A figure's `cost` is the work to draw it, in pixels. It is known before any memory is taken.
+"""
 
 import struct
 import zlib
@@ -23,6 +26,7 @@ CORNER = 0.5
 # The pixels whose centres are inside, or those that Pillow or OpenCV paints, which include the outline's own.
 Fill: TypeAlias = Literal["centres", "pillow", "opencv", "opencv in shares"]
 Window: TypeAlias = tuple[slice, slice]
+CROSSING_COST = 50  # pixels, which take as long to fill as it takes to find where an edge crosses a row
 DAMAGED = "a mask inside it is damaged"
 
 
@@ -42,8 +46,10 @@ class Outline:
         scale = shape[::-1] if self.fill == "opencv in shares" else 1
         return [np.frombuffer(ring).reshape(-1, 2) * scale for ring in self.rings]
 
-    def box_area(self, shape: Size) -> int:
-        return area_of(window_around(np.concatenate(self.polygons(shape)), shape))
+    def cost(self, shape: Size) -> int:
+        points = np.concatenate(self.polygons(shape))
+        rows_crossed = np.abs(np.diff(points[:, 1].clip(0, shape[0]))).sum()
+        return area_of(window_around(points, shape)) + CROSSING_COST * int(rows_crossed)
 
     def region(self, shape: Size) -> Region:
         rings = self.polygons(shape)
@@ -85,7 +91,7 @@ class Runs:
         edges = (lines - lines[0, 0]) * width + places - first + (0, 1)
         return np.diff(edges.ravel(), prepend=0, append=height * width), (height, width), (int(lines[0, 0]), first)
 
-    def box_area(self, shape: Size) -> int:
+    def cost(self, shape: Size) -> int:
         return int(np.prod(self.cropped()[1]))
 
     def region(self, shape: Size) -> Region:
@@ -111,8 +117,10 @@ class Bitmap:
         except zlib.error:
             raise DermsegError(DAMAGED) from None
 
-    def box_area(self, shape: Size) -> int:
+    def cost(self, shape: Size) -> int:
         width, height = struct.unpack_from(">II", self.png(24).ljust(24, b"\0"), 16)
+        if width * height > 2 * shape[0] * shape[1]:
+            raise DermsegError(f"a mask inside it is {width} x {height} pixels, far larger than its photo")
         return int(width * height)
 
     def region(self, shape: Size) -> Region:
@@ -143,7 +151,7 @@ class Mark:
     def window(self, shape: Size) -> Window:
         return window_around(np.reshape(self.corners, (2, 2)) * (shape[::-1] if self.relative else 1), shape)
 
-    def box_area(self, shape: Size) -> int:
+    def cost(self, shape: Size) -> int:
         return area_of(self.window(shape))
 
 

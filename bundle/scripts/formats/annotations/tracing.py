@@ -10,7 +10,7 @@ from ...imaging.arrays import Size
 from ...imaging.polygons import Rings, bridged, outside_of_centres, simplified
 from .figures import CORNER
 
-SEAL = "unreviewed"  # the key under which a prediction holds the checksum of its outlines, which any edit breaks
+SEAL = "unreviewed"  # Under this key a prediction has the checksum of its outlines. After an edit it no longer fits.
 Files: TypeAlias = Iterator[tuple[str, bytes]]  # each file's name within a folder, and its content
 
 
