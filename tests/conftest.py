@@ -10,14 +10,36 @@ from hypothesis import settings
 
 from dermseg.datasets.practice import write_practice_set
 
-# Tests are of CPU behaviour, in their subprocesses too. The one GPU test puts the devices back.
-os.environ.setdefault("DERMSEG_TEST_GPUS", os.environ.get("CUDA_VISIBLE_DEVICES", "0"))
-os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 # Sums depend on the number of threads, and tests compare a run in this process with one in another, bit for bit.
 os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cuda", action="store_true", help="run only the tests marked `cuda`, and on the GPU")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "cuda: also runs on a GPU, with `pytest --cuda`")
+    if not config.getoption("cuda"):
+        os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # for the tests' subprocesses too
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("cuda"):
+        import torch
+
+        items[:] = [item for item in items if item.get_closest_marker("cuda")]
+        for item in items:
+            item.add_marker(pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU"))
+
+
+@pytest.fixture(scope="session")
+def on_cuda(pytestconfig):
+    """There the networks compute in float16, and no two runs are the same bit for bit."""
+    return pytestconfig.getoption("cuda")
 
 
 @pytest.fixture(scope="session")

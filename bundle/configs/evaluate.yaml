@@ -1,7 +1,5 @@
 # Scores a model. It runs alone, or as an overlay on train.yaml.
 imports:
-- $import sys
-- $import traceback
 - $import torch
 - $from ignite import distributed
 - $from monai.handlers import from_engine
@@ -13,6 +11,7 @@ model: null  # models/model.pt, which is dsnet; or lite, a run folder or a .pt f
 split: null  # test, validation, train, held-out or all
 keep_seen: false  # also score the photos that the model was trained on
 include_predicted: false
+label: null  # the class to take as the lesion, where the masks have several
 threshold: null  # in place of the model's
 all_lesions: false
 device: $torch.device('cuda' if torch.cuda.is_available() else 'cpu')
@@ -21,8 +20,7 @@ device: $torch.device('cuda' if torch.cuda.is_available() else 'cpu')
 model_file: {_target_: scripts.networks.weights.ModelFile, model: $@model or 'dsnet'}
 spec: $@model_file.spec
 network_def: {_target_: scripts.networks.build_network, spec: '@spec'}
-network: $@network_def.to(@device, memory_format=torch.channels_last)
-weights: $@model_file.load_into(@network)
+network: $@model_file.load_into(@network_def).to(@device, memory_format=torch.channels_last)
 inferer: {_target_: scripts.networks.predictor.build_inferer, spec: '@spec'}
 load: {_target_: scripts.workflow.data.LoadAndResized, keys: image, spatial_size: $@spec.size}
 to_unit: {_target_: ScaleIntensityRanged, keys: image, a_min: 0, a_max: 255, b_min: 0, b_max: 1}
@@ -47,6 +45,7 @@ selection:
   split: '@split'
   keep_seen: '@keep_seen'
   include_predicted: '@include_predicted'
+  label: '@label'
 
 validate:
   preprocessing:
@@ -64,8 +63,7 @@ validate:
   dataloader:  # one photo at a time: each is scored at its own size
     _target_: torch.utils.data.DataLoader
     dataset: '@validate#dataset'
-    batch_size: null
-    collate_fn: $dict
+    collate_fn: $list
     sampler:
       _target_: DistributedSampler
       dataset: '@validate#dataset'
@@ -95,12 +93,11 @@ validate:
       output_transform: {_target_: scripts.workflow.validation.nothing_missed, value: 0}
   evaluator:
     _target_: SupervisedEvaluator
-    _requires_: '@weights'
     device: '@device'
     val_data_loader: '@validate#dataloader'
-    iteration_update: {_target_: scripts.workflow.inference.one_photo, _mode_: callable}
+    iteration_update: {_target_: scripts.workflow.inference.predict_items, _mode_: callable}
     decollate: false
-    network: '@network'
+    network: {_target_: scripts.workflow.inference.streamlined, network: '@network'}
     inferer: '@validate#inferer'
     postprocessing: '@validate#postprocessing'
     key_val_metric: '@validate#key_metric'
@@ -111,17 +108,11 @@ model_label:
   _target_: scripts.workflow.inference.checked_label
   model: '@model_file'
   preprocessing: '@validate#preprocessing'
+  network: '@network'
+  inferer: '@validate#evaluator#inferer'
   postprocessing: '@validate#evaluator#postprocessing'
-  config_name: evaluate.yaml
 
-# MONAI puts the bundle on the import path only after `initialize`.
-find_scripts: >-
-  $sys.path.extend(str(frame.f_locals['self'].config_root_path.parent) for frame, _ in traceback.walk_stack(None)
-  if frame.f_code.co_qualname == 'ConfigWorkflow.initialize')
-initialize:
-- $@find_scripts
-- {_target_: scripts.workflow.mistakes.catch_mistakes}
-- $@weights
+initialize: []
 evaluating:
 - _target_: scripts.workflow.evaluation.run_evaluation
   label: '@model_label'
@@ -134,5 +125,6 @@ evaluating:
     split: '@split'
     keep_seen: '@keep_seen'
     include_predicted: '@include_predicted'
+    label: '@label'
     all_lesions: '@all_lesions'
 run: '%evaluating'

@@ -1,7 +1,5 @@
 # Segments the photos in dataset_dir, and writes the same files as `dermseg predict`, by the same rules for a rerun.
 imports:
-- $import sys
-- $import traceback
 - $import torch
 
 bundle_root: .
@@ -20,15 +18,16 @@ probabilities: false
 dicom_seg: false
 measure: false
 mm_per_pixel: null
+ruler: null  # find a ruler in each photo; the millimetres between its finest ticks
 shard: null
+batch_size: 8
 device: $torch.device('cuda' if torch.cuda.is_available() else 'cpu')
 
 # The model says what it needs: network, input size, scaling, window and clean-up. For model.pt, in models/model.json.
 model_file: {_target_: scripts.networks.weights.ModelFile, model: $@model or 'dsnet'}
 spec: $@model_file.spec
 network_def: {_target_: scripts.networks.build_network, spec: '@spec'}
-network: $@network_def.to(@device, memory_format=torch.channels_last)
-weights: $@model_file.load_into(@network)
+network: $@model_file.load_into(@network_def).to(@device, memory_format=torch.channels_last)
 inferer: {_target_: scripts.networks.predictor.build_inferer, spec: '@spec'}
 load: {_target_: scripts.workflow.data.LoadAndResized, keys: image, spatial_size: $@spec.size}
 to_unit: {_target_: ScaleIntensityRanged, keys: image, a_min: 0, a_max: 255, b_min: 0, b_max: 1}
@@ -59,19 +58,22 @@ model_label:
   _target_: scripts.workflow.inference.checked_label
   model: '@model_file'
   preprocessing: '@preprocessing'
+  network: '@network'
+  inferer: '@evaluator#inferer'
   postprocessing: '@evaluator#postprocessing'
-  config_name: inference.yaml
 job:
   _target_: scripts.workflow.inference.start_job
   dataset_dir: '@dataset_dir'
   output_dir: '@output_dir'
-  method: {_target_: scripts.storage.ledger.Method, model: '@model_label', threshold: '@threshold', all_lesions: '@all_lesions'}
+  method: {_target_: scripts.study.entries.Method, model: '@model_label', threshold: '@threshold', all_lesions: '@all_lesions'}
   model_named: $@model is not None or @model_label != @model_file.label
   replace: '@replace'
   mm_per_pixel: '@mm_per_pixel'
+  ruler_mm: '@ruler'
+  terms: $@model_file.spec.terms
   shard: '@shard'
   extras:
-    _target_: scripts.predictions.outputs.Extras
+    _target_: scripts.inference.outputs.Extras
     overlay: '@overlay'
     crop: '@crop'
     crop_margin: '@crop_margin'
@@ -85,34 +87,22 @@ dataset:
   _target_: Dataset
   data: {_target_: scripts.workflow.inference.photos_to_do, job: '@job'}
   transform: $@forgiving_preprocessing
-dataloader:  # one photo at a time: decoding, not the network, sets the pace
-  _target_: torch.utils.data.DataLoader
-  dataset: '@dataset'
-  batch_size: null
-  collate_fn: $dict
+dataloader: {_target_: torch.utils.data.DataLoader, dataset: '@dataset', batch_size: '@batch_size', collate_fn: $list}
 saver: {_target_: scripts.workflow.inference.SaveLesions, job: '@job'}
 handlers:
 - {_target_: ignite.handlers.ProgressBar, disable: null}
 evaluator:
   _target_: SupervisedEvaluator
-  _requires_: '@weights'
   device: '@device'
   val_data_loader: '@dataloader'
-  iteration_update: {_target_: scripts.workflow.inference.one_photo, _mode_: callable}
+  iteration_update: {_target_: scripts.workflow.inference.predict_items, _mode_: callable}
   decollate: false
-  network: '@network'
+  network: {_target_: scripts.workflow.inference.streamlined, network: '@network'}
   inferer: '@inferer'
   postprocessing: '@postprocessing'
   val_handlers: $[@saver, *@handlers]
   amp: $torch.device(@device).type == 'cuda'
 
-# MONAI puts the bundle on the import path only after `initialize`.
-find_scripts: >-
-  $sys.path.extend(str(frame.f_locals['self'].config_root_path.parent) for frame, _ in traceback.walk_stack(None)
-  if frame.f_code.co_qualname == 'ConfigWorkflow.initialize')
-initialize:
-- $@find_scripts
-- {_target_: scripts.workflow.mistakes.catch_mistakes}
-- $@weights
+initialize: []
 run:
 - {_target_: scripts.workflow.inference.run_job, job: '@job', evaluator: '@evaluator'}

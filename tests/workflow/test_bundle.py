@@ -3,15 +3,17 @@
 import json
 import os
 import shutil
+import sqlite3
 import sys
 import zipfile
+from contextlib import closing
 
 import pytest
 import torch
 import yaml
 from helpers import BUNDLE, ROOT, call, contents, jaccard, load, off_centre, python, rows, save
 from monai.bundle import download_large_files, verify_metadata
-from training_helpers import SMALL, as_options, record, run_bundle, train
+from training_helpers import SMALL, UNET, run_bundle, train
 
 import dermseg
 from dermseg.networks.weights import ModelFile
@@ -39,6 +41,8 @@ def alone(tmp_path_factory):
     env = os.environ | {
         "PYTHONPATH": str(folder),
         "HF_HUB_OFFLINE": "1",
+        "MLFLOW_DISABLE_TELEMETRY": "true",
+        "MLFLOW_TRACKING_URI": "",
         "HF_HOME": str(folder),
         "GLOO_SOCKET_IFNAME": "lo",
     }
@@ -64,10 +68,19 @@ def test_train_from_another_folder_to_the_commands_very_model(alone, small_run, 
     assert train(data, tmp_path / "run").status == 0  # Either way of calling resumes the other's run.
 
 
-def test_a_mistake_ends_in_one_line(alone, data, tmp_path):
-    done = alone("run", *configs("train"), "--dataset_dir", data, "--output_dir", tmp_path, "--epoch", 2, check=False)
-    assert done.returncode == 2 and "Traceback" not in done.stderr
-    assert done.stderr.splitlines()[-1] == "dermseg: there is no setting epoch; did you mean epochs?"
+def test_mlflow_tracks_a_run_in_a_new_folder_with_a_stock_network(alone, data, tmp_path):
+    pytest.importorskip("mlflow")
+    (tmp_path / "unet.json").write_text(json.dumps({"network_def": {"_target_": "UNet", **UNET, "act": "relu"}}))
+    run, files = tmp_path / "run", ["configs/train.yaml", f"{tmp_path}/unet.json"]
+    places = "--dataset_dir", data, "--output_dir", run
+    alone("run", "training", "--config_file", files, *places, *OPTIONS, "--tracking", "mlflow")
+    with closing(sqlite3.connect(run / "mlruns.db")) as store:
+        tracked = store.execute("select value from metrics where key = 'val_jaccard' order by step").fetchall()
+    assert [value for (value,) in tracked] == [
+        pytest.approx(float(row["val_jaccard"]), abs=1e-5) for row in rows(run / "history.csv")
+    ]
+    assert ModelFile(run).spec.arguments["act"] == "relu"
+    assert train(data, run, "--config", tmp_path / "unet.json").status == 0
 
 
 def test_inference_writes_what_predict_writes(alone, tmp_path):
@@ -172,24 +185,3 @@ def test_the_metadata_describes_the_shipped_weights():
     assert tuple(metadata["network_data_format"]["inputs"]["image"]["spatial_shape"]) == ModelFile("dsnet").spec.size
     assert sum(path.stat().st_size for path in (BUNDLE / "models").iterdir()) < 48e6
     assert ModelFile("lite").spec == dermseg.Segmenter(BUNDLE / "models/lite.onnx").spec
-
-
-ON_A_GPU = """
-import sys, torch
-from dermseg.cli import main
-assert torch.cuda.is_available() or sys.exit(77)
-sys.exit(main(sys.argv[1:]))
-"""
-
-
-@pytest.mark.skipif(not shutil.which("nvidia-smi"), reason="needs a CUDA GPU")
-def test_a_gpu_trains_a_model_that_scores_the_same_on_the_cpu(data, tmp_path):
-    """Every other test hides the GPU."""
-    env = os.environ | {"CUDA_VISIBLE_DEVICES": os.environ["DERMSEG_TEST_GPUS"]}
-    done = python("-c", ON_A_GPU, "train", data, "-o", tmp_path / "run", *as_options(SMALL), env=env, check=False)
-    if done.returncode == 77:
-        pytest.skip("this torch has no CUDA")
-    assert done.returncode == 0 and record(tmp_path / "run")["device"] == "cuda", done.stderr
-    call("evaluate", data, "--model", tmp_path / "run", "-o", tmp_path / "scores")
-    validated = max(float(row["val_jaccard"]) for row in rows(tmp_path / "run/history.csv"))
-    assert json.loads((tmp_path / "scores/summary.json").read_text())["jaccard"] == pytest.approx(validated, abs=0.02)

@@ -14,6 +14,8 @@ from dermseg.networks.weights import ModelFile
 from dermseg.workflow.clicks import SimulatedUser
 from dermseg.workflow.clicks_simulation import next_click
 
+pytestmark = pytest.mark.cuda
+
 BRIEF = ("--recipe", "clicks", "--epochs", "1", "--set", "input_size=[96,128]", "--set", "batch_size=3")
 
 

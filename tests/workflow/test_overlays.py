@@ -7,14 +7,18 @@ import numpy as np
 import pytest
 import torch
 from helpers import BUNDLE, call, jaccard, load, rows, save
-from training_helpers import SIZE, UNET, run_bundle, train, training_config
+from training_helpers import SIZE, UNET, overlay_file, run_bundle, train, training_config
 
 import dermseg
+from dermseg.cli.configs import parse_config
 from dermseg.errors import UsageError
+from dermseg.networks import NETWORKS
 from dermseg.networks.weights import ModelFile
 from dermseg.scoring.metrics import overlap_scores
+from dermseg.workflow.describing import describe_network
 
 pytest_plugins = ["training_fixtures"]
+pytestmark = pytest.mark.cuda
 
 BOTH = ["image", "label"]
 READ = "$from_engine(['pred', 'label'])"
@@ -79,7 +83,7 @@ OVERLAYS = {
 
 
 @pytest.mark.parametrize("name", OVERLAYS)
-def test_the_model_does_everywhere_what_validation_did(name, data, tmp_path):
+def test_the_model_does_everywhere_what_validation_did(name, data, tmp_path, on_cuda):
     overlay, is_described = OVERLAYS[name]
     run, photos = tmp_path / "run", data / "val/images"
     done = train(data, run, overlay={"augmentation": [], **overlay})
@@ -96,13 +100,15 @@ def test_the_model_does_everywhere_what_validation_did(name, data, tmp_path):
         call("predict", photos, "-o", tmp_path / "light", "--model", run / "model.onnx", "--probabilities").status == 0
     )
     for ours, theirs in zip(*(rows(tmp_path / side / "lesions.csv") for side in ("bundle", "light")), strict=True):
-        assert ours["model"] == theirs["model"] and ours["area"] == theirs["area"]
+        assert ours["model"] == theirs["model"]
+        assert int(ours["area"]) == pytest.approx(int(theirs["area"]), rel=0.02 * on_cuda)
     for path in (tmp_path / "bundle/probabilities").iterdir():
-        assert np.abs(load(path).astype(int) - load(tmp_path / "light/probabilities" / path.name)).max() <= 1
+        gap = np.abs(load(path).astype(int) - load(tmp_path / "light/probabilities" / path.name)).max()
+        assert gap <= (8 if on_cuda else 1)
 
 
 @pytest.mark.parametrize("place", ["augmentation", "+train#preprocessing#transforms"])
-def test_stock_augmentation_moves_each_photo_with_its_mask(place, data, tmp_path):
+def test_stock_augmentation_moves_each_photo_with_its_mask(place, data, tmp_path, on_cuda):
     stock = [
         {"_target_": "RandFlipd", "keys": BOTH, "prob": 0.5, "spatial_axis": 1},
         {"_target_": "RandRotated", "keys": BOTH, "prob": 1, "range_x": 1},
@@ -110,7 +116,7 @@ def test_stock_augmentation_moves_each_photo_with_its_mask(place, data, tmp_path
     ]
     for run in ("a", "b"):
         assert train(data, tmp_path / run, overlay={"augmentation": [], place: stock}).status == 0
-    assert rows(tmp_path / "a/history.csv") == rows(tmp_path / "b/history.csv")
+    assert on_cuda or rows(tmp_path / "a/history.csv") == rows(tmp_path / "b/history.csv")
     assert float(rows(tmp_path / "a/history.csv")[-1]["val_jaccard"]) > 0.4
 
     def first_batch(augmentation):
@@ -128,6 +134,37 @@ def test_the_manuals_overlays_work_together(data, tmp_path):
     assert done.status == 0 and len(blocks) == 7, done.err
     spec = dermseg.Segmenter(tmp_path / "run/model.onnx").spec
     assert spec.window and spec.smoothing and "val_dice" in rows(tmp_path / "run/history.csv")[0]
+
+
+STEPS = {"kernel_size": [3, 3, 3], "strides": [1, 2, 2], "upsample_kernel_size": [2, 2]}
+PLANE = {"spatial_dims": 2, "in_channels": 3, "out_channels": 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("AttentionUnet", {"channels": (4, 8), "strides": (2,), "dropout": 0.1}),
+        ("BasicUNet", {"features": (2, 3, 4, 5, 6, 7)}),
+        ("DynUNet", {**STEPS, "filters": [4, 6, 8], "res_block": True, "act_name": "gelu"}),
+        ("SegResNet", {"blocks_down": [1, 1], "blocks_up": [1], "upsample_mode": "deconv", "norm": "batch"}),
+        ("SegResNetDS", {"init_filters": 4, "blocks_down": [1, 2]}),
+        ("UNet", {"channels": [4, 8], "strides": [2], "act": ("leakyrelu", {"negative_slope": 0.3})}),
+    ],
+)
+def test_a_network_that_monai_built_is_described_well_enough_to_build_it_again(name, arguments):
+    network, photos = NETWORKS[f"monai.{name}"](**PLANE, **arguments).eval(), torch.rand(1, 3, 32, 32)
+    found, read_back = describe_network(network)
+    again = NETWORKS[found](**read_back).eval()
+    again.load_state_dict(network.state_dict())
+    assert torch.equal(again(photos), network(photos))
+
+
+def test_an_argument_that_cannot_be_read_back_is_refused_but_the_command_passes_it_on(data, tmp_path):
+    arguments = {**PLANE, "features": [2] * 6, "act": "gelu"}
+    with pytest.raises(UsageError, match="network_arguments"):
+        describe_network(NETWORKS["monai.BasicUNet"](**arguments))
+    config = training_config(data, tmp_path / "run", network_def={"_target_": "BasicUNet", **arguments})
+    assert config.get_parsed_content("spec").arguments == arguments
 
 
 def test_stock_metrics_read_masks(data, tmp_path, capsys):
@@ -161,10 +198,26 @@ def test_the_default_metrics_follow_the_challenge_on_empty_and_full_masks(data, 
         assert handler.compute() == pytest.approx(np.mean(expected))
 
 
-@pytest.mark.parametrize("inferer", [{"_target_": "SimpleInferer"}, {**WINDOW, "roi_size": [192, 192]}])
-def test_another_inferer_runs_the_models_weights_under_another_identity(inferer, practice, tmp_path):
+@pytest.mark.parametrize(
+    ("overlay", "is_own"),
+    [
+        ({"inferer": {"_target_": "SimpleInferer"}, "smoothing": []}, True),
+        ({"inferer": WINDOW}, False),
+        ({"to_unit#a_max": 250}, False),
+        ({"+postprocessing#transforms": [{"_target_": "Lambdad", "keys": "pred", "func": "$lambda x: 1 - x"}]}, False),
+        ({"network": "$@network_def"}, False),
+        ({"+imports": ["$import dataclasses"], "spec": "$dataclasses.replace(@model_file.spec, border=0.1)"}, False),
+    ],
+)
+def test_only_parts_that_change_the_masks_change_the_models_identity(overlay, is_own, small_run, tmp_path):
+    config = parse_config("inference.yaml", [overlay_file(tmp_path / "a", overlay)], {"model": small_run})
+    assert (config.get_parsed_content("model_label") == ModelFile(small_run).label) == is_own
+
+
+def test_another_inferer_runs_the_models_weights_under_another_identity(practice, tmp_path):
+    inferer = {**WINDOW, "roi_size": [192, 192]}
     photo = save(tmp_path / "in/a.png", load(practice / "images/practice_000.jpg"))
-    out = run_bundle("inference", photo.parent, tmp_path / "out", {"inferer": inferer, "initialize": []}, model="lite")
+    out = run_bundle("inference", photo.parent, tmp_path / "out", {"inferer": inferer}, model="lite")
     assert jaccard(load(out / "a_segmentation.png"), dermseg.segment(photo).mask) > 0.9
     assert rows(out / "lesions.csv")[0]["model"].startswith("lite+overlay ")
     assert "1 were redone" in call("predict", photo.parent, "-o", out, "--model", "lite").out

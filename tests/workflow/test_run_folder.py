@@ -1,7 +1,6 @@
 """Resuming a run, and keeping everything else out of its folder."""
 
 import json
-import os
 import shutil
 import signal
 import subprocess
@@ -10,8 +9,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import call, contents, jaccard, python, rows, save, save_pair
-from training_helpers import SIZE, SMALL, as_options, last_weights, record, train
+from helpers import call, contents, rows, save
+from training_helpers import SIZE, SMALL, UNET, as_options, last_weights, record, train
 
 import dermseg
 from dermseg.datasets.practice import draw
@@ -79,6 +78,14 @@ def test_a_run_that_stops_between_two_of_its_files_resumes(module, name, calls, 
     assert record(tmp_path / "run") == record(small_run)
 
 
+def test_a_full_disk_ends_a_run_in_one_line(data, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(checkpoints, "save", full)
+    assert train(data, tmp_path / "run")[::2] == (1, "dermseg: No space left on device\n")
+
+
 def test_early_stopping_counts_across_a_resume_and_ends_the_run_for_good(data, tmp_path, monkeypatch):
     run, settings = tmp_path / "run", {"epochs": 9, "patience": 2, "threshold": 0.999999, "learning_rate": 1e-9}
     real = checkpoints.save
@@ -101,8 +108,10 @@ def test_early_stopping_counts_across_a_resume_and_ends_the_run_for_good(data, t
             {"overlay": {"loss": {"_target_": "DiceLoss", "sigmoid": True}}},
             "loss#_target_ was DiceCELoss, now DiceLoss",
         ),
-        ({"overlay": {"optimizer#eps": 0.1}}, "optimizer#eps was not set, now 0.1"),
+        ({"overlay": {"optimizer#eps": 0.1}}, "optimizer#eps was 1e-08, now 0.1"),
         ({"overlay": {"augmentation#1#prob": 0.5}}, "augmentation#1#prob was 0.05, now 0.5"),
+        ({"augmentation": []}, "augmentation#count was 8, now 0"),
+        ({"overlay": {"inferer": {"_target_": "SlidingWindowInferer", "roi_size": [32, 32]}}}, "window was None"),
         ({"teacher": "lite"}, "teacher was [], now ['lite']"),
     ],
 )
@@ -110,6 +119,26 @@ def test_any_other_setting_is_refused(change, reason, small_run, data):
     before = contents(small_run)
     done = train(data, small_run, **change)
     assert done.status == 2 and reason in done.err and contents(small_run) == before
+
+
+def test_a_config_that_builds_the_same_parts_resumes_however_it_is_written(small_run, data, tmp_path):
+    edited = {
+        "loss#lambda_ce": "$2 / 2",
+        "optimizer#eps": 1e-8,
+        "network_def": {"_target_": "UNet", **UNET, "kernel_size": 3},
+        "+validate#handlers": [{"_target_": "StatsHandler", "iteration_log": False}],
+    }
+    done = train(data, shutil.copytree(small_run, tmp_path / "run"), overlay=edited)
+    assert done.status == 0, done.err
+
+
+def test_the_float16_scaler_resumes(data, tmp_path, monkeypatch):
+    """A scaler for the CPU stands in for CUDA's. It doubles its scale after each step."""
+    run, real = tmp_path / "run", checkpoints.save
+    monkeypatch.setattr(torch.cuda.amp, "GradScaler", lambda: torch.amp.GradScaler("cpu", 1.0, growth_interval=1))
+    monkeypatch.setattr(checkpoints, "save", lambda *arguments: real(*arguments) or sys.exit(9))
+    assert [train(data, run, amp=True).status for _ in range(2)] == [9, 9]
+    assert torch.load(run / "checkpoint.pt")["scaler"]["scale"] == 2**8
 
 
 def test_moved_data_resumes_but_changed_data_and_other_folders_are_refused(small_run, data, tmp_path):
@@ -151,58 +180,3 @@ def test_bad_model_files_are_plain_errors_and_run_nothing(small_run, data, tmp_p
     (shutil.copytree(small_run, tmp_path / "run") / "checkpoint.pt").write_bytes(good[:1000])
     done = train(data, tmp_path / "run")
     assert done.status == 1 and "checkpoint.pt: damaged" in done.err
-
-
-AS_RELEASED = ("--start-from", "lite", "--epochs", 2, "--set", "input_size=[96,128]")
-# Trains to the end, keeps a copy of the folder as it was after the first epoch, and predicts.
-KEEPS_HALF = """
-import shutil, sys
-from dermseg.cli import main
-from dermseg.workflow import handlers
-_, data, run, *options = sys.argv
-save = handlers.save
-def keep(state, path):
-    save(state, path)
-    if not state["finished"]:
-        shutil.copytree(run, run + "-half")
-handlers.save = keep
-assert main(["train", data, "-o", run, *options]) == main(["predict", data, "--model", run, "-o", run + "-masks"]) == 0
-"""
-
-
-@pytest.fixture(scope="module")
-def stored(released, practice, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("stored")
-    python(
-        "-c", KEEPS_HALF, practice, folder / "run", *AS_RELEASED, env=os.environ | {"PYTHONPATH": str(released.path)}
-    )
-    return folder
-
-
-def test_a_finished_run_of_the_release_stays_as_it_is_and_predicts_as_it_did(stored, practice, tmp_path):
-    run = shutil.copytree(stored / "run", tmp_path / "run")
-    before, done = contents(run), call("train", practice, "-o", run, *AS_RELEASED)
-    assert done.status == 0 and "Epoch" not in done.out and before.items() <= contents(run).items()
-    then = dermseg.Lesion.from_mask(
-        practice / "images/practice_000.jpg", stored / "run-masks/practice_000_segmentation.png"
-    )
-    for model in (run / "model.pt", run / "model.onnx"):
-        assert jaccard(dermseg.Segmenter(model)(then.photo.source).mask, then.mask) > 0.99
-    assert "the run held out of" in call("evaluate", practice, "--model", run, "-o", tmp_path / "scores").out
-    assert len(rows(tmp_path / "scores/scores.csv")) == 3
-
-
-def test_a_half_way_run_of_the_release_resumes_on_its_own_split(stored, practice, tmp_path):
-    run = shutil.copytree(stored / "run-half", tmp_path / "run")
-    was, history = ModelFile(run).spec, rows(run / "history.csv")
-    assert "batch_size was 16, now 4" in call("train", practice, "-o", run, *AS_RELEASED, "--set", "batch_size=4").err
-    more = shutil.copytree(practice, tmp_path / "more")
-    save_pair(more / "images/new.jpg", more / "masks/new_segmentation.png", 99)
-    assert "trained on other photos" in call("train", more, "-o", run, *AS_RELEASED).err
-    done = call("train", practice, "-o", run, *AS_RELEASED)
-    assert "Training on 8 photos, validating on 3" in done.out and "Resuming after epoch 1 of 2" in done.out
-    now, state = dermseg.Segmenter(run / "model.onnx").spec, torch.load(run / "checkpoint.pt")
-    assert (now.held_out, now.trained_on) == (was.held_out, was.trained_on)
-    assert rows(run / "history.csv")[:1] == history and state["finished"]
-    assert state["optimizer"]["state"][0]["step"] == state["schedule"]["last_epoch"] == 2
-    assert call("train", practice, "-o", run, *AS_RELEASED).status == 0

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+from collections import UserString
 from pathlib import Path
 
 import numpy as np
@@ -13,18 +14,30 @@ from helpers import BUNDLE, call, jaccard, load, rows, save
 from ignite.engine import Events
 from monai.handlers import ValidationHandler
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from training_helpers import SIZE, SMALL, as_options, last_weights, record, same_weights, train, training_config
+from training_helpers import (
+    SIZE,
+    SMALL,
+    as_options,
+    last_weights,
+    record,
+    run_bundle,
+    same_weights,
+    train,
+    training_config,
+)
 
 import dermseg
 from dermseg.cli.configs import parse_config, recipe_file
 from dermseg.datasets import survey
 from dermseg.datasets.practice import draw
 from dermseg.networks import lite
+from dermseg.networks.narrowing import without_unread_channels
 from dermseg.networks.predictor import Predictor
 from dermseg.networks.weights import ModelFile
 from dermseg.workflow.step import FastInferer
 
 pytest_plugins = ["training_fixtures"]
+pytestmark = pytest.mark.cuda
 
 LITE = {"network_name": "lite", "network_arguments": {}, "input_size": [32, 64]}
 
@@ -34,7 +47,9 @@ def lite_run(data, folder, *options, **settings):
     return train(data, folder, *options, overlay={"finish": "$lambda *_: None"}, epochs=1, **LITE, **settings)
 
 
-def test_what_a_run_leaves(small_run):
+def test_what_a_run_leaves(small_run, on_cuda):
+    assert record(small_run)["device"] == ("cuda" if on_cuda else "cpu")
+    assert ("scale" in torch.load(small_run / "checkpoint.pt")["scaler"]) == on_cuda
     history, model = rows(small_run / "history.csv"), ModelFile(small_run)
     assert [row["epoch"] for row in history] == ["1", "2", "3"] and model.spec.size == SIZE
     assert all(0 < float(history[-1][f"val_{name}"]) <= 1 for name in ("jaccard", "sensitivity", "specificity"))
@@ -126,6 +141,38 @@ def test_the_encoder_learns_at_its_own_rate(data, tmp_path):
     assert done.status == 0 and "head" in moved and "encoder" not in moved
 
 
+@pytest.mark.parametrize("keep", [True, False])
+def test_a_pruned_start_stays_pruned_unless_asked_and_passes_on_its_terms(keep, data, tmp_path):
+    def size(model):
+        return sum(weights.numel() for weights in without_unread_channels(model.network()).parameters())
+
+    asked = {} if keep else {"keep_pruned": False}
+    assert lite_run(data, tmp_path / "run", "--start-from", "lite", baseline=None, **asked).status == 0
+    start, end = ModelFile("lite"), ModelFile(tmp_path / "run")
+    assert not same_weights(start.weights, end.weights) and (size(end) == size(start)) == keep
+    assert record(tmp_path / "run")["terms"] == start.spec.terms != []
+
+
+def test_a_label_picks_the_class_for_training_and_for_the_printed_evaluation(tmp_path):
+    def diamond(left):
+        return {"points": [[left, 20], [left + 10, 6], [left + 20, 20], [left + 10, 34]], "shape_type": "polygon"}
+
+    odd = "$rim#2"
+    for seed in range(5):
+        save(tmp_path / f"data/{seed}.png", draw(seed, SIZE)[0])
+        shapes = [{"label": "lesion", **diamond(4)}, {"label": odd, **diamond(40)}]
+        drawn = {"shapes": shapes, "imagePath": f"{seed}.png", "imageHeight": SIZE[0], "imageWidth": SIZE[1]}
+        (tmp_path / f"data/{seed}.json").write_text(json.dumps(drawn))
+    for _, mask in taught(tmp_path / "data", tmp_path, label=UserString(odd)):
+        assert mask[:, 38:].any() and not mask[:, :38].any()
+    done = train(tmp_path / "data", tmp_path / "run", "--label", odd, epochs=1)
+    assert done.status == 0 and record(tmp_path / "run")["settings"]["label"] == odd, done.err
+    assert call(*shlex.split(done.out.splitlines()[-1])[1:]).status == 0
+    run_bundle("evaluate", tmp_path / "data", tmp_path / "scores", model=tmp_path / "run", label=UserString(odd))
+    for scores in (tmp_path / "scores", tmp_path / "run/evaluation"):
+        assert json.loads((scores / "record.json").read_text())["settings"]["label"] == odd
+
+
 @pytest.mark.parametrize("pretrained", [True, False])
 def test_a_new_network_starts_from_the_encoders_public_weights(pretrained, data, tmp_path, monkeypatch):
     def offline(name, pretrained=False, **options):
@@ -175,7 +222,7 @@ def test_unlabelled_photos_learn_the_teachers_outline_and_never_hold_a_validatio
     done = train(data, tmp_path / "run", "--unlabelled", photos, "--teacher", small_run, "--teacher", "lite", epochs=1)
     assert done.status == 0 and record(tmp_path / "run")["photos"]["unlabelled"] == ["50.png", "51.png"]
     assert len(ModelFile(tmp_path / "run").spec.trained_on) == 12 + len(set(ModelFile("lite").spec.trained_on))
-    assert len(ModelFile(tmp_path / "run").spec.trained_on_isic) == 11_747
+    assert len(ModelFile(tmp_path / "run").spec.trained_on_isic) == len(ModelFile("lite").spec.trained_on_isic) > 0
     (photos / "bad.png").write_bytes(b"")
     assert "bad.png" in train(data, tmp_path / "b", "--unlabelled", photos, "--teacher", small_run).err
 

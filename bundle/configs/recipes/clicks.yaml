@@ -1,6 +1,7 @@
 # The network that corrects a mask from clicks; see docs/clicks.md. val_jaccard is the score after one simulated border click.
 network_name: clicks
 start_from: lite
+keep_pruned: false  # The click network uses all its channels.
 first_masks_from: lite  # the model whose masks the simulated user corrects
 epochs: 16
 batch_size: 8  # new photos in a step; as many again come back for another click
@@ -22,7 +23,7 @@ simulated_user: {_target_: scripts.workflow.clicks.SimulatedUser, first_masks: '
 train#trainer#prepare_batch: '@simulated_user'
 +train#handlers: ['@simulated_user']
 validate#evaluator#prepare_batch: {_target_: scripts.workflow.clicks.OneBorderClick, first_masks: '@first_masks'}
++settings: {first_masks_from: '@first_masks_from'}
 
-baseline: null  # The starting model takes no clicks, so there is nothing to set the result beside.
-finish: {_target_: scripts.workflow.clicks.export, _mode_: callable}
-advice: {_target_: scripts.workflow.clicks.advise, run: '@run_folder'}
+baseline: null  # The starting model takes no clicks, so the result cannot be compared with it.
+advice: {_target_: scripts.workflow.clicks.advise, _disabled_: $@rank > 0, run: '@run_folder'}

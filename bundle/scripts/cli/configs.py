@@ -1,20 +1,26 @@
-"""Runs the bundle's configs from the installed package."""
+"""Runs the bundle's configs for the commands, which add checks and one-line errors that MONAI's command lacks."""
 
+import difflib
 import logging.config
+import re
+import traceback
 from argparse import ArgumentParser
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..errors import UsageError, require_extra
+from ..errors import DermsegError, UsageError, first_cause, require_extra
 from ..storage.models import bundle_root
 from .arguments import setting
+
+PACKAGE = __name__.partition(".")[0]
 
 
 def add_settings(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--set", type=setting, action="append", default=[], metavar="KEY=VALUE", help="any setting of train.yaml")
-    meaning = "a YAML or JSON overlay on train.yaml, which can swap any part; may be repeated"
+    meaning = "change a setting of train.yaml, such as batch_size=16; may be repeated"
+    add("--set", type=setting, action="append", default=[], metavar="KEY=VALUE", help=meaning)
+    meaning = "a YAML or JSON file that replaces parts of train.yaml, such as the network or the loss; may be repeated"
     add("--config", type=Path, action="append", default=[], metavar="FILE", help=meaning)
 
 
@@ -28,17 +34,54 @@ def recipe_file(name: str) -> Path:
     return recipes()[name]
 
 
+def installed(config: Any) -> Any:
+    """The configs call the code `scripts`, as a bundle must. Once installed, it has the package's name."""
+    if isinstance(config, list):
+        return [installed(value) for value in config]
+    if not isinstance(config, dict):
+        return config
+    renamed = {key: installed(value) for key, value in config.items()}
+    if str(config.get("_target_")).startswith("scripts."):
+        renamed["_target_"] = PACKAGE + config["_target_"].removeprefix("scripts")
+    return renamed
+
+
+def refuse_misspelt(key: str, known: Collection[str]) -> None:
+    if close := difflib.get_close_matches(key, known, 1, 0.75):
+        raise UsageError(f"there is no setting {key}; did you mean {close[0]}?")
+
+
+def check_added_keys(config: dict[str, Any], known: Collection[str]) -> None:
+    """MONAI ignores a key that nothing refers to, so a misspelt one would have no effect."""
+    text = str(config)
+    for key in sorted(config.keys() - {*known, "finalize", "_meta_"}):
+        if not re.search(rf"[@%]{re.escape(key)}\b", text):
+            refuse_misspelt(key, known)
+            logging.getLogger("dermseg").warning("Warning: nothing in this config reads the setting %s", key)
+
+
+def declare_stock_network(parser: Any) -> None:
+    """Passes on the arguments as the overlay gives them, since not all can be read back from the built network."""
+    from ..networks import STOCK
+
+    given = parser["network_def"]
+    module, _, name = str(given.get("_target_")).rpartition(".") if isinstance(given, dict) else ("", "", "")
+    if name in STOCK and module.partition(".")[0] in ("", "monai"):
+        arguments = {key: value for key, value in given.items() if not key.startswith("_")}
+        target = "scripts.workflow.describing.declared_network"
+        parser["network_def"] = {"_target_": target, "name": f"monai.{name}", "arguments": arguments}
+
+
 def parse_config(name: str, overlays: Sequence[Path], overrides: Mapping[str, Any]) -> Any:
     """Paths must be `Path` objects: MONAI would evaluate a string that starts with $, @ or %."""
     require_extra("train", "This command", "torch", "monai", "ignite")
     from monai.bundle import ConfigParser
     from monai.bundle.utils import merge_kv
 
-    from ..workflow.config import PACKAGE, retargeted
-    from ..workflow.mistakes import refuse_misspelt
-
     configs = bundle_root() / "configs"
+    logging.config.fileConfig(configs / "logging.conf", disable_existing_loggers=False)
     parser = ConfigParser(ConfigParser.load_config_file(configs / name))
+    known = list(parser.get())
     for overlay in overlays:
         try:
             for key, value in ConfigParser.load_config_file(overlay).items():
@@ -49,21 +92,35 @@ def parse_config(name: str, overlays: Sequence[Path], overrides: Mapping[str, An
         refuse_misspelt(unknown[0], parser.get())
         raise UsageError(f"{name} has no setting {unknown[0]}")
     parser.update({"bundle_root": bundle_root(), **overrides})
-    logging.config.fileConfig(configs / "logging.conf", disable_existing_loggers=False)
-    parser.set(retargeted(parser.get(), "scripts", PACKAGE))
+    check_added_keys(parser.get(), known)
+    declare_stock_network(parser)
+    parser.set(installed(parser.get()))
     parser.parse()
     return parser
 
 
+def is_our_fault(error: BaseException) -> bool:
+    """Whether the error began in dermseg's own code, and so should keep its traceback."""
+    while error.__cause__:
+        error = error.__cause__
+    files = (Path(frame.filename) for frame in traceback.extract_tb(error.__traceback__))
+    commands = Path(__file__).parent
+    return any(commands.parent in file.parents and file.parent != commands for file in files)
+
+
 def run_config(name: str, overlays: Sequence[Path], overrides: Mapping[str, Any]) -> None:
     parser = parse_config(name, overlays, overrides)
-    from ..workflow.mistakes import as_mistake
+    from ..workflow.mistakes import one_line
 
     try:
         for stage in ("initialize", "run", "finalize"):
             for step in range(len(parser.get(stage, []))):
                 parser.get_parsed_content(f"{stage}::{step}")
     except Exception as error:
-        if mistake := as_mistake(error):
-            raise mistake from None
-        raise
+        mistake = first_cause(error, DermsegError) or first_cause(error, OSError)
+        if not mistake and is_our_fault(error):
+            raise
+        mistake = mistake or UsageError(one_line(error))
+    else:
+        return
+    raise mistake  # Inside `except`, it and MONAI's error would become each other's cause.

@@ -1,11 +1,12 @@
 import gc
 from argparse import ArgumentParser, Namespace
+from collections import UserString
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError, require_extra
-from .arguments import add_data, add_include_predicted, add_output, count, model, part
+from .arguments import add_data, add_include_predicted, add_label, add_output, count, model, part
 from .configs import add_settings, recipe_file, recipes, run_config
 
 
@@ -23,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     folds("--fold", type=part, metavar="K/N", help="validate on the K-th of N folds of the training photos")
     folds("--folds", type=count, metavar="N", help="train every fold, and score each photo out of its fold")
     add("--loss", choices=("both", "cross-entropy", "iou"), help="default: both")
+    add_label(parser)
     add_include_predicted(parser)
     add_settings(parser)
 
@@ -46,6 +48,7 @@ def run(call: Namespace) -> int:
         "start_from": call.start_from,
         "teacher": call.teacher,
         "unlabelled": call.unlabelled,
+        "label": call.label and UserString(call.label),  # MONAI would evaluate a string that starts with $, @ or %.
         "include_predicted": call.include_predicted,
     }
     settings = dict(call.set) | {key: value for key, value in options.items() if value}
@@ -60,6 +63,7 @@ def run(call: Namespace) -> int:
 def train_folds(folds: int, overlays: Sequence[Path], settings: Mapping[str, Any]) -> None:
     from ..reports.evaluation import evaluate_folds
     from ..reports.scores import PAGE
+    from ..workflow.data import class_name
     from ..workflow.run_folder import RunFolder
 
     if folds < 2:
@@ -72,6 +76,7 @@ def train_folds(folds: int, overlays: Sequence[Path], settings: Mapping[str, Any
             own = {"output_dir": folder, "fold": f"{number}/{folds}", "advice": None}
             run_config("train.yaml", overlays, {**settings, **own})
             gc.collect()  # Engines and handlers refer to each other, and hold the last fold's photos.
-        card = evaluate_folds(settings["dataset_dir"], runs, scores, settings.get("include_predicted", False))
-    print("== All folds", *card.notes, card.text(), f"See {scores / PAGE}", sep="\n")
+        label = class_name(settings.get("label"))
+        card = evaluate_folds(settings["dataset_dir"], runs, scores, settings.get("include_predicted", False), label)
+    print("== All folds", *card.all_notes(), card.text(), f"See {scores / PAGE}", sep="\n")
     print(f"--model {whole.folder} predicts with the mean of the {folds} models")

@@ -1,4 +1,4 @@
-"""Saves a run after each epoch, and takes it up again."""
+"""Saves a run after each epoch, and resumes it."""
 
 import logging
 from collections.abc import Mapping
@@ -14,6 +14,7 @@ from ..networks.weights import load, save, save_model
 from ..storage.files import write_bytes
 from ..storage.spec import ModelSpec
 from ..storage.tables import table_bytes
+from .migration import upgraded_checkpoint
 from .run_folder import RUN_FORMAT, RunFolder
 
 log = logging.getLogger("dermseg")
@@ -26,24 +27,27 @@ class Checkpoints:
         self.run, self.spec, self.parts, self.validator = run, spec, dict(parts), validator
         self.history: list[dict[str, float]] = []
         self.finished = False
+        self.scaler: dict[str, Any] = {}  # the state of the float16 loss scaler, on CUDA
 
     def resume(self) -> None:
         state, trainer = load(self.run.checkpoint), self.parts["trainer"]
         try:
-            self.validator.state.best_metric, best_epoch = state["best"]
-            self.validator.state.best_metric_epoch = best_epoch
-            self.history, self.finished = state["history"], state["finished"]
+            state = upgraded_checkpoint(state)
+            self.validator.state.best_metric, self.validator.state.best_metric_epoch = state["best"]
+            self.history, self.finished, self.scaler = state["history"], state["finished"], state["scaler"]
             self.spec = replace(self.spec, trained_on=state["trained_on"])
-            if state["format"] == 1:  # It had no state for the early stopping.
-                stalled = sum(row["epoch"] > best_epoch for row in self.history if "val_jaccard" in row)
-                state["stopping"] = {"counter": stalled, "best_score": best_epoch, "threshold_mode": "abs"}
             if state["trainer"]["epoch_length"] != trainer.state.epoch_length:
                 raise ValueError
             Checkpoint.load_objects(self.parts, state)
+            trainer.add_event_handler(Events.STARTED, self.restore_scaler)  # The trainer makes it as it starts.
         except (KeyError, RuntimeError, ValueError):
             raise DermsegError(f"{self.run.checkpoint}: not a checkpoint of this run") from None
         if not self.finished:
             log.info("Resuming after epoch %d of %d", trainer.state.epoch, trainer.state.max_epochs)
+
+    def restore_scaler(self, trainer: Any) -> None:
+        if trainer.scaler and self.scaler:
+            trainer.scaler.load_state_dict(self.scaler)
 
     def attach(self, trainer: Any) -> None:
         trainer.add_event_handler(Events.EPOCH_COMPLETED, self.note_epoch)
@@ -62,14 +66,15 @@ class Checkpoints:
         write_bytes(self.run.folder / "history.csv", table_bytes(columns, self.history))
 
     def write(self, states: Mapping[str, Any], *_: Any) -> None:
-        validation = self.validator.state
+        validation, trainer = self.validator.state, self.parts["trainer"]
         progress = {
             "format": RUN_FORMAT,
             "best": (float(validation.best_metric), validation.best_metric_epoch),
             "history": self.history,
             "finished": self.finished,
+            "scaler": trainer.scaler.state_dict() if trainer.scaler else {},
             "trained_on": self.spec.trained_on,
         }
         save({**states, **progress}, self.run.checkpoint)
         figures = ", ".join(f"{name} {value:.4f}" for name, value in self.history[-1].items() if name != "epoch")
-        log.info("Epoch %d/%d: %s", self.history[-1]["epoch"], self.parts["trainer"].state.max_epochs, figures)
+        log.info("Epoch %d/%d: %s", self.history[-1]["epoch"], trainer.state.max_epochs, figures)

@@ -1,17 +1,15 @@
-"""The parts of the recipe `clicks`: batches with a mask to correct and simulated clicks, and the export."""
+"""The parts of the recipe `clicks`: batches with a mask to correct and simulated clicks."""
 
 import logging
 from pathlib import Path
 from typing import Any
 
 import torch
-from ignite import distributed
 from ignite.engine import Engine, Events
 from torch import Tensor
 
 from ..errors import UsageError
 from ..inference.clicks_view import KINDS
-from ..networks.clicks import export_clicks
 from ..networks.weights import ModelFile
 from .augment import Batch
 from .clicks_simulation import chance, in_other_hands, mistaken, next_click
@@ -61,7 +59,7 @@ class SimulatedUser:
         self.begin()
 
     def attach(self, trainer: Engine) -> None:
-        # Nothing passes from one epoch to the next, so a resumed run is the run that was not interrupted.
+        # Nothing passes from one epoch to the next, so a resumed run equals one that never stopped.
         trainer.add_event_handler(Events.EPOCH_STARTED, self.begin)
         trainer.add_event_handler(Events.ITERATION_COMPLETED, self.look)
 
@@ -92,11 +90,5 @@ class SimulatedUser:
         }
 
 
-def export(run: RunFolder, *_: Any) -> None:
-    model = ModelFile(run.model)
-    export_clicks(model.network(), model.spec, run.onnx)
-
-
 def advise(run: RunFolder) -> None:
-    if distributed.get_rank() == 0:
-        log.info("Finished. To click with this run:\n  dermseg.refine(lesion, ..., model=%r)", str(run.folder))
+    log.info("Finished. To click with this run:\n  dermseg.refine(lesion, ..., model=%r)", str(run.folder))

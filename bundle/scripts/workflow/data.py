@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -19,9 +19,10 @@ from ..datasets.survey import Example, read_example, survey
 from ..errors import UsageError
 from ..formats.photos import read_photo
 from ..imaging.arrays import Pixels, Size
-from ..imaging.fingerprints import matches
 from ..networks.weights import ModelFile
-from ..storage.spec import ModelSpec
+
+if TYPE_CHECKING:
+    from .migration import EarlierRun
 
 Item = dict[str, Any]
 log = logging.getLogger("dermseg")
@@ -31,6 +32,10 @@ def required(path: str | Path | None, option: str) -> Path:
     if path is None:
         raise UsageError(f"give --{option}")
     return Path(str(path))  # The bundle's command line reads a folder named 2017 as a number.
+
+
+def class_name(label: Any) -> str | None:
+    return None if label is None else str(label)  # It reads the class 2 as a number, too.
 
 
 def as_item(example: Example) -> Item:
@@ -49,52 +54,30 @@ class Datalist:
         return cls([*map(as_item, training)], [*map(as_item, validation)], [e.fingerprint for e in examples])
 
 
-def recorded_split(
-    examples: Sequence[Example], fold: str | None, spec: ModelSpec
-) -> tuple[list[Example], list[Example]]:
-    """The split of a run of format 1. Its checksums were of photos as that release decoded them; fingerprints last."""
-
-    def found(photos: Sequence[Example], fingerprints: Sequence[str]) -> list[Example]:
-        indices = {index for index, _ in matches([photo.fingerprint for photo in photos], fingerprints, turned=False)}
-        return [photos[index] for index in sorted(indices)]
-
-    training = [example for example in examples if example.pair.split in ("train", None)]
-    validation = [example for example in examples if example.pair.split == "validation"]
-    if fold or not validation:
-        validation = found(training, spec.held_out)
-        held_out = set(validation)
-        training = [example for example in training if example not in held_out]
-    if found(training, spec.trained_on) != training or len(found(validation, spec.held_out)) != len(spec.held_out):
-        raise UsageError("the run in this folder was trained on other photos; choose a new folder")
-    return training, validation
-
-
 def read_datalist(
     dataset_dir: str | Path | None,
     size: Size,
     fold: str | None,
     include_predicted: bool,
+    label: Any,
     start: ModelFile | None,
     teachers: Sequence[ModelFile],
-    format_1_model: ModelSpec | None,
+    earlier_run: "EarlierRun | None",
 ) -> Datalist:
-    """Checks the whole dataset first. That one reading of each photo also leaves its small copy for every epoch."""
-    found = survey(required(dataset_dir, "dataset_dir"), size, include_predicted)
+    """Checks the whole dataset first. Each photo is decoded only here, and its small copy serves every epoch."""
+    found = survey(required(dataset_dir, "dataset_dir"), size, include_predicted, class_name(label))
     for note in found.notes:
         log.info("%s", note)
     examples = found.require_sound()
-    if format_1_model is None:
-        taught = [teacher.spec for teacher in teachers]
-        training, validation = training_split(examples, fold, start.spec if start else None, taught)
-    else:
-        training, validation = recorded_split(examples, fold, format_1_model)
+    split = earlier_run.split if earlier_run else training_split
+    training, validation = split(examples, fold, start.spec if start else None, [teacher.spec for teacher in teachers])
     if warnings := found.warnings():
         log.warning("Warning: %s (`dermseg check` lists all %d)", warnings[0], len(warnings))
     return Datalist.of(examples, training, validation)
 
 
 def example_of(item: Item, size: Size) -> Example:
-    """An item that another tool listed has only its two paths, and is read on its first use."""
+    """An item from another tool, such as MONAI Label, has only its two paths, and is read on its first use."""
     if "example" not in item:
         image = Path(item["image"])
         item["example"] = read_example(Pair(image.name, image, Path(item["label"])), size)

@@ -1,11 +1,12 @@
-"""Says in a model's description what the config's parts do, and refuses parts that it cannot describe."""
+"""Writes a model's description from the config's parts, and refuses parts that a model file cannot describe."""
 
-import json
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 from monai.inferers import SimpleInferer, SlidingWindowInferer
+from monai.networks.blocks import UnetResBlock
 from monai.transforms import Activationsd, AsDiscreted, FillHolesd, KeepLargestConnectedComponentd
 from torch import nn
 
@@ -15,13 +16,13 @@ from ..networks.predictor import WINDOW_ARGUMENTS
 from ..networks.scaling import SCALINGS, TWINS, after_unit, as_step
 from ..storage.spec import ModelSpec, Step
 from .batches import flattened, split_load
-from .config import declaration_of, is_plain, running_config
 from .mistakes import chosen
+from .settings import arguments_kept, as_stored, is_plain
 from .step import FastInferer
 from .validation import ToMaskd
 
 CHANGE_NO_VALUE = ("EnsureTyped", "ToTensord", "ToDeviced", "Identityd", "CopyItemsd")
-CANNOT = "a model file cannot carry {} to `dermseg predict`. It can carry {}"
+CANNOT = "a model file cannot carry {}, so `dermseg predict` could not repeat it. It can carry {}"
 
 
 def named_scaling(scaling: Any, among: Mapping[str, Any]) -> Any:
@@ -33,17 +34,48 @@ def acting_on(key: str, transforms: Sequence[Any]) -> list[Any]:
     return [t for t in transforms if key in getattr(t, "keys", [key]) and type(t).__name__ not in CHANGE_NO_VALUE]
 
 
+def declared_network(name: str, arguments: Mapping[str, Any]) -> nn.Module:
+    """A network that remembers its arguments, for the model file."""
+    network = named_network(name, arguments)
+    vars(network)["declared_arguments"] = arguments
+    return network
+
+
+def unusual_arguments(spec: ModelSpec) -> dict[str, Any]:
+    """Those that differ from the class's defaults."""
+    parameters = inspect.signature(NETWORKS[spec.network]).parameters
+    return {name: value for name, value in spec.arguments.items() if value != as_stored(parameters[name].default)}
+
+
+def read_back_arguments(name: str, network: Any) -> dict[str, Any]:
+    """MONAI tells no part how an overlay built the network. So we read the arguments from it, and build it again."""
+
+    def layers(one: nn.Module) -> tuple[str, list[torch.Size]]:
+        return repr(one), [weights.shape for weights in one.state_dict().values()]
+
+    found = {"spatial_dims": 2, "in_channels": 3, "out_channels": 1} if name.startswith("monai.") else {}
+    found |= {key: value for key, value in arguments_kept(network).items() if is_plain(value)}
+    if name == "monai.BasicUNet":
+        widths = [layer.out_channels for layer in network.modules() if isinstance(layer, nn.Conv2d)]
+        found |= {"features": [*widths[:10:2], widths[-2]]}
+    if name == "monai.DynUNet":
+        found |= {"res_block": network.conv_block is UnetResBlock}
+    if layers(named_network(name, found)) != layers(network):
+        raise UsageError(
+            "not all of network_def's arguments can be read back for the model file. "
+            f"Set `network_name: {name}` in its place, and give the arguments as `network_arguments`"
+        )
+    return found
+
+
 def describe_network(network: nn.Module) -> tuple[str, dict[str, Any]]:
-    names = [name for name, kind in NETWORKS.items() if type(network) is kind]
-    if not names:
+    name = next((name for name, kind in NETWORKS.items() if type(network) is kind), None)
+    if not name:
         raise UsageError(CANNOT.format(f"the network {type(network).__name__}", f"MONAI's {', '.join(STOCK)}"))
-    declared = declaration_of(running_config(), network)
-    arguments = declared.resolve_args() if declared else None
-    if declared and arguments and declared.get_config()["_target_"].endswith(named_network.__name__):
-        arguments = arguments["arguments"]
-    if arguments is None or not is_plain(arguments):
-        raise UsageError("give network_def a _target_ and plain arguments, so that the model file can hold them")
-    return names[0], json.loads(json.dumps(arguments))
+    arguments = getattr(network, "declared_arguments", None)
+    if arguments is not None and not is_plain(arguments):
+        raise UsageError("the network's arguments must be numbers, text or lists, so that a model file can hold them")
+    return name, as_stored(read_back_arguments(name, network) if arguments is None else arguments)
 
 
 def describe_scaling(validation: Sequence[Any], training: Sequence[Any]) -> Any:
@@ -66,7 +98,7 @@ def describe_window(inferer: Any) -> dict[str, Any] | None:
         return None
     if type(inferer) is not SlidingWindowInferer:
         raise UsageError(CANNOT.format(type(inferer).__name__, "SimpleInferer and SlidingWindowInferer"))
-    window: dict[str, Any] = json.loads(json.dumps({name: getattr(inferer, name) for name in WINDOW_ARGUMENTS}))
+    window: dict[str, Any] = as_stored({name: getattr(inferer, name) for name in WINDOW_ARGUMENTS})
     return window
 
 
@@ -102,7 +134,7 @@ def describe_postprocessing(transforms: Sequence[Any]) -> dict[str, Any]:
 
 
 def describe(network: torch.nn.Module, training: Any, validation: Any, inferer: Any, postprocessing: Any) -> ModelSpec:
-    """`training` and `validation` are the two preprocessings. A model does what its validation did."""
+    """`training` and `validation` are the two preprocessings. The model will do what its validation does."""
     (load, in_validation), (training_load, in_training) = split_load(validation), split_load(training)
     if load.spatial_size != training_load.spatial_size:
         raise UsageError("training and validation must load photos at one size; `input_size` sets it for both")

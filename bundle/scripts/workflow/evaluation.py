@@ -18,16 +18,22 @@ from ..networks.weights import ModelFile
 from ..reports.evaluation import Evaluation, Scored, score_lesion
 from ..reports.scores import PAGE
 from ..storage.spec import ModelSpec
-from .data import Item, required
+from .data import Item, class_name, required
 from .inference import final_lesion
 
 log = logging.getLogger("dermseg")
 
 
 def select_photos(
-    dataset_dir: str | Path | None, model: ModelFile, split: str | None, keep_seen: bool, include_predicted: bool
+    dataset_dir: str | Path | None,
+    model: ModelFile,
+    split: str | None,
+    keep_seen: bool,
+    include_predicted: bool,
+    label: Any,
 ) -> Selection:
-    selection = evaluation_split(required(dataset_dir, "dataset_dir"), model.spec, split, keep_seen, include_predicted)
+    data = required(dataset_dir, "dataset_dir")
+    selection = evaluation_split(data, model.spec, split, keep_seen, include_predicted, label=class_name(label))
     if distributed.get_rank() == 0:
         log.info("%s", "\n".join([f"Weights: {model.path} ({model.spec.network})", *selection.notes]))
     return selection
@@ -80,6 +86,10 @@ def run_evaluation(
         for share in shares:
             for index, scored in share:
                 evaluation.add(pairs[index], scored)
-        card = evaluation.finish(selection, label, spec, {**settings, "data": required(settings["data"], "data")})
+        typed = {"data": required(settings["data"], "data"), "label": class_name(settings["label"])}
+        card = evaluation.finish(selection, label, spec, {**settings, **typed})
     metrics = (f"{name} {value:.4f}" for name, value in evaluator.state.metrics.items() if is_scalar(value))
-    log.info("%s\nThe config's metrics: %s\nSee %s", card.text(), ", ".join(metrics), folder / PAGE)
+    notes = [note for note in card.all_notes() if note not in selection.notes]
+    log.info(
+        "%s\nThe config's metrics: %s\nSee %s", "\n".join([*notes, card.text()]), ", ".join(metrics), folder / PAGE
+    )

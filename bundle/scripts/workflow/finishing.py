@@ -1,7 +1,6 @@
 """The end of a run: its model is set beside the one that it started from, calibrated, and exported."""
 
 import logging
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from ignite import distributed
 
 from ..adaptation.calibration import Sample, fit_confidence
 from ..datasets.splits import learnt_by
@@ -20,7 +18,6 @@ from ..networks.weights import ModelFile, save_model
 from ..scoring.metrics import overlap_scores
 from ..scoring.statistics import Estimate, paired_difference
 from ..storage.files import write_bytes
-from .config import PACKAGE
 from .data import shrunk
 from .run_folder import RunFolder
 from .validation import mask_of
@@ -92,18 +89,3 @@ def calibrate_and_export(
         spec = replace(spec, confidence=fit_confidence(samples(TorchBackend(run.model, device), validation), spec))
         save_model(run.model, spec, model.weights)
     export_onnx(model.network(), spec, run.onnx)
-
-
-def advise(run: RunFolder, dataset_dir: str | Path | None, include_predicted: bool) -> None:
-    if distributed.get_rank() > 0:
-        return
-    paths = Path(str(dataset_dir or "DATA")), run.folder, run.folder / "evaluation"
-    data, model, scores = (str(path.absolute()) for path in paths)
-    if PACKAGE == "dermseg":
-        command = ["dermseg", "evaluate", data, "--model", model, "-o", scores]
-    else:
-        command = ["python", "-m", "monai.bundle", "run", "evaluating", "--config_file", "configs/evaluate.yaml"]
-        command += ["--dataset_dir", data, "--model", model, "--output_dir", scores]
-    if include_predicted:
-        command += ["--include-predicted"] if PACKAGE == "dermseg" else ["--include_predicted", "True"]
-    log.info("Finished. To evaluate this run:\n  %s", shlex.join(command))

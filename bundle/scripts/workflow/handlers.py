@@ -1,4 +1,4 @@
-"""Training handlers, where MONAI's stock ones would wait for the device or forget their state on a resume."""
+"""Training handlers that MONAI lacks, or whose stock versions would wait for the GPU or lose state on a resume."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,11 +12,13 @@ from monai.transforms import Compose
 from torch.utils.tensorboard import SummaryWriter
 
 from ..errors import DermsegError
+from ..networks.lite import Lite
+from ..networks.narrowing import wide_layers
 
 
 @dataclass
 class SeedEachEpoch:
-    """An epoch's random numbers depend on its number alone, so a resumed run is the run that was not interrupted."""
+    """An epoch's random numbers depend on its number alone, so a resumed run equals one that never stopped."""
 
     seed: int
     transforms: Compose
@@ -28,6 +30,23 @@ class SeedEachEpoch:
         seed = self.seed * 100_000_007 + trainer.state.epoch * distributed.get_world_size() + distributed.get_rank()
         torch.manual_seed(seed)
         self.transforms.set_random_state(seed)
+
+
+@dataclass
+class KeepPruned:
+    """Keeps a pruned `lite` as fast as it was. The weights that read a pruned channel are zero, and get no gradient."""
+
+    network: torch.nn.Module
+
+    def attach(self, trainer: Engine) -> None:
+        trainer.add_event_handler(Events.STARTED, self)
+
+    def __call__(self) -> None:
+        for layer in wide_layers(self.network) if isinstance(self.network, Lite) else []:
+            is_read = torch.cat([reader.weight.flatten(1) for reader in layer.readers]).any(0).view(1, -1, 1, 1)
+            for reader in layer.readers:
+                if reader.weight.requires_grad:
+                    reader.weight.register_hook(is_read.mul)
 
 
 class WatchLoss:

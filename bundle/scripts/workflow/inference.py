@@ -5,6 +5,7 @@ import sys
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,45 +14,59 @@ import torch
 from ignite.engine import Engine, Events
 from monai.config import KeysCollection
 from monai.engines import IterationEvents
-from monai.transforms import MapTransform, Transform
+from monai.transforms import Activationsd, Compose, MapTransform, Transform
 from monai.utils import convert_to_tensor
+from torch import nn
+from torch.nn.utils import fuse_conv_bn_eval
 
 from ..errors import DermsegError, UsageError, first_cause
 from ..imaging.outline import Region
 from ..inference.lesion import Lesion
+from ..networks import NETWORKS
+from ..networks.lite import Lite
+from ..networks.narrowing import without_unread_channels
+from ..networks.predictor import build_inferer
+from ..networks.scaling import UNIT, after_unit, in_monai
+from ..networks.stored import Weights, with_digest
 from ..networks.weights import ModelFile
 from ..predictions.job import Job
-from ..predictions.outputs import Extras
 from ..reports.standing import update_report
-from ..storage.ledger import Method
 from ..storage.models import identity, model_name
 from ..storage.spec import ModelSpec
 from .batches import flattened, split_load
-from .config import PACKAGE, leaves, retargeted, running_config, shipped_config
-from .data import Item, required
+from .data import Item, LoadAndResized, required
+from .label import AsLabelMaskd, ServeModeld
+from .settings import Settings, settings_of
 
 log = logging.getLogger("dermseg")
-# The keys whose change from the shipped config can change a mask.
-PARTS = (
-    *("spec", "network_def", "network", "weights", "inferer"),
-    *("load", "to_unit", "intensity", "preprocessing", "smoothing", "outline", "postprocessing"),
-    *(f"validate#{part}" for part in ("preprocessing", "inferer", "postprocessing")),
-    *(f"{engine}#{part}" for engine in ("evaluator", "validate#evaluator") for part in ("inferer", "postprocessing")),
-)
 
 
-def one_photo(engine: Any, item: Item) -> list[Item]:
-    """SupervisedEvaluator's step for one item, since MONAI cannot batch and unbatch the `photo` in it."""
+def predict_items(engine: Any, items: list[Item]) -> list[Item]:
+    """SupervisedEvaluator's step for a list of items, since MONAI cannot batch and unbatch the `photo` in each."""
     if engine.network.training:
         engine.network.eval()
-    image = convert_to_tensor(item["image"], track_meta=False)  # A MetaTensor would copy its metadata in every layer.
+    # A MetaTensor would copy its metadata in every layer.
+    images = torch.stack([convert_to_tensor(item["image"], track_meta=False) for item in items])
     with torch.no_grad(), torch.autocast("cuda", enabled=engine.amp):
-        logits = engine.inferer(image[None].to(engine.state.device), engine.network)
-    engine.state.batch, engine.state.output = [item], [{**item, "pred": logits[0].float().cpu()}]
+        logits = engine.inferer(images.to(engine.state.device), engine.network).float().cpu()
+    outputs = [{**item, "pred": pred} for item, pred in zip(items, logits, strict=True)]
+    engine.state.batch, engine.state.output = items, outputs
     engine.fire_event(IterationEvents.FORWARD_COMPLETED)
     engine.fire_event(IterationEvents.MODEL_COMPLETED)
-    outputs: list[Item] = engine.state.output
-    return outputs
+    return list(engine.state.output)
+
+
+def streamlined(network: nn.Module) -> nn.Module:
+    """`lite` without its pruned channels, and with its batch norms folded into the convolutions before them."""
+    if not isinstance(network, Lite):
+        return network
+    network = without_unread_channels(network).eval()
+    for parent in list(network.modules()):
+        for (first, conv), (second, norm) in pairwise(list(parent.named_children())):
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                setattr(parent, first, fuse_conv_bn_eval(conv, norm).to(memory_format=torch.channels_last))
+                setattr(parent, second, getattr(norm, "act", nn.Identity()))  # timm's norms hold their activation.
+    return network
 
 
 class OutlineLesiond(MapTransform):
@@ -62,7 +77,7 @@ class OutlineLesiond(MapTransform):
     ) -> None:
         super().__init__(keys)
         self.spec = spec if threshold is None else replace(spec, threshold=threshold, border=0.0)
-        self.all_lesions = all_lesions
+        self.given, self.all_lesions = spec, all_lesions
 
     def __call__(self, data: Item) -> Item:
         key = str(self.keys[0])
@@ -89,17 +104,26 @@ def final_lesion(item: Item) -> Lesion:
     return replace(lesion, region=region, status="review", reason="postprocessing made or removed the whole outline")
 
 
-def checked_label(model: ModelFile, preprocessing: Any, postprocessing: Any, config_name: str) -> str:
-    """The model's label, with another identity if an overlay changes how its masks are made."""
+def checked_label(model: ModelFile, network: Any, preprocessing: Any, inferer: Any, postprocessing: Any) -> str:
+    """The model's label. It gets another identity if the config makes masks otherwise than the model file says."""
     split_load(preprocessing)
-    if not any(isinstance(transform, OutlineLesiond) for transform in flattened(postprocessing)):
+    outlines = [step for step in flattened(postprocessing) if isinstance(step, OutlineLesiond)]
+    if not outlines:
         raise UsageError("postprocessing must keep OutlineLesiond, which takes the mask back to the photo's size")
-    running, shipped = running_config(), shipped_config(config_name)
-    written = {name: retargeted(running.get(name), PACKAGE, "scripts") for name in PARTS}
-    changed = [leaf for name, part in written.items() if part != shipped.get(name) for leaf in leaves(name, part)]
-    if not changed:
+
+    def method(steps: Sequence[Any], spec: ModelSpec, weights: Weights, network: type) -> Settings:
+        acting = [step for step in flattened(Compose(steps)) if not isinstance(step, ServeModeld | AsLabelMaskd)]
+        acting = ["outline" if isinstance(step, OutlineLesiond) else step for step in acting]
+        return settings_of(steps=acting, spec=repr(with_digest(spec, weights)), network=network)
+
+    spec = model.spec
+    before = LoadAndResized("image", spec.size), in_monai([UNIT], "image"), after_unit(spec.scaling)
+    after = Activationsd("pred", sigmoid=True), in_monai(spec.smoothing, "pred"), OutlineLesiond("pred", spec)
+    own = method([*before, build_inferer(spec), *after], spec, model.weights, NETWORKS[spec.network])
+    found = method([preprocessing, inferer, postprocessing], outlines[0].given, network.state_dict(), type(network))
+    if found == own:
         return model.label
-    return f"{model_name(model.path)}+overlay {zlib.crc32(f'{identity(model.label)} {changed}'.encode()):08x}"
+    return f"{model_name(model.path)}+overlay {zlib.crc32(f'{identity(model.label)} {found}'.encode()):08x}"
 
 
 class CarryErrord(Transform):
@@ -118,36 +142,21 @@ class CarryErrord(Transform):
 
 
 def start_job(
-    dataset_dir: str | Path | None,
-    output_dir: str | Path,
-    method: Method,
-    extras: Extras,
-    model_named: bool,
-    replace: bool,
-    mm_per_pixel: float | str | Path | None,
-    shard: str | None,
+    dataset_dir: str | Path | None, output_dir: str | Path, mm_per_pixel: Any, ruler_mm: Any, **options: Any
 ) -> Job | None:
-    """With no photos there is no job, so that tools can inspect the bundle without any data."""
+    """Without `dataset_dir` there is no job, so that tools can inspect the bundle without any data."""
     if dataset_dir is None:
         return None
-    if isinstance(mm_per_pixel, str | Path):
-        mm_per_pixel = Path(mm_per_pixel)
-    elif mm_per_pixel is not None and not 0 < mm_per_pixel < float("inf"):
-        raise UsageError(f"mm_per_pixel must be above 0, not {mm_per_pixel}")
-    return Job(
-        [required(dataset_dir, "dataset_dir")],
-        required(output_dir, "output_dir"),
-        method,
-        extras,
-        model_named=model_named,
-        replace=replace,
-        mm_per_pixel=mm_per_pixel,
-        shard=shard,
-    )
+    table = Path(mm_per_pixel) if isinstance(mm_per_pixel, str | Path) else None
+    for name, length in {"mm_per_pixel": None if table else mm_per_pixel, "ruler": ruler_mm}.items():
+        if length is not None and not (isinstance(length, int | float) and 0 < length < float("inf")):
+            raise UsageError(f"{name} must be a number above 0, not {length}")
+    photos, folder = required(dataset_dir, "dataset_dir"), required(output_dir, "output_dir")
+    return Job([photos], folder, mm_per_pixel=table or mm_per_pixel, ruler_mm=ruler_mm, **options)
 
 
 def photos_to_do(job: Job | None) -> Sequence[Item]:
-    return [{"image": task.path, "task": task} for task in job.todo] if job else []
+    return [{"image": case.path, "case": case} for case in job.todo] if job else []
 
 
 class SaveLesions:
@@ -160,14 +169,14 @@ class SaveLesions:
         engine.add_event_handler(Events.ITERATION_COMPLETED, self)
 
     def __call__(self, engine: Any) -> None:
-        (item,) = engine.state.output
-        lesion = final_lesion(item)
-        try:
-            if item["error"]:
-                raise DermsegError(item["error"])
-            self.job.save(item["task"], lesion)
-        except DermsegError as error:
-            self.job.fail(item["task"], error)
+        for item in engine.state.output:
+            lesion = final_lesion(item)
+            try:
+                if item["error"]:
+                    raise DermsegError(item["error"])
+                self.job.save(item["case"], lesion)
+            except DermsegError as error:
+                self.job.fail(item["case"], error)
 
 
 def run_job(job: Job | None, evaluator: Any) -> None:
