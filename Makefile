@@ -5,10 +5,14 @@ PORT ?= 8000
 # Paths reach the recipes through the environment, so that the shell never reads them as code.
 export DATA UNLABELLED STUDIES PORT
 
-.PHONY: test test-newest lint demo weights zoo label test-label
+.PHONY: test test-cuda test-newest lint demo weights zoo label test-label
 
 test: .venv/dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The training, overlay and click tests, on a GPU.
+test-cuda: .venv/dev
+	$(BIN)/pytest --cuda
 
 # What a new user gets today: the newest packages that the bounds allow, in a new environment.
 test-newest:

@@ -43,6 +43,8 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
 
 def first_cause(error: BaseException | None, kind: type[BaseException]) -> BaseException | None:
     """MONAI wraps whatever a config's component or a transform raises; this finds it again."""
-    while error and not isinstance(error, kind):
+    seen = set()  # Two errors can be each other's cause.
+    while error and not isinstance(error, kind) and id(error) not in seen:
+        seen.add(id(error))
         error = error.__cause__ or error.__context__
-    return error
+    return error if isinstance(error, kind) else None
