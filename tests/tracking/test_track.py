@@ -1,10 +1,10 @@
-import csv
 import json
 import shutil
 
 import cv2
 import numpy as np
 import pytest
+from helpers import rows as rows_in
 from PIL import Image
 
 from dermseg import Study
@@ -23,10 +23,6 @@ def photo_with(data, name, *discs, shape=(150, 200)):
     for kind, picture, ending in (("images", photo, ".jpg"), ("masks", mask, "_segmentation.png")):
         (data / kind).mkdir(parents=True, exist_ok=True)
         Image.fromarray(picture).save(data / kind / f"{name}{ending}")
-
-
-def rows_in(table):
-    return list(csv.DictReader(table.read_text("utf-8-sig").splitlines()))
 
 
 @pytest.fixture
@@ -73,6 +69,12 @@ def test_successive_visits_and_first_to_last(track):
 )
 def test_the_default_error(track, area_ratio, change):
     assert track(TWO, *SCALE, a=50, b=50 * area_ratio**0.5)[0]["change"] == change
+
+
+def test_a_poor_first_photo_does_not_hide_slow_growth(track):
+    rows = track(f"{TWO} | c,m,3 | d,m,4", *SCALE, a=[], b=30, c=34, d=38)
+    assert [row["change"] for row in rows[:4]] == ["not comparable", "within error", "within error", "not comparable"]
+    assert [(row["image_before"], row["change"]) for row in rows[4:]] == [("images/b.jpg", "larger")]
 
 
 def test_millimetres_are_compared_and_never_pixels(track):

@@ -101,15 +101,14 @@ def error_sentence(limits: Limits) -> str:
 def changes_report(tracking: Tracking, name: str, threads: int | None = None) -> bytes:
     courses = [course for course in tracking.courses if course.changes]
     courses.sort(key=lambda course: weight_of(largest_change(course)), reverse=True)
-    used = [one for course in courses for visit in course.visits for one in visit if one.measures]
-    predicted = {one.sighting.image for one in used if tracking.pairs[one.sighting.image].standing == "predicted"}
+    predicted = sum(pair.standing == "predicted" for pair in tracking.pairs.values())
     facts = {
         "Data": name,
         "Lesions": f"{len(tracking.courses)}, in {len(tracking.pairs)} photos",
         "Error of measurement": error_sentence(tracking.limits),
     }
     if predicted:
-        facts["Unreviewed masks"] = f"{len(predicted)} masks are predictions that nobody has reviewed"
+        facts["Unreviewed masks"] = f"{predicted} masks are predictions that nobody has reviewed"
     return render(
         "changes.html",
         facts=facts,

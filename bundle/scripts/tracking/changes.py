@@ -32,7 +32,7 @@ class Limits(NamedTuple):
 
 # Real photos of moles that were described as unchanged differ by up to 1.16 and 1.42. See track.md.
 DEFAULT = Limits(1.2, 1.45)
-LEAST = Limits(1.05, 1.1)  # Even simulated retakes differ by nearly this much.
+LEAST = Limits(1.05, 1.13)  # One simulated retake in twenty differs by more.
 
 
 def limits_from(visits: Iterable[Sequence[Measurement]]) -> Limits:
@@ -88,3 +88,7 @@ def changes_of(sizes: Sequence[Measurement], limits: Limits) -> Iterator[dict[st
         yield compared(before, after, "successive", limits)
     if len(sizes) > 2:
         yield compared(sizes[0], sizes[-1], "first to last", limits)
+    # Slow growth shows only over several visits, so one poor photo at an end must not hide it.
+    sure = [at for at, size in enumerate(sizes) if not size.doubt]
+    if sure and 1 < sure[-1] - sure[0] < len(sizes) - 1:
+        yield compared(sizes[sure[0]], sizes[sure[-1]], "first to last comparable", limits)

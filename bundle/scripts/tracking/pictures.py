@@ -20,7 +20,7 @@ from .measurements import Measurement
 SIDE = 240  # of a picture, in pixels
 FIELD = 1.5  # a picture's side, over the largest diameter of the lesion
 ANGLES, RINGS = 72, 10  # of the pattern that is matched
-LEAST_MATCH, LEAST_LEAD = 0.55, 0.12  # the best turn's correlation, and its lead over any turn 40 degrees or more away
+LEAST_MATCH, LEAST_LEAD = 0.55, 0.15  # the best turn's correlation, and its lead over any turn 40 degrees or more away
 
 
 class CloseUp(NamedTuple):
@@ -87,7 +87,7 @@ def field_of(series: Sequence[Measurement]) -> float | None:
 def strip_of(series: Sequence[Measurement], pairs: Mapping[str, Pair]) -> list[CloseUp | None]:
     """A picture for each measurement that has a mask. Each is matched to an earlier one, the nearest first."""
     strip: list[CloseUp | None] = []
-    matched: list[CloseUp] = []
+    earlier: list[CloseUp] = []
     field_mm = field_of(series)
     for one in series:
         try:
@@ -95,9 +95,9 @@ def strip_of(series: Sequence[Measurement], pairs: Mapping[str, Pair]) -> list[C
         except DermsegError:  # The file has gone since it was measured.
             picture = None
         if picture and not one.doubt:
-            turns = ((turn_between(picture.pattern, earlier.pattern), earlier.turn or 0) for earlier in matched[::-1])
-            turn = next(((own + before) % 360 for own, before in turns if own is not None), None) if matched else 0
+            turns = ((turn_between(picture.pattern, other.pattern), other.turn or 0) for other in earlier[::-1])
+            turn = next(((own + before) % 360 for own, before in turns if own is not None), None) if earlier else 0
             picture = picture._replace(turn=turn)
-            matched += [picture] if turn is not None else []
+            earlier.append(picture)
         strip.append(picture)
     return strip
