@@ -195,6 +195,28 @@ def test_renamed_photos_take_their_decisions_files_and_cells_along(names, root):
     assert len(list((root / "masks/probabilities").iterdir())) == 4
 
 
+def test_names_that_a_mac_spells_in_its_own_way_keep_their_decisions(root):
+    (root / "photos/a.bmp").rename(root / "photos/ä.bmp")
+    predict(root)
+    with dermseg.Study(root / "masks") as study:
+        study.correct("ä.bmp", box(), reviewer="R")
+    for path in list(root.rglob("ä*")):
+        path.rename(unicodedata.normalize("NFD", str(path)))
+    assert all(one.photo and one.mask.parent == root / "masks" for one in stored_masks(root / "masks"))
+    predict(root)
+    assert list(column(root).values()) == ["corrected", "", "", ""] and len(list(root.glob("masks/*.png"))) == 4
+    assert (root / "masks/lesions.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+
+
+def test_a_copy_from_before_a_renaming_leaves_no_old_name(root):
+    early = shutil.copytree(root / "masks", root / "early")
+    (root / "photos/a.bmp").rename(root / "photos/z.bmp")
+    predict(root)
+    merge(early, root / "masks")
+    predict(root)
+    assert sorted(path.name[0] for path in root.glob("masks/*.png")) == list("bcdz")
+
+
 def rerun(root, folder, replace=False):
     """As `predict`, without loading the model again."""
     with Job([root / "photos"], folder, Method("lite 0"), replace=replace) as job:

@@ -71,9 +71,8 @@ class Job:
         with ExitStack() as planning:
             planning.callback(self.close)
             self._check_blindness(blind or by_hand, reviewing)
-            settings: dict[str, Any] = {"blind": blind or by_hand, "by_hand": by_hand, "ruler_mm": ruler_mm}
-            settings |= {f"terms of {method.model}": list(terms)} if terms else {}
-            study.set(**{name: value for name, value in settings.items() if value})
+            study.set(blind=blind or by_hand, by_hand=by_hand, ruler_mm=ruler_mm)
+            study.set(**{f"terms of {method.model}": list(terms)})
             study.asked = extras.asked()
             # Every shard names all the photos, so that they agree on the names.
             named = list(zip(inputs, name_photos(inputs, study.cases, study.trails), scales, strict=True))
@@ -256,7 +255,9 @@ class Job:
         self.study.catch_up(behind, threads)
         self.study.write_table()
         return Counter(
-            "unusable" if case.standing == "unusable" and not case.error else self.study.status(case)
+            "unusable"
+            if case.standing == "unusable" and not case.error
+            else self.study.lesion_table.statuses.get(case, "")
             for case in self.cases
         )
 

@@ -69,16 +69,16 @@ def recognise(inputs: Sequence[Input], known: Mapping[str, Origin], trails: Trai
                 stems[index] = stem = found.pop()
                 del unclaimed[stem]
 
-    file_names = {os.path.basename(origin.name) for origin in unclaimed.values()}
-    contents = {
-        photo.path: content_id(photo.path)
-        for photo, stem in zip(inputs, stems, strict=True)
-        if stem is None and os.path.basename(photo.path) in file_names
-    }
+    def file_name(path: str) -> str:
+        return caseless(os.path.basename(path))
+
+    file_names = {file_name(origin.name) for origin in unclaimed.values()}
+    unknown = [photo for photo, stem in zip(inputs, stems, strict=True) if stem is None and file_names]
+    contents = {photo.path: content_id(photo.path) for photo in unknown if file_name(photo.path) in file_names}
     claim(lambda origin: (origin.name, origin.content), lambda photo: (photo.name, contents.get(photo.path)))
     claim(
-        lambda origin: (os.path.basename(origin.name), origin.content),
-        lambda photo: (os.path.basename(photo.path), contents.get(photo.path)),
+        lambda origin: (file_name(origin.name), origin.content),
+        lambda photo: (file_name(photo.path), contents.get(photo.path)),
     )
     # Under another name it is the same photo only if the earlier one is gone; otherwise it is a copy.
     left = unclaimed.values() if None in stems else ()

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from ..errors import DermsegError
-from ..imaging.scales import Scale, with_scale_doubts
+from ..imaging.scales import Scale, usual_scale, with_scale_doubts
 from .files import RECORD, Line, OwnFiles, checksum, pixels_in, stays_inside
 from .older import older_lines
 from .origins import Origin, Trails, digest
@@ -194,7 +194,7 @@ class Case:
 
 
 class Record:
-    """An output folder as it is on disk. Reading it takes no lock and writes nothing."""
+    """An output folder as it is on disk. Reading it takes no lock."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.trails = path, Trails(path)
@@ -228,6 +228,20 @@ class Record:
     @cached_property
     def by_pixels(self) -> dict[str | None, Entry]:
         return {entry.pixels: entry for case in self.cases for entry in case.history if entry.pixels}
+
+    def set(self, **settings: Any) -> None:
+        """Notes settings of the whole folder, for a job that holds it. An empty value changes nothing."""
+        if changed := {name: value for name, value in settings.items() if value and self.settings.get(name) != value}:
+            self.files.note({"settings": changed}, durable="blind" in changed)
+            self.settings |= changed
+
+    def listed(self) -> list[Case]:
+        """The photos that have rows in the table."""
+        is_blind = self.settings.get("blind")
+        return [case for case in self.cases if case.error or case.has_mask or is_blind or case.standing != "predicted"]
+
+    def usual_scale(self) -> float | None:
+        return usual_scale(case.entry.scale.mm_per_pixel for case in self.cases if case.entry and case.entry.scale)
 
     def look(self, case: Case) -> None:
         """Sets `case.file` from what is on disk now."""

@@ -216,6 +216,12 @@ class OwnFiles:
             self.put(name, content)
         self._written.update(files)
 
+    def keep_edited(self, name: str) -> Path:
+        """Keeps a copy of a user's edit that the record cannot take in."""
+        content = (self.path / name).read_bytes()
+        self.put(copy := f"{RECORD}/edited/{checksum_of(content):08x}-{name}", content, durable=True)
+        return self.path / copy
+
     def remove(self, names: Iterable[str]) -> None:
         for name in names:
             if stays_inside(name) and self.is_free(name):

@@ -13,7 +13,7 @@ from typing import Any
 
 from ..errors import DermsegError
 from ..formats.masks import read_region
-from ..imaging.scales import Scale, usual_scale
+from ..imaging.scales import Scale
 from ..parallel import in_order
 from ..storage.locks import entrance, locked_share, share_suffix
 from .describing import Change, stored_lesion, with_rows
@@ -21,7 +21,7 @@ from .entries import SCALE_FIELDS, Case, Entry, Record, Row
 from .files import RECORD, checksum, checksum_of, pixel_digest, pixels_in
 from .older import migrate
 from .origins import Origin, digest, stamp
-from .table import OUTLINE_FROM, TableOnDisk, TableText, columns
+from .table import LesionTable
 
 UNDECIDED: dict[str, Any] = {"decision": "", "reviewer": "", "decided_at": "", "needs_correction": False}
 
@@ -46,9 +46,8 @@ class HeldFolder(Record):
     def __init__(self, path: Path, share: tuple[int, int] | None = None) -> None:
         self.suffix, self.table = share_suffix(share), path / f"lesions{share_suffix(share)}.csv"
         self.counts: Counter[str] = Counter()  # of photos, by what was done about them
-        self.remarks: list[str] = []
         self.asked: dict[str, Any] = {}  # the extras that the job wants for its photos
-        self._text, self._table_lock, self._key_lock = TableText(), threading.Lock(), threading.Lock()
+        self._key_lock = threading.Lock()
         with ExitStack() as opening:
             opening.enter_context(locked_share(path, share))
             super().__init__(path)
@@ -59,12 +58,10 @@ class HeldFolder(Record):
                         migrate(self.files, self.older)
                     super().__init__(path)
             opening.callback(self.files.close)
-            if self.table.name not in self.files.listed:
-                self.files.check_free(self.table.name)
             self._keys = {case.key for case in self.cases}
             for case in () if share else self.cases:  # A shard looks only at its own.
                 self.look(case)
-            self._read_table()
+            self.lesion_table = LesionTable(self, self.table.name)
             self._held = opening.pop_all()
         self._claimed = self._part_namesakes()
 
@@ -81,12 +78,6 @@ class HeldFolder(Record):
             stems.add(folded(case.stem))
             names.add(case.name)
         return stems
-
-    def set(self, **settings: Any) -> None:
-        """Notes settings of the whole folder."""
-        if changed := {name: value for name, value in settings.items() if self.settings.get(name) != value}:
-            self.files.note({"settings": changed}, durable="blind" in changed)
-            self.settings |= changed
 
     def locate(self, case: Case) -> str:
         if not case.path and case.entry and (photo := self.find_photo(case.entry)[0]):
@@ -120,19 +111,12 @@ class HeldFolder(Record):
             return entry._replace(scale=given, scale_by_hand=False, ruler_mm=None)
         return entry
 
-    def keep_version(self, entry: Entry, content: bytes | None = None) -> None:
+    def keep_version(self, entry: Entry, content: bytes | None = None, durable: bool = True) -> None:
         if not (self.path / entry.version).exists():
-            self.files.put(entry.version, content or (self.path / str(entry.mask)).read_bytes(), durable=True)
+            self.files.put(entry.version, content or (self.path / str(entry.mask)).read_bytes(), durable)
 
-    def keep_edited(self, path: Path) -> Path:
-        """Keeps a user's edit that the record cannot take in."""
-        content = path.read_bytes()
-        name = f"{RECORD}/edited/{checksum_of(content):08x}-{path.name}"
-        self.files.put(name, content, durable=True)
-        return self.path / name
-
-    def _holds_a_known_mask(self, name: str) -> bool:
-        return bool(self.files.find(name)) or pixels_in(self.path / name) in self.by_pixels
+    def _is_replaceable(self, mask: str) -> bool:
+        return self.files.is_free(mask) or pixels_in(self.path / mask) in self.by_pixels
 
     def stamped(self, case: Case, entry: Entry) -> Entry:
         with self._key_lock:
@@ -146,18 +130,13 @@ class HeldFolder(Record):
     def commit(self, case: Case, change: Change, durable: bool = False) -> None:
         """Hold the case's lock, and `look` first. The mask is written last: until then its file counts as stale."""
         earlier, entry = case.entry, self.stamped(case, change.entry)
-        is_new_name = entry.mask and not (earlier and earlier.mask == entry.mask)
-        if earlier and earlier.mask and checksum(self.path / earlier.mask) != case.on_disk:
-            raise ConflictError(f"{earlier.mask} was changed by another program just now, so it was left as it is")
-        if (
-            entry.mask
-            and is_new_name
-            and (self.path / entry.mask).exists()
-            and not self._holds_a_known_mask(entry.mask)
-        ):
+        old_name = earlier.mask if earlier else None
+        if old_name and checksum(self.path / old_name) != case.on_disk:
+            raise ConflictError(f"{old_name} was changed by another program just now, so it was left as it is")
+        if entry.mask and entry.mask != old_name and not self._is_replaceable(entry.mask):
             self.files.check_free(entry.mask)
-        if earlier and earlier.mask and case.file == "edited" and (change.mask or is_new_name or not entry.mask):
-            self.keep_edited(self.path / earlier.mask)
+        if old_name and case.file == "edited" and (change.mask or entry.mask != old_name):
+            self.files.keep_edited(old_name)
         if entry.act:  # From a person's first act on, every mask of the photo is kept.
             if earlier and case.file == "saved":
                 self.keep_version(earlier)
@@ -175,7 +154,7 @@ class HeldFolder(Record):
                 self.files.put(name, content)
             if change.mask and entry.mask:
                 self.files.put(entry.mask, change.mask, durable)
-            self._tidy(case, entry)
+            self._tidy(case)
         except OSError as error:
             if not durable:
                 raise
@@ -183,18 +162,14 @@ class HeldFolder(Record):
         finally:
             self.look(case)
 
-    def _tidy(self, case: Case, entry: Entry) -> None:
+    def _tidy(self, case: Case) -> None:
         """Removes the files of the photo's earlier names and masks, unless they were edited."""
-        for one in case.history[:-1]:
-            if one.stem == entry.stem or folded(one.stem) not in self._claimed:
+        entry = case.entry or case.history[-1]
+        for one in case.history:
+            if one is not entry and (one.stem == entry.stem or folded(one.stem) not in self._claimed):
                 self.files.remove(set(one.pictures) - set(entry.pictures))
-                if (
-                    one.mask
-                    and one.mask != entry.mask
-                    and (self.path / one.mask).exists()
-                    and self._holds_a_known_mask(one.mask)
-                ):
-                    (self.path / one.mask).unlink()
+                if one.mask and one.mask != entry.mask and self._is_replaceable(one.mask):
+                    (self.path / one.mask).unlink(missing_ok=True)
 
     def rename(self, cases: Sequence[Case], others: Iterable[Case] = ()) -> None:
         """Moves files to their photos' new stems. All masks leave before any arrives, since photos may swap names."""
@@ -206,7 +181,7 @@ class HeldFolder(Record):
                 self.attempt_refresh(case)
                 case.stem = case.stem if case.error else stem
             if case.entry and case.file == "saved":
-                self.keep_version(case.entry)
+                self.keep_version(case.entry, durable=bool(case.entry.act))
                 (self.path / str(case.entry.mask)).unlink()
         for case in moving:
             assert case.entry
@@ -219,6 +194,9 @@ class HeldFolder(Record):
                 self._restore(case, self.draft(case)._replace(outdated=bool(case.entry.pictures)))
             except DermsegError as error:
                 self.fail(case, error)
+        for case in cases:  # A copy of the folder from before a renaming brings the old files back.
+            if len(case.history) > 1 and any(one.stem != case.stem for one in case.history) and not case.error:
+                self._tidy(case)
         if moving:
             self.counts[f"were renamed, and so were their files. {RECORD}/ still holds the old names"] += len(moving)
 
@@ -302,58 +280,13 @@ class HeldFolder(Record):
         for _ in in_order(self.attempt_refresh, cases, threads):
             pass
 
-    def _listed(self) -> list[Case]:
-        is_blind = self.settings.get("blind")
-        return [case for case in self.cases if case.error or case.has_mask or is_blind or case.standing != "predicted"]
-
-    def usual_scale(self) -> float | None:
-        return usual_scale(case.entry.scale.mm_per_pixel for case in self.cases if case.entry and case.entry.scale)
-
     def rows(self) -> list[Row]:
         """The whole table, without the user's own columns."""
         usual = self.usual_scale()
-        return [row for case in self._listed() for row in case.rows(usual)]
-
-    def status(self, case: Case) -> str:
-        """As the table last showed it."""
-        return self._text.statuses.get(case, "")
-
-    def _read_table(self) -> None:
-        self._table_stamp = stamp(str(self.table))
-        self.on_disk = TableOnDisk(self.table, self.cases, self.settings.get(self.table.name, {}))
-        if self.files.is_free(self.table.name):
-            return
-        copy = self.keep_edited(self.table)
-        if typed := self.on_disk.typed_decisions():
-            self.remarks.append(
-                f"The decision typed into {self.table.name} was not taken for {len(set(typed))} photos, such as "
-                f"{typed[0]}. Make decisions in `dermseg review` or with dermseg.Study. Your table is kept as {copy}"
-            )
+        return [row for case in self.listed() for row in case.rows(usual)]
 
     def write_table(self) -> None:
-        with self._table_lock:
-            try:
-                self._write_table(self._listed())
-            except PermissionError:
-                raise DermsegError(
-                    f"{self.table} cannot be written. If it is open in Excel or another program, close it there and "
-                    "run the command again. All masks and decisions are saved"
-                ) from None
-
-    def _write_table(self, cases: Sequence[Case]) -> None:
-        if stamp(str(self.table)) != self._table_stamp:
-            self._read_table()
-        entries = [case.entry for case in cases if case.entry]
-        names = columns("measure" in self.asked or any("measure" in entry.extras for entry in entries))
-        names += [OUTLINE_FROM] if any(case.from_others for case in cases) else []
-        content = self._text.encode(cases, self.on_disk, names, self.usual_scale())
-        if checksum(self.table) != checksum_of(content):
-            self.files.note({"files": {self.table.name: checksum_of(content)}})
-            self.files.put(self.table.name, content, durable=True)
-        # Which photo each row is about, for when another takes its name before the table is written again.
-        if replaced := {entry.photo: entry.replacements for entry in entries if entry.replacements}:
-            self.set(**{self.table.name: replaced})
-        self._table_stamp = stamp(str(self.table))
+        self.lesion_table.write("measure" in self.asked)
 
 
 def folded(stem: str) -> str:

@@ -58,7 +58,7 @@ class Study(HeldFolder):
         self._by_name: dict[str, Case] = {}
         self._is_open = True
         if not for_job:  # A job finds out again which photos fail.
-            for ours, _, case, _ in self.on_disk.rows:
+            for ours, _, case, _ in self.lesion_table.rows:
                 if case:
                     case.error = ours["error"]
                 elif ours["error"] and not ours["image"].endswith(EARLIER_PHOTO):
@@ -97,7 +97,7 @@ class Study(HeldFolder):
     @property
     def notes(self) -> list[str]:
         """Sentences on what was found in the folder and done about it."""
-        lines = [*(f"{count} {what}" for what, count in self.counts.items()), *self.remarks]
+        lines = [*(f"{count} {what}" for what, count in self.counts.items()), *self.lesion_table.remarks]
         if waiting := [case.name for case in self.cases if case.standing == "conflict"]:
             lines.append(
                 f"{len(waiting)} photos, such as {waiting[0]}, have decisions in conflict, which were made in "

@@ -2,15 +2,19 @@
 
 import csv
 import io
+import threading
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
+from itertools import chain
 from typing import Any, NamedTuple
 
+from ..errors import DermsegError
 from ..imaging.measures import COSTLY, QUICK
 from ..storage.tables import as_cell, column_name, read_cells
-from .entries import Case, Row
+from .entries import Case, Record, Row
+from .files import checksum, checksum_of
+from .origins import stamp
 
 FIRST = ("image", "status", "confidence", *QUICK)
 FILES = ("mask", "model", "error")
@@ -47,52 +51,57 @@ class UsersRow(NamedTuple):
     replacements: int  # those of the case when the row was written
 
 
-class TableOnDisk:
-    """The table as a user may have left it. The cells of added columns are passed on exactly as they were typed."""
+class LesionTable:
+    """Writes the table. The cells of added columns are passed on exactly as they were typed. Safe for threads."""
 
-    def __init__(self, table: Path, cases: Iterable[Case], replacements: Mapping[str, int]) -> None:
-        header, rows = read_cells(table, ["image", "mask"]) if table.exists() else ([], [])
+    def __init__(self, record: Record, name: str) -> None:
+        self._record, self._files, self.path = record, record.files, record.path / name
+        self.remarks: list[str] = []
+        self.statuses: dict[Case, str] = {}  # as last written
+        # Each photo's lines are remembered, so that writing the table after one decision takes milliseconds.
+        self._lines: dict[Case, tuple[object, list[tuple[int, str]]]] = {}
+        self._lock = threading.Lock()
+        if name not in self._files.listed:
+            self._files.check_free(name)
+        self._read()
+
+    def _read(self) -> None:
+        self._stamp = stamp(str(self.path))
+        header, rows = read_cells(self.path, ["image", "mask"]) if self.path.exists() else ([], [])
         header += [""] * (max(map(len, rows), default=0) - len(header))
         names = [column_name(cell) for cell in header]
         # A lone `reviewer` or `diameter` is the user's: we write those only with the rest of their group.
         groups = [group for group in (COSTLY, DECIDED, LAST) if 2 * len(set(group) & set(names)) > len(group)]
-        ours = {name for group in (FIRST, FILES, *groups, [OUTLINE_FROM]) for name in group}
-        added = [at for at, name in enumerate(names) if name not in ours]
-        self.header = [f"{header[at]} (yours)" if names[at] in columns(True) else header[at] for at in added]
-        read = {name: names.index(name) for name in ("image", *FILES, *DECIDED) if name in ours and name in names}
-        self.rows: list[UsersRow] = []
-        by_name: dict[str, Case] = {}
-        for row in rows:
-            row += [""] * (len(header) - len(row))
-            cells = [row[at] for at in added]
-            if not (any(cells) or any(row[read[name]] for name in ("error", "decision", "decided_at") if name in read)):
-                continue
-            if not by_name:  # A table from another copy of the folder may have earlier names.
-                names_had = [
-                    (name, case) for case in cases for one in case.history for name in (one.origin.name, one.mask)
-                ]
-                names_now = [(name, case) for case in cases for name in (case.name, case.entry and case.entry.mask)]
-                by_name = {as_typed(name): case for name, case in (*names_had, *names_now) if name}
-            known = dict.fromkeys((*FILES, *DECIDED, "image"), "") | {
-                name: row[at].strip() for name, at in read.items()
-            }
-            case = by_name.get(as_typed(known["mask"])) or by_name.get(as_typed(known["image"]))
-            self.rows.append(UsersRow(known, cells, case, replacements.get(case.key, 0) if case else 0))
-
-    def typed_decisions(self) -> list[str]:
-        """The photos whose `decision` cell is none that the record ever held."""
-        return [
-            case.name
-            for ours, _, case, _ in self.rows
-            if case
-            and (typed := (ours["decision"], ours["decided_at"]))
-            not in (("", ""), (case.file == "edited" and "corrected", ""))
-            if all(typed != (one.decision, one.decided_at) for one in case.history)
+        places = {name: names.index(name) for name in chain(FIRST, FILES, *groups, [OUTLINE_FROM]) if name in names}
+        added = [at for at in range(len(header)) if at not in places.values()]
+        self._added = [f"{header[at]} (yours)" if names[at] in columns(True) else header[at] for at in added]
+        telling = [*added, *(places[name] for name in ("error", "decision", "decided_at") if name in places)]
+        rows = [
+            row for row in (row + [""] * (len(header) - len(row)) for row in rows) if any(row[at] for at in telling)
         ]
+        cases = self._record.cases if rows else []
+        # A table from another copy of the folder may have a mask's earlier name.
+        by_name = {as_typed(one.mask): case for case in cases for one in case.history if one.mask}
+        by_name |= {
+            as_typed(name): case for case in cases for name in (case.name, case.entry and case.entry.mask) if name
+        }
+        replacements = self._record.settings.get(self.path.name, {})
+        self.rows: list[UsersRow] = []
+        for row in rows:
+            ours = {name: row[places[name]].strip() if name in places else "" for name in ("image", *FILES, *DECIDED)}
+            case = by_name.get(as_typed(ours["mask"])) or by_name.get(as_typed(ours["image"]))
+            self.rows.append(UsersRow(ours, [row[at] for at in added], case, replacements.get(case and case.key, 0)))
+        if not self._files.is_free(self.path.name):
+            copy = self._files.keep_edited(self.path.name)
+            if typed := {row.case.name: None for row in self.rows if row.case and is_typed(row.ours, row.case)}:
+                self.remarks.append(
+                    f"The decision typed into {self.path.name} was not taken for {len(typed)} photos, such as "
+                    f"{next(iter(typed))}. Decide in `dermseg review` or with dermseg.Study. A copy is in {copy}"
+                )
 
-    def extend(self, lines: Mapping[tuple[Case, int | str], str], names: Sequence[str]) -> Iterator[str]:
-        """Each of our lines with the user's cells. A row of theirs that fits none of ours stays as a row of its own."""
-        by_name = {as_typed(case.name): case for case, _ in lines} if self.header else {}
+    def _with_users_cells(self, lines: Mapping[tuple[Case, int | str], str], names: Sequence[str]) -> Iterator[str]:
+        """A row of the user's that fits none of ours stays as a row of its own."""
+        by_name = {as_typed(case.name): case for case, _ in lines} if self._added else {}
         found, strays = {}, []
         for ours, cells, case, replacements in (row for row in self.rows if any(row.cells)):
             kept: Row = {name: ours[name] for name in ("image", "mask", "lesion", "error")}
@@ -106,19 +115,14 @@ class TableOnDisk:
                 kept |= {"image": as_cell(case.name), "mask": as_cell(case.entry and case.entry.mask), "error": ""}
             kept["status"] = kept["error"] and "error"
             strays.append(line([*map(kept.get, names), *cells]))
-        blank = "," * len(self.header)
+        blank = "," * len(self._added)
         yield from (text + (line(["", *found[place]]) if place in found else blank) for place, text in lines.items())
         yield from strays
 
-
-class TableText:
-    """Remembers each photo's lines, so that writing the table after one decision takes milliseconds."""
-
-    def __init__(self) -> None:
-        self.statuses: dict[Case, str] = {}
-        self._lines: dict[Case, tuple[object, list[tuple[int, str]]]] = {}
-
-    def encode(self, cases: Iterable[Case], earlier: TableOnDisk, names: list[str], usual: float | None) -> bytes:
+    def _encode(self, cases: Sequence[Case], costly: bool) -> bytes:
+        names = columns(costly or any(case.entry and "measure" in case.entry.extras for case in cases))
+        names += [OUTLINE_FROM] if any(case.from_others for case in cases) else []
+        usual = self._record.usual_scale()
         lines: dict[tuple[Case, int | str], str] = {}
         for case in cases:
             shown = case.heads, case.file, case.error, case.name, len(names), case.entry and case.entry.scale and usual
@@ -128,6 +132,35 @@ class TableText:
                 self._lines[case] = shown, [(row["lesion"], line(map(as_cell, map(row.get, names)))) for row in rows]
             for number, text in self._lines[case][1]:
                 lines[case, number] = text
-        text = "\r\n".join([line([*names, *earlier.header]), *earlier.extend(lines, names), ""])
+        text = "\r\n".join([line([*names, *self._added]), *self._with_users_cells(lines, names), ""])
         # Without a byte order mark, Excel takes UTF-8 for the computer's own code page.
         return text.encode("utf-8" if text.isascii() else "utf-8-sig", "backslashreplace")
+
+    def write(self, costly: bool) -> None:
+        with self._lock:
+            try:
+                if stamp(str(self.path)) != self._stamp:
+                    self._read()
+                cases = self._record.listed()
+                # This says which picture each row is about, in case another takes its name before the next write.
+                replaced = {
+                    case.key: case.entry.replacements for case in cases if case.entry and case.entry.replacements
+                }
+                content = self._encode(cases, costly)
+                if checksum(self.path) != checksum_of(content):
+                    self._files.note({"files": {self.path.name: checksum_of(content)}})
+                    self._files.put(self.path.name, content, durable=True)
+            except PermissionError:
+                raise DermsegError(
+                    f"{self.path} cannot be written. If it is open in Excel or another program, close it there and "
+                    "run the command again. All masks and decisions are saved"
+                ) from None
+            self._record.set(**{self.path.name: replaced})
+            self._stamp = stamp(str(self.path))
+
+
+def is_typed(ours: Mapping[str, str], case: Case) -> bool:
+    """Whether a row's decision is none that dermseg ever wrote for this photo."""
+    written = [("", ""), *((one.decision, one.decided_at) for one in case.history)]
+    written += [("corrected", "")] if case.file == "edited" else []
+    return (ours["decision"], ours["decided_at"]) not in written
