@@ -20,7 +20,7 @@ measure: false
 mm_per_pixel: null
 ruler: null  # find a ruler in each photo; the millimetres between its finest ticks
 shard: null
-batch_size: 8
+batch_size: 4
 device: $torch.device('cuda' if torch.cuda.is_available() else 'cpu')
 
 # The model says what it needs: network, input size, scaling, window and clean-up. For model.pt, in models/model.json.
@@ -82,7 +82,7 @@ job:
     probabilities: '@probabilities'
     dicom_seg: '@dicom_seg'
     measure: '@measure'
-forgiving_preprocessing: {_target_: scripts.workflow.inference.CarryErrord, transform: '@preprocessing'}
+forgiving_preprocessing: {_target_: scripts.workflow.inference.Preprocessd, transform: '@preprocessing'}
 dataset:
   _target_: Dataset
   data: {_target_: scripts.workflow.inference.photos_to_do, job: '@job'}

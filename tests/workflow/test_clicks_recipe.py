@@ -8,7 +8,7 @@ from torch._subclasses import FakeTensorMode
 from dermseg import Lesion, refine
 from dermseg.datasets.practice import draw
 from dermseg.inference.clicks import Click, click_network
-from dermseg.inference.clicks_view import View
+from dermseg.inference.clicks.closeup import Closeup
 from dermseg.networks.clicks import ClickLite, ClickPredictor
 from dermseg.networks.weights import ModelFile
 from dermseg.workflow.clicks import SimulatedUser
@@ -77,7 +77,7 @@ def test_a_simulated_click_lands_on_the_error_and_is_drawn_as_refine_draws_it(ki
 
     photo, seen = draw(0, (96, 128))[0], Recorder()
     nothing = Lesion.from_polygons(photo, []).region
-    View(photo, (slice(0, 96), slice(0, 128)), seen).predict(nothing, nothing, [Click(kind, x, y)])
+    Closeup(photo, (slice(0, 96), slice(0, 128)), seen).predict(nothing, nothing, [Click(kind, x, y)])
     assert torch.allclose(seen.hints[1:], hints[0], atol=1e-5)
 
 

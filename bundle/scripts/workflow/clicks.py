@@ -9,7 +9,7 @@ from ignite.engine import Engine, Events
 from torch import Tensor
 
 from ..errors import UsageError
-from ..inference.clicks_view import KINDS
+from ..inference.clicks.closeup import KINDS
 from ..networks.weights import ModelFile
 from .augment import Batch
 from .clicks_simulation import chance, in_other_hands, mistaken, next_click

@@ -26,7 +26,7 @@ from ..networks import NETWORKS
 from ..networks.lite import Lite
 from ..networks.narrowing import without_unread_channels
 from ..networks.predictor import build_inferer
-from ..networks.scaling import UNIT, after_unit, in_monai
+from ..networks.scaling import UNIT, after_unit, as_step, in_monai, in_torch
 from ..networks.stored import Weights, with_digest
 from ..networks.weights import ModelFile
 from ..predictions.job import Job
@@ -126,11 +126,19 @@ def checked_label(model: ModelFile, network: Any, preprocessing: Any, inferer: A
     return f"{model_name(model.path)}+overlay {zlib.crc32(f'{identity(model.label)} {found}'.encode()):08x}"
 
 
-class CarryErrord(Transform):
-    """Turns an unreadable photo into a blank with an `error`, so that the other photos still finish."""
+def quicker(transform: Any) -> Any:
+    """MONAI's own intensity transforms take half as long as `lite`, mostly to copy metadata. Their twins do not."""
+    if not (step := as_step(transform)):
+        return transform
+    twin = in_torch([step])
+    return lambda item: item | {key: twin(item[key][None])[0] for key in transform.key_iterator(item)}
+
+
+class Preprocessd(Transform):
+    """Runs the preprocessing. An unreadable photo becomes a blank with an `error`, so that the others still finish."""
 
     def __init__(self, transform: Transform) -> None:
-        self.transform = transform
+        self.transform = Compose([*map(quicker, flattened(transform))])
 
     def __call__(self, data: Item) -> Item:
         try:
