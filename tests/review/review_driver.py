@@ -105,7 +105,8 @@ class Tab:
 
     def look(self):
         """Waits until what is on screen has been there for long enough to decide on."""
-        expect(self.page.locator("button[aria-disabled=true]:enabled:visible")).to_have_count(0)
+        in_front = ":is(dialog[open], body:not(:has(dialog[open])))"
+        expect(self.page.locator(f"{in_front} button[aria-disabled=true]:enabled:visible")).to_have_count(0)
 
     def ask(self, key):
         """Presses a key that brings up a question."""

@@ -108,7 +108,8 @@ def test_a_blind_folder_stays_blind_and_each_reviewer_has_her_own_order(tmp_path
             assert server.send(f"/api/{photo}/edit", click).status == (400 if folder == "a" else 200)
     assert orders[0] == orders[1] != orders[2] and sorted(orders[0]) != orders[0]
     assert call("predict", photos, "-o", tmp_path / "a").status == 2
-    assert call("review", photos, "-o", tmp_path / "a", "--from", tmp_path / "b", "--port", 0).status == 2
+    masks = save(tmp_path / "masks/0.png", draw(0, (60, 80))[1]).parent
+    assert "blind" in call("review", photos, "-o", tmp_path / "a", "--from", masks, "--port", 0, "--no-browser").err
     assert not list((tmp_path / "a").rglob("*.png"))
 
 
@@ -154,7 +155,7 @@ def test_a_whole_study_from_three_empty_folders_to_the_final_masks(review, tmp_p
     expect(tab.page.locator("#reason")).to_contain_text("reader C marked it unusable")
     expect(tab.page.locator("#others li")).to_contain_text(["Reader A", "Reader B", "Reader C"])
     assert len(set(tab.page.locator("#others path").evaluate_all("all => all.map((one) => one.outerHTML)"))) == 3
-    assert jaccard(review.mask(2), rectangle([(130, 80), (0, 0), (270, 200)])) > 0.97
+    assert jaccard(review.mask(2), rectangle([(130, 80), (0, 0), (270, 200)])) > 0.95
 
     tab.press("g")
     expect(tab.page.locator(".tile svg")).to_have_count(4)

@@ -8,13 +8,13 @@ import { token } from "./api.js";
 // Each tab has copies of its own. It holds a lock while it lives, so other tabs know to leave them alone.
 const PREFIX = "dermseg draft ";
 const TAB = crypto.randomUUID();
-navigator.locks.request(`${token} ${TAB}`, () => new Promise(() => {}));
+navigator.locks.request(`tab ${token} ${TAB}`, () => new Promise(() => {}));
 
 /** The keys of unsaved edits, by photo, whose tab is closed or belongs to an earlier start of the server. */
 export async function leftCopies() {
   const copies = Object.keys(localStorage).filter((key) => key.startsWith(PREFIX));
   const { held = [] } = copies.length ? await navigator.locks.query() : {};
-  const left = copies.filter((key) => !held.some(({ name }) => name === `${token} ${key.split(" ")[3]}`));
+  const left = copies.filter((key) => !held.some(({ name }) => name === `tab ${token} ${key.split(" ")[3]}`));
   return new Map(left.map((key) => [key.split(" ")[2], key]));
 }
 
