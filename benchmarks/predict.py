@@ -47,8 +47,8 @@ def command(photos: Path, out: Path) -> float:
 def bundle(photos: Path, out: Path) -> float:
     parser = parse_config("inference.yaml", [], {"dataset_dir": photos, "output_dir": out, "model": "lite"})
     logging.getLogger("dermseg").setLevel(logging.ERROR)
-    parser.get_parsed_content("weights")  # Loading them is start-up.
-    parser.get_parsed_content("network").eval()(peers.torch.zeros(1, 3, 192, 256))
+    parser.get_parsed_content("evaluator#network")(peers.torch.zeros(8, 3, 192, 256))  # This is start-up.
+    parser.get_parsed_content("model_label")
     return cpu_time(lambda: parser.get_parsed_content("run::0"))
 
 

@@ -18,8 +18,6 @@ from .photos import Source
 from .raster import Raster, upright
 from .tensors import Tensor, array_of
 
-__all__ = ["binarise", "given_region", "holds_the_rim", "read_mask", "read_region", "shrink_mask"]
-
 LEAST_HOLE = 0.002  # of the frame; a smaller one may be a slip of the brush in a lesion that fills the frame
 LEAST_BAY = 0.1  # of the frame; a smaller bay may be skin beside a lesion that all but fills the frame
 THIN = 0.3  # A drawn line covers less than this share of what it encloses.

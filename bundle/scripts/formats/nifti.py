@@ -14,7 +14,7 @@ from .limits import check_size
 from .raster import Raster
 from .spacing import real_spacing
 
-MM_PER_UNIT = {"meter": 1000, "micron": 0.001}  # An unknown unit is millimetres, as in ITK.
+MM_PER_UNIT = {1: 1000, 3: 0.001}  # NIfTI's codes for metres and microns. Any other is taken as millimetres.
 
 
 def read_nifti(content: bytes, least: Size | None) -> Raster:
@@ -33,7 +33,7 @@ def read_nifti(content: bytes, least: Size | None) -> Raster:
         values = np.stack([values[name] for name in values.dtype.names], -1)
     values = values.reshape(*volume.shape[:2], -1).swapaxes(0, 1)
     columns, rows = (float(str(length)) for length in volume.header.get_zooms()[:2])  # as written, not as float32
-    spacing = real_spacing(rows, columns, MM_PER_UNIT.get(volume.header.get_xyzt_units()[0], 1))
+    spacing = real_spacing(rows, columns, MM_PER_UNIT.get(int(volume.header["xyzt_units"]) % 8, 1))
     return Raster(np.ascontiguousarray(values[..., 0] if values.shape[2] == 1 else values), spacing=spacing)
 
 

@@ -42,6 +42,7 @@ def read_photo(source: Source, size: Size | None = None, convert: bool = True, c
 
     With `size`, the photo is turned to landscape and stretched to that size. Without `convert`, the colours are not yet
     sRGB. That saves time when only some pixels are needed: pass those and `Photo.profile` to `profiles.to_srgb`.
+    With `checksum`, the result has its file's checksum, which saves reading the file again for that.
     """
     if isinstance(source, Image.Image):
         check_size(*source.size)

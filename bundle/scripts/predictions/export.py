@@ -124,7 +124,8 @@ class Export:
         if self.with_photos:
             name = stem + (".jpg" if name.lower().endswith((".jpg", ".jpeg")) else ".png")
             photo = folder / PHOTOS / name
-        link = way_to(photo, (folder / stem).parent) or PurePosixPath(name).name
+        # Only labelme holds the way to the photo, and finding it is slow.
+        link = way_to(photo if self.to == "labelme" else None, (folder / stem).parent) or PurePosixPath(name).name
         outlines = [contours for lesion in region.parts() for contours in contours_of(lesion)]
         tracing = Tracing(name, stem, link, region.shape, outlines, row.standing, row.split, row.group)
         if self.label and not row.is_lesion:
