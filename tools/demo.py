@@ -1,4 +1,7 @@
-"""Trains briefly, evaluates and segments, on a dataset or on a drawn practice set: python tools/demo.py [DATA]"""
+"""Trains briefly, evaluates and segments, on a dataset or on a drawn practice set: python tools/demo.py [DATA]
+
+Then it shows rulers, change between visits, and agreement between readers, always on drawn photos.
+"""
 
 import os
 import random
@@ -46,7 +49,23 @@ dermseg("evaluate", data, "--model", run, "--keep-seen", "-o", folder / "evaluat
 for number, pair in enumerate(pairs[:24], 1):
     shutil.copyfile(pair.image, folder / "photos" / f"{number:02}_{pair.image.name}")
 dermseg("predict", folder / "photos", "-o", folder / "masks", "--model", run, "--report", "--overlay")
-print(f"\nLook at:\n  {folder}/evaluation/report.html  the scores\n  {folder}/masks/report.html       the outlines")
+
+visits, measured, readers = folder / "visits", folder / "visits-masks", folder / "readers"
+dermseg("practice", "-o", visits, "--visits", "--count", 24)
+dermseg("predict", visits / "images", "-o", measured, "--ruler", 1, "--overlay")
+dermseg("track", measured, "-o", folder / "changes", "--table", visits / "visits.csv", "--include-predicted")
+dermseg("practice", "-o", readers, "--readers", "--count", 24)
+dermseg("agree", readers, "-o", folder / "agreement")
+
+print("\nLook at:")
+for path, meaning in {
+    "evaluation/report.html": "the scores",
+    "masks/report.html": "the outlines",
+    "visits-masks/overlays/": "drawn photos, with the scale from their rulers",
+    "changes/report.html": "how drawn lesions changed between visits",
+    "agreement/report.html": "how well three made-up readers agree",
+}.items():
+    print(f"  {folder}/{path:<24} {meaning}")
 if not sys.argv[1:]:
     print("These come from a drawn practice set, and say nothing about accuracy. Try: make demo DATA=folder")
 command = os.path.relpath(Path(sys.executable).with_name("dermseg"))

@@ -53,7 +53,7 @@ TWO = "image,lesion_id,visit | a,m,1 | b,m,2"
 
 
 def test_successive_visits_and_first_to_last(track):
-    table = "image,lesion_id,date | c,m,1 Jan 2024 | a,m,2020-01-01 | b,M,2022-01-01"
+    table = "image,lesion_id,date | c,m 1,1 Jan 2024 | a,m\xa01,2020-01-01 | b,M 1,2022-01-01"
     rows = track(table, *SCALE, a=30, b=33, c=45)
     assert [(row["image_before"], row["image_after"], row["pair"], row["change"]) for row in rows] == [
         ("images/a.jpg", "images/b.jpg", "successive", "within error"),
@@ -111,6 +111,15 @@ def test_the_table_says_which_lesion(track, table):
     assert {row["lesion_id"]: row["change"] for row in rows} == {"left": "larger", "right": "within error"}
 
 
+def test_a_dataset_may_hold_the_table_of_its_several_lesions(track, tmp_path):
+    table = "image,lesion_id,visit,lesion | a,left,1,2 | a,right,1,1 | b,left,2,1 | b,right,2,2"
+    rows = track(table, *SCALE, a=[(20, 50), (25, 150)], b=[(35, 50), (25, 150)])
+    shutil.copy(tmp_path / "visits.csv", tmp_path / "data")
+    assert track(table, *SCALE) == rows
+    assert main(["track", str(tmp_path / "data"), "-o", str(tmp_path / "own"), *map(str, SCALE)]) == 0
+    assert rows_in(tmp_path / "own/changes.csv") == rows
+
+
 def test_two_patients_first_lesions_are_two_lesions(track):
     table = "image,patient_id,lesion_id,visit | a,p,1,1 | b,p,1,2 | c,q,1,1 | d,q,1,2"
     rows = track(table, *SCALE, a=20, b=20, c=40, d=40)
@@ -140,6 +149,7 @@ def test_one_poor_repeat_raises_the_error(track):
     ("table", "status", "message"),
     [
         ("image,lesion_id,date | a,m,04/03/2021 | b,m,05/06/2022", 1, "ambiguous"),
+        ("image,lesion_id,visit", 1, "has no rows"),
         ("image,lesion_id | a,m | b,m", 2, "date or visit"),
         ("image,lesion_id,visit | a,m,first | b,m,2", 1, "must be a number"),
         ("image,lesion_id,visit | a,m,1 | a,m,2", 1, "two different rows"),

@@ -50,7 +50,7 @@ def plot_of(series: Sequence[Measurement], measure: str, limit: float) -> Plot |
     top = 1.08 * max(*values, values[0] * limit)
 
     def y_of(value: float) -> float:
-        return round(BOTTOM - value / top * (BOTTOM - TOP), 1)
+        return round(float(BOTTOM - value / top * (BOTTOM - TOP)), 1)
 
     ends = [sure[0][1], sure[-1][1]]
     labels = ["0", f"{np.ptp(times):.3g} years"] if is_timed and not ends[0].sighting.date else [*map(when, ends)]
@@ -69,7 +69,7 @@ def weight_of(row: dict[str, Any]) -> tuple[bool, float]:
 
 
 def largest_change(course: Course) -> dict[str, Any]:
-    return max(reversed(course.changes), key=weight_of)
+    return max(course.changes[::-1], key=weight_of)
 
 
 def section_of(course: Course, tracking: Tracking) -> dict[str, Any]:

@@ -43,8 +43,8 @@ def limits_from(visits: Iterable[Sequence[Measurement]]) -> Limits:
     count = sum(len(group) - 1 for group in groups)
     largest = np.exp(np.max([np.zeros(2), *(np.ptp(group, axis=0) for group in groups)], 0))
     if count < FEWEST_REPEATS:  # Too few to lower the limits. They can still show that the limits are too low.
-        limits = np.maximum(largest, DEFAULT[:2])
-        return Limits(*limits.tolist(), count if (largest > DEFAULT[:2]).any() else 0)
+        diameter, area = np.maximum(largest, DEFAULT[:2]).tolist()
+        return Limits(diameter, area, count if (largest > DEFAULT[:2]).any() else 0)
     variance = sum(((group - group.mean(0)) ** 2).sum(0) for group in groups) / count
     student = math.sqrt(count * math.expm1(Z_99**2 * (count - 1.5) / (count - 1) ** 2))  # Student's t, to within 2%
     diameter, area = np.max([np.exp(student * np.sqrt(2 * variance)), largest, LEAST[:2]], 0).tolist()

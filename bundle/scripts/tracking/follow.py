@@ -16,7 +16,7 @@ from ..storage.tables import table_bytes
 from . import changes, measurements
 from .changes import Limits, changes_of, limits_from
 from .measurements import NO_SCALE, Measurement, measurement_of
-from .table import Sighting, listed_rows, read_visits
+from .table import Sighting, listed_rows, own_table, read_visits
 
 CHANGES_FILE, SIZES_FILE = "changes.csv", "sizes.csv"
 WITHOUT_MASK = {
@@ -87,7 +87,7 @@ def track(
     if not dataset.pairs:
         raise DermsegError("\n  ".join(dataset.problems))
     notes = [*dataset.notes, *dataset.warnings]
-    lesions, pairs = planned(dataset, table, notes)
+    lesions, pairs = planned(dataset, table or own_table(data, (row.columns for row in dataset.rows)), notes)
     root = data if data.is_dir() else data.parent
     results, errors = measure_pairs(pairs, given_scales(pairs, scale, notes), ruler_mm, root, threads)
     rows = {pair.name: result for pair, result in zip(pairs, results, strict=True)}

@@ -33,8 +33,8 @@ class CloseUp(NamedTuple):
 def pattern_of(pixels: Pixels, mask: Pixels) -> NDArray[Any]:
     radius = 1.5 * math.sqrt(cv2.countNonZero(mask) / math.pi)
     both = np.dstack([mask, cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)]).astype(np.float32)
-    both = cv2.GaussianBlur(both, (0, 0), max(0.5, radius / 40))
-    polar = cv2.warpPolar(both, (RINGS, ANGLES), (SIDE / 2,) * 2, radius, cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS)
+    soft = cv2.GaussianBlur(both, (0, 0), max(0.5, radius / 40))
+    polar = cv2.warpPolar(soft, (RINGS, ANGLES), (SIDE / 2,) * 2, radius, cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS)
     polar = polar - polar.mean(0)
     # The constant keeps the pixels' steps around a round, even lesion from passing for a pattern.
     return np.asarray(polar / np.sqrt(2 * ((polar**2).sum((0, 1)) + ANGLES * RINGS * np.array([10, 1]) ** 2)))

@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
 from ..datasets.columns import NO_GROUP, PATIENT_COLUMNS, first
 from ..datasets.names import NameIndex, caseless, parts_of, some
+from ..datasets.tables.found import headings_in, start_of
 from ..datasets.tables.joining import UserTable, name_columns, names_nobody, read_rows
 from ..errors import DermsegError, UsageError
 from ..imaging.scales import Point
@@ -36,6 +37,17 @@ class Sighting:
     which: int | Point | None  # of the photo's lesions: its number, or a point on it
 
 
+def own_table(data: Path, rows: Iterable[Cells]) -> Path | None:
+    """A dataset keeps one row a photo. So its table is read again if it may have a row for each lesion."""
+    if not any(first(row, LESION_COLUMNS) and (row.get("lesion", "").isdecimal() or row.get("x")) for row in rows):
+        return None
+    files = data.glob("*.csv") if data.is_dir() else [data]
+    tables = [file for file in files if not headings_in(start_of(file)).isdisjoint(LESION_COLUMNS)]
+    if len(tables) != 1:
+        raise UsageError(f"{data}: a photo may have several lesions here; name the table of visits with --table")
+    return tables[0]
+
+
 def listed_rows(table: Path, names: Sequence[str], notes: list[str]) -> Iterator[tuple[str, Cells]]:
     """Each row with its photo's name. A photo with several lesions has several rows."""
     if not table.is_file():
@@ -53,13 +65,13 @@ def listed_rows(table: Path, names: Sequence[str], notes: list[str]) -> Iterator
         else:
             unknown.append(name or "a row without a photo")
     if len(unknown) == len(read.rows):
-        raise DermsegError(names_nobody(read, index))
+        raise DermsegError(names_nobody(read, index) if unknown else f"{table}: has no rows under its header")
     if unknown:
         notes.append(f"Left out {len(unknown)} rows of {table.name} whose photos have no mask here: {some(unknown)}")
 
 
 def given(row: Cells, columns: Sequence[str]) -> str:
-    cell = first(row, columns) or ""
+    cell = " ".join((first(row, columns) or "").split())
     return "" if cell.casefold() in NO_GROUP else cell
 
 
@@ -121,4 +133,4 @@ def patients_needed(rows: Sequence[tuple[str, Cells]]) -> list[str]:
     pairs = [(caseless(given(row, LESION_COLUMNS)), given(row, PATIENT_COLUMNS)) for _, row in rows]
     owners = {(lesion, caseless(patient)) for lesion, patient in pairs if lesion and patient}
     is_shared = len(owners) > len({lesion for lesion, _ in owners})
-    return [f"{patient}/" if is_shared else "" for _, patient in pairs]
+    return [f"{patient}/" if is_shared and patient else "" for _, patient in pairs]
