@@ -275,7 +275,7 @@ def test_polygon_slider_and_brush_leave_other_lesions_alone_and_a_ring_is_filled
 
     redraw(tab, small)
     tab.press("b", "[", "[", "[")
-    turns = np.linspace(0, 2 * np.pi, 14)
+    turns = np.linspace(0, 6.5, 14)
     tab.drag(np.column_stack([200 + 80 * np.cos(turns), 150 + 80 * np.sin(turns)]), SHAPE)
     expect(tab.button("Fill the inside")).to_be_visible()
     alpha = """([x, y]) => {

@@ -5,14 +5,13 @@ from typing import Any, NamedTuple, TypeVar, get_args
 
 from ..errors import UsageError
 from ..imaging.scales import Scale
-from ..inference.clicks import MOST_CLICKS, Click
-from ..inference.clicks_outline import Kind
+from ..inference.clicks import MOST_CLICKS, Click, Kind
 from .outlines import Rings
 
 Item = TypeVar("Item")
 Word = TypeVar("Word", bound=str)
 
-TOOLS = ("border", "inside", "outside", "add", "remove", "brush", "eraser", "polygon", "loosen")
+TOOLS = ("border", "inside", "outside", "add", "remove", "brush", "eraser", "polygon", "loosen", "fill")
 FARTHEST = 1_000_000  # pixels
 MOST_POINTS = 20_000  # of one stroke or polygon
 MOST_RINGS = 100_000
@@ -104,7 +103,7 @@ def read_edit(value: Any) -> Edit:
         number(given.get("amount", 0), -1, 1),
         one_of(given.get("mode", "replace"), ("replace", "add", "cut")),
     )
-    require(bool(edit.points) or edit.tool == "loosen", "a point")
+    require(bool(edit.points) or edit.tool in ("loosen", "fill"), "a point")
     return edit
 
 

@@ -25,7 +25,8 @@ export function setUpPanel(editor) {
   /** @type {unknown} */
   let shown;
   editor.addEventListener("change", () => {
-    editor.stage.element.ariaBusy = String(editor.isLocked || !editor.isSettled || !editor.entry);
+    const isStarting = !editor.entry && document.body.dataset.view === "photo";
+    editor.stage.element.ariaBusy = String(editor.isLocked || !editor.isSettled || isStarting);
     if ((editor.photo ?? editor.entry) !== shown) showPhoto(editor);
     shown = editor.photo ?? editor.entry;
     showEdit(editor);
