@@ -1,4 +1,4 @@
-# DSNet as Hasan et al. trained it. Our choices, where the paper is silent: 100 epochs, scaling by each photo's own
+# DSNet as Hasan et al. trained it. Our choices, where the paper gives no detail: 100 epochs, scaling by each photo's own
 # range, and a schedule that follows the validation loss.
 network_name: dsnet
 scaling: per-photo
@@ -22,5 +22,5 @@ optimizer: {_target_: torch.optim.Adadelta, params: '@parameters', rho: 0.95, we
 lr_scheduler: {_target_: torch.optim.lr_scheduler.ReduceLROnPlateau, optimizer: '@optimizer', factor: 0.6, patience: 7}
 schedule_by_epoch: true
 schedule_argument: "$lambda trainer: @validate#evaluator.state.metrics.get('val_loss', float('inf'))"
-+validate#handlers:  # At this batch size the running statistics trail the weights; see docs/papers.md.
++validate#handlers:  # At this batch size the running statistics lag behind the weights; see docs/papers.md.
 - {_target_: scripts.workflow.norms.RecomputeBatchNorm, network: '@network', loader: '@train#dataloader'}

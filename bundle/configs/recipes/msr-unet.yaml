@@ -1,4 +1,4 @@
-# The multi-scale residual U-Net as Venkatesh et al. trained it. Our choices, where the paper is silent: the widths,
+# The multi-scale residual U-Net as Venkatesh et al. trained it. Our choices, where the paper gives no detail: the widths,
 # 100 epochs of one pass each, a constant rate, and DSNet's loss, since the paper gives no formula for its own.
 network_name: msr-unet
 input_size: [256, 256]
@@ -19,5 +19,5 @@ augmentation:
 - {_target_: RandAffined, keys: [image, label], prob: 1.0, translate_range: '$[n / 10 for n in @input_size]', mode: nearest}
 optimizer: {_target_: torch.optim.Adam, params: '@parameters', weight_decay: '@weight_decay', fused: true}
 lr_scheduler: {_target_: torch.optim.lr_scheduler.ConstantLR, optimizer: '@optimizer', factor: 1.0}
-+validate#handlers:  # At this batch size the running statistics trail the weights; see docs/papers.md.
++validate#handlers:  # At this batch size the running statistics lag behind the weights; see docs/papers.md.
 - {_target_: scripts.workflow.norms.RecomputeBatchNorm, network: '@network', loader: '@train#dataloader'}

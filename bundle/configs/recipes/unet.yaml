@@ -21,5 +21,5 @@ optimizer: {_target_: torch.optim.Adadelta, params: '@parameters', rho: 0.95, we
 lr_scheduler: {_target_: torch.optim.lr_scheduler.ReduceLROnPlateau, optimizer: '@optimizer', factor: 0.6, patience: 7}
 schedule_by_epoch: true
 schedule_argument: "$lambda trainer: @validate#evaluator.state.metrics.get('val_loss', float('inf'))"
-+validate#handlers:  # At this batch size the running statistics trail the weights; see docs/papers.md.
++validate#handlers:  # At this batch size the running statistics lag behind the weights; see docs/papers.md.
 - {_target_: scripts.workflow.norms.RecomputeBatchNorm, network: '@network', loader: '@train#dataloader'}

@@ -12,18 +12,24 @@ from .configs import add_settings, recipe_file, recipes, run_config
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_data(parser)
-    add_output(parser, "the run folder; a rerun resumes")
+    add_output(parser, "the run folder; the same command resumes a stopped run")
     add = parser.add_argument
-    add("--recipe", metavar="NAME", help=f"{', '.join(recipes())} (default: the starting model's, or dsnet)")
+    known = ", ".join(recipes())
+    add(
+        "--recipe",
+        metavar="NAME",
+        help=f"the network and how to train it: {known} (default: as --start-from, or dsnet)",
+    )
     add("--epochs", type=count, metavar="N", help="passes over the photos (default: the recipe's)")
     add("--start-from", type=model, metavar="MODEL", help="begin with these weights: lite, dsnet or a run folder")
-    teacher = "also learn from this model's probabilities; repeat it for the mean of several"
+    teacher = "also learn from this model's predictions; repeat it to use the mean of several models"
     add("--teacher", type=model, action="append", metavar="MODEL", help=teacher)
-    add("--unlabelled", type=Path, metavar="PHOTOS", help="also learn from these photos, as the teachers outline them")
+    add("--unlabelled", type=Path, metavar="PHOTOS", help="also learn from these photos; --teacher outlines them")
     folds = parser.add_mutually_exclusive_group().add_argument
     folds("--fold", type=part, metavar="K/N", help="validate on the K-th of N folds of the training photos")
-    folds("--folds", type=count, metavar="N", help="train every fold, and score each photo out of its fold")
-    add("--loss", choices=("both", "cross-entropy", "iou"), help="default: both")
+    every = "cross-validate: train N models, and score each photo with the one that did not learn from it"
+    folds("--folds", type=count, metavar="N", help=every)
+    add("--loss", choices=("both", "cross-entropy", "iou"), help="the loss function (default: both, added)")
     add_label(parser)
     add_include_predicted(parser)
     add_settings(parser)
@@ -38,7 +44,7 @@ def run(call: Namespace) -> int:
         network = ModelFile(call.start_from).spec.network
         recipe = network if network in recipes() else None
     if call.folds and recipe == "clicks":
-        raise UsageError("a click network outlines nothing by itself, so --folds cannot score it; --fold trains one")
+        raise UsageError("a click network outlines nothing by itself, so --folds cannot score it; use --fold K/N")
     options = {
         "dataset_dir": call.data,
         "output_dir": call.output,
@@ -67,7 +73,7 @@ def train_folds(folds: int, overlays: Sequence[Path], settings: Mapping[str, Any
     from ..workflow.run_folder import RunFolder
 
     if folds < 2:
-        raise UsageError("--folds takes 2 or more")
+        raise UsageError("--folds needs 2 or more folds")
     whole = RunFolder(settings["output_dir"])
     runs, scores = [whole.folder / f"fold-{number}" for number in range(1, folds + 1)], whole.folder / "evaluation"
     with whole.claimed({"folds": folds}):

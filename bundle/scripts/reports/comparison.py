@@ -1,4 +1,4 @@
-"""Sets evaluations of the papers' networks beside the published figures."""
+"""Compares our scores for the papers' networks with the published figures."""
 
 import json
 from collections.abc import Mapping
@@ -45,7 +45,7 @@ def compare(evaluations: Mapping[Cell, Path]) -> tuple[str, dict[str, bytes]]:
     """The table as text, and the table and the ROC figure as files."""
     scores = {cell: read_table(folder / "scores.csv", ["image"]) for cell, folder in evaluations.items()}
     first = next(iter(scores))
-    lines = [f"Mean (95% interval) [published]; the difference is paired by photo, from {first.name}"]
+    lines = [f"Mean (95% interval) [the paper's figure]. Each difference is from {first.name}, paired by photo."]
     rows = []
     curves: dict[str, tuple[str, Roc]] = {}  # one for each network
     for cell, photos in scores.items():

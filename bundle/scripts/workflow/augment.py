@@ -1,4 +1,4 @@
-"""Augmentation of whole batches on the training device, so that it starves neither a GPU nor a light network.
+"""Augmentation of whole batches on the training device, so that the network never waits for it.
 
 Each is a MONAI dictionary transform on a photo and its mask, both from 0 to 1: one (C, H, W) pair, or a batch of them.
 Every random number is drawn by torch on the batch's device, and no step reads a value back or loops over photos.
@@ -54,7 +54,7 @@ class BatchTransform(MapTransform, RandomizableTrait):
 
 @dataclass
 class Replacement(BatchTransform):
-    """A rare step is computed for a fixed few photos of the batch, and kept for each with the remaining chance."""
+    """Replaces each photo with probability `prob`. To save time, it makes candidates for only that share of a batch."""
 
     prob: float
 
@@ -64,7 +64,7 @@ class Replacement(BatchTransform):
         count = math.ceil(self.prob * len(photos))
         at = uniform(photos, 0, 1, len(photos)).argsort()[:count]
         taken = uniform(photos, 0, 1, count, 1, 1, 1) < self.prob * len(photos) / count
-        if photos.is_cpu and not taken.any():  # On a CPU looking costs nothing, and the work does.
+        if photos.is_cpu and not taken.any():  # On a GPU, this check would wait for the device.
             return photos, masks
         made = zip((photos, masks), self.make(photos[at], masks[at]), strict=True)
         photos, masks = (whole.index_copy(0, at, torch.where(taken, new, whole[at])) for whole, new in made)
@@ -129,7 +129,7 @@ class RandomBareSkin(Replacement):
         unwanted = 1 - masks if self.lesion else masks
         most, best = (unwanted * inside).amax((2, 3), keepdim=True).min(1, keepdim=True)
         side, middle_x, middle_y = (value.gather(1, best)[:, 0] for value in (side, middle_x, middle_y))
-        # Mirrored tiles keep some of these sharp, or blur alone would come to tell them from real photos.
+        # Mirrored tiles keep some patches sharp. Otherwise the network would learn to know them by their blur.
         tiles = side ** -uniform(photos, 0, 1, count, 1, 1)
 
         def mirrored(axis: Tensor) -> Tensor:

@@ -59,7 +59,7 @@ class Checkpoints:
         self.finished = bool(trainer.should_terminate or epoch == trainer.state.max_epochs)
         metrics = trainer.state.metrics | (validation.metrics if validation.epoch == epoch else {})
         self.history.append({"epoch": epoch, **{name: float(v) for name, v in metrics.items() if is_scalar(v)}})
-        # The model goes first: if the job dies before the checkpoint, the epoch is run again.
+        # The model is saved before the checkpoint. If the job dies between the two, the epoch is run again.
         if validation.best_metric_epoch in (epoch, -1):
             save_model(self.run.model, self.spec, self.parts["network"].state_dict())
         columns = list(dict.fromkeys(name for row in self.history for name in row))

@@ -12,7 +12,7 @@ from ..errors import UsageError
 from ..inference.clicks.closeup import KINDS
 from ..networks.weights import ModelFile
 from .augment import Batch
-from .clicks_simulation import chance, in_other_hands, mistaken, next_click
+from .clicks_simulation import chance, mistaken, next_click, redrawn
 from .data import Item
 from .run_folder import RunFolder
 from .step import FastInferer
@@ -83,7 +83,7 @@ class SimulatedUser:
         habit = chance(photos)  # Some people click only on borders, some never, and the rest do both.
         return {
             "photos": photos,
-            "truth": in_other_hands(labels),
+            "truth": redrawn(labels),
             "masks": mistaken(self.first_masks(photos)),
             "clicks": labels.new_zeros(len(labels), len(KINDS), *labels.shape[2:]),
             "border_share": torch.where(habit < 0.45, 1.0, torch.where(habit < 0.7, 0.0, 0.5)),

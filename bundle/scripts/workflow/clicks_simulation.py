@@ -32,8 +32,8 @@ def blurred(masks: Tensor, sigma: float) -> Tensor:
     return F.interpolate(coarse, masks.shape[2:], mode="bilinear")
 
 
-def in_other_hands(labels: Tensor) -> Tensor:
-    """Some outlines smoothed, and moved in or out, so that the clicks and not the photo must settle the style."""
+def redrawn(labels: Tensor) -> Tensor:
+    """Smooths some outlines and moves them in or out, so that the network learns to follow the clicks' style."""
     level = 0.5 + (0.25 * normal(labels) + 0.15 * smooth_noise(labels)).clamp(-0.42, 0.35)
     smooth = torch.where(chance(labels) < 0.5, blurred(labels, 0.8), blurred(labels, 2.0)) > level
     taken = (chance(labels) < 0.35) & (smooth.sum((1, 2, 3), keepdim=True) > 60)

@@ -46,7 +46,7 @@ def read_unlabelled(photos: Path, size: Size, known: Sequence[str]) -> list[Item
     if errors := [str(result) for result in results if isinstance(result, DermsegError)]:
         raise DermsegError("\n  ".join([f"{len(errors)} of the unlabelled photos cannot be read:", *errors]))
     examples = [result for result in results if isinstance(result, Example)]
-    # A validation or test photo must not be learnt from by this way either.
+    # Otherwise a validation or test photo could enter training as an unlabelled one.
     repeated = among(examples, known)
     if repeated:
         notes.append(f"Left out {len(repeated)} unlabelled photos that the dataset holds too")
@@ -85,7 +85,7 @@ def taught(
     if unlabelled and not teachers:
         raise UsageError("unlabelled photos need a teacher to outline them; add --teacher, such as --teacher lite")
     if not 0 <= share <= 1:
-        raise UsageError(f"teacher_share lies between 0 and 1, which {share} does not")
+        raise UsageError(f"teacher_share must be between 0 and 1, not {share}")
     labelled = [dict(item) for item in datalist.training]
     extra = read_unlabelled(required(unlabelled, "unlabelled"), size, datalist.fingerprints) if unlabelled else []
     if teachers:

@@ -1,4 +1,4 @@
-"""Batch-norm statistics that belong to the weights being scored."""
+"""Recomputes the batch-norm statistics before each validation."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from .data import Item
 
 @dataclass
 class RecomputeBatchNorm:
-    """A validation handler that takes the statistics afresh, from `batches` training batches and the present weights.
+    """A validation handler that computes the statistics anew, from `batches` training batches and the present weights.
 
-    With small batches and large steps, the running averages describe weights that are gone.
+    With small batches and large steps, the running averages lag behind the weights.
     """
 
     network: torch.nn.Module

@@ -31,7 +31,9 @@ def arguments_kept(part: Any) -> dict[str, Any]:
     """The constructor's arguments that an object keeps, and the transforms or losses that it wraps."""
     if isinstance(part, torch.optim.Optimizer):
         return part.defaults
-    members = getattr(part, "__dict__", {}) | (dict(part.named_children()) if isinstance(part, _Loss) else {})
+    members = dict(getattr(part, "__dict__", {}))
+    if isinstance(part, _Loss):
+        members.update([*part.named_children(), *part.named_buffers(recurse=False)])
     names = inspect.signature(type(part).__init__).parameters
     return {name: value for name, value in members.items() if name in names or isinstance(value, Transform | _Loss)}
 

@@ -1,4 +1,4 @@
-"""Tries a run's parts on one batch, so that what cannot work fails before the first epoch and not after the last."""
+"""Tries a run's parts on one batch, so that a part that cannot work fails before the first epoch."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
