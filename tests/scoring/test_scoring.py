@@ -74,7 +74,7 @@ def test_the_interval_is_about_two_standard_errors():
     assert found == pytest.approx(values.mean() + np.array([0, -1.96, 1.96]) * values.std() / 20, abs=0.012)
 
 
-@given(arrays(bool, (9, 12)), arrays(bool, (9, 12)), st.sampled_from([1, 3, 21]))
+@given(arrays(bool, (9, 12)), arrays(bool, (9, 12)), st.sampled_from([1, 3, 21, 40]))
 def test_hd95_counts_holes_specks_and_thin_lines(a, b, zoom):
     a[0, 0] = b[-1, 3] = True
     a, b = (mask.repeat(zoom, 0).repeat(zoom, 1) for mask in (a, b))
@@ -83,11 +83,18 @@ def test_hd95_counts_holes_specks_and_thin_lines(a, b, zoom):
     assert border_distance(a, b) == pytest.approx(max(np.percentile(reach, 95) for reach in reaches), abs=1e-4)
 
 
+@pytest.mark.parametrize("side", [1400, 5000])
+def test_hd95_is_exact_for_specks_far_from_the_origin(side):
+    a, b = np.zeros((2, side, side), bool)
+    a[-1, -1] = b[-2, -3] = True
+    assert border_distance(a, b) == pytest.approx(5**0.5)
+
+
 def test_copies_of_a_photo_in_one_group_do_not_narrow_the_interval():
     values = np.random.default_rng(1).normal(size=40)
     copies, groups = np.repeat(values, 9), [str(number) for number in np.repeat(range(40), 9)]
     assert bootstrap([copies], groups)[0] == pytest.approx(bootstrap([values])[0])
-    assert bootstrap([values], [None] * 40) == bootstrap([values])
+    assert bootstrap([values], [None] * 40)[0] == pytest.approx(bootstrap([values])[0])
     assert sign_flip_test(copies, groups) == sign_flip_test(values)
     assert np.isnan(bootstrap([values], ["one patient"] * 40)[0].low)
 

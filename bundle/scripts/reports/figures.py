@@ -5,7 +5,7 @@ import textwrap
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations, cycle
-from typing import Any
+from typing import Any, cast
 from unicodedata import east_asian_width
 
 import matplotlib
@@ -40,11 +40,12 @@ def legend_height(labels: Iterable[str]) -> float:
 
 
 def as_files(axes: Axes, name: str) -> dict[str, bytes]:
-    files = {}
+    files, figure = {}, cast(Figure, axes.figure)
     for kind, undated in (("svg", {"Date": None}), ("pdf", {"CreationDate": None})):
         stream = io.BytesIO()
         with warnings.catch_warnings(action="ignore"):  # about letters of a class's name that the font lacks
-            axes.figure.savefig(stream, format=kind, metadata=undated, dpi=300, transparent=True)  # type: ignore[union-attr]
+            figure.savefig(stream, format=kind, metadata=undated, dpi=300, transparent=True)
+        figure.set_layout_engine(None)  # Laying it out again would double the time of the second file.
         files[f"{name}.{kind}"] = stream.getvalue()
     return files
 

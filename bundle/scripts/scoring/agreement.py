@@ -57,7 +57,7 @@ def compare(photo: ReadPhoto, masks: Mapping[str, Mask], scale: float | None) ->
     name = {"image": photo.row.name}
 
     def reading(reader: str, row: Truth | None) -> Row:
-        own = {**name, "reader": reader, "unusable": row is None}
+        own: Row = {**name, "reader": reader, "unusable": row is None}
         if row is None:
             return own
         entry = row.stored[0].entry if row.stored[0] else None
@@ -66,12 +66,13 @@ def compare(photo: ReadPhoto, masks: Mapping[str, Mask], scale: float | None) ->
         own["mm_per_pixel"] = scales.get(reader, scale)
         return own | sizes_of(patches[reader], own["mm_per_pixel"])
 
-    readings, pairs = [reading(*item) for item in photo.readings.items()], []
+    readings = [reading(*item) for item in photo.readings.items()]
+    pairs: list[Row] = []
     for (first, second), hd95 in zip(combinations(patches, 2), border_distances([*patches.values()]), strict=True):
         scores = overlap_scores(patches[first], patches[second])
         distances = {"hd95": hd95, "hd95_mm": hd95 * scale if scale and hd95 is not None else None}
         pairs.append({**name, "first": first, "second": second, **{key: scores[key] for key in AGREEMENT}, **distances})
-    summary = {**name, "group": photo.row.group, "readers": len(readings)}
+    summary: Row = {**name, "group": photo.row.group, "readers": len(readings)}
     summary |= {question: sum(row.get(question, False) for row in readings) for question in QUESTIONS}
     for figure in OVERLAPS:
         known = [pair[figure] for pair in pairs if pair[figure] is not None]

@@ -17,6 +17,7 @@ FAILED_BELOW = 0.65
 CELL = 8  # pixels
 MOST_DISTANCES = 2_000_000
 EXACT_IN_FLOAT32 = 1400  # Up to this side, in pixels, no sum of squared coordinates is rounded.
+SQUARED_DISTANCE = np.array([[-2, 0, 0, 0], [0, -2, 0, 0], [0, 0, 0, 1], [0, 0, 1, 0]], np.float32)  # of lifted points
 EXACT_KD_TREE = 4  # FLANN_INDEX_KDTREE_SINGLE, which OpenCV's Python does not name
 
 
@@ -72,7 +73,7 @@ def percentile_95(values: NDArray[Any]) -> float:
 
 def reach(points: NDArray[np.float32], others: NDArray[np.float32]) -> float:
     """The 95th percentile of distance to the nearest of the others. A distance map would cost time for every pixel."""
-    tree = cv2.flann.Index(others, {"algorithm": EXACT_KD_TREE})
+    tree = cv2.flann.Index(others.copy(), {"algorithm": EXACT_KD_TREE})
 
     def distances(some: NDArray[Any]) -> NDArray[np.float32]:
         return np.asarray(np.sqrt(tree.knnSearch(some.astype(np.float32), 1)[1].ravel()), np.float32)
@@ -89,22 +90,26 @@ def reach(points: NDArray[np.float32], others: NDArray[np.float32]) -> float:
 
 def reach_between(ours: NDArray[np.float32], theirs: NDArray[np.float32]) -> float:
     """The larger `reach` of the two directions, from all squared distances at once. Fastest for short borders."""
-    left, right = np.ones((len(ours), 4), np.float32), np.ones((4, len(theirs)), np.float32)
-    left[:, :2], left[:, 2] = -2 * ours, np.einsum("ij,ij->i", ours, ours)
-    right[:2], right[3] = theirs.T, np.einsum("ij,ij->i", theirs, theirs)
-    squares = left @ right
-    return max(percentile_95(np.sqrt(squares.min(axis))) for axis in (0, 1))
+    squares = (ours @ (SQUARED_DISTANCE @ theirs.T)).view(np.int32)  # Positive floats sort as their bits do.
+    return max(percentile_95(np.sqrt(squares.min(axis).view(np.float32))) for axis in (0, 1))
+
+
+def lifted(points: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Each point as (x, y, x² + y², 1)."""
+    rows = np.ones((len(points), 4), np.float32)
+    rows[:, :2], rows[:, 2] = points, points[:, 0] ** 2 + points[:, 1] ** 2
+    return rows
 
 
 def border_distances(masks: Sequence[Mask]) -> Iterator[float | None]:
     """HD95 of each two masks: the larger of each border's `reach` to the other. None if only one of them is empty."""
-    for ours, theirs in combinations(map(border_points, masks), 2):
+    for ours, theirs in combinations([lifted(border_points(mask)) for mask in masks], 2):
         if not ours.size or not theirs.size:
             yield None if ours.size or theirs.size else 0.0
         elif len(ours) * len(theirs) <= MOST_DISTANCES and max(masks[0].shape) <= EXACT_IN_FLOAT32:
             yield reach_between(ours, theirs)
         else:
-            yield max(reach(ours, theirs), reach(theirs, ours))
+            yield max(reach(ours[:, :2], theirs[:, :2]), reach(theirs[:, :2], ours[:, :2]))
 
 
 def border_distance(predicted: Mask, truth: Mask) -> float | None:
