@@ -9,7 +9,7 @@ MOST_DRAWN_PER_BYTE = 300_000  # pixels, for all the photos of one annotation fi
 MOST_BYTES = 2 * 10**9
 MOST_INNER_BYTES = 20 * 10**6  # of a PNG mask inside an annotation file
 TOO_LARGE = f"over the limit of {MAX_PIXELS // 10**6} megapixels"
-CAMERA_RAW = "this is a camera's raw file, which dermseg cannot read; export it as JPEG or TIFF from a photo editor"
+CAMERA_RAW = "this is a camera's raw data, which dermseg cannot read; export it as JPEG or TIFF from a photo editor"
 
 
 def check_size(width: int, height: int) -> None:

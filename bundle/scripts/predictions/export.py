@@ -144,8 +144,12 @@ class Export:
                 return files[name]
             return picture_file(read_photo(copies[name]).pixels, PurePosixPath(name).suffix, 95)
 
-        taken = ((name, own.path / name) for name in (*files, *copies) if not own.is_free(name))
-        own.check_free(*(name for name, path in taken if not path.is_file() or path.read_bytes() != content_of(name)))
+        foreign = ((name, own.path / name) for name in (*files, *copies) if not own.is_free(name))
+        if taken := [name for name, path in foreign if not path.is_file() or path.read_bytes() != content_of(name)]:
+            raise UsageError(
+                f"{own.path}: nothing was written, because files that you made or edited are in the way "
+                f"({some(taken)}). Move them, or choose another place for the export"
+            )
         list(in_order(lambda name: own.write({name: content_of(name)}), copies, self.threads))
         own.write(files, predicted, predicted)
         own.remove_earlier()
