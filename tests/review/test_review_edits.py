@@ -127,3 +127,17 @@ def test_a_traced_ring_is_noticed_and_filled():
     assert shown["hollow"] and ring[shown["lesions"][0]["y"], shown["lesions"][0]["x"]]
     filled = edited(draw(0, (100, 200))[0], ring, "fill")
     assert np.array_equal(filled.mask, whole) and not describe(filled.region)["hollow"]
+
+
+@pytest.mark.parametrize(("centre", "turn"), [(200, 2 * np.pi), (200, 5.9), (0, 2 * np.pi)])
+def test_a_traced_border_is_filled_also_with_a_gap_or_at_the_frame(centre, turn):
+    angles, shape = np.linspace(0, turn, 30), (300, 400)
+    points = list(zip(centre + 80 * np.cos(angles), 150 + 80 * np.sin(angles), strict=True))
+    ring = footprint(points, 6, shape)
+    assert describe(ring)["hollow"] and (turn < 6 or not centre or len(to_rings(ring)) == 2)
+    filled, whole = edited(draw(0, shape)[0], ring.mask(), "fill").mask, disc(shape, (centre, 150), 86)
+    assert (filled & whole).sum() > 0.95 * (filled | whole).sum()
+
+
+def test_a_solid_lesion_with_a_deep_notch_is_not_hollow():
+    assert not describe(Region.of(disc((100, 200), (50, 50), 40) & ~disc((100, 200), (75, 50), 25)))["hollow"]

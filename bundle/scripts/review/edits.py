@@ -10,14 +10,13 @@ import numpy as np
 from ..errors import UsageError
 from ..formats.photos import Photo
 from ..imaging.arrays import Size
-from ..imaging.bending import borders_in, fill
 from ..imaging.outline import Region, least_lesion
 from ..imaging.polygons import region_from, union
 from ..imaging.windows import apart_from, cut, padded
 from ..inference.clicks import Corrections, add_lesion, paint, redraw, refine
 from ..inference.lesion import Lesion
 from .messages import Edit
-from .outlines import from_rings
+from .outlines import filled_in, from_rings
 
 Point = tuple[float, float]
 DISTANCE_GRID = 900  # The slider measures distances on a copy of about this side.
@@ -47,7 +46,7 @@ def apply(edit: Edit, photo: Photo, model: Path | None = None) -> Lesion:
                 lesion = redraw(lesion, without_overlapped(lesion.region, drawn))
             return paint(lesion, drawn, erase=edit.mode == "cut")
         case "fill":
-            return redraw(lesion, without_holes(lesion.region), by_hand=True)
+            return redraw(lesion, union([lesion.region, *map(filled_in, lesion.region.parts())], shape), by_hand=True)
         case _:
             return redraw(lesion, loosened(lesion.region, edit.amount))
 
@@ -55,7 +54,10 @@ def apply(edit: Edit, photo: Photo, model: Path | None = None) -> Lesion:
 def footprint(points: Sequence[Point], radius: float, shape: Size) -> Region:
     """The pixels that a round brush covers along a path."""
     # A wide brush costs much for each point, and hides what a few less would change.
-    path = cv2.approxPolyDP(np.array(points, np.float32), radius / 40, False).reshape(-1, 2).round().astype(np.int32)
+    fewer = cv2.approxPolyDP(np.array(points, np.float32), radius / 40, False).reshape(-1, 2)
+    # OpenCV takes a stroke that ends where it began for a closed one, which may then start anywhere.
+    is_loop = np.array_equal(np.float32(points[0]), np.float32(points[-1]))
+    path = np.vstack([fewer, fewer[:is_loop]]).round().astype(np.int32)
     reach = math.ceil(radius) + 1
     corner, far = (path.min(0) - reach).clip(0, shape[::-1]), (path.max(0) + reach + 1).clip(0, shape[::-1])
     if (far <= corner).any():
@@ -78,12 +80,6 @@ def without_part(region: Region, point: Point) -> Region:
 def without_overlapped(region: Region, drawn: Region) -> Region:
     """Without the lesions that a new polygon overlaps. Specks go too."""
     return union([part for part in region.parts() if not (part.patch & cut(drawn, part.window)).any()], region.shape)
-
-
-def without_holes(region: Region) -> Region:
-    canvas = padded(region, 0)
-    fill(canvas, borders_in(region), 255)
-    return canvas
 
 
 def loosened(region: Region, amount: float) -> Region:

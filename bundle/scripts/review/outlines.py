@@ -1,5 +1,6 @@
 """Masks as the page holds them: rings through their border pixels, from which the same mask comes back exactly."""
 
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import cv2
@@ -7,9 +8,10 @@ import numpy as np
 
 from ..errors import UsageError
 from ..imaging.arrays import Size
-from ..imaging.bending import borders_in
+from ..imaging.bending import borders_in, fill
 from ..imaging.outline import Region
 from ..imaging.polygons import union
+from ..imaging.windows import padded
 from ..inference.clicks import Corrections
 
 Rings: TypeAlias = list[list[int]]  # each is x, y, x, y...
@@ -49,9 +51,23 @@ def lesion_label(part: Region) -> dict[str, int]:
     return {"area": part.area, "x": part.left + int(columns[len(columns) // 2]), "y": part.top + row}
 
 
+def filled_in(part: Region) -> Region:
+    """One lesion without its holes. A traced border is filled too if it has a gap, or ends at the frame."""
+    solid, hull = padded(part, 0), padded(part, 0)
+    if not (borders := borders_in(part)):
+        return part
+    fill(solid, borders, 255)
+    outline = cv2.convexHull(np.concatenate(borders))
+    if cv2.contourArea(outline) < 2 * solid.area:
+        return solid
+    fill(hull, [outline], 255)
+    bays = borders_in(replace(hull, patch=hull.patch ^ solid.patch))
+    fill(solid, [bay for bay in bays if cv2.contourArea(bay) > solid.area], 255)
+    return solid
+
+
 def is_hollow(part: Region) -> bool:
-    """Whether it looks like a border that was traced and not filled."""
-    return any(cv2.contourArea(border) * (1 - HOLLOW) > part.area for border in borders_in(part))
+    return filled_in(part).area * (1 - HOLLOW) > part.area
 
 
 def describe(region: Region, corrections: Corrections | None = None) -> dict[str, Any]:
