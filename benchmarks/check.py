@@ -1,10 +1,12 @@
-"""How the time of `dermseg check` grows with the number of photos. The photos are tiny, so that growth shows most.
+"""What checking a dataset costs, in CPU time on one core of a Linux machine.
 
-python benchmarks/check.py [SMALL LARGE]      on one core of a Linux machine
+python benchmarks/check.py [SMALL LARGE]      how `check` grows with the number of photos, which are tiny
+python benchmarks/check.py share COMMAND ...  the share of the checks in `score`, `measure` or `export`
 """
 
 import io
 import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -43,12 +45,34 @@ def cpu_seconds(folder: Path) -> float:
     return time.process_time() - start
 
 
-if __name__ == "__main__":
-    small, large = map(int, sys.argv[1:] or (5_000, 50_000))
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # Threads that wait for each other make CPU time erratic.
+def growth(small: int, large: int) -> None:
     with tempfile.TemporaryDirectory() as name:
         add_photos(Path(name), range(small))
         first = cpu_seconds(Path(name))
         add_photos(Path(name), range(small, large))
         second = cpu_seconds(Path(name))
     print(f"{small} photos: {first:.1f} CPU s; {large} photos: {second:.1f} CPU s; {second / first:.1f} times")
+
+
+def share(words: list[str]) -> None:
+    """Against the same command with every mask vouched for. Each run is a new process, so loading the model counts."""
+
+    def seconds(is_vouched: bool) -> float:
+        vouch = "from dermseg.datasets.truth import Truth; Truth.is_vouched_for = True; " * is_vouched
+        start = os.times()
+        script = f"{vouch}from dermseg.cli import main; raise SystemExit(main({words!r}))"
+        subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+        return sum(os.times()[2:4]) - sum(start[2:4])
+
+    checked, unchecked = map(min, zip(*((seconds(False), seconds(True)) for _ in range(3)), strict=True))
+    print(
+        f"{words[0]}: {checked:.2f} CPU s, and {unchecked:.2f} without checks; their share is {1 - unchecked / checked:.0%}"
+    )
+
+
+if __name__ == "__main__":
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # Threads that wait for each other make CPU time erratic.
+    if sys.argv[1:2] == ["share"]:
+        share(sys.argv[2:])
+    else:
+        growth(*map(int, sys.argv[1:] or (5_000, 50_000)))

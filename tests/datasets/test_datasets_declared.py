@@ -380,3 +380,13 @@ def test_a_moved_output_folder_takes_no_other_photo_of_the_same_name(tmp_path):
 def test_masks_without_photos(files, beside, expected, tmp_path):
     found = find_masks(touch(tmp_path, *files), beside=beside).require_sound()
     assert {row.name: len(row.masks) for row in found} == expected
+
+
+def test_a_cell_that_is_a_known_heading_makes_no_header(tmp_path):
+    write(photos_named(tmp_path, "ab") / "t.csv", "Bild,Art\na.png,photo\nb.png,scan")
+    assert [pair.columns.get("art") for pair in sound(tmp_path).values()] == ["photo", "scan"]
+
+
+def test_an_annotator_has_one_spelling(tmp_path):
+    table = write(tmp_path / "l.csv", "image,mask,annotator\na.jpg,a.png,Anna\nb.jpg,b.png,ANNA")
+    assert [pair.annotators for pair in sound(table).values()] == [("Anna",)] * 2

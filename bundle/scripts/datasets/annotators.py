@@ -38,9 +38,11 @@ def name_annotators(claims: Mapping[int, Sequence[Found]]) -> dict[int, tuple[st
         makers = [set(mask.makers) for mask in masks]
         telling |= set(filter(names_somebody, set.union(*makers) - set.intersection(*makers)))
     named = {}
+    spellings: dict[str, str] = {}
     for number, masks in claims.items():
         by_path = ["/".join(maker for maker in mask.makers if maker in telling) for mask in masks]
         names = [mask.stated.annotator or own for mask, own in zip(masks, by_path, strict=True)]
+        names = [spellings.setdefault(caseless(name), name) for name in names]
         if masks[1:] and not are_distinct(names):
             names = [mask.stored.entry.reviewer if mask.stored else own for mask, own in zip(masks, names, strict=True)]
         if len(masks) == 1 or are_distinct(names):

@@ -173,7 +173,7 @@ def judge_empty(empty: Sequence[tuple[Truth, Sketch]], total: int, found: Judgem
     asked = [row for row, sketch in empty if sketch.suspect]
     sample = asked[:: 1 + len(asked) // MOST_MISFITS]
     plain = [row for row, shows in zip(sample, in_order(shows_a_lesion, sample), strict=True) if shows]
-    is_error = len(plain) > 1 and 2 * len(plain) * len(asked) >= len(sample) * len(empty)
+    is_error = len(plain) > 1 and 3 * len(plain) * len(asked) >= len(sample) * len(empty)
     found.doubt(
         "{count} masks are empty, though the model sees a clear lesion in their photos ({names}). Perhaps nobody has "
         "labelled these photos yet; then leave them out of the dataset",

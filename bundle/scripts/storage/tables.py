@@ -60,7 +60,7 @@ def read_cells(path: Path, key_columns: Collection[str], text: str | None = None
                 raise DermsegError(f"{path}: two columns have the same name")
             rows = (row + [""] * (len(header) - len(row)) for row in lines if "".join(row).strip())
             return header, [closed(path, row, delimiter) for row in rows if not is_header(row, names)]
-    raise NoHeaderError(f"{path}: found no header with two or more columns, one of them {' or '.join(key_columns)}")
+    raise NoHeaderError(f"{path}: found no header with two or more columns, such as `{next(iter(key_columns), '')}`")
 
 
 def closed(path: Path, row: list[str], delimiter: str) -> list[str]:

@@ -45,7 +45,8 @@ def headings_in(text: str) -> set[str]:
 
 
 def speaks_of_photos(text: str, index: NameIndex) -> bool:
-    return bool((headings_in(text) - {"label"}) & {*joining.HEADER_WORDS} or joining.header_above_photos(text, index))
+    is_known = not (headings_in(text) - {"label"}).isdisjoint(joining.HEADER_WORDS)
+    return is_known or joining.headings_above_photos(text, index) is not None
 
 
 def listed_masks(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import DermsegError, UsageError
-from ...storage.tables import HEADER_WITHIN, NoHeaderError, column_name, read_table, read_text
+from ...storage.tables import HEADER_WITHIN, column_name, read_table, read_text
 from .. import columns
 from ..columns import Row, group_of, interpreted
 from ..groups import with_groups_joined
@@ -45,21 +45,22 @@ def head_of(text: str) -> list[list[str]]:
     return [[cell.strip(' "\r') for cell in re.split("[,;\t|]", line, maxsplit=200)] for line in lines]
 
 
-def header_above_photos(text: str, index: NameIndex) -> list[str]:
-    """Where no heading is known, the header is the line above the first that names a photo."""
+def headings_above_photos(text: str, index: NameIndex) -> list[set[str]] | None:
+    """Those of each line above the first that names a photo. None if no line near the top does."""
     lines = [cells for cells in head_of(text) if any(cells)]
     at = next((at for at, cells in enumerate(lines) if any(is_text(c) and index.find(c) for c in cells)), None)
-    return [] if at is None else [column_name(cell) for cell in lines[at - 1] if at and cell] or ["image"]
+    return None if at is None else [{column_name(cell) for cell in cells if cell} for cells in lines[:at]]
 
 
 def read_rows(path: Path, text: str, index: NameIndex, more_columns: Collection[str] = ()) -> list[Row]:
-    try:
-        return read_table(path, (*HEADER_WORDS, *more_columns), text)
-    except NoHeaderError:
-        # ISIC-2016's tables have no header. That for training has words, and that for the test 0.0 and 1.0.
-        if found := ISIC_2016_ROW.findall(text):
-            return [{"image": name, "class": "benign" if cell[0] in "bB0" else "malignant"} for name, cell in found]
-        return read_table(path, header_above_photos(text, index) or ["image"], text)
+    """Where no heading is known, the header is the line above the first photo."""
+    known, above = (*HEADER_WORDS, *more_columns), headings_above_photos(text, index)
+    # ISIC-2016's tables have no header. That for training has words, and that for the test 0.0 and 1.0.
+    if ISIC_2016_ROW.match(text.lstrip()):
+        found = ISIC_2016_ROW.findall(text)
+        return [{"image": name, "class": "benign" if cell[0] in "bB0" else "malignant"} for name, cell in found]
+    is_unknown = above and all(line.isdisjoint(known) for line in above)
+    return read_table(path, sorted(above[-1]) if above and is_unknown else known, text)
 
 
 def name_columns(table: UserTable, index: NameIndex) -> list[str]:
@@ -98,7 +99,7 @@ def match_rows(table: UserTable, index: NameIndex, used: Collection[int]) -> dic
     own_split, around = place_of(table.folders).split, (*table.folders, table.path.stem)
     for row in table.rows:
         names = [row[column] for column in table.name_columns if row.get(column)]
-        row = row | {columns.SAME_ROW: names[0]} if names[1:] else row
+        row = row | {columns.SAME_ROW: min(names)} if names[1:] else row
         for name in names:
             path = f"{own_split}/{name}" if own_split else name
             # In `pat0,IMG_1.jpg` the other cells say which folder is meant.
