@@ -65,9 +65,7 @@ def share(words: list[str]) -> None:
         return sum(os.times()[2:4]) - sum(start[2:4])
 
     checked, unchecked = map(min, zip(*((seconds(False), seconds(True)) for _ in range(3)), strict=True))
-    print(
-        f"{words[0]}: {checked:.2f} CPU s, and {unchecked:.2f} without checks; their share is {1 - unchecked / checked:.0%}"
-    )
+    print(f"{words[0]}: {checked:.2f} CPU s, {unchecked:.2f} without checks: {1 - unchecked / checked:.0%}")
 
 
 if __name__ == "__main__":

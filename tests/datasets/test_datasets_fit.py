@@ -5,6 +5,7 @@ from datasets_helpers import write
 from helpers import call, off_centre, save
 from PIL import Image
 
+from dermseg import Lesion
 from dermseg.datasets.practice import draw
 from dermseg.datasets.survey import survey
 
@@ -176,3 +177,12 @@ def test_one_empty_mask_of_a_plain_lesion_is_counted_and_doubted(tmp_path):
     half_labelled(tmp_path, 1)
     done = call("check", tmp_path / "d")
     assert done.status == 0 and "1 of 4 masks are empty: images/0.jpg" in done.out and "1 warnings" in done.out
+
+
+def test_where_the_model_finds_nothing_the_dark_spot_is_the_outline(tmp_path, monkeypatch):
+    def finds_nothing(path):
+        return Lesion.from_mask(path, np.zeros_like(off_centre()[1]))
+
+    monkeypatch.setattr("dermseg.inference.segmenter.default_segmenter", lambda: finds_nothing)
+    spoilt(tmp_path, 3)
+    assert "EXIF" in survey(tmp_path / "d").errors[0]

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,10 @@ from .fit import AMONG_MANY, SIDE, Change, Misfit, Shade, best_change, changes_o
 from .names import first_few, some
 from .truth import MaskSource, Truth, file_of, read_source
 
+if TYPE_CHECKING:
+    from ..inference.lesion import Lesion
+
+SAME_SPOT = 0.7  # Jaccard of an outline that the model doubts with the dark spot, from which that is a lesion
 MOST_MISFITS = 200  # More would only delay the message.
 LEAST_OVERLAP = 0.25  # Two outlines of one lesion share at least this much of the smaller one.
 CHECKED = "If a mask is right as it is, put `yes` for its photo in a column `checked` of a table in the dataset"
@@ -160,13 +164,19 @@ def judge_masks(sketched: Sequence[tuple[Truth, Sequence[Sketch]]]) -> Judgement
     return found
 
 
+def predicted(row: Truth) -> "Lesion":
+    from ..inference.segmenter import default_segmenter  # Most calls never need the model.
+
+    assert row.image
+    return default_segmenter()(row.image)
+
+
 def judge_empty(empty: Sequence[tuple[Truth, Sketch]], total: int, found: Judgement) -> None:
     """A few may be meant, or be the model's mistake. But some tools export unlabelled photos with an empty mask."""
 
     def shows_a_lesion(row: Truth) -> bool:
-        from ..inference.segmenter import default_segmenter
-
-        return bool(row.image and default_segmenter()(row.image).status == "ok")
+        lesion = predicted(row)
+        return lesion.status == "ok" or jaccard(small(lesion.mask) > 127, Shade(lesion.photo).spot()) > SAME_SPOT
 
     if empty:
         found.notes.append(f"{len(empty)} of {total} masks are empty: {some(row.name for row, _ in empty)}")
@@ -186,12 +196,10 @@ def judge_empty(empty: Sequence[tuple[Truth, Sketch]], total: int, found: Judgem
 
 def judge_fit(masks: Sequence[tuple[Truth, MaskSource, Sketch]], found: Judgement) -> None:
     def misfit_of(entry: tuple[Truth, MaskSource, Sketch]) -> Misfit:
-        from ..inference.segmenter import default_segmenter
-
         row, source, sketch = entry
-        assert row.image and sketch.suspect
-        lesion = default_segmenter()(row.image)
-        best = best_change(*sketch.suspect, small(lesion.mask) > 127)
+        assert sketch.suspect
+        outline = small((lesion := predicted(row)).mask) > 127
+        best = best_change(*sketch.suspect, outline if outline.any() else Shade(lesion.photo).spot())
         return best._replace(
             is_band=best.change.name == "filled" and is_uneven(read_source(source, lesion.photo.shape))
         )

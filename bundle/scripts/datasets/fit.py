@@ -96,6 +96,11 @@ class Shade:
         smooth = cv2.blur(self.blue, (3, 3))
         return bool(np.median(smooth) - smooth.min() > LEAST_SPOT)
 
+    def spot(self) -> Mask:
+        """The darker side of Otsu's threshold, if the photo has a plain spot."""
+        level = cv2.threshold(self.blue[self.is_lit], 0, 255, cv2.THRESH_OTSU)[0] if self.is_lit.any() else 0
+        return np.asarray((self.blue <= level) & self.is_lit & self.has_spot())
+
     def darker(self, mask: Mask, changes: Sequence[Change]) -> list[Change]:
         """The changes whose correlation with the darkness is higher than the mask's."""
         if not (count := np.count_nonzero(self.is_lit)):
@@ -133,8 +138,8 @@ class Misfit(NamedTuple):
 
     def __str__(self) -> str:
         return (
-            f"fits its photo far better {self.change.name} (Jaccard {self.changed:.2f} with the model's "
-            f"outline, against {self.as_is:.2f})" + (f"; {self.change.cause}" if self.change.cause else "")
+            f"fits its photo far better {self.change.name} (Jaccard {self.changed:.2f} with the lesion "
+            f"that dermseg finds, against {self.as_is:.2f})" + (f"; {self.change.cause}" if self.change.cause else "")
         )
 
 

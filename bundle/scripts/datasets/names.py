@@ -33,14 +33,14 @@ def first_few(lines: Sequence[str], most: int = 10) -> list[str]:
     return [*lines[:most], f"and {len(lines) - most} more like these"] if len(lines) > most + 1 else list(lines)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**16)
 def words(name: str) -> frozenset[str]:
     """`JPEGImages_v2` has jpeg, images and v."""
     whole = KIND_WORDS.intersection(re.findall("[a-z]+", name.lower()))  # GTs
     return whole.union(word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**16)
 def split_named(name: str) -> str | None:
     if name.lower() in FOLDER_SPLITS:
         return FOLDER_SPLITS[name.lower()]
@@ -82,7 +82,7 @@ class Place(NamedTuple):
     marks: frozenset[str]  # all that another path can share with it: `Part1_Data` and `Part1_GroundTruth` share part1
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**16)
 def place_of(folders: tuple[str, ...]) -> Place:
     split = next(filter(None, map(split_named, reversed(folders))), None)
     general = {caseless(name) for name in folders if words(name) & KIND_WORDS or split_named(name)}
