@@ -157,7 +157,7 @@ def test_readers_need_not_send_their_photos(reviewed, tmp_path):
 def test_the_page_draws_the_worst_first_and_keeps_names_as_text(visit, tmp_path):
     assert call("practice", "-o", tmp_path / "three", "--readers", "--count", 12).status == 0
     (tmp_path / "three/masks/C").rename(tmp_path / "three/masks" / MARKUP)
-    agreed(tmp_path / "out", tmp_path / "three")
+    assert agreed(tmp_path / "out", tmp_path / "three")["hd95"]["count"] == 11, "B sees no lesion in one photo"
     page = visit(tmp_path / "out/report.html")
     names = page.eval_on_selector_all("#gallery figure", "all => all.map(card => card.dataset.name)")
     assert len(names) == 12 and {names[0], names[1]} == {"images/practice_011.jpg", "images/practice_005.jpg"}

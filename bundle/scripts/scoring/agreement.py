@@ -75,8 +75,8 @@ def compare(photo: ReadPhoto, masks: Mapping[str, Mask], scale: float | None) ->
     summary: Row = {**name, "group": photo.row.group, "readers": len(readings)}
     summary |= {question: sum(row.get(question, False) for row in readings) for question in QUESTIONS}
     for figure in OVERLAPS:
-        known = [pair[figure] for pair in pairs if pair[figure] is not None]
-        summary[figure] = fmean(known) if known else None
+        values = [pair[figure] for pair in pairs]
+        summary[figure] = fmean(values) if values and None not in values else None
     compared = Compared(summary, readings, pairs)
     if not pairs or 2 * len(masks) < len(readings):
         return compared, None

@@ -106,7 +106,8 @@ def shared_photos(study: ReaderStudy) -> list[ReadPhoto]:
     """Those that two or more readers decided. Adds notes on the others, and on masks that may flatter the agreement."""
     if len(study.readers) < 2:
         raise UsageError(
-            "found the masks of only one reader. Give a folder for each reader, or a dataset with several annotators"
+            "found the masks of only one reader. Give each reader's folder, as in `dermseg agree masks/A masks/B`, "
+            "or one dataset with its photos and several annotators"
         )
     alone, shared = defaultdict(list), []
     for photo in study.photos:
