@@ -23,11 +23,11 @@ def launch(playwright):
     return playwright.chromium.launch(executable_path=CHROMIUM, args=[*OFFLINE, "--disable-gpu"])
 
 
-def wait_for(condition):
+def wait_for(condition, pause=0.05):
     deadline = time.monotonic() + 120
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.05)
+        time.sleep(pause)
 
 
 class Server:

@@ -10,8 +10,8 @@ export const isBlind = (mode) => mode === "blind" || mode === "by hand";
 /** @type {Record<Session["mode"], [title: string, score: string, order: string]>} */
 const WORDS = {
   predict: ["review", "Model's confidence", "Least confident first"],
-  check: ["review of given masks", "Overlap with the model", "Least like the model first"],
-  settle: ["settling differences", "Readers' agreement", "Worst disagreement first"],
+  check: ["review of given masks", "Match with the model", "Least like the model first"],
+  settle: ["settling differences", "Agreement", "Worst disagreement first"],
   blind: ["blind reading", "", "Shuffled"],
   "by hand": ["blind reading, by hand", "", "Shuffled"],
 };

@@ -12,16 +12,10 @@ import { areaOf } from "./words.js";
 /** @import {Other, Photo, Point, Session} from "./types.js" */
 
 // Each reader has a dash and a letter too, so that colour is never the only sign.
-const DASHES = [
-  [9, 5],
-  [1, 5],
-  [12, 5, 1, 5],
-  [4, 6],
-  [18, 6],
-];
+const DASHES = ["10 9", "0.1 8", "12 8 0.1 8", "4 9", "22 9"];
 
 /** @param {Other} other */
-const dashOf = ({ reader }) => DASHES[Math.max(0, reader) % DASHES.length];
+const dashOf = ({ reader }) => DASHES[Math.max(0, reader) % DASHES.length].split(" ").map(Number);
 
 /** The outline's farthest point in a direction of its own. @param {number[]} ring @param {number} turn From 0 to 1. */
 function labelPlace(ring, turn) {
@@ -45,8 +39,8 @@ export function setUpOthers(editor, mode) {
   let others = [];
   /** @type {Photo | null} */
   let photo = null;
-  /** @type {(pen: CanvasRenderingContext2D) => void} */
-  let sketch = () => {};
+  /** @type {(ReturnType<typeof labelPlace> & {other: Other, path: Path2D})[]} */
+  let drawn = [];
 
   find("#others").hidden = false;
   find("#others h3").textContent = isSettling ? "Readers" : "The model's outline";
@@ -54,26 +48,30 @@ export function setUpOthers(editor, mode) {
     stage.colour = "#ffffff";
     document.body.style.setProperty("--outline", stage.colour);
   }
-  stage.sketches.add((pen) => isShown && stage.showsOutline && sketch(pen));
+  // Wider than the outline above them, so that they show on both sides where they run together.
+  stage.underlay = (pen) => {
+    for (const { other, path } of isShown ? drawn : []) {
+      pen.setLineDash(dashOf(other));
+      strokeRimmed(pen, stage.placed(path), other.colour, 3.2);
+    }
+    pen.setLineDash([]);
+  };
+  stage.sketches.add((pen) => {
+    for (const { other, point, across, down } of isShown && stage.showsOutline ? drawn : []) {
+      const [x, y] = stage.viewport.toStage(point);
+      drawLabel(pen, other.label, [x + 14 * across, y + 14 * down], other.colour);
+    }
+  });
 
   /** @param {Other[]} found */
   function show(found) {
     others = found;
-    const drawn = others.flatMap((other, index) => {
+    drawn = others.flatMap((other, index) => {
       const rings = other.outline?.rings ?? [];
       if (!rings.length) return [];
       const longest = rings.reduce((a, b) => (b.length > a.length ? b : a));
       return { other, path: new Path2D(pathOf(rings)), ...labelPlace(longest, index / others.length) };
     });
-    sketch = (pen) => {
-      for (const { other, path, point, across, down } of drawn) {
-        pen.setLineDash(dashOf(other));
-        strokeRimmed(pen, stage.placed(path), other.colour, 2);
-        pen.setLineDash([]);
-        const [x, y] = stage.viewport.toStage(point);
-        drawLabel(pen, other.label, [x + 12 * across, y + 12 * down], other.colour);
-      }
-    };
     find("#others ol").replaceChildren(...(isSettling ? others.map(row) : []));
     stage.repaint();
   }

@@ -75,12 +75,9 @@ export class ScaleTool {
   #draw(pen) {
     const { stage, scale } = this.#editor;
     if (!stage.showsOutline) return;
-    const ticks = (this.#showsTicks && this.#found.ruler?.ticks.map((tick) => stage.viewport.toStage(tick))) || [];
-    if (ticks.length > 1) {
-      const [first, last] = [ticks[0], ticks[ticks.length - 1]];
-      const [x, y] = [first[1] - last[1], last[0] - first[0]].map((part) => (4 * part) / distance(first, last));
-      strokeRimmed(pen, new Path2D(ticks.map((at) => `M${at[0] - x} ${at[1] - y}l${2 * x} ${2 * y}`).join("")), SKETCH);
-    }
+    const dots = (this.#showsTicks && this.#found.ruler?.ticks.map((tick) => stage.viewport.toStage(tick))) || [];
+    const size = dots.length > 1 ? Math.max(1.5, Math.min(5, distance(dots[0], dots[1]) / 2)) : 0;
+    strokeRimmed(pen, new Path2D(dots.map((dot) => `M${dot}h0.01`).join("")), SKETCH, size);
     const ends = this.#ends.length ? this.#ends : scale?.ends;
     if (!ends) return;
     const [start, end] = ends.map((point) => stage.viewport.toStage(point));

@@ -60,6 +60,8 @@ export class Stage {
   viewport = new Viewport();
   /** @type {Set<Sketch>} */
   sketches = new Set();
+  /** @type {Sketch} Drawn beneath the outline. */
+  underlay = () => {};
   showsOutline = true;
   colour = OUTLINE;
   /** Whether the inside is tinted, which shows what a brush has left out. */
@@ -189,7 +191,8 @@ export class Stage {
     if (this.showsOutline && this.#outline) {
       const { clicks, lesions = [], hollow } = this.#outline;
       const path = this.placed(this.#path);
-      if (this.isTinted || hollow) Object.assign(pen, { fillStyle: `${this.colour}30` }).fill(path, "evenodd");
+      this.underlay(pen);
+      if (this.isTinted || hollow) Object.assign(pen, { fillStyle: `${this.colour}26` }).fill(path, "evenodd");
       strokeRimmed(pen, path, this.colour);
       for (const { number, x, y } of lesions.length > 1 ? lesions : []) {
         drawLabel(pen, String(number), viewport.toStage([x, y]), this.colour);
