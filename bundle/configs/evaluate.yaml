@@ -97,7 +97,7 @@ validate:
     val_data_loader: '@validate#dataloader'
     iteration_update: {_target_: scripts.workflow.inference.predict_items, _mode_: callable}
     decollate: false
-    network: {_target_: scripts.workflow.inference.streamlined, network: '@network'}
+    network: {_target_: scripts.networks.folding.streamlined, network: '@network'}
     inferer: '@validate#inferer'
     postprocessing: '@validate#postprocessing'
     key_val_metric: '@validate#key_metric'

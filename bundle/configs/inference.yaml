@@ -88,7 +88,6 @@ dataset:
   data: {_target_: scripts.workflow.inference.photos_to_do, job: '@job'}
   transform: $@forgiving_preprocessing
 dataloader: {_target_: torch.utils.data.DataLoader, dataset: '@dataset', batch_size: '@batch_size', collate_fn: $list}
-saver: {_target_: scripts.workflow.inference.SaveLesions, job: '@job'}
 handlers:
 - {_target_: ignite.handlers.ProgressBar, disable: null}
 evaluator:
@@ -97,10 +96,10 @@ evaluator:
   val_data_loader: '@dataloader'
   iteration_update: {_target_: scripts.workflow.inference.predict_items, _mode_: callable}
   decollate: false
-  network: {_target_: scripts.workflow.inference.streamlined, network: '@network'}
+  network: {_target_: scripts.networks.folding.streamlined, network: '@network'}
   inferer: '@inferer'
   postprocessing: '@postprocessing'
-  val_handlers: $[@saver, *@handlers]
+  val_handlers: '@handlers'
   amp: $torch.device(@device).type == 'cuda'
 
 initialize: []

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from monai.data import MetaTensor
 from monai.transforms import Compose
 
+from dermseg.networks.depthwise import FastDepthwise
 from dermseg.workflow import augment
-from dermseg.workflow.depthwise import FastDepthwise
 
 MASKS = torch.tensor(off_centre((48, 64))[1]).float().repeat(4, 1, 1, 1)
 SEEDS = st.integers(0, 9999)

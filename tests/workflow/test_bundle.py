@@ -93,7 +93,7 @@ def test_inference_writes_what_predict_writes(alone, tmp_path):
     )
     assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
     call("predict", tmp_path / "in", "-o", tmp_path / "b", "--model", "dsnet")
-    assert contents(tmp_path / "a").keys() == contents(tmp_path / "b").keys()
+    assert sorted(os.listdir(tmp_path / "a")) == sorted(os.listdir(tmp_path / "b"))
     for ours, theirs in zip(rows(tmp_path / "a/lesions.csv"), rows(tmp_path / "b/lesions.csv"), strict=True):
         assert list(ours) == list(theirs)
         assert all(ours[key] == theirs[key] for key in ("image", "status", "error", "model"))

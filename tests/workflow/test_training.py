@@ -31,6 +31,7 @@ from dermseg.cli.configs import parse_config, recipe_file
 from dermseg.datasets import survey
 from dermseg.datasets.practice import draw
 from dermseg.networks import lite
+from dermseg.networks.folding import streamlined
 from dermseg.networks.narrowing import without_unread_channels
 from dermseg.networks.predictor import Predictor
 from dermseg.networks.weights import ModelFile
@@ -151,6 +152,13 @@ def test_a_pruned_start_stays_pruned_unless_asked_and_passes_on_its_terms(keep, 
     start, end = ModelFile("lite"), ModelFile(tmp_path / "run")
     assert not same_weights(start.weights, end.weights) and (size(end) == size(start)) == keep
     assert record(tmp_path / "run")["terms"] == start.spec.terms != []
+
+
+def test_lite_gives_the_same_logits_with_its_batch_norms_folded():
+    network, photos = ModelFile("lite").network(), torch.randn(2, 3, 64, 96)
+    folded = streamlined(network)
+    assert not any(isinstance(layer, torch.nn.BatchNorm2d) for layer in folded.modules())
+    assert torch.allclose(folded(photos), network(photos), atol=2e-3)
 
 
 def test_a_label_picks_the_class_for_training_and_for_the_printed_evaluation(tmp_path):

@@ -110,7 +110,7 @@ def is_our_fault(error: BaseException) -> bool:
 
 def run_config(name: str, overlays: Sequence[Path], overrides: Mapping[str, Any]) -> None:
     parser = parse_config(name, overlays, overrides)
-    from ..workflow.mistakes import one_line
+    from ..workflow.trial import one_line
 
     try:
         for stage in ("initialize", "run", "finalize"):

@@ -1,6 +1,7 @@
 """The parts of the recipe `clicks`: batches with a mask to correct and simulated clicks."""
 
 import logging
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +35,11 @@ class FirstMasks:
         return FastInferer()(photos, self.network)
 
 
+@dataclass
 class OneBorderClick:
     """Validation's `prepare_batch`: the first mask as it is, and one exact click on the true border."""
 
-    def __init__(self, first_masks: FirstMasks) -> None:
-        self.first_masks = first_masks
+    first_masks: FirstMasks
 
     def __call__(self, batch: Item, *_: Any, **__: Any) -> Batch:
         photos, truth = batch["image"], (batch["label"] > 0.5).float()

@@ -16,13 +16,18 @@ from ..networks.predictor import WINDOW_ARGUMENTS
 from ..networks.scaling import SCALINGS, TWINS, after_unit, as_step
 from ..storage.spec import ModelSpec, Step
 from .batches import flattened, split_load
-from .mistakes import chosen
 from .settings import arguments_kept, as_stored, is_plain
 from .step import FastInferer
 from .validation import ToMaskd
 
 CHANGE_NO_VALUE = ("EnsureTyped", "ToTensord", "ToDeviced", "Identityd", "CopyItemsd")
 CANNOT = "a model file cannot carry {}, so `dermseg predict` could not repeat it. It can carry {}"
+
+
+def chosen(kind: str, name: str, among: Mapping[str, Any]) -> Any:
+    if not isinstance(name, str) or name not in among:
+        raise UsageError(f"there is no {kind} {name}; choose from {', '.join(among)}")
+    return among[name]
 
 
 def named_scaling(scaling: Any, among: Mapping[str, Any]) -> Any:

@@ -1,13 +1,16 @@
 """Training handlers that MONAI lacks, or whose stock versions would wait for the GPU or lose state on a resume."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import torch
 from ignite import distributed
 from ignite.engine import Engine, Events
+from monai.handlers import MLFlowHandler
 from monai.transforms import Compose
 from torch.utils.tensorboard import SummaryWriter
 
@@ -49,12 +52,12 @@ class KeepPruned:
                     reader.weight.register_hook(is_read.mul)
 
 
+@dataclass
 class WatchLoss:
     """Sums the loss on the device, and reads it every `interval` steps. Leaves the epoch's mean as `train_loss`."""
 
-    def __init__(self, interval: int) -> None:
-        self.interval = interval
-        self.total: Any = 0.0
+    interval: int
+    total: Any = 0.0
 
     def attach(self, trainer: Engine) -> None:
         trainer.add_event_handler(Events.ITERATION_COMPLETED, self.add)
@@ -77,11 +80,18 @@ class WatchLoss:
         self.total = 0.0
 
 
+def adjust_mlflow(handlers: Sequence[Any]) -> None:
+    """The handler that `--tracking mlflow` adds expects each batch split into photos, which would slow the steps."""
+    for handler in handlers:
+        if isinstance(handler, MLFlowHandler) and handler.tag_name == "train_loss":
+            handler.output_transform, handler.tag_name = itemgetter("loss"), "step_loss"
+
+
+@dataclass
 class LateWriter:
     """A SummaryWriter that makes its file on first use, so that a run that is refused has written nothing."""
 
-    def __init__(self, log_dir: Path) -> None:
-        self.log_dir = log_dir
+    log_dir: Path
 
     @cached_property
     def writer(self) -> SummaryWriter:

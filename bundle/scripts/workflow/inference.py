@@ -5,26 +5,21 @@ import sys
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from ignite.engine import Engine, Events
+from ignite.engine import Events
 from monai.config import KeysCollection
 from monai.engines import IterationEvents
 from monai.transforms import Activationsd, Compose, MapTransform, Transform
 from monai.utils import convert_to_tensor
-from torch import nn
-from torch.nn.utils import fuse_conv_bn_eval
 
 from ..errors import DermsegError, UsageError, first_cause
 from ..imaging.outline import Region
 from ..inference.lesion import Lesion
 from ..networks import NETWORKS
-from ..networks.lite import Lite
-from ..networks.narrowing import without_unread_channels
 from ..networks.predictor import build_inferer
 from ..networks.scaling import UNIT, after_unit, as_step, in_monai, in_torch
 from ..networks.stored import Weights, with_digest
@@ -54,19 +49,6 @@ def predict_items(engine: Any, items: list[Item]) -> list[Item]:
     engine.fire_event(IterationEvents.FORWARD_COMPLETED)
     engine.fire_event(IterationEvents.MODEL_COMPLETED)
     return list(engine.state.output)
-
-
-def streamlined(network: nn.Module) -> nn.Module:
-    """`lite` without its pruned channels, and with its batch norms folded into the convolutions before them."""
-    if not isinstance(network, Lite):
-        return network
-    network = without_unread_channels(network).eval()
-    for parent in list(network.modules()):
-        for (first, conv), (second, norm) in pairwise(list(parent.named_children())):
-            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                setattr(parent, first, fuse_conv_bn_eval(conv, norm).to(memory_format=torch.channels_last))
-                setattr(parent, second, getattr(norm, "act", nn.Identity()))  # timm's norms hold their activation.
-    return network
 
 
 class OutlineLesiond(MapTransform):
@@ -167,32 +149,25 @@ def photos_to_do(job: Job | None) -> Sequence[Item]:
     return [{"image": case.path, "case": case} for case in job.todo] if job else []
 
 
-class SaveLesions:
-    """Writes the same files as `dermseg predict`."""
-
-    def __init__(self, job: Job) -> None:
-        self.job = job
-
-    def attach(self, engine: Engine) -> None:
-        engine.add_event_handler(Events.ITERATION_COMPLETED, self)
-
-    def __call__(self, engine: Any) -> None:
-        for item in engine.state.output:
-            lesion = final_lesion(item)
-            try:
-                if item["error"]:
-                    raise DermsegError(item["error"])
-                self.job.save(item["case"], lesion)
-            except DermsegError as error:
-                self.job.fail(item["case"], error)
+def save_lesions(evaluator: Any, job: Job) -> None:
+    for item in evaluator.state.output:
+        lesion = final_lesion(item)
+        try:
+            if item["error"]:
+                raise DermsegError(item["error"])
+            job.save(item["case"], lesion)
+        except DermsegError as error:
+            job.fail(item["case"], error)
 
 
 def run_job(job: Job | None, evaluator: Any) -> None:
+    """Writes the same files as `dermseg predict`."""
     if job is None:
         raise UsageError("give --dataset_dir")
     with job:
         log.info("Model %s, on %s", job.method.model, evaluator.state.device)
         if job.todo:
+            evaluator.add_event_handler(Events.ITERATION_COMPLETED, save_lesions, job)
             evaluator.run()
         statuses = job.finish()
         update_report(job)

@@ -1,5 +1,6 @@
 """Tries a run's parts on one batch, so that a part that cannot work fails before the first epoch."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
@@ -12,8 +13,21 @@ from monai.data import decollate_batch
 from ..errors import DermsegError, UsageError, first_cause
 from ..networks.export import predictor_graph
 from ..storage.spec import ModelSpec
-from .mistakes import one_line
 from .validation import keep_loss_inputs
+
+# How MONAI names the part that failed.
+PART = re.compile(r"Failed to instantiate component '(\S+)'|applying transform <(\S+)|Failed to evaluate \w+: \s*(.*)")
+
+
+def one_line(error: BaseException) -> str:
+    """The name of the config's part that failed, and the error that began it."""
+    part = ""
+    while True:
+        if named := PART.match(str(error)):
+            part = f"{named[1] or named[2] or named[3]}: "
+        if not error.__cause__ or not (named or isinstance(error, RuntimeError)):
+            return part + (str(error).strip().partition("\n")[0] or type(error).__name__)
+        error = error.__cause__
 
 
 @contextmanager
