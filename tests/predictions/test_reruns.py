@@ -159,6 +159,19 @@ def test_columns_that_a_user_added_stay_with_their_photos(delimiter, encoding, p
         assert found == {**added, "0.bmp": ("", ""), "lost.bmp": ("7", "")}
 
 
+def test_a_rerun_keeps_the_ruler_also_for_new_photos(tmp_path, out):
+    assert call("practice", "-o", tmp_path / "set", "--visits", "--count", 4).status == 0
+    first, *others = sorted((tmp_path / "set/images").iterdir())
+    predict(first, out)
+    predict(first, out, "--ruler", 1)
+    (scale,) = (float(row["mm_per_pixel"]) for row in table(out).values())
+    save(first.with_name("bare.bmp"), draw(0, SHAPE)[0])
+    assert "Found no ruler in 1 photos, such as bare.bmp" in predict(first.parent, out)
+    assert [row["scale_source"] for row in table(out).values()] == ["", *["ruler"] * (1 + len(others))]
+    predict(first, out, "--ruler", 0.5)
+    assert float(table(out)[first.name]["mm_per_pixel"]) == pytest.approx(scale / 2, 1e-4)
+
+
 def test_moving_the_photos_doubles_no_row(photos, out):
     save(photos / "deeper/a.bmp", draw(8, SHAPE)[0])
     predict(photos, out)
@@ -234,10 +247,10 @@ def test_only_a_person_changes_a_persons_mask(tmp_path_factory, steps):
     predict(photos, out)
     for number, step in enumerate(steps, 1):
         if step == "edit":
-            kept = save(mask, np.roll(SQUARE, number, 1)).read_bytes()
+            kept = load(save(mask, np.roll(SQUARE, number, 1))).tobytes()
         elif step in ("accepted", "corrected"):
             decide(out, a=step)
-            kept = mask.read_bytes() if step == "corrected" or kept is None else kept
+            kept = load(mask).tobytes() if step == "corrected" or kept is None else kept
         elif step == "move":
             call("predict", photos, "-o", out)
             photos = photos.rename(root / str(number))
@@ -250,7 +263,7 @@ def test_only_a_person_changes_a_persons_mask(tmp_path_factory, steps):
             photo.replace(photos / "a.bmp")
         else:
             call("predict", photos, "-o", out, *([] if step == "plain" else [step]))
-        assert mask.exists() and kept in (None, mask.read_bytes())
+        assert mask.exists() and kept in (None, load(mask).tobytes())
 
 
 @pytest.fixture

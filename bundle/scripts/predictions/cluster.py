@@ -17,6 +17,7 @@ from ..errors import DermsegError, UsageError, require_extra
 from ..inference.segmenter import Segmenter
 from ..storage.models import version
 from ..study.describing import Change
+from ..study.entries import Case
 from .job import Job, Order
 from .segmenting import predict, settle
 
@@ -70,7 +71,8 @@ def on_cluster(job: Job, segmenter: Segmenter, client: Any) -> Iterator[None]:
     from distributed import KilledWorker, as_completed
 
     model = pickle.dumps(segmenter), (version(), segmenter.label)
-    cases, left, chunks = iter(job.todo), len(job.todo), {}
+    cases, left = iter(job.todo), len(job.todo)
+    chunks: dict[Any, list[Case]] = {}  # by future
     finished, threads, counted = as_completed(loop=client.loop), 0, -float("inf")
     while True:
         with plain_errors():

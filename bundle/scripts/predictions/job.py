@@ -267,6 +267,10 @@ class Job:
     def summary(self, statuses: Counter[str]) -> str:
         kinds = ["ok", "review", "no lesion", "error", *(["unusable"] if statuses["unusable"] else [])]
         counts = ", ".join(f"{statuses[status]} {status}" for status in kinds)
-        return "\n  ".join(
-            [f"{len(self.cases)} photos: {counts}. See {self.study.table}", *self.study.notes, *self.notes]
-        )
+        notes = [*self.study.notes, *self.notes]
+        without = [case.name for case in self.cases if case.entry and case.entry.ruler_mm and not case.entry.scale]
+        if without:
+            notes.append(
+                f"Found no ruler in {len(without)} photos, such as {without[0]}; draw their scales in `dermseg review`"
+            )
+        return "\n  ".join([f"{len(self.cases)} photos: {counts}. See {self.study.table}", *notes])
