@@ -1,6 +1,7 @@
 """What a dataset declares beats what dermseg guesses, and each guess is shown."""
 
 import json
+import re
 import shutil
 import tempfile
 import zipfile
@@ -211,7 +212,7 @@ def test_a_photo_may_have_a_row_for_each_lesion(tmp_path):
 def test_a_table_whose_headings_are_all_unknown_is_joined(tmp_path):
     write(photos_named(tmp_path, "ab") / "t.csv", "Studie\n\nBild;Ort\na.png;Arm\nb.png;Bein")
     assert [pair.columns["ort"] for pair in sound(tmp_path).values()] == ["Arm", "Bein"]
-    assert "under `bild`, and gives no class, group or split" in find_dataset(tmp_path).readings[0]
+    assert re.search(r"photos from bild.* no class, group or split.*: ort", find_dataset(tmp_path).readings[0])
 
 
 @pytest.mark.parametrize(

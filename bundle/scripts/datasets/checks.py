@@ -88,7 +88,10 @@ class Judgement:
     def doubt(self, message: str, rows: Sequence[Truth], is_error: bool) -> None:
         if rows:
             message = message.format(count=len(rows), names=some(row.name for row in rows))
-            self.fail(message, rows) if is_error else self.warnings.append(message)
+            if is_error:
+                self.fail(message, rows)
+            else:
+                self.warnings.append(message)
 
 
 class MaskChecks:
@@ -222,6 +225,8 @@ def judge_fit(masks: Sequence[tuple[Truth, MaskSource, Sketch]], found: Judgemen
             found.fail(message + causes, inside)
             continue
         for row, source, misfit in (entry for entry in entries if entry[2].is_clear()):
-            # Such a band may be meant, as around a lesion's healed centre. ISIC-2017's test split has one.
-            bands.append(f"{source}: {misfit}") if misfit.is_band else found.fail(f"{source}: {misfit}", [row])
+            if misfit.is_band:  # It may be meant, as around a lesion's healed centre. ISIC-2017's test split has one.
+                bands.append(f"{source}: {misfit}")
+            else:
+                found.fail(f"{source}: {misfit}", [row])
     found.warnings += first_few(bands)

@@ -39,15 +39,15 @@ PATIENT_COLUMNS = tuple(
     for whose in ("patient", "subject", "participant")
     for ending in ("_id", "id", "", "_number", "number", "_no", "_code", "_name")
 )
-SAME_ROW = "photos_in_one_row"  # Ours: it links the photos that one row of a table names.
-MORE_LESIONS = "more_lesion_ids"  # Ours: those of a photo that has a row for each lesion, one on each line.
+SAME_ROW = "photos_in_one_row"  # dermseg adds it, to link the photos that one row of a table names.
+MORE_LESIONS = "more_lesion_ids"  # dermseg adds it to a photo with several rows. Each line is one id.
 LESION_COLUMNS = ("lesion_id", "lesionid")
 # A patient's lesions are all in the patient's group.
 GROUP_COLUMNS = ("group", "group_id", *PATIENT_COLUMNS, *LESION_COLUMNS, SAME_ROW)
 SPLIT_COLUMNS = ("split", "subset", "partition", "set")
 SPLIT_FLAGS = {f"is_{word}": split for word, split in SPLITS.items()}
 MEANINGFUL_COLUMNS = frozenset((*CLASS_COLUMNS, *GROUP_COLUMNS, *SPLIT_COLUMNS, *SPLIT_FLAGS))
-OWN_FLAGS = ("checked", "lesion")  # Ours, and no classes: lesions.csv numbers a photo's lesions from 1.
+OWN_FLAGS = ("checked", "lesion")  # These hold 0 and 1 too, but are no classes.
 
 ISIC_2017_COLUMNS = ("melanoma", "seborrheic_keratosis")
 PH2_CODES = ("nevus", "nevus", "melanoma")
@@ -95,7 +95,7 @@ def one_hot_columns(rows: Sequence[Row]) -> list[str]:
 def stated_class(row: Row, one_hot: Sequence[str]) -> str | None:
     if row.get("clinical_diagnosis", "")[:1].isdigit():
         return PH2_CODES[code(row, "clinical_diagnosis", len(PH2_CODES))]
-    if (named := first(row, CLASS_COLUMNS)) and stem_of(named) == named:  # Under `label` may stand a mask's file.
+    if (named := first(row, CLASS_COLUMNS)) and stem_of(named) == named:  # `label` may hold a mask's file.
         return named
     if all(column in row for column in ISIC_2017_COLUMNS) and len(one_hot) <= 2 and first(row, ISIC_2017_COLUMNS):
         return next((column for column in ISIC_2017_COLUMNS if code(row, column, 2)), "nevus")
@@ -107,7 +107,7 @@ def split_in(cell: str) -> str | None:
 
 
 def split_column(rows: Sequence[Row]) -> str:
-    """By its heading, or else the only one that holds nothing but splits. Several would be folds."""
+    """The column with a split's heading, or else the only one that holds nothing but splits. Several are folds."""
     cells = {column: {row.get(column, "") for row in rows} - {""} for column in rows[0]}
     headed = [column for column in SPLIT_COLUMNS if any(map(split_in, cells.get(column, ())))]
     splits = {column: set(map(split_in, found)) for column, found in cells.items() if all(map(split_in, found))}

@@ -20,7 +20,7 @@ from . import layouts
 from .layouts import MaskName, isic, nnunet, plain
 from .names import NameIndex, caseless, key_of, place_of, some, spellings, words
 
-FLAT_SHARE = 0.7  # of a mask's pixels have one of a few colours, however blurred its edge
+FLAT_SHARE = 0.7  # This share of a mask's pixels has one of three colours, even if its edge is blurred.
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +135,7 @@ def with_masks_marked(pictures: Sequence[PictureFile]) -> list[PictureFile]:
         if ends_as_mask(key):
             return not is_photograph(picture.path, if_grey=False)
         if folder_kind(folders) == "masks":
-            # Under "Skin Lesion Segmentation" lie both a.png and a_mask.png.
+            # A folder called "Skin Lesion Segmentation" may hold the photo a.png beside a_mask.png.
             is_photo = (folders, key) in has_mask_beside and key not in photo_keys
             return not is_photo and not is_photograph(picture.path, if_grey=False)
         # "arm_lesion.jpg" may well be a photo, even beside "arm.jpg".
@@ -185,12 +185,12 @@ def ends_as_mask(key: str) -> bool:
 
 
 def is_photograph(path: Path, if_grey: bool = True) -> bool:
-    """Masks are flat. With `if_grey` false, only colour pictures are decoded and can be photographs."""
+    """A photograph has many colours. With `if_grey` false, only colour pictures are decoded and can be photographs."""
     try:
         if not if_grey and is_grey(path):
             return False
         raster = read_raster(path, (64, 64))
-    except DermsegError:  # Whoever reads it next will say what is wrong with it.
+    except DermsegError:  # The error is reported later, when the picture is read.
         return False
     values = sample_of(raster.values, 4096).reshape(-1, raster.channels).astype(np.float64)
     if raster.channels in (2, 4):
@@ -237,7 +237,7 @@ class Photos(NamedTuple):
 
 
 def find_photos(folder: Path) -> Photos:
-    """What to segment in a folder. Every picture there, but for our own outputs, is among the photos or passed over."""
+    """What to segment in a folder. Each picture that dermseg did not write is a photo, or is passed over."""
     contents = list_folder(folder)
     keys = {form for picture in contents.pictures if not picture.is_mask for form in spellings(picture.key)}
     photos = []

@@ -15,7 +15,7 @@ from .layouts.nnunet import FOLDER_SPLITS
 from .layouts.plain import ANNOTATOR_ENDING, MASK_BEGINNING, MASK_ENDING, SPLIT_WORD, SPLITS
 
 NUMBER = re.compile(r"0*([0-9]+)(\.0)?")
-MOST_FITS = 20  # Two already make a name ambiguous.
+MOST_FITS = 20  # More need not be looked at, since two already make a name ambiguous.
 
 
 def caseless(name: str) -> str:
@@ -29,7 +29,7 @@ def some(names: Iterable[str], most: int = 5) -> str:
 
 
 def first_few(lines: Sequence[str], most: int = 10) -> list[str]:
-    """Of messages that have one cause."""
+    """Shortens a list of messages that have one cause."""
     return [*lines[:most], f"and {len(lines) - most} more like these"] if len(lines) > most + 1 else list(lines)
 
 
@@ -75,10 +75,10 @@ def spellings(key: str) -> list[str]:
 
 
 class Place(NamedTuple):
-    """What a path's folders say."""
+    """What the folders of a path say about its file."""
 
     split: str | None
-    owners: frozenset[str]  # the folders that say whose picture this is, and not its kind or split
+    owners: frozenset[str]  # folders such as patient_7: those that name no kind of picture and no split
     marks: frozenset[str]  # all that another path can share with it: `Part1_Data` and `Part1_GroundTruth` share part1
 
 
@@ -141,14 +141,14 @@ class NameIndex:
         return ("key", key) in self._numbers
 
     def find(self, path: str, hints: Sequence[str] = (), file_name: str = "") -> list[int]:
-        """The numbers of the best fits.
+        """The numbers of the paths that fit `path` best.
 
         A folder in `path` can rule a fit out. `hints`, which may be names of folders, and the `file_name` with its
         suffix only choose among namesakes.
         """
         parts = parts_of(path)
         place, keys = place_of(parts[:-1]), spellings(key_of(parts[-1]))
-        # Two uploads of different photos can have one name after their different beginnings.
+        # 20240101-1.jpg and 20240202-1.jpg are two photos, though both shorten to 1.jpg.
         kinds = ("key",) if UPLOAD_BEGINNING.match(keys[0]) else ("key", "shorter")
         for entry in (*((kind, key) for kind in kinds for key in keys), *(("shorter", key) for key in keys[:1])):
             found = self._numbers.get(entry, [])

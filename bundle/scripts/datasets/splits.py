@@ -56,7 +56,7 @@ def position(kin: Kin) -> float:
     """
     names = [example.pair.group for example in kin if example.pair.group]
     names = names or [source_of(example.pair) or without_suffix(example.pair.name) for example in kin]
-    # The shortest, since a copy's name tends to be its original's and more.
+    # The shortest name is taken, because a copy usually has its original's name with an ending.
     name = min(names, key=lambda name: (len(name), name))
     number = re.search(r"[0-9]{1,18}(?=[^0-9]*$)", name)
     rest = name[: number.start()] + name[number.end() :] if number else name
@@ -70,7 +70,7 @@ def without_suffix(name: str) -> str:
 
 
 def share_out(sets: Sequence[Kin], count: int) -> list[list[Kin]]:
-    """Folds by position. One with under half its share takes sets from the largest."""
+    """Puts each set into a fold by its position. A fold with under half of its share takes sets from the largest."""
     folds: list[list[Kin]] = [[] for _ in range(count)]
     for kin in sorted(sets, key=position):
         folds[int(position(kin) * count)].append(kin)
@@ -128,7 +128,7 @@ def training_split(
 
 
 def without_strays(examples: Sequence[Example]) -> list[Example]:
-    """Beside a training split, a folder such as external/ may well be held out. Not so reviewed masks added to it."""
+    """If there is a training split, leaves out the photos in no split, unless their masks were added with `review`."""
     reviewed = [bool(example.pair.standing) for example in examples if example.pair.split == "train"]
     unplaced = (example for example in examples if reviewed and not example.pair.split)
     if strays := {example for example in unplaced if not example.pair.standing or all(reviewed)}:
@@ -138,7 +138,7 @@ def without_strays(examples: Sequence[Example]) -> list[Example]:
 
 
 def training_pool(examples: Sequence[Example]) -> list[Kin]:
-    """What may be trained on: no relative of a validation or test photo, but for a training split's own repeats."""
+    """The sets to train on. A photo related to a held-out one stays only if the training split itself repeats it."""
     held = [example.fingerprint for example in examples if example.pair.split in ("validation", "test")]
     repeats = {
         examples[index] for index, _ in matches([e.fingerprint for e in examples], list(set(held)), turned=False)

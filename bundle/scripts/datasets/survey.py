@@ -1,4 +1,4 @@
-"""Reads every pair of a dataset once: to list its faults, to find its twins, and to keep it small for training."""
+"""Reads every pair of a dataset once: to list its faults, to find copies of photos, and to keep it small for training."""
 
 import zlib
 from collections.abc import Callable, Sequence
@@ -55,11 +55,11 @@ class Survey:
     doubts: list[str] = field(default_factory=list)  # about masks that may be right
 
     def warnings(self) -> list[str]:
-        # Each photo is named once, beside its first twin, so that many copies of one photo give a short list.
+        # Each photo is named once, beside its first copy, so that many copies of one photo give a short list.
         first_twins: dict[int, int] = {}
         for earlier, later in twins([example.fingerprint for example in self.examples]):
             a, b = self.examples[earlier].pair, self.examples[later].pair
-            if not (source_of(a) and source_of(a) == source_of(b)):  # Those are made on purpose.
+            if not (source_of(a) and source_of(a) == source_of(b)):  # Roboflow makes those on purpose.
                 first_twins.setdefault(later, earlier)
         lines = [describe_twins(self.examples[a], self.examples[b]) for b, a in sorted(first_twins.items())]
         pairs = [example.pair for example in self.examples]

@@ -154,7 +154,7 @@ def find_rows(
                     claims[number].append((claim, file.path))
                 if matched:
                     is_used = True
-                    report_use(table, file.relative, matched.values(), dataset)
+                    report_use(table, file.relative, listed, matched.values(), dataset)
                 elif is_strict and is_lost(table):
                     raise DermsegError(
                         f"{joining.names_nobody(table, index)}. Correct it, or move it out of the dataset"
@@ -187,16 +187,21 @@ def is_lost(table: UserTable) -> bool:
     return bool(table.name_columns) or (table.has(["split"]) and table.has(columns.GROUP_COLUMNS))
 
 
-def report_use(table: UserTable, name: str, claims: Collection[Claim], dataset: Dataset) -> None:
-    heads = [head for head in table.rows[0] if head not in table.name_columns]
-    gives = {"class": ["class"], "group": columns.GROUP_COLUMNS, "split": ["split"]}
-    used = [kind for kind, wanted in gives.items() if any(first(claim.row, wanted) for claim in claims)]
-    rest = [head for head in heads if head not in columns.MEANINGFUL_COLUMNS]
-    dataset.readings.append(
-        f"{name}: names {len(claims)} photos under `{'` and `'.join(table.name_columns)}`, and gives "
-        + (f"their {', '.join(used)}" if used else "no class, group or split")
-        + (f". Its other columns are only kept with the photos: {some(rest, 10)}" if rest else "")
-    )
+def report_use(table: UserTable, name: str, given: Sequence[Row], claims: Collection[Claim], dataset: Dataset) -> None:
+    """`given` are the table's rows as they were read, before a class and a split were filled in."""
+    heads, has_class = given[0].keys(), any(claim.row.get("class") for claim in claims)
+    flags = columns.one_hot_columns(given) or [head for head in columns.ISIC_2017_COLUMNS if head in heads]
+    sources = {
+        "photos": table.name_columns,
+        "class": ([head for head in columns.CLASS_COLUMNS if head in heads] or flags) if has_class else [],
+        "group": [head for head in columns.GROUP_COLUMNS if head in heads],
+        "split": [head for head in (columns.split_column(given), *columns.SPLIT_FLAGS) if head in heads],
+    }
+    used = "; ".join(f"{kind} from {some(own)}" for kind, own in sources.items() if own)
+    known = {"checked", *columns.ANNOTATOR_COLUMNS, *columns.MASK_COLUMNS}.union(*sources.values())
+    rest = some((head for head in heads if head not in known), 10)
+    kept = f". These columns give no class, group or split, and are kept for --by: {rest}" if rest else ""
+    dataset.readings.append(f"{name}: is about {len(claims)} photos ({used}){kept}")
     named = {tuple(row.get(column) for column in table.name_columns) for row in table.rows}
     if len(claims) < len(named) and table.has(BINDING_COLUMNS):
         dataset.notes.append(f"{table.path.name}: its {len(table.rows)} rows name {len(claims)} of the photos")

@@ -91,7 +91,7 @@ def nested_splits(file: File, split: str | None, index: NameIndex) -> list[Row]:
 
 
 def photos_in(folders: set[tuple[str, ...]], file: File, index: NameIndex) -> set[str]:
-    """Each folder lies somewhere below the file's own, or is a whole path from another machine."""
+    """The photos in these folders. Each lies below the file's own folder, or is a path from another machine."""
     ends = {folder[start:] for folder in folders for start in range(len(folder))}
 
     @cache
@@ -104,7 +104,7 @@ def photos_in(folders: set[tuple[str, ...]], file: File, index: NameIndex) -> se
 
 
 def folder_splits(photos: dict[str, set[str]]) -> list[Row]:
-    """The narrowest split has a photo. YOLO demands a `val`, so people without one give it the training photos."""
+    """A photo in two splits goes to the smaller. YOLO needs a `val`, so some people give it the training photos."""
     splits: dict[str, str] = {}
     for split in sorted(photos, key=lambda split: (len(photos[split]), split != "train", split)):
         splits = dict.fromkeys(sorted(photos[split]), split) | splits
