@@ -175,3 +175,10 @@ def test_an_exported_prediction_is_known_wherever_its_file_is_put(tmp_path):
     write(tmp_path / "d/list.csv", "image,mask\nimages/a.png,images/lesions.json")
     for data in (moved, tmp_path / "d/list.csv"):
         assert call("check", data).status == 1 and call("check", data, "--include-predicted").status == 0
+
+
+def test_the_folder_that_agree_wrote_is_a_dataset_of_the_majority_masks(tmp_path):
+    shutil.copytree(dataset(tmp_path / "d") / "masks", tmp_path / "d/masks_ben")
+    (tmp_path / "d/masks").rename(tmp_path / "d/masks_anna")
+    ran("agree", tmp_path / "d", "-o", tmp_path / "out")
+    assert [pair.mask.parent.name for pair in sound(tmp_path / "out").values()] == ["majority"] * 2

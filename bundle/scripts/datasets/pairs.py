@@ -64,6 +64,8 @@ def find_masks(
 def finds_in(data: Path, request: Request, dataset: Dataset) -> Finds:
     if data.is_dir():
         finds = read_folder(data, dataset, request.needs_photos)
+        if not finds.masks and (table := data / "majority.csv").is_file():  # `agree` wrote this folder.
+            finds = read_list(table, dataset)
     elif (drawings := read_annotations(data)) is not None:
         finds = read_polygon_file(data, drawings, dataset, looks_around=request.as_truth)
     else:

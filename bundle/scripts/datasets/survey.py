@@ -1,4 +1,4 @@
-"""Reads every pair of a dataset once: to list its faults, to find copies of photos, and to keep it small for training."""
+"""Reads every pair of a dataset once, to list its faults, find copies of photos, and shrink them for training."""
 
 import zlib
 from collections.abc import Callable, Sequence
