@@ -85,6 +85,16 @@ def test_a_hard_ruler_is_measured(photo):
     assert find_ruler(photo[1]()).tick_px == pytest.approx(12, rel=0.01)
 
 
+@pytest.mark.parametrize(("spacing", "bend"), [(4.9, 0), (8, 20), (14, 15)])
+def test_thin_ticks_on_a_curve(spacing, bend):
+    photo = skin()
+    for number in range(38):
+        x, y = 16 * (30 + number * spacing), 16 * (420 - bend * (number / 18.5 - 1) ** 2)
+        ends = np.array([[x, y], [x, y - 16 * (18 if number % 5 else 28)]]).round().astype(int)
+        cv2.line(photo, *ends.tolist(), (30, 30, 30), 1, cv2.LINE_AA, 4)
+    assert find_ruler(photo).tick_px == pytest.approx(spacing, rel=0.01)
+
+
 def test_the_ticks_lie_on_the_ruler():
     ruler = find_ruler(with_ruler(skin(), 12))
     xs, ys = np.array(sorted(ruler.ticks)).T
@@ -177,3 +187,11 @@ def test_real_rulers(real_data):
     errors = np.array([abs(ruler.tick_px / float(truth) - 1) if ruler else np.nan for ruler, truth in found if truth])
     assert np.nanmax(errors) < 0.06
     assert (errors < 0.02).mean() >= 0.9
+
+
+@pytest.mark.parametrize(("name", "spacing", "zoom"), [("0013527", 12.536, 1.4), ("0012684", 13.111, 1.6 / 13.111)])
+def test_neither_halos_nor_faint_long_ticks_give_a_wrong_scale(real_data, name, spacing, zoom):
+    photo = cv2.imread(str(real_data / f"fullsize/images/ISIC_{name}.jpg"), cv2.IMREAD_GRAYSCALE)
+    method = cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA
+    ruler = find_ruler(cv2.resize(photo, None, fx=zoom, fy=zoom, interpolation=method))
+    assert ruler is None or ruler.tick_px == pytest.approx(spacing * zoom, rel=0.02)

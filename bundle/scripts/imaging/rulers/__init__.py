@@ -62,7 +62,7 @@ def combs_in(grey: Pixels) -> list[Comb]:
 def ruler_in(grey: Pixels, near: Point | None = None) -> Ruler | None:
     """The ruler in a grey picture, or None if there is none or any doubt. `near` chooses the part that is measured."""
     combs = combs_in(grey)
-    rulers = [comb for comb in combs if is_ruler(comb)]
+    rulers = [comb for comb in combs if not any(map(comb.is_halo_of, combs)) and is_ruler(comb)]
     if not rulers:
         return None
     best = max(rulers, key=lambda comb: len(comb.numbers) + (comb.sign > 0) * 2)

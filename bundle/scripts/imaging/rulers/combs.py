@@ -84,6 +84,11 @@ class Comb:
         is_alike = abs(strip.spacing / self.spacing - 1) < 0.15
         return is_alike and self.is_regular and self.distance_to(strip.centre) < 5 * self.spacing
 
+    def is_halo_of(self, other: "Comb") -> bool:
+        """A camera's sharpening draws a faint light line on each side of a dark tick."""
+        is_fainter = self.sign != other.sign and self.contrast < 0.5 * other.contrast
+        return is_fainter and other.distance_to(self.recentred().centre) < 5 * other.spacing
+
     def divides(self, other: "Comb") -> bool:
         """Whether this comb has finer ticks between those of another."""
         parts = other.spacing / self.spacing

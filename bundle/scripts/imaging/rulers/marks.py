@@ -15,6 +15,7 @@ from .strips import ROWS, STEP
 
 WIDTH = 6  # the ends of the ticks are looked for this many spacings to each side
 PHASES = [(period, phase) for period in (5, 10) for phase in range(period)]
+FEWEST_TICKS = {1: 7, 2: 12, 3: 16, 4: 24}  # by the number of long ticks that a comb must show
 BLACK = 16  # grey level of what is outside the photo, or pads it
 
 
@@ -35,8 +36,8 @@ class Side(NamedTuple):
     @property
     def is_straight(self) -> bool:
         """Whether most ticks end on one line."""
-        line = np.polyval(np.polyfit(self.numbers, self.reach, 1), self.numbers)
-        return bool(np.median(np.abs(self.reach - line)) < 0.2)
+        usual = self.reach - self.excess
+        return bool(np.median(np.abs(self.reach - np.polyval(np.polyfit(self.numbers, usual, 1), self.numbers))) < 0.2)
 
     def every_other(self, first: int) -> "Side":
         keep = self.numbers % 2 == first
@@ -72,10 +73,11 @@ def has_fifths(side: Side, fewest: int) -> bool:
         longest = np.sort(excess[is_long])[::-1]
         needed = max(fewest, period // 4, len(longest) // 3)
         if len(longest) >= needed and longest[needed - 1] >= (0.2 if needed > 2 else 0.35):
-            least = np.clip(longest[len(longest) // 2] / 2, 0.15, 0.4)
-            stands = excess > least
-            strays = (stands + 0.5 * (excess < -least))[~is_long].mean()
-            if (stands | side.is_cut)[is_long].mean() - 4 * strays >= 0.45 + period / 40:
+            stands = excess > np.clip(longest[len(longest) // 2] / 2, 0.15, 0.4)
+            is_clean = (stands | side.is_cut)[is_long].mean() - 4 * stands[~is_long].mean() >= 0.45 + period / 40
+            # Hairs lengthen some ticks and hide others. On a long comb, a close match is still no chance.
+            match = np.corrcoef(stands, is_long)[0, 1] if len(longest) > 3 and not stands.all() else 0
+            if is_clean or match > max(0.55, (13 / len(stands)) ** 0.5):
                 return True
     return False
 
@@ -102,12 +104,14 @@ def is_ruler(comb: Comb) -> bool:
         return False
     one, other = sides = sides_of(comb)
     count, length = len(comb.numbers), np.median(one.reach + other.reach)
-    if not 0.55 < length < 5 or max(one.clutter, other.clutter) > 0.38 or not (one.is_straight or other.is_straight):
+    clutter = max(one.clutter, other.clutter)
+    if not 0.45 < length < 9 or clutter > 0.38:
         return False
     # A faint or broken comb must show more long ticks. So must a fine one, which may be a moire pattern.
-    is_clear = comb.share > 0.85 and comb.spacing > 3.5 and length < 3.2
-    fewest = 1 if is_clear and comb.contrast > 0.22 else 2 if is_clear and comb.contrast > 0.12 else 3
-    if count < (7, 10, 16)[fewest - 1]:
+    is_tidy = clutter < 0.25 and length < 3.2 and (one.is_straight or other.is_straight)
+    is_clear = is_tidy and comb.share > 0.85 and comb.spacing > 3.5
+    fewest = 4 if comb.contrast < 0.08 else 3 if not is_clear else 2 if comb.contrast < 0.22 else 1
+    if count < FEWEST_TICKS[fewest]:
         return False
     for side in sides:
         # With ticks at the halves, such as 0.5 mm, the fifths are among every other tick.

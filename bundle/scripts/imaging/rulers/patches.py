@@ -59,10 +59,13 @@ def periodic_patches(grey: Pixels, finest: float) -> Iterator[tuple[NDArray[Any]
     for tile in np.argsort(-best)[: np.count_nonzero(best > LEAST_PEAK)]:
         peak = scores[:, tile].argmax()
         frequency = np.array([kx[peak], ky[peak]], float)
+        half = power[round(ky[peak] / 2) + TOP, round(kx[peak] / 2), tile]
+        if radius[peak] > 9.5 and half > 0.5 * peaks[peak, tile]:  # Thin ticks also make a wave of half their spacing.
+            frequency /= 2
         weights = np.r_[power[:, :, tile].ravel(), power[:, 1:, tile].ravel()]
         for _ in range(2):  # Short ticks spread their peak sideways, so its middle is taken over a wide, flat window.
             x, y = frequency / np.hypot(*frequency)
             radial, sideways = np.abs((BINS - frequency) @ np.array([[x, -y], [y, x]])).T
-            close = (radial < 1.4) & (sideways < 0.4 * radius[peak])
+            close = (radial < 1.4) & (sideways < 0.4 * np.hypot(*frequency))
             frequency = weights[close] @ BINS[close] / weights[close].sum()
         yield centres[tile], frequency * TILE / (frequency @ frequency)
