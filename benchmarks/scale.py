@@ -31,6 +31,14 @@ lesion = dermseg.segment(job.todo[0].path)
 for photo in job.todo:
     job.save(photo, lesion)
 job.finish()"""
+# Faster still, but only for this release: each photo gets a copy of the first one's mask and of its line in the record.
+CLONE = f"""{START}
+entry, _, mask = job.order(job.todo[0]).carry_out(dermseg.segment(job.todo[0].path))
+for case in job.todo:
+    name, origin = case.stem + "_segmentation.png", job.study.draft(case).origin.as_now(case.path)
+    line = job.study.stamped(case, entry._replace(stem=case.stem, mask=name, origin=origin)).line()
+    job.study.files.note(dict(line, files=dict([(name, entry.checksum)])))
+    (job.study.path / name).write_bytes(mask)"""
 
 
 def cost(photos: Path, out: Path, code: str = "", release: Path | None = None) -> tuple[float, float]:
@@ -69,20 +77,14 @@ def rerun(scratch: Path, count: str = "10000") -> None:
 def growth(scratch: Path, few: str = "50000", many: str = "500000") -> None:
     costs = []
     for count in few, many:
-        photos, out = tiny_photos(scratch / count, int(count)), scratch / f"{count} masks"
-        first = cost(photos, out, START), cost(photos, out, FILL), cost(photos, out)
-        costs.append(dict(zip(("start-up", "writing the masks", "rerun"), first, strict=True)))
-        print(
-            count,
-            "photos:",
-            "; ".join(f"{name} {s:.1f} s, {mb:.0f} MB" for name, (s, mb) in costs[-1].items()),
-            flush=True,
-        )
+        photos, out = tiny_photos(scratch / count, int(count)), scratch / f"{count} finished"
+        costs.append({"start-up": cost(photos, out, START)})
+        cost(photos, out, CLONE)
+        costs[-1]["rerun"] = cost(photos, out)
+        print(count, "photos:", *(f"{name} {s:.1f} s, {mb:.0f} MB;" for name, (s, mb) in costs[-1].items()), flush=True)
     for name in costs[0]:
         seconds, memory = (large / small for small, large in zip(costs[0][name], costs[1][name], strict=True))
-        print(
-            f"{name}: {seconds:.1f} x the time and {memory:.1f} x the memory, for {int(many) / int(few):g} x the photos"
-        )
+        print(f"{name}: {seconds:.1f} x the time, {memory:.1f} x the memory, {int(many) / int(few):g} x the photos")
 
 
 def cluster(scratch: Path, camera: str, count: str = "600") -> None:

@@ -373,11 +373,28 @@ def test_an_unreadable_photo_that_was_marked_unusable_is_predicted_once_it_is_me
     assert column(root)["e.bmp"] == "" and column(root, "area")["e.bmp"]
 
 
+def test_a_correction_may_come_from_an_array_but_must_fit_the_photo(root):
+    with dermseg.Study(root / "masks") as study:
+        study.correct("a.bmp", dermseg.Lesion.from_mask(load(root / "photos/a.bmp"), box()), reviewer="R")
+        with pytest.raises(dermseg.DermsegError, match="shape"):
+            study.correct("b.bmp", dermseg.segment(draw(0, (60, 80))[0]), reviewer="R")
+    assert list(column(root).values()) == ["corrected", "", "", ""]
+
+
+def test_a_spoilt_mask_of_an_unusable_photo_is_kept_but_is_no_truth(root):
+    spoilt = save(root / "masks/a_segmentation.png", ~box()).read_bytes()
+    with dermseg.Study(root / "masks") as study:
+        study.mark_unusable("a.bmp", reviewer="R")
+    assert not (root / "masks/a_segmentation.png").exists() and spoilt in contents(root / "masks" / RECORD).values()
+
+
 def test_a_blind_folder_takes_no_prediction(root):
     with pytest.raises(dermseg.DermsegError, match="cannot be read blind"):
         Job([root / "photos"], root / "masks", Method(), blind=True, reviewing=True)
     with Job([root / "photos"], root / "blind", Method(), by_hand=True, reviewing=True) as job:
         job.study.correct("b.bmp", box(), reviewer="R")
+        job.study.set_scale("c.bmp", 0.1)
+        job.study.take_back("c.bmp")
         for case in job.todo:
             job.save(case, None)
         job.finish()

@@ -77,11 +77,8 @@ def with_rows(entry: Entry, lesion: Lesion, photo: str, history: Sequence[Entry]
 
 def with_mask(entry: Entry, lesion: Lesion, photo: str, history: Sequence[Entry], ruler_mm: float | None) -> Change:
     """The entry with the lesion as its mask, made for the photo as it is now."""
-    content, pixels, origin = (
-        mask_file(lesion.region, Path(photo)),
-        pixel_digest(lesion.region),
-        entry.origin.as_now(photo, lesion.photo.checksum),
-    )
+    content, pixels = mask_file(lesion.region, Path(photo)), pixel_digest(lesion.region)
+    origin = entry.origin.as_now(photo, lesion.photo.checksum)
     # A file with the very same outline is the same picture, saved again. Any other may show another patient.
     is_another = bool(entry.mask) and origin.content != entry.origin.content
     is_another &= pixels != entry.pixels or not lesion.region.patch.size

@@ -78,7 +78,7 @@ class Entry(NamedTuple):
         return entry
 
     def line(self) -> Line:
-        given = {name: value for name, value in self._asdict().items() if value != self._field_defaults.get(name, ...)}
+        given = {name: value for (name, default), value in zip(FIELDS.items(), self, strict=True) if value != default}
         return given | {"rows": json.loads(self.rows)}
 
     @property
@@ -92,7 +92,7 @@ class Entry(NamedTuple):
         return f"{RECORD}/versions/{self.photo}-{self.pixels}{'.nii.gz' if str(self.mask).endswith('.gz') else '.png'}"
 
 
-FIELDS = frozenset(Entry._fields)
+FIELDS = {name: Entry._field_defaults.get(name, ...) for name in Entry._fields}
 SCALE_FIELDS = ("scale", "scale_by_hand", "scale_serial", "ruler_mm")
 
 

@@ -137,6 +137,8 @@ class HeldFolder(Record):
             self.files.check_free(entry.mask)
         if old_name and case.file == "edited" and (change.mask or entry.mask != old_name):
             self.files.keep_edited(old_name)
+            if not entry.mask:
+                (self.path / old_name).unlink()
         if entry.act:  # From a person's first act on, every mask of the photo is kept.
             if earlier and case.file == "saved":
                 self.keep_version(earlier)
@@ -156,10 +158,14 @@ class HeldFolder(Record):
                 self.files.put(entry.mask, change.mask, durable)
             self._tidy(case)
         except OSError as error:
+            self.look(case)
             if not durable:
                 raise
             case.error = f"the decision is saved, but its mask or pictures could not be written ({error.strerror})"
-        finally:
+            return
+        if change.mask:
+            case.file, case.on_disk = "saved", entry.checksum
+        else:
             self.look(case)
 
     def _tidy(self, case: Case) -> None:

@@ -12,11 +12,10 @@ from numpy.typing import ArrayLike
 
 from ..errors import DermsegError, UsageError
 from ..formats.masks import read_region
-from ..formats.photos import read_photo
 from ..imaging.arrays import Size
 from ..imaging.outline import Region
 from ..imaging.scales import Scale
-from ..inference.lesion import SMALL_COPY, Lesion
+from ..inference.lesion import Lesion
 from .describing import Change, stored_lesion, with_mask, with_verdict
 from .entries import SCALE_FIELDS, Case, Decision, Entry
 from .files import is_output_folder, pixel_digest
@@ -42,11 +41,15 @@ class Study(HeldFolder):
     Args:
         folder: the output folder.
 
+    >>> import numpy as np
     >>> with dermseg.Study("masks") as study:
     ...     study.accept("a.jpg", reviewer="reader 1")
-    ...     study.case("a.jpg").standing
-    ...     study.take_back("a.jpg")
-    'accepted'
+    ...     study.correct("b.jpg", np.roll(study.lesion("b.jpg").mask, 5, axis=1), reviewer="reader 1")
+    ...     study.mark_unusable("c.jpg", reviewer="reader 1")
+    ...     print([study.case(photo).standing for photo in study.photos])
+    ...     for photo in study.photos:
+    ...         study.take_back(photo)
+    ['accepted', 'corrected', 'unusable']
     """
 
     def __init__(
@@ -178,7 +181,10 @@ class Study(HeldFolder):
                 self.set_aside(case, mask, reviewer)
             if (is_another := case.photo_changed()) or case.standing != "unusable":
                 entry = self.draft(case) if case.file == "saved" and not is_another else without_mask(self.draft(case))
-                entry = entry._replace(origin=entry.origin.as_now(case.path)) if case.path else entry
+                if is_another:
+                    entry = entry._replace(
+                        origin=entry.origin.as_now(case.path), replacements=entry.replacements + case.has_mask
+                    )
                 self._decide(case, Change(entry), "unusable", reviewer, seconds, clicks)
 
     def set_aside(self, photo: str | Case, mask: AnyMask, reviewer: str) -> None:
@@ -228,7 +234,6 @@ class Study(HeldFolder):
         for photo in [photos] if isinstance(photos, str | Case) else photos:
             with self._deciding(photo, seen) as case:
                 entry = self.draft(case)
-                entry = entry if case.entry else entry._replace(origin=entry.origin.as_now(case.path))
                 # Pictures have a scale bar, and a file's own pixels may not be square.
                 outdated = bool(entry.outdated or entry.pictures or (entry.scale and entry.scale.source == "file"))
                 rows = json.dumps([rescaled(row, scale) for row in json.loads(entry.rows)])
@@ -281,16 +286,19 @@ class Study(HeldFolder):
                     self.set_aside(case, edit, reviewer)
                 kept = "" if edit is None else "; your edit is kept among its versions"
                 raise ConflictError(f"{case.name} was saved from elsewhere since you opened it{kept}")
+            if not case.entry:  # Taking back the first step leads to this state.
+                blank = self.draft(case)
+                self.commit(case, Change(blank._replace(origin=blank.origin.as_now(case.path))))
             yield case
 
     def _drawn(self, case: Case, mask: AnyMask, source: str) -> Change:
         path = self.locate(case)
-        if isinstance(mask, Region):
-            mask = Lesion.from_region(read_photo(path, SMALL_COPY), mask)
-        elif not isinstance(mask, Lesion):
-            mask = Lesion.from_mask(path, mask)
-        elif mask.photo.source not in (path, Path(path)):  # Its measures and pictures must be this photo's.
-            mask = Lesion.from_mask(path, mask.mask)
+        if isinstance(mask, Lesion) and not (
+            isinstance(mask.photo.source, str | Path) and str(mask.photo.source) == path
+        ):
+            mask = mask.region  # The measures and pictures must be this photo's.
+        if not isinstance(mask, Lesion):
+            mask = Lesion.from_mask(path, mask.mask() if isinstance(mask, Region) else mask)
         lesion, pixels = mask.with_region(mask.region), pixel_digest(mask.region)
         entry = self.draft_for_new_mask(case)._replace(source=source or "drawn")
         taken = (one for one in reversed(case.history) if one.pixels == pixels and one.source != "drawn")
