@@ -101,20 +101,24 @@ def cluster(scratch: Path, camera: str, count: str = "600") -> None:
     for number in range(int(count)):
         (photos / f"{number}.jpg").symlink_to(paths[number % len(paths)].absolute())
 
-    def rates(run: Callable[..., Iterator[None]], *arguments: object) -> tuple[float, ...]:
+    def rates(photos: Path, run: Callable[..., Iterator[None]], *arguments: object) -> tuple[float, ...]:
         """Photos a second once the workers are warm, and photos a CPU second of the coordinating process."""
         with Job([photos], Path(tempfile.mkdtemp(dir=scratch)), Method(segmenter.label)) as job:
             marks = [(time.perf_counter(), time.process_time()) for _ in run(job, segmenter, *arguments)]
         warm = len(marks) // 5
         return tuple((len(marks) - warm) / (last - first) for first, last in zip(marks[warm], marks[-1], strict=True))
 
-    local = rates(in_processes, 2)[0]
+    local = rates(photos, in_processes, 2)[0]
     # The scheduler runs in this process, so its time counts as the coordinator's.
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as workers, Client(workers) as client:
-        rate, most = rates(on_cluster, client)
+        rate = rates(photos, on_cluster, client)[0]
+        # Tiny photos keep the coordinator busy, so that its idle polling hardly counts.
+        most = rates(tiny_photos(scratch / "tiny", 3 * int(count)), on_cluster, client)[1]
     print(f"two Dask workers: {rate:.0f} photos a second, {rate / local:.2f} x two local processes ({local:.0f})")
-    print(f"the coordinator and the scheduler take {most:.0f} photos a CPU second: {2 * most / rate:.0f} such workers")
+    print(
+        f"the coordinator and the scheduler take {most:.0f} photos a CPU second, as from {2 * most / rate:.0f} workers"
+    )
 
 
 if __name__ == "__main__":

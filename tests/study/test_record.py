@@ -6,6 +6,8 @@ import fcntl
 import os
 import shutil
 import unicodedata
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -193,6 +195,33 @@ def test_renamed_photos_take_their_decisions_files_and_cells_along(names, root):
     for folder in ("", "overlays", "probabilities"):
         assert {path.name.partition("_")[0] for path in (root / "masks" / folder).glob("*_*")} <= set(names)
     assert len(list((root / "masks/probabilities").iterdir())) == 4
+
+
+def test_a_kill_at_any_write_of_a_renaming_or_a_decision_loses_and_makes_none(root, monkeypatch):
+    class Killed(BaseException):
+        pass
+
+    def replace(path, target, replace=Path.replace):
+        if next(writes) >= last:
+            raise Killed
+        return replace(path, target)
+
+    decide(root / "masks")
+    for old, new in ("ax", "ba", "xb"):
+        (root / f"photos/{old}.bmp").rename(root / f"photos/{new}.bmp")
+    for last in count():
+        copy, writes = shutil.copytree(root, root.with_name(str(last))), count()
+        with monkeypatch.context() as patch, suppress(Killed):
+            patch.setattr(Path, "replace", replace)
+            rerun(copy, copy / "masks")
+            with dermseg.Study(copy / "masks") as study:
+                study.correct("d.bmp", box(9), reviewer="R")
+            break
+        rerun(copy, copy / "masks")
+        assert list(column(copy).values())[:3] == ["corrected", "accepted", "unusable"]
+        assert np.array_equal(load(copy / "masks/a_segmentation.png") > 0, box())
+        assert np.array_equal(load(copy / "masks/d_segmentation.png") > 0, box(9)) == bool(column(copy)["d.bmp"])
+    assert last > 5
 
 
 def test_names_that_a_mac_spells_in_its_own_way_keep_their_decisions(root):

@@ -40,6 +40,7 @@ class Study(HeldFolder):
 
     Args:
         folder: the output folder.
+        share, for_job: for dermseg's own commands, which may start a new folder and work on a shard of it.
 
     >>> import numpy as np
     >>> with dermseg.Study("masks") as study:
