@@ -315,6 +315,9 @@ def test_the_ruler_reads_lengths_as_typed_and_stays_to_be_checked_and_cleared(re
     x, y = tab.place((60, 250), SHAPE)
     shot = cv2.imdecode(np.frombuffer(tab.page.screenshot(clip={"x": x, "y": y - 4, "width": 8, "height": 8}), "B"), 1)
     assert ((shot[..., 2] > 200) & (shot[..., 0] < 110)).any()  # The yellow line.
+    dab(tab)
+    tab.press("s")
+    assert float(review.row()["area_mm2"]) == pytest.approx(int(review.row()["area"]) * 0.05**2, rel=0.02)
     tab.button("Clear the scale").click()
     tab.press("s")
     assert review.row()["mm_per_pixel"] == review.row()["area_mm2"] == ""

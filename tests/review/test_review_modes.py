@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import call, contents, jaccard, load, rows, save
 from playwright.sync_api import expect
-from review_driver import Server
+from review_driver import Server, wait_for
 from review_helpers import SHAPE, draw_polygon, rectangle
 
 from dermseg.datasets.pairs import find_pairs
@@ -26,7 +26,7 @@ def listed(tab):
 
 
 def test_given_masks_are_unchecked_and_the_one_least_like_the_model_comes_first(review, tmp_path):
-    student = tmp_path / "student"
+    student = tmp_path / "model"  # The record has this word for our own predictions.
     for seed in range(4):
         save(student / f"{seed}_mask.png", np.roll(truth(seed), 90 * (seed == 2), 1))
     before = contents(student)
@@ -41,14 +41,13 @@ def test_given_masks_are_unchecked_and_the_one_least_like_the_model_comes_first(
     with tab.page.expect_response("**/model"):
         tab.press("x")
     expect(tab.page.locator("#decision")).to_have_text("Not checked")
-    while tab.page.evaluate(f"new Promise(requestAnimationFrame).then(() => {drawn})") == alone:
-        tab.settle()
+    wait_for(lambda: tab.page.evaluate(drawn) != alone)
     tab.press("t", "s")
     assert jaccard(review.mask(2), truth(2)) > 0.7 and review.row("2.png")["outline_from"] == "model"
 
     tab.open("0.png")
     tab.press("s")
-    assert (review.row()["decision"], review.row()["outline_from"]) == ("accepted", "student")
+    assert (review.row()["decision"], review.row()["outline_from"]) == ("accepted", "model (--from)")
     tab.open("4.png")
     tab.press("Enter")
     expect(tab.page.locator("#problem")).to_contain_text("no outline yet")

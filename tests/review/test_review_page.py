@@ -99,36 +99,26 @@ def test_clicks_brush_eraser_slider_and_undo(review):
     assert np.array_equal(review.mask(), predicted) and review.row()["decision"] == "accepted"
 
 
-def test_a_second_lesion_is_added_and_the_first_removed(review):
-    (left, large), (right, small) = draw(2, (300, 300)), draw(2, (150, 150))
-    photo = np.hstack([left, np.pad(right, ((75, 75), (0, 0), (0, 0)), "edge")])
-    second = np.pad(small, ((75, 75), (300, 0)))
+def test_a_tiny_second_lesion_is_added_without_touching_the_first_which_is_then_removed(review):
+    shape = (900, 1200)
+    photo, large = draw(2, shape)
+    spot = cv2.circle(np.zeros(shape, np.uint8), (90, 90), round(0.1 * np.sqrt(large.sum() / np.pi)), 1, -1) > 0
+    photo[spot] = np.median(photo[large], 0)
     save(review.photos / "0.png", photo)
     tab = review.start()
     first = review.mask()
-    assert not (first & second).any()
+    assert not (first & spot).any()
     tab.press("l")
-    tab.click(np.argwhere(second).mean(0)[::-1], second.shape)
+    tab.click((90, 90), shape)
     tab.press("s")
-    assert (review.mask() >= first).all() and len(rows(review.output / "lesions.csv")) == 2
+    added = review.mask() ^ first
+    assert jaccard(added, spot) > 0.5 and not added[200:].any() and not added[:, 200:].any()
+    assert [row["lesion"] for row in rows(review.output / "lesions.csv")] == ["1", "2"]
     tab.press("d")
-    tab.click(np.argwhere(large).mean(0)[::-1], second.shape)
+    tab.click(np.argwhere(large).mean(0)[::-1], shape)
     tab.press("s")
-    assert jaccard(review.mask(), second) > 0.6
-
-
-def test_the_ruler_gives_millimetres_that_outlast_later_edits(review):
-    tab = review.start(1)
-    tab.press("m")
-    tab.drag([(40, 250), (200, 130)], SHAPE)
-    tab.page.get_by_label("Length in millimetres").fill("5")
-    tab.page.keyboard.press("Enter")
-    expect(tab.page.locator("#scale")).to_contain_text("0.025")
-    tab.press("s")
-    assert review.row()["decision"] == "accepted"
-    redraw(tab)
-    tab.press("s")
-    assert float(review.row()["area_mm2"]) == pytest.approx(review.mask().sum() / 40**2, rel=0.02)
+    assert np.array_equal(review.mask(), added) and review.row()["lesion"] == "2"
+    expect(tab.page.locator("#lesions dt")).to_have_text(["Lesion 2"])
 
 
 def test_zoom_shows_every_pixel_and_a_click_lands_where_it_was_aimed(review):

@@ -1,9 +1,11 @@
+import gc
 import getpass
 import shlex
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import cv2
 
@@ -85,14 +87,17 @@ def check_call(call: Namespace) -> None:
 def run(call: Namespace) -> int:
     cv2.setNumThreads(0)  # The threads go to photos.
     check_call(call)
+    usual = gc.get_threshold()
+    gc.set_threshold(1_000_000)  # A large study makes many lasting objects, and searching them slows the start.
     readers = Readers(call.sources, call.include_predicted, call.label) if call.sources else None
     segmenter = None if call.blind or len(call.sources) > 1 else Segmenter(call.model or "lite")
-    options = {"mm_per_pixel": call.mm_per_pixel, "ruler_mm": call.ruler, "blind": call.blind, "by_hand": call.by_hand}
+    options: dict[str, Any] = {"mm_per_pixel": call.mm_per_pixel, "ruler_mm": call.ruler, "reviewing": True}
+    options |= {"blind": call.blind, "by_hand": call.by_hand, "model_named": bool(call.model)}
     method = Method(segmenter.label if segmenter else "")
     options["terms"] = segmenter.spec.terms if segmenter and not readers else ()
     with (
         listen(call.port) as listener,
-        Job(call.photos, call.output, method, model_named=bool(call.model), reviewing=True, **options) as job,
+        Job(call.photos, call.output, method, **options) as job,
     ):
         if readers and job.study.blind:
             raise UsageError(f"{call.output} is a blind reader's folder, so it cannot show other masks; choose another")
@@ -103,8 +108,11 @@ def run(call: Namespace) -> int:
         reviewer = login_name() if call.reviewer is None else call.reviewer
         starts, steps = Starts(job, segmenter, readers), next_steps(call.output, job.study.blind)
         desk = Desk(job, starts, reviewer, call.click_model)
-        session = {"mode": starts.mode, "reviewer": reviewer, "folder": str(call.output), "rulerMm": call.ruler}
-        serve(desk, listener, session | {"nextSteps": steps}, not call.no_browser)
+        session: dict[str, Any] = {"mode": starts.mode, "reviewer": reviewer, "folder": str(call.output)}
+        session |= {"rulerMm": job.study.settings.get("ruler_mm"), "nextSteps": steps}
+        gc.freeze()
+        gc.set_threshold(*usual)
+        serve(desk, listener, session, not call.no_browser)
         job.study.write_table()
         update_report(job)
         entries = desk.board.since(0)[1]

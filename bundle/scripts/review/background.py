@@ -20,7 +20,7 @@ from .starts import Starts
 TABLE_EVERY = 5  # seconds
 RETRY_AFTER = 2
 HEAD_START = 2  # for the browser to load the page, unless it gets its first photo sooner
-FIRST_COMPARED = 50  # photos, before the click network is loaded
+SMALL_STUDY = 200  # photos, as in static/queue.js
 MOST_THREADS = 4  # Nobody reviews faster, and each costs memory.
 
 
@@ -32,6 +32,7 @@ class Background:
         self._stopping = threading.Event()
         self._page_is_up = threading.Event()
         self._requests = 0
+        self._steps: list[Callable[[], None]] = [self._prepare_all, self._finish]
         # A photo that could not be outlined is tried again only when its content is another.
         self._failed = {case: content_id(case.path) for case in job.cases if case.error}
         self._quiet = threading.Condition()
@@ -76,6 +77,10 @@ class Background:
         self.look_again(case)
         self._prepare(case)
 
+    def catch_up(self) -> None:
+        """Has the rows and pictures that are out of date made again, in the background."""
+        self._steps.append(self._finish)
+
     def write_table(self) -> None:
         """If it fails, the page is told, and it is tried again until it works."""
         self.table_due.clear()
@@ -104,11 +109,12 @@ class Background:
         self.table_due.set()
 
     def _run(self) -> None:
-        steps: list[Callable[[], None]] = [self._prepare_all, self._finish]
+        steps = self._steps
         if not self._job.study.by_hand:
             steps.insert(0, partial(warm_up, self._click_model))
-        if self._starts.readers:  # The page waits for these comparisons, to open the photo that differs most.
-            steps.insert(0, partial(self._prepare_all, FIRST_COMPARED))
+        # The page waits for a small study's comparisons, so that it opens the photo that differs most.
+        if self._starts.readers and len(self._board.waiting) <= SMALL_STUDY:
+            steps.insert(0, self._prepare_all)
         else:
             self._page_is_up.wait(HEAD_START)
         while not self._stopping.is_set():
@@ -139,8 +145,8 @@ class Background:
                 written = time.monotonic()
             self.problem = ""
 
-    def _prepare_all(self, most: int | None = None) -> None:
-        self._go_through(self._prepare, list(self._board.waiting)[:most])
+    def _prepare_all(self) -> None:
+        self._go_through(self._prepare, list(self._board.waiting))
 
     def _finish(self) -> None:
         self.write_table()

@@ -41,6 +41,7 @@ class Clerk:
         before = {case: self._board.revision(case) for case in map(self._board.case, ids)}
         self._study.set_scale(before, mm_per_pixel)
         self._background.write_table()
+        self._background.catch_up()
         return [self._receipt(case, revision, steps=1) for case, revision in before.items()]
 
     def _receipt(self, case: Case, before: str, steps: int, conflict: bool = False, error: str = "") -> Receipt:
@@ -56,6 +57,7 @@ class Clerk:
                 revision = case.revision
                 act(seen="out of date" if conflict else revision)  # The study refuses it, but keeps an edit.
                 steps += case.revision != revision
+                error = case.error if case.file != "saved" and case.has_mask else ""  # It could not be written.
         except ConflictError:
             conflict = True
         except (OSError, DermsegError) as fault:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..datasets.matching import match_rows
-from ..datasets.truth import Truth, file_of, read_source
+from ..datasets.truth import Truth, file_of, region_of
 from ..errors import DermsegError, UsageError
 from ..imaging.arrays import Size
 from ..imaging.outline import Region
@@ -43,6 +43,11 @@ class Readers:
         self.are_several = len(sources) > 1 or any(len(photo.readings) > 1 for photo in found.photos)
         self._readings: dict[Case, dict[str, Truth | None]] = {}  # None: marked unusable
 
+    def source(self, reader: int) -> str:
+        """The reader's name for `outline_from`, where some words have a meaning of their own."""
+        name = self.names[reader]
+        return f"{name} (--from)" if name in ("model", "drawn", "redrawn", "majority") else name
+
     def match(self, cases: Sequence[Case]) -> None:
         by_name = {photo.row.name: photo for photo in self._photos}
         rows = [photo.row for photo in self._photos]
@@ -72,7 +77,7 @@ class Readers:
             if row is None:
                 return Reading(reader, None, UNUSABLE)
             try:
-                return Reading(reader, Region.of(read_source(row.mask, shape)))
+                return Reading(reader, region_of(row.mask, shape))
             except DermsegError as error:
                 # The file's path would give the reader's name away.
                 cause = explain(error, str(file_of(row.mask))).rpartition(f"{file_of(row.mask).name}: ")[2]

@@ -1,6 +1,7 @@
 """Where each photo's first outline comes from: the model, other people's masks, or nowhere."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Literal
 
 from ..errors import UsageError
@@ -24,6 +25,8 @@ class Starts:
         if readers:
             self.mode = "settle" if readers.are_several else "check"
         self.lacking: dict[Case, tuple[str, float | None]] = {}  # why --from gave no mask, and the photo's score
+        # For the open photo and the next few, so that a save need not read the masks again.
+        self._read = lru_cache(8)(lambda case, shape, _stamp: readers.read(case, shape) if readers else [])
 
     def prediction(self, case: Case) -> Lesion:
         if not self._segmenter or self.mode not in ("predict", "check"):
@@ -32,7 +35,7 @@ class Starts:
 
     def readings(self, case: Case, shape: Size) -> list[Reading]:
         """The outlines to choose from, which there are only when settling."""
-        return self.readers.read(case, shape) if self.readers and self.mode == "settle" else []
+        return self._read(case, shape, self.readers.stamp(case)) if self.readers and self.mode == "settle" else []
 
     def todo(self) -> list[Case]:
         if not (readers := self.readers):
@@ -56,7 +59,7 @@ class Starts:
             if not case.has_mask:
                 self._job.save(case, None)
             return
-        source = self.readers.names[readings[0].reader] if predicted else "majority"
+        source = self.readers.source(readings[0].reader) if predicted else "majority"
         lesion = Lesion.from_region(photo, majority_of(regions))
         if doubts:
             lesion = replace(lesion, status="review", reason="; ".join(doubts))
@@ -67,7 +70,7 @@ class Starts:
         """Whose outline this is, if it was taken unchanged."""
         if not self.readers:
             return ""
-        readings = self.readers.read(case, region.shape)
-        names = [self.readers.names[one.reader] for one in readings if one.region and one.region.same_as(region)]
+        readings = self._read(case, region.shape, self.readers.stamp(case))
+        names = [self.readers.source(one.reader) for one in readings if one.region and one.region.same_as(region)]
         is_model = not names and self.mode == "check" and self.prediction(case).region.same_as(region)
         return "model" if is_model else ", ".join(names)

@@ -27,6 +27,12 @@ export class Glance {
     return lastPress >= this.#end;
   }
 
+  /** The reviewer is working on it, so she has seen it. */
+  finish() {
+    cancelAnimationFrame(this.#frame);
+    [this.isOver, this.#end] = [true, 0];
+  }
+
   /** It begins with the next frame, which a hidden tab never paints. */
   restart() {
     [this.isOver, this.#end] = [false, Infinity];

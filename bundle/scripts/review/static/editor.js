@@ -152,6 +152,7 @@ export class Editor extends EventTarget {
 
   /** @param {Action} action */
   apply(action) {
+    this.glance.finish();
     return this.#inTurn(async ({ step }, { entry }) => ({ outline: await api.edit(entry.id, step.outline, action) }));
   }
 

@@ -36,7 +36,7 @@ export function keymap(editor, navigation, queue, session) {
 /** @param {Editor} editor @param {Navigation} navigation @returns {Command[]} */
 function deciding(editor, navigation) {
   const enabled = () => editor.photo !== null;
-  const ready = () => !editor.isLocked && (editor.glance.isOver || editor.isUnsaved);
+  const ready = () => !editor.isLocked && editor.glance.isOver;
   return [
     {
       name: "accept",

@@ -14,7 +14,7 @@ import { setUpPanel } from "./panel.js";
 import { Queue } from "./queue.js";
 
 /** With --from, the first photo waits this long for the comparisons, so that it is the one that differs most. */
-const COMPARING_MS = 700;
+const COMPARING_MS = 1500;
 
 try {
   const session = await api.session();

@@ -166,7 +166,7 @@ export class Navigation extends EventTarget {
   decide(choice, then = "go on") {
     const editor = this.#editor;
     if (editor.isLocked) return;
-    if (!editor.glance.precededInput && !editor.isUnsaved) return sayTooQuick();
+    if (!editor.glance.precededInput) return sayTooQuick();
     return this.#alone(async () => {
       if (!(await editor.save(choice))) return;
       if (this.#queue.isSecondLook) this.#queue.skip(this.current);

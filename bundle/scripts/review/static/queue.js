@@ -14,6 +14,7 @@ import { messageOf, showOutage } from "./notices.js";
  */
 
 const POLL_MS = 1000;
+const SMALL_STUDY = 200; // photos, as in background.py
 const MOST_VERDICTS = 1000; // in one request, as in messages.py
 
 /** @type {Record<string, [string, (entry: Entry) => boolean]>} */
@@ -65,11 +66,12 @@ export class Queue extends EventTarget {
     return this.ordered.some((entry) => entry.status === "waiting");
   }
 
-  /** @param {number} patience Milliseconds to wait for the photos that are still being compared. */
+  /** @param {number} patience Milliseconds to wait for a small study's photos to be compared. */
   async start(patience) {
     const deadline = performance.now() + patience;
     await this.#poll();
-    while (this.isWaiting && performance.now() < deadline) {
+    const isFew = this.count((entry) => entry.status === "waiting") <= SMALL_STUDY;
+    while (isFew && this.isWaiting && performance.now() < deadline) {
       await new Promise((resolve) => setTimeout(resolve, 100));
       await this.#poll();
     }
