@@ -24,6 +24,7 @@ LEAST_ZOOM, MOST_ZOOM = 2, 16
 MOST_BLUR = (
     5  # If a small close-up would enlarge the photo by more than this, the photo is read again at a larger size.
 )
+LARGEST_SOURCE = 2300  # A photo is read at under twice this side, which bounds the memory.
 TRACED_SIDE, MOST_POINTS = 600, 1500  # of a layer
 SAME_PROPORTIONS = 0.02
 # From Okabe and Ito's palette, whose colours stay apart in every common kind of colour blindness.
@@ -59,7 +60,7 @@ class Thumbnail(NamedTuple):
     boxes: list[Box]  # a close-up if the lesion is small, then the whole photo
     jpegs: Sequence[bytes] = ()  # one for each box
     traces: Sequence[Trace] = ()
-    photo: Path | None = None
+    source: tuple[Path, Size] | None = None  # the photo's file and shape
     lack: str = ""  # why there are no JPEGs; it completes "The photo ..."
 
     @classmethod
@@ -144,16 +145,20 @@ def cut(photo: Photo, box: Box, whole: Box, side: int) -> Pixels:
     return np.asarray(cv2.warpAffine(pixels, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
 
 
-def with_photo(picture: Thumbnail, photo: Photo | str, side: int, most_blur: float) -> Thumbnail:
-    whole = picture.boxes[-1]
-    photo = fitting(photo, (round(whole.height), round(whole.width)))
-    if isinstance(photo, Photo) and picture.photo:
-        longer = min(max(photo.shape), round(side * whole.width / picture.boxes[0].width))
-        if most_blur * photo.pixels.shape[1] < longer:
-            photo = small_photo(picture.photo, (math.ceil(longer * min(photo.shape) / max(photo.shape)), longer))
+def read_again(picture: Thumbnail, side: int) -> Photo | str:
+    """At a size that gives its first box about `side` pixels. A JPEG decodes fastest at a half or a quarter."""
+    assert picture.source
+    path, shape = picture.source
+    wanted = min(0.7 * side * picture.boxes[-1].width / picture.boxes[0].width, LARGEST_SOURCE)
+    step = 2 ** max(0, math.floor(math.log2(max(shape) / wanted)))
+    return small_photo(path, (max(1, min(shape) // step), max(shape) // step))
+
+
+def with_photo(picture: Thumbnail, photo: Photo | str, side: int) -> Thumbnail:
     if isinstance(photo, str):
-        return picture._replace(jpegs=(), lack=photo)
-    return picture._replace(jpegs=[picture_file(cut(photo, box, whole, side), ".jpg", 75) for box in picture.boxes])
+        return picture._replace(lack=photo)
+    jpegs = [picture_file(cut(photo, box, picture.boxes[-1], side), ".jpg", 75) for box in picture.boxes]
+    return picture._replace(jpegs=jpegs)
 
 
 def thumbnail(photo: Path | Photo | str | None, layers: Sequence[Layer]) -> Thumbnail:
@@ -161,17 +166,17 @@ def thumbnail(photo: Path | Photo | str | None, layers: Sequence[Layer]) -> Thum
     height, width = layers[0].region.shape
     layers = [layer for layer in layers if layer.region.patch.any()]
     boxes = [*(close_up([layer.region for layer in layers]) if layers else ()), Box(0, 0, width, height)]
-    photo = photo if isinstance(photo, Photo | str) else small_photo(photo)
-    source = Path(photo.source) if isinstance(photo, Photo) and isinstance(photo.source, str | Path) else None
-    return with_photo(Thumbnail(boxes, (), list(map(traced, layers)), source), photo, SMALL, MOST_BLUR)
+    picture = Thumbnail(boxes, (), list(map(traced, layers)))
+    photo = fitting(small_photo(photo) if isinstance(photo, Path) else photo, (height, width))
+    if isinstance(photo, Photo) and isinstance(photo.source, str | Path):
+        picture = picture._replace(source=(Path(photo.source), photo.shape))
+        if MOST_BLUR * photo.pixels.shape[1] < min(max(photo.shape), SMALL * width / boxes[0].width):
+            photo = read_again(picture, SMALL)
+    return with_photo(picture, photo, SMALL)
 
 
 def sharpened(picture: Thumbnail) -> Thumbnail:
-    """With pictures that are large enough for the enlarged view."""
-    if not picture.photo or picture.lack:
-        return picture
-    whole = picture.boxes[-1]
-    zoom = min(1, SHARP / max(picture.boxes[0][2:]))
-    short, long = sorted(math.ceil(length * zoom) for length in (whole.width, whole.height))
-    sharp = with_photo(picture, small_photo(picture.photo, (short, long)), SHARP, 1.5)
-    return picture if sharp.lack else sharp
+    """With pictures that are large enough for the enlarged view, where a close-up shares the room with its photo."""
+    side = SHARP if len(picture.boxes) == 1 else round(0.7 * SHARP)
+    photo = read_again(picture, side) if picture.source else NOT_FOUND
+    return picture if isinstance(photo, str) else with_photo(picture, photo, side)
