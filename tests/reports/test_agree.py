@@ -9,6 +9,7 @@ from report_browser import browser, visit  # noqa: F401
 
 from dermseg import Study
 from dermseg.datasets.practice import draw
+from dermseg.reports import figures
 from dermseg.scoring.metrics import border_distance
 
 MARKUP = "<i onclick='x'>$a_b^$"
@@ -28,7 +29,13 @@ def agreed(out, *arguments, status=0):
 
 
 @pytest.fixture
-def readers(tmp_path):
+def undrawn(monkeypatch):
+    """Saving the figures takes most of a small study's time."""
+    monkeypatch.setattr(figures, "as_files", lambda _, name: {f"{name}.svg": b""})
+
+
+@pytest.fixture
+def readers(tmp_path, undrawn):
     """Three readers' boxes on six photos. Their widths are the reader's, and their heights the photo's."""
     for reader, width in WIDTHS.items():
         for number in range(6):
@@ -132,7 +139,7 @@ def reviewed(tmp_path_factory):
     return folder
 
 
-def test_only_decided_masks_count_with_their_times_and_scales(reviewed, tmp_path):
+def test_only_decided_masks_count_with_their_times_and_scales(reviewed, tmp_path, undrawn):
     summary = agreed(tmp_path, reviewed / "A", reviewed / "B")
     assert (summary["count"], summary["unusable_disputed"], summary["icc_area"]["unit"]) == (3, 1, "mm²")
     notes = " ".join(summary["notes"])
@@ -143,7 +150,7 @@ def test_only_decided_masks_count_with_their_times_and_scales(reviewed, tmp_path
     assert checked.status == 0 and "3 photos with masks" in checked.out
 
 
-def test_readers_need_not_send_their_photos(reviewed, tmp_path):
+def test_readers_need_not_send_their_photos(reviewed, tmp_path, undrawn):
     sent = shutil.copytree(reviewed, tmp_path / "sent")
     (reviewed / "photos").rename(reviewed / "gone")
     shutil.rmtree(sent / "photos")
@@ -170,7 +177,7 @@ def test_the_page_draws_the_worst_first_and_keeps_names_as_text(visit, tmp_path)
     assert len(set(keys)) == 3 and set(strokes) == set(keys[:2])
 
 
-def test_a_flipped_mask_is_an_error_where_the_photo_shows_it(tmp_path):
+def test_a_flipped_mask_is_an_error_where_the_photo_shows_it(tmp_path, undrawn):
     for seed in range(3):
         photo, mask = (array[:150, 150:] for array in draw(seed, (300, 400)))
         save(tmp_path / f"photos/{seed}.jpg", photo)

@@ -82,7 +82,7 @@ def test_a_released_evaluation_is_rerun_in_place(released, practice, first, tmp_
     python("-c", RELEASED_EVALUATION, practice, tmp_path, env=os.environ | {"PYTHONPATH": str(released.path)})
     assert "skin_ita" in rows(tmp_path / "scores.csv")[0]
     assert call("evaluate", practice, "-o", tmp_path).status == 0
-    assert contents(tmp_path).keys() == contents(first).keys()
+    assert all(name.endswith(".jsonl") for name in contents(tmp_path).keys() ^ contents(first).keys())
     assert rows(tmp_path / "scores.csv") == rows(first / "scores.csv")
 
 

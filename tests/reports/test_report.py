@@ -18,7 +18,7 @@ from dermseg.datasets.truth import Truth
 from dermseg.imaging.outline import Region
 from dermseg.imaging.pictures import EXTRA, FOUND, MISSED, TINT, comparison
 from dermseg.reports import figures
-from dermseg.reports.predictions import most_in_doubt
+from dermseg.reports.predictions import most_in_doubt, predictions_report
 from dermseg.scoring.assessment import Assessment
 from dermseg.scoring.gallery import MOST_CARDS, Layer, Thumbnail, close_up, thumbnail
 from dermseg.scoring.scorecard import Scorecard
@@ -38,7 +38,9 @@ def pages(tmp_path_factory):
         save_pair(folder / f"photos/p1/{name}.jpg", folder / f"truth/p1/{name}_segmentation.png", seed)
     out, tiny = folder / "out", np.zeros((600, 800), bool)
     assert call("predict", folder / "photos", "-o", out, "--probabilities", "--report").status == 0
-    predicted = shutil.copytree(out, folder / "predicted", ignore=shutil.ignore_patterns(".*", "*.csv", "[ab]_prob*"))
+    predicted = shutil.copytree(
+        out, folder / "predicted", ignore=shutil.ignore_patterns("*-record", "*.csv", "[ab]_prob*")
+    )
     tiny[100:130, 700:730] = True
     save(folder / "truth/tiny_segmentation.png", tiny)
     save(predicted / "tiny_segmentation.png", np.roll(tiny, 9))
@@ -230,9 +232,20 @@ def test_each_pixel_gets_its_own_colour_and_skin_none(masks):
 
 def test_an_older_figure_does_not_stay(pages, tmp_path):
     figures = shutil.copytree(pages / "s_figures", tmp_path / "s_figures")
+    shutil.copy(pages / "s.html", tmp_path)
     assert {path.name for path in figures.glob("*.pdf")} == {"roc.pdf", "jaccard.pdf"}
     assert call("score", pages / "truth", pages / "truth", "--report", tmp_path / "s.html").status == 0
-    assert {path.name for path in figures.glob("[!.]*")} == {"jaccard.svg", "jaccard.pdf"}
+    assert {path.name for path in figures.glob("[!.]*.*")} == {"jaccard.svg", "jaccard.pdf"}
+
+
+def test_a_report_never_replaces_a_users_file(pages, tmp_path):
+    (mine := tmp_path / "notes.html").write_text("mine")
+    done = call("score", pages / "truth", pages / "truth", "--report", mine)
+    assert done.status == 2 and mine.read_text() == "mine" and list(tmp_path.iterdir()) == [mine]
+
+
+def test_a_photo_that_has_no_mask_yet_is_shown_as_such(tmp_path):
+    assert b"no mask yet" in predictions_report(tmp_path, [{"image": "a.jpg", "status": "", "lesion": 1}], {})
 
 
 def test_a_partial_roc_curve_is_not_called_all_photos(pages, tmp_path):

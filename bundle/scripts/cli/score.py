@@ -8,7 +8,7 @@ import cv2
 
 from ..datasets.names import first_few
 from ..reports.pages import PAGE
-from ..reports.scores import ALWAYS_WRITTEN, write_report, write_scores
+from ..reports.scores import ALWAYS_WRITTEN, check_report, write_report, write_scores
 from ..scoring.folders import Scoring, score_folders
 from ..study.files import result_folder
 from .arguments import add_label, page
@@ -63,6 +63,8 @@ def run(call: Namespace) -> int:
         call.label,
         call.include_predicted,
     )
+    if call.report:
+        check_report(call.report)
     with ExitStack() as held:
         folder = held.enter_context(result_folder(call.output, "score", ALWAYS_WRITTEN)) if call.output else None
         card = score_folders(scoring, fully=bool(call.output or call.report))

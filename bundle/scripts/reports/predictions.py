@@ -23,12 +23,13 @@ TONES = {
     "accepted": "accent",
     "corrected": "accent",
     "unusable": "",
+    "no mask yet": "",
 }
 
 
 def badge_of(row: Row) -> Badge:
     """A person's decision stands in place of the model's status."""
-    word = row["status"] if row["status"] == "error" else row.get("decision") or row["status"]
+    word = row["status"] if row["status"] == "error" else row.get("decision") or row["status"] or "no mask yet"
     return Badge(word, TONES[word])
 
 

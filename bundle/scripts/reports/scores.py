@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..errors import UsageError
 from ..imaging.pictures import EXTRA, FOUND, MISSED
 from ..scoring.assessment import AGREEMENT, Row
 from ..scoring.folders import Scoring
@@ -14,7 +15,7 @@ from ..scoring.scorecard import Scorecard
 from ..scoring.tables import ALL, UNKNOWN, ScoreTable
 from ..storage.files import write_bytes
 from ..storage.tables import table_bytes
-from ..study.files import OwnFiles, result_folder
+from ..study.files import OwnFiles, checksum, checksum_of, result_folder
 from .pages import PAGE, Badge, Card, for_gallery, render
 from .record import RECORD, json_bytes, model_text, models_behind, record_of, shown_path, terms_of
 
@@ -115,9 +116,22 @@ def write_scores(folder: OwnFiles, card: Scorecard, scoring: Scoring) -> None:
     folder.remove_earlier()
 
 
+def figures_beside(report: Path) -> Path:
+    return report.with_name(f"{report.stem}_figures")
+
+
+def check_report(path: Path) -> None:
+    """The record of a report's figures also holds the report's checksum."""
+    earlier = (facts.get("report") for facts in OwnFiles(figures_beside(path), "score").facts())
+    if checksum(path) not in (None, *earlier):
+        raise UsageError(f"{path} is not an earlier report, so it was left as it is. Move it, or choose another name")
+
+
 def write_report(path: Path, card: Scorecard, scoring: Scoring) -> None:
     figures = figure_files(card)
-    with result_folder(path.with_name(f"{path.stem}_figures"), "score") as folder:
+    page = scores_page(card, sources(scoring)[0], figures)
+    with result_folder(figures_beside(path), "score") as folder:
         folder.write(figures)
         folder.remove_earlier()
-        write_bytes(path, scores_page(card, sources(scoring)[0], figures))
+        folder.note({"report": checksum_of(page)})
+        write_bytes(path, page)

@@ -1,4 +1,4 @@
-"""All that is found out about one photo's prediction."""
+"""One photo's scores, and what a report needs of it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -22,7 +22,7 @@ EXACT_KD_TREE = 4  # FLANN_INDEX_KDTREE_SINGLE, which OpenCV's Python does not n
 
 
 def ratio(part: int, total: int) -> float:
-    """With nothing to find, nothing was missed."""
+    """0 of 0 is 1: if there was nothing to find, nothing was missed."""
     return part / total if total else 1.0
 
 

@@ -39,7 +39,7 @@ def check_columns(by: Sequence[str], truths: Collection[Truth]) -> None:
 
 
 def beside_ours(column: str) -> str:
-    """The name of a user's column among our own."""
+    """A user's column gets a prefix if one of ours has its name."""
     is_taken = column in (*PHOTO_COLUMNS, *FURTHER_COLUMNS) and column not in FROM_TABLES
     return f"table_{column}" if is_taken else column
 
@@ -122,7 +122,7 @@ class Scorecard:
 
     @cached_property
     def agreement(self) -> ScoreTable:
-        """The annotators against each other and, to set beside that, the prediction against them."""
+        """The annotators against each other, and the prediction against them on the same photos."""
         twice_drawn = {row["image"] for row in self.agreement_rows}
 
         def averaged(rows: list[Row]) -> list[Row]:

@@ -97,7 +97,7 @@ def paired_difference(values: ArrayLike, baseline: ArrayLike, groups: Groups = N
 
 
 def sign_flip_test(differences: ArrayLike, groups: Groups = None) -> float:
-    """The two-sided p: how often a mean this far from 0 comes up when each group's sign is a coin's toss."""
+    """The two-sided p: how often the mean is this far from 0 when each group's sign is chosen at random."""
     sums = group_sums(np.array(differences, float)[:, None], groups)[:, 0]
     observed, random = abs(sums.sum()) - 1e-9, np.random.default_rng(0)  # Rounding must not break ties.
     as_far = 0
