@@ -30,7 +30,7 @@ class Limits(NamedTuple):
     repeats: int = 0  # the number that they were estimated from
 
 
-# Real photos of moles that were described as unchanged differ by up to 1.16 and 1.42. See track.md.
+# Real photos of moles that were described as unchanged differ by up to 1.16 and 1.42. See rulers.md.
 DEFAULT = Limits(1.2, 1.45)
 LEAST = Limits(1.05, 1.13)  # One simulated retake in twenty differs by more.
 
