@@ -138,8 +138,14 @@ def signs_of(cases: Iterable[tuple[Pixels, Mask]]) -> np.ndarray:
     return np.array([signs(pixels, thumbnail(pixels), mask) for pixels, mask in cases if 0 < mask.mean() < 0.9])
 
 
+def coarse(photos: list[Pixels]) -> Iterator[Pixels]:
+    for photo in photos[::5]:
+        share = random.uniform(0.25, 0.6)
+        yield cv2.resize(photo, None, fx=share, fy=share, interpolation=cv2.INTER_AREA)
+
+
 def varied(photos: list[Pixels]) -> Iterator[Pixels]:
-    return chain(photos, still_skin(photos), other_cameras(photos))
+    return chain(photos, still_skin(photos), other_cameras(photos), coarse(photos))
 
 
 def fitted(by_scene: list[np.ndarray]) -> dict[str, list[float]]:
@@ -168,9 +174,10 @@ def fitted(by_scene: list[np.ndarray]) -> dict[str, list[float]]:
 def signs_by_scene(dermoscopy_data: str, smartphone_data: str, folder: str) -> list[np.ndarray]:
     dermoscopy, smartphone = training_photos(dermoscopy_data), training_photos(smartphone_data)
     pictures = [read_photo(path, SIZE).pixels for path in sorted(Path(folder).iterdir())]
+    drawn = [draw(seed, SIZE)[0] for seed in range(200)]
     others = outlined(chain(with_crops(pictures), tinted(with_crops(2 * pictures))))
     return [
-        signs_of(outlined(chain(varied(dermoscopy), (draw(seed, SIZE)[0] for seed in range(200))))),
+        signs_of(outlined(chain(varied(dermoscopy), drawn, coarse(3 * drawn)))),
         signs_of(outlined(chain(varied(smartphone), with_rulers(smartphone)))),
         signs_of(chain(others, bodies(smartphone), with_dark_part(tinted(with_crops(pictures))))),
     ]

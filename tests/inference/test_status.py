@@ -78,9 +78,15 @@ def test_a_mask_with_no_skin_around_it_is_doubted():
     assert status.NO_CLEAR_SKIN in judged(np.where(TRUTH, 0.999, 0.2)).reason
 
 
+def test_a_plain_dark_spot_is_never_passed_over():
+    """`lite` can take it for the drawn clutter that it learnt to ignore."""
+    spot = np.uint8(np.where(disc(36)[..., None] > 0.5, (105, 65, 45), (220, 180, 160)))
+    assert judged(np.zeros(SPEC.size), photo=spot).reason == status.DARK_SPOT
+
+
 def test_an_arm_against_a_backdrop_is_not_bare_skin():
     arm = cv2.line(np.full((*SPEC.size, 3), (70, 110, 170), np.uint8), (0, 60), (256, 140), (215, 165, 140), 70)
-    assert judged(np.zeros(SPEC.size), photo=arm).reason == status.MORE_THAN_SKIN
+    assert status.MORE_THAN_SKIN in judged(np.zeros(SPEC.size), photo=arm).reason
 
 
 def test_a_lesion_that_is_far_away_or_cut_off_is_doubted():

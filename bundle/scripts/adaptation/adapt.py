@@ -16,7 +16,7 @@ from ..study.files import result_folder
 from .calibration import Sample, fit_confidence, is_overconfident
 from .looseness import Fit, fit_looseness, jaccards, loosened
 
-FEWEST, MOST = 10, 400  # masks; one number gains nothing from more
+FEWEST, MOST = 10, 400  # masks; more would not improve the fit
 CHANGED = ("threshold", "border", "confidence", "trained_on")
 
 
@@ -43,7 +43,7 @@ def usable(dataset: Dataset, spec: ModelSpec, notes: list[str]) -> list[Example]
 
 
 def model_files(source: Path, spec: ModelSpec | None) -> dict[str, bytes]:
-    """Copies, so that the folder outlasts its source and an upgrade. Without `spec`, the model is as it was."""
+    """A copy of the model, so that it still works after an upgrade, and the changes in `spec`, if there are any."""
     present = [suffix for suffix in (ADAPTED, ".json", ".pt", ".onnx") if source.with_suffix(suffix).is_file()]
     files = {f"model{suffix}": source.with_suffix(suffix).read_bytes() for suffix in present}
     if spec is None:
@@ -59,7 +59,7 @@ def describe(fit: Fit, count: int, spec: ModelSpec | None) -> list[str]:
         f"Cross-validated gain, with its 95% interval: {fit.gain.text()}",
     ]
     if spec is None:
-        return [*lines, "The masks give no evidence for another outline, so nothing was changed"]
+        return [*lines, "Neither a looser nor a tighter outline fits these masks better, so nothing was changed"]
     if not fit.looseness:
         return [*lines, "The outline is unchanged. The confidence was too high on these masks, and was fitted again"]
     threshold = spec.threshold if spec.threshold == "isodata" else f"{spec.threshold:.3f}"
@@ -90,7 +90,7 @@ def adapt(data: Path, output: Path, model: str | Path, include_predicted: bool, 
         samples = list(in_order(sample, examples))
         fit = fit_looseness(jaccards(samples, spec), [at for at, together in enumerate(sets) for _ in together])
         adapted = None
-        # Masks that a person merely accepted flatter the model, so they alone never raise its confidence.
+        # Accepted masks are the model's own and look perfect, so the confidence is refitted only for a reason.
         if fit.looseness or is_overconfident(samples, spec):
             adapted = loosened(spec, fit.looseness)
             seen = [*spec.trained_on, *(example.fingerprint for example in examples)]

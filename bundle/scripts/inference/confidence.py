@@ -38,7 +38,7 @@ def distinctness(small_photo: Pixels, mask: Mask) -> float:
 
 
 def evidence(small_photo: Pixels, probabilities: NDArray[Any], mask: Mask) -> list[float]:
-    """How much of all that might be lesion is surely lesion; the mask's size, distinctness and mean logit."""
+    """What the confidence weighs: the share of possible lesion that is sure, size, distinctness and mean logit."""
     inside = probabilities[mask]
     possible = int(np.count_nonzero(mask | (probabilities > POSSIBLE)))
     sure = logit(int(np.count_nonzero(inside > SURE)) / possible)
@@ -48,7 +48,7 @@ def evidence(small_photo: Pixels, probabilities: NDArray[Any], mask: Mask) -> li
 
 
 def weights_of(spec: ModelSpec) -> list[float]:
-    """A model of an earlier format gives no weight to the evidence that came later."""
+    """A model file of format 1 has fewer weights. The evidence that it does not know gets a weight of 0."""
     weights = list(spec.confidence or PRIOR)
     return weights + [0.0] * (len(PRIOR) - len(weights))
 

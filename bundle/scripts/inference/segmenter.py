@@ -21,10 +21,30 @@ Model: TypeAlias = str | os.PathLike[str]
 
 
 class Segmenter:
-    """Loads a model once, for any number of photos and threads.
+    """Loads a model once, and then outlines any number of photos. Threads may share it.
 
-    `model` is "lite", "dsnet", a folder that `train` or `adapt` wrote, or a model file. A list of them is an ensemble.
-    `threshold` replaces the model's own. `all_lesions` keeps every region comparable in size to the largest.
+    Parameters
+    ----------
+    model
+        "lite", "dsnet", a folder that `train` or `adapt` wrote, or a .onnx or .pt file. With a list of them, their
+        probabilities are averaged. "dsnet" and .pt files need torch.
+    threshold
+        The probability, between 0 and 1, above which a pixel is lesion. By default, the model's own.
+    all_lesions
+        Also keep each other region that has a fifth or more of the largest region's area.
+
+    Attributes
+    ----------
+    label
+        The model's name and identity, as in the column `model` of lesions.csv.
+    spec
+        The model's description. `spec.terms` lists its terms of use.
+
+    Examples
+    --------
+    >>> segmenter = dermseg.Segmenter("lite", threshold=0.4)
+    >>> segmenter("photo.jpg").mask.shape
+    (450, 600)
     """
 
     def __init__(
@@ -46,14 +66,15 @@ class Segmenter:
         return partial(Segmenter, threshold=self.threshold, all_lesions=self.all_lesions), (self.paths,)
 
     def probabilities(self, pixels: Pixels) -> NDArray[Any]:
-        """The network's answer for a photo that is at the model's input size already."""
+        """The (H, W) probabilities of lesion for (H, W, 3) uint8 RGB pixels, where (H, W) is `spec.size`."""
         return self._backend(pixels)
 
     def __call__(self, photo: Source) -> Lesion:
+        """Outlines one photo, given in any of the forms that `segment` takes."""
         return self.outline(read_photo(photo, self.spec.size))
 
     def outline(self, photo: Photo) -> Lesion:
-        """For a photo that was read at the model's input size."""
+        """Outlines a photo that `read_photo` has already read at `spec.size`."""
         return Lesion.from_probabilities(self._backend(photo.pixels), photo, self.spec, self.all_lesions)
 
     @overload
@@ -69,11 +90,24 @@ class Segmenter:
     def map(
         self, photos: Iterable[Source], threads: int | None = None, *, keep_going: bool = False
     ) -> Iterator[Lesion | DermsegError]:
-        """The lesions in order, on all usable cores by default, with only a few photos in memory at a time.
+        """Yields each photo's lesion, in the order of the photos. Only a few photos are in memory at a time.
 
-        With `keep_going`, a photo that cannot be used gives its `DermsegError` in place of raising it.
+        Parameters
+        ----------
+        photos
+            Any number of photos, each in a form that `segment` takes.
+        threads
+            How many photos are outlined at once. By default, one for each usable core.
+        keep_going
+            For a photo that cannot be used, yield its `DermsegError` and go on. By default the error is raised.
+
+        Examples
+        --------
+        >>> lesions = dermseg.Segmenter().map(["photos/a.jpg", "missing.jpg"], keep_going=True)
+        >>> [isinstance(lesion, dermseg.Lesion) for lesion in lesions]
+        [True, False]
         """
-        if isinstance(photos, str | os.PathLike):
+        if isinstance(photos, str | bytes | os.PathLike):
             raise UsageError("map takes a list of photos; call the segmenter itself for one")
         return in_order(attempting(self) if keep_going else self, photos, threads)
 
@@ -84,5 +118,22 @@ def default_segmenter() -> Segmenter:
 
 
 def segment(photo: Source) -> Lesion:
-    """Outlines the lesion in a path, a PIL image or an (H, W, 3) uint8 RGB array, with the model `lite`."""
+    """Outlines the lesion in one photo with the model `lite`. For another model, use `Segmenter`.
+
+    Parameters
+    ----------
+    photo
+        A path, a file's bytes, an open binary file, a PIL image, an (H, W, 3) uint8 RGB array, or a (3, H, W) tensor.
+
+    Returns
+    -------
+    Lesion
+        Its `mask` is in pixels of the photo as a viewer shows it. Its `status` is "ok", "review" or "no lesion".
+
+    Examples
+    --------
+    >>> lesion = dermseg.segment("photo.jpg")
+    >>> lesion.mask.shape, lesion.status
+    ((450, 600), 'ok')
+    """
     return default_segmenter()(photo)

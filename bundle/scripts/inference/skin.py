@@ -42,15 +42,24 @@ def colour_spread(lab: Pixels) -> float:
     return math.hypot(*cv2.meanStdDev(lab)[1].ravel()[1:])
 
 
-def textures(pixels: Pixels, lightness: Pixels) -> NDArray[Any]:
+def textures(grey: Pixels, lightness: Pixels) -> NDArray[Any]:
     """Four maps the size of a thumbnail: grain, roughness, slope and blotches."""
-    grey = cv2.extractChannel(pixels, 1)
     grain = thumbnail(np.asarray(cv2.absdiff(grey, cv2.blur(grey, (3, 3)))))
     slope = cv2.magnitude(cv2.Sobel(lightness, cv2.CV_32F, 1, 0), cv2.Sobel(lightness, cv2.CV_32F, 0, 1)) / 8
     hairless = cv2.medianBlur(lightness.astype(np.float32), 5)  # On so few bytes it is forty times slower.
     blotches = hairless - cv2.blur(hairless, (9, 9))
     maps = cv2.merge([grain.astype(np.float32), cv2.Laplacian(lightness, cv2.CV_32F), slope, blotches])
     return np.asarray(cv2.log(np.abs(maps) + 1))
+
+
+def lighting(grey: Pixels, lightness: Pixels) -> list[float]:
+    """Glints, dark specks, dark corners and light from one side. A dermatoscope's light is even, and has few glints."""
+    smooth = cv2.blur(grey, (5, 5))
+    specks = (cv2.norm(cv2.subtract(*pair)) / math.sqrt(grey.size) for pair in ((grey, smooth), (smooth, grey)))
+    (a, b), (c, d) = cv2.resize(lightness, (2, 2), interpolation=cv2.INTER_AREA).tolist()
+    corners = sum(lightness.item(row, column) for row in (0, -1) for column in (0, -1))
+    sideways = abs(a + b - c - d) + abs(a - b + c - d)
+    return [*map(math.log1p, specks), (corners - a - b - c - d) / 200, math.log1p(sideways / 2)]
 
 
 def signs(pixels: Pixels, small_photo: Pixels, mask: Mask) -> list[float]:
@@ -61,7 +70,8 @@ def signs(pixels: Pixels, small_photo: Pixels, mask: Mask) -> list[float]:
     border, ring = cv2.morphologyEx(lesion, cv2.MORPH_GRADIENT, NEAR), cv2.dilate(lesion, FAR) - lesion
     rest = cv2.erode(cv2.inRange(lightness, RIM, PAGE), NEAR) * (1 - lesion)
     (inside, inner_spread), (around, outer_spread) = (cv2.meanStdDev(lab, mask=part) for part in (lesion, ring))
-    maps = textures(pixels, lightness)
+    grey = np.asarray(cv2.extractChannel(pixels, 1), np.uint8)
+    maps = textures(grey, lightness)
     return [
         *(mean for part in (lesion, border, ring, rest) for mean in cv2.mean(maps, part)),
         *np.log1p([inner_spread[0, 0], outer_spread[0, 0], outer_spread[2, 0], np.linalg.norm(inside - around)]),
@@ -73,6 +83,8 @@ def signs(pixels: Pixels, small_photo: Pixels, mask: Mask) -> list[float]:
         math.log((cv2.countNonZero(border) + 1) / math.sqrt(cv2.countNonZero(lesion) + 1)),
         math.log1p(colour_spread(lab)),
         math.sqrt(cv2.mean(lesion)[0]),
+        *((mean - 128) / 10 for mean in cv2.mean(lab)[1:3]),
+        *lighting(grey, lightness),
     ]
 
 

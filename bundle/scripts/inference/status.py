@@ -17,6 +17,7 @@ REVIEW_BELOW = 0.75
 TINY, NEARLY_ALL = 0.01, 0.9  # shares of the frame
 MOST_ON_EDGE = 0.4  # the share of the frame's edge that the mask may cover
 MOST_COLOUR_SPREAD = 5  # in CIELAB units; bare skin has about 3, and a limb against a backdrop 7 or more
+DARKEST_SPOT = 60  # below the median lightness, which runs to 255; bare skin seldom has a darker spot
 CLEAR_SKIN, LEAST_CLEAR = 0.05, 0.05  # a probability, and the share of the frame that should lie under it
 MOST_GRAIN = 2  # a pixel's median step from those around it; at 3 the networks begin to overlook lesions
 MOST_STRETCH = 2.2  # a photo's long side over its short one
@@ -26,8 +27,9 @@ PANORAMA = "the photo is too long and narrow for the model; crop it around the l
 NOTHING_FOUND = "the model is sure that there is no lesion"
 UNSURE_OF_NOTHING = "no outline was found, but there may be a lesion"
 TOO_GRAINY = "no outline was found, but the photo is too grainy to be sure"
-MORE_THAN_SKIN = "no outline was found, but the photo shows more than bare skin; crop it around the lesion"
-TOO_SMALL = "the outline is very small in the photo; crop the photo around the lesion"
+DARK_SPOT = "no outline was found, but the photo has a dark spot"
+MORE_THAN_SKIN = "no outline was found, but the photo shows more than bare skin, so crop it around the lesion"
+TOO_SMALL = "the outline is very small in the photo, so crop the photo around the lesion"
 FILLS_THE_FRAME = "the outline fills nearly the whole frame"
 CUT_OFF = "much of the outline is the edge of the photo, so the lesion may be larger"
 NO_CLEAR_SKIN = "the model sees hardly any clear skin around the outline"
@@ -54,7 +56,10 @@ def judge(
     if not area:
         doubts[UNSURE_OF_NOTHING] = float(probabilities.max()) > POSSIBLE
         doubts[TOO_GRAINY] = bool(np.median(cv2.absdiff(pixels, cv2.blur(pixels, (3, 3)))) > MOST_GRAIN)
-        doubts[MORE_THAN_SKIN] = colour_spread(to_lab(small_photo)) > MOST_COLOUR_SPREAD
+        lab = to_lab(small_photo)
+        lightness = cv2.medianBlur(lab[..., 0], 3)  # This takes out hairs.
+        doubts[DARK_SPOT] = bool(np.median(lightness) - lightness.min() > DARKEST_SPOT)
+        doubts[MORE_THAN_SKIN] = colour_spread(lab) > MOST_COLOUR_SPREAD
         reason = "; ".join(doubt for doubt, holds in doubts.items() if holds)
         return Judgement(0.0, "review", reason) if reason else Judgement(0.0, "no lesion", NOTHING_FOUND)
     # Rounded as the table prints it, so that the two agree.

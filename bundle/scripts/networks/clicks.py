@@ -46,9 +46,3 @@ class ClickPredictor(nn.Module):
     def forward(self, pixels: torch.Tensor, hints: torch.Tensor) -> torch.Tensor:
         photos = self.scaling(pixels.permute(0, 3, 1, 2).float())
         return torch.sigmoid(self.network(torch.cat([photos, hints], 1))).squeeze(1)
-
-
-def export_clicks(network: nn.Module, spec: ModelSpec, path: Any) -> None:
-    from .export import export_onnx
-
-    export_onnx(network, spec, path)

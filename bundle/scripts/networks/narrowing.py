@@ -41,7 +41,7 @@ def wide_layers(network: Lite) -> list[WideLayer]:
 
 
 def without_unread_channels(network: nn.Module) -> nn.Module:
-    """The same function in less time, if tools/prune.py has set the weights of some channels to zero."""
+    """A faster network with the same output, without the channels whose weights tools/prune.py set to zero."""
     if not isinstance(network, Lite):
         return network
     narrow = copy.deepcopy(network)

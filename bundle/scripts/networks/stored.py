@@ -20,7 +20,7 @@ def halved(weights: Weights) -> Weights:
 
 
 def with_digest(spec: ModelSpec, weights: Weights) -> ModelSpec:
-    """Of all that decides the probabilities. Weights count as they are stored, so saving and loading keep it."""
+    """Adds a digest of all that decides the probabilities. It is taken in half precision, so saving keeps it."""
     digest = hashlib.sha256(json.dumps([spec.arguments, spec.scaling, spec.window, spec.smoothing]).encode())
     for _, tensor in sorted(halved(weights).items()):
         digest.update(tensor.numpy().tobytes())

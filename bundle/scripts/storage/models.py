@@ -1,4 +1,4 @@
-"""Where models lie, and what they are called."""
+"""Finds a model's file, and gives the model its label."""
 
 import json
 import zlib
@@ -31,11 +31,11 @@ def find_model(model: str | Path, suffixes: tuple[str, ...] = (".onnx", ".pt")) 
     for suffix in suffixes:
         if stem.with_suffix(suffix).is_file():
             return stem.with_suffix(suffix)
-    raise UsageError(f"{stem.parent} holds no {stem.name}{suffixes[-1]}; a run has one after its first epoch")
+    raise UsageError(f"{stem.parent} holds no {stem.name}{suffixes[-1]}; a run writes one after its first validation")
 
 
 def members(model: str | Path) -> list[str | Path]:
-    """The runs of a folder that `train --folds` wrote; any other model alone."""
+    """The runs in a folder that `train --folds` wrote. For any other model, a list of that model."""
     if (isinstance(model, str) and model in SHIPPED) or Path(model, "model.pt").exists():
         return [model]
     return [*sorted(path for path in Path(model).glob("fold-*") if path.is_dir())] or [model]
@@ -48,10 +48,10 @@ def model_name(path: Path) -> str:
 
 def model_label(path: Path, spec: ModelSpec) -> str:
     """A name for people, then an identity that is the same for a model's .pt and .onnx, wherever they lie."""
-    # A description with neither of these is the same after every epoch; such a model has no .onnx.
+    # An unfinished run of an early release has no digest and no confidence, so only its file tells epochs apart.
     weights = b"" if spec.digest or spec.confidence else path.read_bytes()
-    described = repr((spec.digest, spec.confidence, spec.threshold, spec.border, spec.cleanup, spec.size))
-    return f"{model_name(path)} {zlib.crc32(described.encode() + weights):08x}"
+    settings = repr((spec.digest, spec.confidence, spec.threshold, spec.border, spec.cleanup, spec.size))
+    return f"{model_name(path)} {zlib.crc32(settings.encode() + weights):08x}"
 
 
 def identity(label: str) -> str:

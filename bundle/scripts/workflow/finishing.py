@@ -1,4 +1,4 @@
-"""The end of a run: its model is set beside the one that it started from, calibrated, and exported."""
+"""The end of a run: its model is compared with the one that it started from, calibrated, and exported."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..adaptation.calibration import Sample, fit_confidence
+from ..adaptation.calibration import ENOUGH, Sample, fit_confidence
 from ..datasets.splits import learnt_by
 from ..datasets.survey import Example, read_example
 from ..networks.backend import TorchBackend
@@ -74,7 +74,8 @@ def result_text(result: dict[str, Any]) -> str:
     text = f"Validation Jaccard: {result['start']:.4f} at the start, {result['best_epoch']:.4f} at the best epoch; "
     text += f"paired gain {gain.mean:+.4f}{interval}"
     if result["kept"] == "start":
-        text += f"\nNo epoch was as good as the start, so model.pt is the starting model. {BEST_EPOCH} is the other"
+        text += "\nNo epoch was as good as the start, so model.pt is the starting model. "
+        text += f"The best epoch is kept as {BEST_EPOCH}"
     return text
 
 
@@ -88,4 +89,7 @@ def calibrate_and_export(
         spec = replace(spec, confidence=start.spec.confidence if start else None)
         spec = replace(spec, confidence=fit_confidence(samples(TorchBackend(run.model, device), validation), spec))
         save_model(run.model, spec, model.weights)
+        if len(validation) < ENOUGH:
+            stays = "close to the starting model's" if start else "cautious, and more masks will need review"
+            log.info("With only %d validation photos, the confidence stays %s", len(validation), stays)
     export_onnx(model.network(), spec, run.onnx)
