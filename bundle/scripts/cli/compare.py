@@ -45,7 +45,7 @@ def run(call: Namespace) -> int:
                 print(evaluate(evaluation, call.data, Segmenter(folder)).text())
         gc.collect()  # Engines and handlers refer to each other, and hold the last network's gigabytes.
     text, files = compare(evaluations)
-    with result_folder(call.output, "compare") as own:
-        own.write(files)
+    with result_folder(call.output, "compare") as written:
+        written.write(files)
     print(f"{text}\nSee {call.output / 'comparison.csv'} and roc.pdf")
     return 0

@@ -58,7 +58,7 @@ def read_back_arguments(name: str, network: Any) -> dict[str, Any]:
     def layers(one: nn.Module) -> tuple[str, list[torch.Size]]:
         return repr(one), [weights.shape for weights in one.state_dict().values()]
 
-    found = {"spatial_dims": 2, "in_channels": 3, "out_channels": 1} if name.startswith("monai.") else {}
+    found: dict[str, Any] = {"spatial_dims": 2, "in_channels": 3, "out_channels": 1} if "monai" in name else {}
     found |= {key: value for key, value in arguments_kept(network).items() if is_plain(value)}
     if name == "monai.BasicUNet":
         widths = [layer.out_channels for layer in network.modules() if isinstance(layer, nn.Conv2d)]
