@@ -73,7 +73,9 @@ class ClassChoice:
                     own[at] = mask._replace(source=(drawing := drawing.with_names(legend) if legend else drawing))
                     classes |= drawing.declared
                     drawn.add(drawing.labels)
-        chosen = self._choose(classes.union(*drawn), drawn, names)
+        chosen = self._choose(classes := classes.union(*drawn), drawn, names)
+        if not classes and not self.label:
+            return named
         kept = {n: [one for mask in masks if (one := self._showing(mask, chosen))] for n, masks in named.items()}
         if count := sum(map(len, claims.values())) - sum(map(len, kept.values())):
             self.dataset.notes.append(f"Left out {count} masks of other classes")

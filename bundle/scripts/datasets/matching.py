@@ -48,7 +48,9 @@ def match_rows(rows: Sequence[Truth], names: Sequence[str], photos: Sequence[Pat
             problems.append(f"{row.mask}: could be for {both}. Keep one, or give both sides the same folders")
         elif found:  # A mask for "arm_lesion" is not one for "arm", if that has its own.
             is_weak = key_of(row.name).endswith("lesion")
-            claims[found[0]].append(((rank, not is_weak, index.shared_owners(found[0], row.name)), row))
+            claims[found[0]].append(
+                ((rank, not is_weak, index.shared_owners(found[0], row.name) if folders else 0), row)
+            )
     matched: list[Truth | None] = [None] * len(names)
     for number, rivals in claims.items():
         best = max(closeness for closeness, _ in rivals)

@@ -49,16 +49,19 @@ def split_named(name: str) -> str | None:
     return named.pop() if len(named) == 1 else None
 
 
+@lru_cache(maxsize=2**16)
 def parts_of(name: str) -> tuple[str, ...]:
     """The folders and file name of a path written on any system."""
     return tuple(part for part in name.replace("\\", "/").split("/") if part not in ("", ".", "..")) or ("",)
 
 
+@lru_cache(maxsize=2**16)
 def key_of(name: str) -> str:
     return caseless(stem_of(stem_of(name)))  # Twice, since some tools name the mask of a.jpg a.jpg.png.
 
 
-def spellings(key: str) -> list[str]:
+@lru_cache(maxsize=2**16)
+def spellings(key: str) -> tuple[str, ...]:
     """A key, then what is left as each ending comes off: `a_mask_rater1`, `a_mask`, `a`."""
     found = [key]
     for ending in (ANNOTATOR_ENDING, MASK_ENDING, ANNOTATOR_ENDING, PHOTO_ENDING):
@@ -71,7 +74,7 @@ def spellings(key: str) -> list[str]:
     # A spreadsheet makes 7 or 7.0 of 007.
     if (number := NUMBER.fullmatch(found[-1])) and number[1] != found[-1]:
         found.append(number[1])
-    return found
+    return tuple(found)
 
 
 class Place(NamedTuple):
@@ -148,6 +151,9 @@ class NameIndex:
         """
         parts = parts_of(path)
         place, keys = place_of(parts[:-1]), spellings(key_of(parts[-1]))
+        found = self._numbers.get(("key", keys[0]), [])
+        if len(found) == 1 and self._allows(place, self._places[found[0]]):  # the usual case, made quick
+            return [*found]
         # 20240101-1.jpg and 20240202-1.jpg are two photos, though both shorten to 1.jpg.
         kinds = ("key",) if UPLOAD_BEGINNING.match(keys[0]) else ("key", "shorter")
         for entry in (*((kind, key) for kind in kinds for key in keys), *(("shorter", key) for key in keys[:1])):

@@ -54,7 +54,7 @@ class Pairing:
                 path = photo if needs_photos or mask.stored or os.path.isfile(photo) else None
                 self.masks[self.number_of((self._real(photo.parent), photo.name), mask.name, path)].append(mask)
                 continue
-            found = self.index.find(mask.name, file_name=mask.photo_file)
+            found = self.index.find(mask.name, file_name=mask.photo_file) if self.index.paths else []
             if mask.stored:  # Its photo has moved, and another patient's may have the same name.
                 self.explained.update(found)
                 found = [n for n in found if mask.stored.entry.origin.is_unchanged(str(self.paths[n]))][:1]

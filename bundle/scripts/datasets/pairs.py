@@ -110,8 +110,10 @@ def read_dataset(data: Path, request: Request) -> Dataset:
 
 def rows_of(pairing: Pairing, claims: Mapping[int, Sequence[Found]], is_lesion: bool) -> list[Truth]:
     finds, dataset = pairing.finds, pairing.dataset
-    index = pairing.index if len(pairing.names) == len(pairing.index.paths) else NameIndex(pairing.names)
-    tables = find_rows(finds.tables, finds.nearby, index, claims, dataset) if claims else {}
+    tables = {}
+    if claims and (finds.tables or finds.nearby):
+        index = pairing.index if len(pairing.names) == len(pairing.index.paths) else NameIndex(pairing.names)
+        tables = find_rows(finds.tables, finds.nearby, index, claims, dataset)
     annotators, rows, problems = name_annotators(claims), [], []
     for number, masks in sorted(claims.items()):
         name, path, first = pairing.names[number], pairing.paths[number], masks[0]
