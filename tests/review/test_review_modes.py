@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from review_driver import Server, wait_for
 from review_helpers import SHAPE, draw_polygon, rectangle
 
+from dermseg import Study
 from dermseg.datasets.pairs import find_pairs
 from dermseg.datasets.practice import draw
 
@@ -180,6 +181,30 @@ def test_a_whole_study_from_three_empty_folders_to_the_final_masks(review, tmp_p
     assert [contents(folder) for folder in folders] == before
     pairs, problems = find_pairs(review.output)
     assert len(pairs) == 3 and not problems
+
+
+def test_a_large_study_starts_with_the_plain_masks_and_the_full_search_has_the_last_word(tmp_path):
+    photos, masks = tmp_path / "photos", [np.roll(truth(0), shift, 1) for shift in (0, 40)]
+    for seed in range(2):
+        save(photos / f"{seed}.png", draw(seed, SHAPE)[0])
+        save(tmp_path / f"A/{seed}_mask.png", masks[0])
+    assert call("predict", photos, "-o", tmp_path / "B").status == 0
+    with Study(tmp_path / "B") as study:
+        for name in study.photos:
+            study.correct(name, masks[1], reviewer="B")
+    behind = (tmp_path / "B/lesions.csv").read_bytes()
+    with Study(tmp_path / "B") as study:
+        study.mark_unusable("1.png", reviewer="B")
+    (tmp_path / "B/lesions.csv").write_bytes(behind)
+
+    as_large = "import dermseg.review.readers as r; r.LARGE_STUDY = 1; from dermseg.cli import main; main()"
+    options = "--from", tmp_path / "A", "--from", tmp_path / "B"
+    with Server(photos, tmp_path / "final", *options, command=("-c", as_large)) as server:
+        for entry in server.entries().values():
+            assert [reader["label"] for reader in server.api(f"photos/{entry['id']}")["readers"]] == ["A", "B"]
+        wait_for(lambda: "reader B marked it unusable" in server.entries()["1.png"]["reason"])
+        assert server.entries()["0.png"]["score"] == pytest.approx(jaccard(*masks), abs=0.001)
+    assert np.array_equal(load(tmp_path / "final/1_segmentation.png") > 0, masks[0])
 
 
 def with_ruler(seed, tick_px):

@@ -78,6 +78,8 @@ def check_call(call: Namespace) -> None:
     if call.blind and (call.sources or call.model):
         raise UsageError("--blind starts from no outline, so it cannot be used with --from or --model")
     for source in call.sources:
+        if not source.exists():
+            raise UsageError(f"{source}: no such file or folder")
         if call.output.resolve().is_relative_to(source.resolve()):
             raise UsageError(f"the masks in {source} are never changed, so give -o a folder outside it")
     if call.click_model:
@@ -89,21 +91,19 @@ def run(call: Namespace) -> int:
     check_call(call)
     usual = gc.get_threshold()
     gc.set_threshold(1_000_000)  # A large study makes many lasting objects, and searching them slows the start.
-    readers = Readers(call.sources, call.include_predicted, call.label) if call.sources else None
     segmenter = None if call.blind or len(call.sources) > 1 else Segmenter(call.model or "lite")
     options: dict[str, Any] = {"mm_per_pixel": call.mm_per_pixel, "ruler_mm": call.ruler, "reviewing": True}
     options |= {"blind": call.blind, "by_hand": call.by_hand, "model_named": bool(call.model)}
     method = Method(segmenter.label if segmenter else "")
-    options["terms"] = segmenter.spec.terms if segmenter and not readers else ()
+    options["terms"] = segmenter.spec.terms if segmenter and not call.sources else ()
     with (
         listen(call.port) as listener,
         Job(call.photos, call.output, method, **options) as job,
     ):
-        if readers and job.study.blind:
+        if call.sources and job.study.blind:
             raise UsageError(f"{call.output} is a blind reader's folder, so it cannot show other masks; choose another")
-        if readers:
-            readers.match(job.cases)
-        for note in (*job.study.notes, *job.notes, *(readers.notes if readers else ())):
+        readers = Readers(call.sources, job.cases, call.include_predicted, call.label) if call.sources else None
+        for note in (*job.study.notes, *job.notes):
             print(note, file=sys.stderr)
         reviewer = login_name() if call.reviewer is None else call.reviewer
         starts, steps = Starts(job, segmenter, readers), next_steps(call.output, job.study.blind)

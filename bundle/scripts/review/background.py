@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from multiprocessing import active_children
 from pathlib import Path
 
 from ..errors import DermsegError
@@ -43,6 +44,8 @@ class Background:
 
     def stop(self) -> None:
         self._stopping.set()
+        for search in active_children():  # of the readers' masks, which would keep the thread waiting
+            search.terminate()
         self._thread.join()
 
     @contextmanager
@@ -109,11 +112,13 @@ class Background:
         self.table_due.set()
 
     def _run(self) -> None:
-        steps = self._steps
+        steps, readers = self._steps, self._starts.readers
+        if readers and not readers.is_complete:
+            steps[:0] = [readers.complete, self._plan_again]
         if not self._job.study.by_hand:
             steps.insert(0, partial(warm_up, self._click_model))
         # The page waits for a small study's comparisons, so that it opens the photo that differs most.
-        if self._starts.readers and len(self._board.waiting) <= SMALL_STUDY:
+        if readers and readers.is_complete and len(self._board.waiting) <= SMALL_STUDY:
             steps.insert(0, self._prepare_all)
         else:
             self._page_is_up.wait(HEAD_START)
@@ -144,6 +149,13 @@ class Background:
                 self.write_table()
                 written = time.monotonic()
             self.problem = ""
+
+    def _plan_again(self) -> None:
+        for case in self._job.cases:
+            with case.lock:
+                if case not in self._board.waiting and self._starts.lacks_given_mask(case):
+                    self._board.waiting[case] = None
+                    self._board.note_change(case)
 
     def _prepare_all(self) -> None:
         self._go_through(self._prepare, list(self._board.waiting))

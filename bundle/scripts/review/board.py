@@ -111,7 +111,7 @@ class Board:
         """Its status, score and reason. They stay after a decision, so that a photo keeps its place in the queue."""
         if self._starts.mode in ("blind", "by hand"):
             return "no mask", None, ""
-        if case in self.waiting:
+        if case in self.waiting and case.standing == "predicted":
             return "waiting", None, ""
         if case in self._starts.lacking:
             reason, score = self._starts.lacking[case]

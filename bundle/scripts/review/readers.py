@@ -1,19 +1,23 @@
 """The masks that --from names, matched to the photos under review. They are only ever read."""
 
+import sys
+import threading
 from collections.abc import Sequence
+from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
-from ..datasets.matching import match_rows
-from ..datasets.truth import Truth, file_of, region_of
-from ..errors import DermsegError, UsageError
+from ..datasets.truth import MaskSource, file_of, region_of
+from ..errors import DermsegError
 from ..imaging.arrays import Size
 from ..imaging.outline import Region
-from ..scoring.readers import find_readers
+from ..scoring.readers import source_names
 from ..study.entries import Case
 from ..study.origins import digest, stamp
 from .faults import explain
+from .sources import GivenMasks, PhotoMasks, Search, find_given, plain_masks, send_given
 
+LARGE_STUDY = 1000  # photos
 UNUSABLE = "marked it unusable"
 
 
@@ -35,53 +39,85 @@ def letter_of(reader: int) -> str:
 
 
 class Readers:
-    def __init__(self, sources: Sequence[Path], include_predicted: bool, label: str | None) -> None:
-        # One source is there to be checked, whoever made it. Of several, only what their readers decided counts.
-        include_predicted |= len(sources) == 1
-        found = find_readers(sources, label, include_predicted=include_predicted, lenient=True)
-        self.names, self.notes, self._photos, self._sources = found.readers, found.notes, found.photos, sources
-        self.are_several = len(sources) > 1 or any(len(photo.readings) > 1 for photo in found.photos)
-        self._readings: dict[Case, dict[str, Truth | None]] = {}  # None: marked unusable
+    """Safe to share between threads.
+
+    Searching several large folders takes many seconds. So that is left to `complete`, in another process. Until
+    then, a photo is shown with the masks that are plainly its own. If the search finds others, its `stamp` changes.
+    """
+
+    def __init__(
+        self, sources: Sequence[Path], cases: Sequence[Case], include_predicted: bool, label: str | None
+    ) -> None:
+        self._cases, self._lock = cases, threading.Lock()
+        self._search = Search(sources, include_predicted, label, [c.name for c in cases], [c.path for c in cases])
+        self._masks: dict[Case, PhotoMasks] = {}
+        self._failure: DermsegError | None = None
+        self.names, self.are_several = source_names(sources), len(sources) > 1
+        may_wait = self.are_several and len(cases) > LARGE_STUDY and not label
+        self._plain = dict(zip(self.names, map(plain_masks, sources), strict=True)) if may_wait else {}
+        if not any(map(self._plain_masks, cases[:LARGE_STUDY])):
+            self._take(find_given(self._search))
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self._masks)
+
+    def complete(self) -> None:
+        with self._lock:
+            if not (self.is_complete or self._failure):
+                context = get_context("spawn")
+                ours, theirs = context.Pipe(duplex=False)
+                with ours:
+                    with theirs:
+                        context.Process(target=send_given, args=(self._search, theirs), daemon=True).start()
+                    try:
+                        found = ours.recv()
+                    except EOFError:
+                        found = DermsegError("the search of the readers' masks was stopped")
+                if isinstance(found, DermsegError):
+                    self._failure = found
+                else:
+                    self._take(found)
+            if self._failure:
+                raise self._failure
 
     def source(self, reader: int) -> str:
         """The reader's name for `outline_from`, where some words have a meaning of their own."""
         name = self.names[reader]
         return f"{name} (--from)" if name in ("model", "drawn", "redrawn", "majority") else name
 
-    def match(self, cases: Sequence[Case]) -> None:
-        by_name = {photo.row.name: photo for photo in self._photos}
-        rows = [photo.row for photo in self._photos]
-        matched = match_rows(rows, [case.name for case in cases], [Path(case.path) for case in cases])
-        self._readings = {
-            case: by_name[row.name].readings for case, row in zip(cases, matched.rows, strict=True) if row
-        }
-        self.notes += matched.problems
-        if not self._readings:
-            advice = "A mask needs its photo's name, such as a.png or a_mask.png for a.jpg"
-            given = ", ".join(map(str, self._sources))
-            raise UsageError("\n  ".join([f"found no mask for these photos in {given}", *(self.notes[:5] or [advice])]))
-        if lacking := [case.name for case in cases if case not in self._readings]:
-            self.notes.append(f"{len(lacking)} of {len(cases)} photos have no mask, such as {lacking[0]}")
-        if matched.unmatched:
-            self.notes.append(
-                f"{len(matched.unmatched)} masks are of other photos, such as {matched.unmatched[0].name}"
-            )
-
     def stamp(self, case: Case) -> str:
         """Changes when a reader's mask of this photo does."""
-        readings = self._readings.get(case, {}).items()
-        return digest(ascii([(name, row and stamp(str(file_of(row.mask)))) for name, row in readings]).encode())
+        stamps = [(name, mask and stamp(str(file_of(mask)))) for name, mask in self._masks_of(case).items()]
+        return digest(ascii(stamps).encode())
 
     def read(self, case: Case, shape: Size) -> list[Reading]:
-        def reading(reader: int, row: Truth | None) -> Reading:
-            if row is None:
+        def reading(reader: int, mask: MaskSource | None) -> Reading:
+            if mask is None:
                 return Reading(reader, None, UNUSABLE)
             try:
-                return Reading(reader, region_of(row.mask, shape))
+                return Reading(reader, region_of(mask, shape))
             except DermsegError as error:
                 # The file's path would give the reader's name away.
-                cause = explain(error, str(file_of(row.mask))).rpartition(f"{file_of(row.mask).name}: ")[2]
+                cause = explain(error).rpartition(f"{file_of(mask).name}: ")[2]
                 return Reading(reader, None, f"has a mask that cannot be used: {cause}")
 
-        given = self._readings.get(case, {})
-        return [reading(reader, given[name]) for reader, name in enumerate(self.names) if name in given]
+        masks = self._masks_of(case)
+        return [reading(reader, masks[name]) for reader, name in enumerate(self.names) if name in masks]
+
+    def _take(self, given: GivenMasks) -> None:
+        self.names, self._masks = given.readers, dict(zip(self._cases, given.masks, strict=True))
+        self.are_several |= any(len(masks) > 1 for masks in given.masks)
+        for note in given.notes:
+            print(note, file=sys.stderr)
+
+    def _plain_masks(self, case: Case) -> PhotoMasks:
+        masks: PhotoMasks = {name: look_up(case.name) for name, look_up in self._plain.items()}
+        return masks if all(masks.values()) else {}
+
+    def _masks_of(self, case: Case) -> PhotoMasks:
+        if not self.is_complete:
+            if masks := self._plain_masks(case):
+                return masks
+            self.complete()
+        return self._masks[case]

@@ -38,11 +38,16 @@ class Starts:
         return self._read(case, shape, self.readers.stamp(case)) if self.readers and self.mode == "settle" else []
 
     def todo(self) -> list[Case]:
-        if not (readers := self.readers):
-            return self._job.todo
-        undecided = (case for case in self._job.cases if case.standing == "predicted" and not case.error)
-        todo = set(self._job.todo)
-        return [c for c in undecided if c in todo or not c.entry or c.entry.notes.get("stamp") != readers.stamp(c)]
+        if self.readers and self.readers.is_complete:
+            return [case for case in self._job.cases if self.lacks_given_mask(case)]
+        return self._job.todo
+
+    def lacks_given_mask(self, case: Case) -> bool:
+        """Whether an undecided photo has yet to get its masks from --from, as they are now."""
+        if not self.readers or case.standing != "predicted" or case.error:
+            return False
+        is_current = case.entry and case.entry.notes.get("stamp") == self.readers.stamp(case)
+        return not (is_current and case.has_mask) or case.photo_changed()
 
     def make(self, case: Case) -> None:
         if not self.readers:
@@ -50,7 +55,7 @@ class Starts:
             return
         predicted = self.prediction(case) if self.mode == "check" else None
         photo = predicted.photo if predicted else read_photo(case.path, SMALL_COPY)
-        readings = self.readers.read(case, photo.shape)
+        stamp, readings = self.readers.stamp(case), self.readers.read(case, photo.shape)
         regions = [reading.region for reading in readings if reading.region]
         score, doubts = against_model(readings, predicted) if predicted else among_readers(readings)
         self.lacking.pop(case, None)
@@ -63,7 +68,7 @@ class Starts:
         lesion = Lesion.from_region(photo, majority_of(regions))
         if doubts:
             lesion = replace(lesion, status="review", reason="; ".join(doubts))
-        notes = {"agreement": score and round(score, 3), "stamp": self.readers.stamp(case)}
+        notes = {"agreement": score and round(score, 3), "stamp": stamp}
         self._job.save(case, lesion, source=source, notes=notes)
 
     def source_of(self, case: Case, region: Region) -> str:
