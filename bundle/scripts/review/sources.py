@@ -41,7 +41,8 @@ def find_given(search: Search) -> GivenMasks:
     readings = {photo.row.name: photo.readings for photo in found.photos}
     matched = match_rows([photo.row for photo in found.photos], names, [Path(path) for path in search.paths])
     masks = [
-        {name: one and one.mask for name, one in readings[row.name].items()} if row else {} for row in matched.rows
+        {name: one.mask if one else None for name, one in readings[row.name].items()} if row else {}
+        for row in matched.rows
     ]
     notes = [*found.notes, *matched.problems]
     if not any(masks):
