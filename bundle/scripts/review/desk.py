@@ -90,7 +90,7 @@ class Desk:
         return self._outline(case, found, self._shown(case, "preview").shape)
 
     def model_outline(self, case: Case) -> dict[str, Any]:
-        return self._described(case, self.starts.prediction(case).region)
+        return self._numbered(case, self.starts.prediction(case).region)
 
     def reader_names(self) -> list[str]:
         return self.starts.readers.names if self.starts.readers else []
@@ -120,7 +120,7 @@ class Desk:
         if self._study.by_hand and edit.tool not in BY_HAND:
             raise UsageError("this folder is outlined by hand, with the polygon and the brush")
         lesion = edits.apply(edit, self.pictures.whole(case.path), self._click_model)
-        return self._described(case, lesion.region, lesion.clicks)
+        return self._numbered(case, lesion.region, lesion.clicks)
 
     def ruler(self, case: Case) -> dict[str, Any] | None:
         """`Ruler` in static/types.js."""
@@ -155,14 +155,14 @@ class Desk:
     def _outline(self, case: Case, version: Entry, shape: Size) -> dict[str, Any]:
         region = self._region(case, version, shape)
         if version.source != "drawn":
-            return self._described(case, region)
+            return self._numbered(case, region)
         # What a person changed in an earlier sitting is held against clicks elsewhere, as fresh strokes are.
         starts = [one for one in self._study.versions(case) if one.source != "drawn"]
         start = self._study.region(case, starts[-1].id) if starts else None
         held = difference(region, start) if start and start.shape == shape else region
-        return self._described(case, region, Corrections(held=held))
+        return self._numbered(case, region, Corrections(held=held))
 
-    def _described(self, case: Case, region: Region, corrections: Corrections | None = None) -> dict[str, Any]:
+    def _numbered(self, case: Case, region: Region, corrections: Corrections | None = None) -> dict[str, Any]:
         """With the number that each lesion has, or will have, in lesions.csv."""
         outline = describe(region, corrections)
         boxes = [quick_measures(part, None) for part in region.parts()]
@@ -176,7 +176,7 @@ class Desk:
             "label": letter_of(reading.reader),
             "reader": reading.reader,
             "colour": colour_of(reading),
-            "outline": reading.region and self._described(case, reading.region),
+            "outline": reading.region and self._numbered(case, reading.region),
             "note": reading.note,
         }
 

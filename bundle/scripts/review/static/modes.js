@@ -10,10 +10,10 @@ export const isBlind = (mode) => mode === "blind" || mode === "by hand";
 /** @type {Record<Session["mode"], [title: string, score: string, order: string]>} */
 const WORDS = {
   predict: ["review", "Model's confidence", "Least confident first"],
-  check: ["check masks", "Match with the model", "Least like the model first"],
-  settle: ["settle", "Agreement", "Worst disagreement first"],
+  check: ["review of given masks", "Match with the model", "Least like the model first"],
+  settle: ["settling differences", "Agreement", "Worst disagreement first"],
   blind: ["blind reading", "", "Shuffled"],
-  "by hand": ["blind, by hand", "", "Shuffled"],
+  "by hand": ["blind reading, by hand", "", "Shuffled"],
 };
 
 /** @param {Session["mode"]} mode */
