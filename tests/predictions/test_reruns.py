@@ -249,6 +249,7 @@ def test_only_a_person_changes_a_persons_mask(tmp_path_factory, steps):
         if step == "edit":
             kept = load(save(mask, np.roll(SQUARE, number, 1))).tobytes()
         elif step in ("accepted", "corrected"):
+            call("predict", photos, "-o", out)  # It notes where the photos are now.
             decide(out, a=step)
             kept = load(mask).tobytes() if step == "corrected" or kept is None else kept
         elif step == "move":
