@@ -29,7 +29,7 @@ def tensor_if_array(photo: Any) -> Any:
 def channels_first(photo: Any) -> torch.Tensor:
     photo = tensor_if_array(photo)
     if not isinstance(photo, torch.Tensor):
-        photo = torch.from_numpy(read_photo(photo).pixels.astype(np.float32))
+        return torch.from_numpy(read_photo(photo).pixels.astype(np.float32)).permute(2, 0, 1)
     return photo[None] if photo.ndim == 2 else photo.movedim(-1, 0) if has_channels_last(photo.shape) else photo
 
 

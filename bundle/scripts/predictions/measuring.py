@@ -152,7 +152,7 @@ def measure_pairs(
 
     A photo that fails gets a row that says why, and stops no other.
     """
-    measurer = Measurer(root, extras, ruler_mm, files and PictureShelf(files))
+    measurer = Measurer(root, extras, ruler_mm, PictureShelf(files) if files else None)
     subjects = list(map(Subject, pairs, unique_stems([str(pair.image) for pair in pairs]), given))
     results = list(with_progress(in_order(measurer, subjects, threads), len(subjects), "measuring"))
     wrong = measurer.checks.wrong()

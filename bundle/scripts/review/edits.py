@@ -56,7 +56,7 @@ def footprint(points: Sequence[Point], radius: float, shape: Size) -> Region:
     # A wide brush costs much for each point, and hides what a few less would change.
     fewer = cv2.approxPolyDP(np.array(points, np.float32), radius / 40, False).reshape(-1, 2)
     # OpenCV takes a stroke that ends where it began for a closed one, which may then start anywhere.
-    is_loop = np.array_equal(np.float32(points[0]), np.float32(points[-1]))
+    is_loop = np.array_equal(*np.array([points[0], points[-1]], np.float32))
     path = np.vstack([fewer, fewer[:is_loop]]).round().astype(np.int32)
     reach = math.ceil(radius) + 1
     corner, far = (path.min(0) - reach).clip(0, shape[::-1]), (path.max(0) + reach + 1).clip(0, shape[::-1])
