@@ -96,4 +96,4 @@ def layers() -> dict[str, NDArray[Any]]:
 def scene_of(pixels: Pixels, small_photo: Pixels, mask: Mask) -> Scene:
     weights = layers()
     hidden = np.maximum(weights["hidden"] @ signs(pixels, small_photo, mask) + weights["hidden_bias"], 0)
-    return SCENES[(weights["output"] @ hidden + weights["output_bias"]).argmax()]
+    return SCENES[int(np.argmax(weights["output"] @ hidden + weights["output_bias"]))]
