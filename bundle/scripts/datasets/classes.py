@@ -8,9 +8,10 @@ from pathlib import Path
 
 from ..errors import DermsegError, UsageError
 from ..formats.annotations import MASK_LEGENDS, Drawing, lesion_classes, read_class_names
+from ..formats.annotations.classes import is_background
 from .finds import Found, Request
 from .layouts import KIND_WORDS, yolo
-from .names import caseless, some, split_named, words
+from .names import caseless, first_few, some, split_named, words
 from .truth import Dataset, Painted, file_of
 
 VALUES = re.compile(r"(\s*(\d+|#[0-9a-f]{6})\s*(,|$))+", re.IGNORECASE)
@@ -79,7 +80,12 @@ class ClassChoice:
         kept = {n: [one for mask in masks if (one := self._showing(mask, chosen))] for n, masks in named.items()}
         if count := sum(map(len, claims.values())) - sum(map(len, kept.values())):
             self.dataset.notes.append(f"Left out {count} masks of other classes")
-        return kept
+        sources = ((number, mask.source) for number, masks in kept.items() for mask in masks if self.is_lesion)
+        unnamed = {number: one for number, one in sources if isinstance(one, Drawing) and one.lacks_its_class}
+        self.dataset.problems += first_few(
+            [f"{one}: has no lesion, but an outline without a class; give it one" for one in unnamed.values()]
+        )
+        return {number: masks for number, masks in kept.items() if number not in unnamed}
 
     def _choose(self, classes: set[str], drawn: set[frozenset[str]], names: Mapping[str, str]) -> frozenset[str]:
         try:
@@ -89,7 +95,7 @@ class ClassChoice:
                 raise
             chosen = lesion_classes(classes, drawn=drawn)
         chosen = chosen or lesion_classes(classes)  # A picture's legend does not say which classes are drawn.
-        others = some(sorted(name for name in classes - chosen if words(name) != {"background"}), 10)
+        others = some(sorted(name or "(no name)" for name in classes - chosen if words(name) != {"background"}), 10)
         line = f"Took as the lesion: {some(sorted(chosen), 10) or 'no class'}"
         if others:
             self.dataset.notes.append(f"{line}. Not used: {others}. --label NAME chooses another class")
@@ -102,7 +108,9 @@ class ClassChoice:
             return mask._replace(source=mask.source.choosing(chosen))
         if mask.stated.label or mask.standing or mask.is_export:
             return None if mask.stated.label and mask.stated.label not in chosen else mask
-        if len(legend := self.legend_of(mask)) > 2:
+        legend = self.legend_of(mask)  # With only a background and the chosen class, any two values will do.
+        things = [name for number, name in legend.items() if number != "0" and not is_background(name)]
+        if len(legend) > 2 or things[1:] or not chosen.issuperset(things):
             values = ",".join(number for number, name in legend.items() if name in chosen)
         elif self.values and not legend:  # A prediction in black and white has the class as 255.
             values = self.values if self.as_truth else f"{self.values},255,#ffffff"

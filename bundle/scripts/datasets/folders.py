@@ -27,7 +27,7 @@ from .listing import (
 )
 from .names import NameIndex, first_few, key_of, parts_of, some, spellings, words
 from .tables.found import listed_masks
-from .truth import Dataset, Painted, file_of
+from .truth import Dataset, Painted, file_of, picture_source, standing_of
 
 
 def read_folder(root: Path, dataset: Dataset, needs_photos: bool) -> Finds:
@@ -57,8 +57,7 @@ def read_folder(root: Path, dataset: Dataset, needs_photos: bool) -> Finds:
     if not stored:
         pictures = with_unnamed_masks(root, pictures, drawn, needs_photos, dataset)
     finds.photos = [picture for picture in pictures if not picture.is_mask]
-    painted = [from_picture(picture) for picture in pictures if picture.is_mask]
-    painted = [as_exported(mask, contents) for mask in painted] if contents.exported else painted
+    painted = [as_exported(from_picture(picture), contents) for picture in pictures if picture.is_mask]
     finds.masks = [*painted, *with_photos_named(drawn, finds.photos, dataset), *stored]
     homes = {m.photo.parents[: m.stored.name.count("/") + 1][-1] for m in stored if m.photo and m.stored}
     finds.nearby = {home for home in homes if not home.resolve().is_relative_to(root.resolve())}
@@ -67,11 +66,11 @@ def read_folder(root: Path, dataset: Dataset, needs_photos: bool) -> Finds:
 
 
 def as_exported(mask: Found, contents: FolderContents) -> Found:
-    """Some formats cannot say themselves that they hold a prediction, but the export's record does."""
-    source = mask.source
-    if (exported := contents.exported.get(file_of(source))) and exported.predicted:
+    """A prediction is known by a mark in its file, or by the export's record if a program has dropped that mark."""
+    source = picture_source(mask.source) if isinstance(mask.source, Path) else mask.source
+    if (exported := contents.exported and contents.exported.get(file_of(source))) and exported.predicted:
         source = Painted((source,), predicted=True) if isinstance(source, Path) else replace(source, predicted=True)
-    return mask._replace(source=source, is_export=bool(exported or mask.standing))
+    return mask._replace(source=source, is_export=bool(exported or standing_of(source, None)))
 
 
 def output_masks(root: Path, folder: Path) -> Iterator[Found]:

@@ -21,7 +21,7 @@ from .finds import Finds, Found, makers_of
 from .layouts.plain import SPLITS
 from .names import NameIndex, first_few, key_of, parts_of
 from .tables import user_columns
-from .truth import Dataset, MaskSource, Painted, file_of
+from .truth import Dataset, MaskSource, Painted, file_of, picture_source
 
 
 def datalist_rows(path: Path) -> Iterator[Row]:
@@ -84,7 +84,7 @@ def read_list(table: Path, dataset: Dataset) -> Finds:
             drawings = [by_name[annotator]] if annotator in by_name else drawings
             if len({drawing.name for drawing in drawings}) != 1:
                 raise DermsegError(f"{path}: has {len(drawings)} entries for {image}")
-        return drawings or [path]
+        return drawings or [picture_source(path)]
 
     images = [row.get(photo_column, "").replace("\\", "/") for row in rows]
     images = [image and os.path.normpath(image).replace(os.sep, "/") for image in images]
@@ -98,14 +98,15 @@ def read_list(table: Path, dataset: Dataset) -> Finds:
             path, (*folders, file) = path_in(table, cell), parts_of(cell)
             stored = stored_in(path.parent).get(path.name)
             path = stored.mask if stored and stored.mask else path
-            stated = (layouts.mask_name(stem_of(file)) or layouts.MaskName())._replace(feature="")
+            stated = layouts.mask_name(stem_of(file)) or layouts.MaskName()
+            # A feature's mask that a list names counts without --label, and with it.
+            makers = (*makers_of(folders, key_of(file)), *filter(None, [stated.feature]))
             annotator = column.removeprefix("mask_") if mask_columns[1:] else first(row, columns.ANNOTATOR_COLUMNS)
-            mask = Found(names[image], path, cell, makers_of(folders, key_of(file)), photo=path_in(table, image))
-            mask = mask._replace(stored=stored, cells=row)
+            mask = Found(names[image], path, cell, makers, photo=path_in(table, image), stored=stored, cells=row)
             try:
                 for source in sources(path, image, annotator or ""):
                     who = annotator or (source.annotator if isinstance(source, Drawing) else stated.annotator)
-                    masks.append(mask._replace(source=source, stated=stated._replace(annotator=who)))
+                    masks.append(mask._replace(source=source, stated=stated._replace(annotator=who, feature="")))
             except DermsegError as error:
                 problems.append(str(error))
     dataset.problems += first_few(problems, 50)

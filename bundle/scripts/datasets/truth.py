@@ -11,8 +11,10 @@ import numpy as np
 from ..errors import DermsegError
 from ..formats.annotations import Drawing
 from ..formats.masks import read_mask, read_region
+from ..formats.png import mark_in
 from ..imaging.arrays import Mask, Size
 from ..imaging.outline import Region
+from ..study.files import pixels_in
 from ..study.reading import StoredMask
 from .columns import number_in
 
@@ -35,6 +37,12 @@ class Painted:
 
 
 MaskSource: TypeAlias = Path | Drawing | Painted
+
+
+def picture_source(path: Path) -> MaskSource:
+    """An exported prediction stays one while its pixels are those that its mark was made for."""
+    is_predicted = (mark := mark_in(path)) and mark == pixels_in(path)
+    return Painted((path,), predicted=True) if is_predicted else path
 
 
 def read_source(source: MaskSource, shape: Size | None, partner: str = "its photo", strict: bool = False) -> Mask:

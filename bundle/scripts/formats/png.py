@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
+from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 import cv2
@@ -26,6 +27,8 @@ COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by the number of channels
 CHANNELS = {0: 1, 2: 3, 6: 4}  # by colour type; Pillow reads the other types
 PIXEL_FORMATS = {1: "mono", 3: "rgb", 4: "rgba"}
 STRIP = 2**19  # bytes, which stay in the processor's cache
+HEADER_END = 33  # bytes
+MARK = b"unreviewed\0"
 ZLIB_HEADER, ADLER_MODULUS, LONGEST_BLOCK = b"\x78\x01", 65521, 65535
 ENDS, RAW_EXIF = 2**16, b"Raw profile type exif"  # the most bytes that EXIF has, and ImageMagick's name for it
 LARGEST_PROFILE = 2**22  # bytes
@@ -42,6 +45,22 @@ def chunk(kind: bytes, pieces: Pieces) -> Pieces:
 def wrapped(stream: Pieces, height: int, width: int, channels: int) -> bytes:
     header = struct.pack(">IIBBBBB", width, height, 8, COLOUR_TYPES[channels], 0, 0, 0)
     return b"".join([SIGNATURE, *chunk(b"IHDR", [header]), *chunk(b"IDAT", stream), *chunk(b"IEND", [])])
+
+
+def with_mark(content: bytes, digest: str) -> bytes:
+    """Puts a text right after the header, where `mark_in` finds it with one short read."""
+    return b"".join([content[:HEADER_END], *chunk(b"tEXt", [MARK, digest.encode()]), content[HEADER_END:]])
+
+
+def mark_in(path: Path) -> str | None:
+    """The digest that an unreviewed prediction's pixels had when it was exported."""
+    try:
+        with open(path, "rb", buffering=0) as file:
+            head = file.read(HEADER_END + 128)
+    except OSError:  # The error is reported later, when the mask is read.
+        return None
+    texts = (bytes(body) for kind, body in chunks(head) if kind == b"tEXt" and body[: len(MARK)] == MARK)
+    return next((text[len(MARK) :].decode("latin-1") for text in texts), None)
 
 
 def chunks(content: bytes) -> Iterator[tuple[bytes, memoryview]]:

@@ -16,6 +16,7 @@ from ..formats.annotations import ANNOTATION_SUFFIXES, WRITERS, Tracing, yolo
 from ..formats.encoding import mask_png, picture_file
 from ..formats.masks import read_region
 from ..formats.photos import read_photo
+from ..formats.png import with_mark
 from ..imaging.outline import Region
 from ..imaging.polygons import contours_of
 from ..parallel import in_order, with_progress
@@ -132,7 +133,9 @@ class Export:
             tracing = replace(tracing, label=self.label)
         if self.to != PNG:
             return Traced(row, tracing)
-        return Traced(row, tracing, mask_png(region), pixel_digest(region) if row.standing == "predicted" else "")
+        if row.standing != "predicted":
+            return Traced(row, tracing, mask_png(region))
+        return Traced(row, tracing, with_mark(mask_png(region), digest := pixel_digest(region)), digest)
 
     def _write(
         self, own: OwnFiles, files: Mapping[str, bytes], copies: Mapping[str, Path], predicted: Mapping[str, str]

@@ -8,8 +8,9 @@ from ...errors import DermsegError, UsageError
 from .parsing import parsed, reading
 
 # A class is no lesion if its name has only these words: "normal skin" is none, but "skin cancer" is one.
+BACKGROUND = {"background", "bg", "void", "unlabeled", "unlabelled", "skin", "normal", "healthy"}
 OTHER_THINGS = {
-    *("background", "bg", "ignore", "void", "unlabeled", "unlabelled", "skin", "normal", "healthy", "hair", "ruler"),
+    *(*BACKGROUND, "ignore", "hair", "ruler"),
     *("scale", "bar", "marker", "marking", "ink", "pen", "sticker", "air", "gel", "bubble", "artifact", "artefact"),
 }
 LESION = re.compile("lesion(?!al)", re.IGNORECASE)
@@ -34,6 +35,10 @@ def words(name: str) -> frozenset[str]:
 
 def may_be_lesion(name: str) -> bool:
     return not (NOT_THE_LESION.search(name) or set() < words(name) <= OTHER_THINGS)
+
+
+def is_background(name: str) -> bool:
+    return bool(NOT_THE_LESION.search(name)) or words(name) <= BACKGROUND | {"other", "none", "negative"}
 
 
 def count_kinds(names: Iterable[str]) -> int:
@@ -95,7 +100,9 @@ def read_class_names(path: Path) -> dict[str, str]:
     with reading(path):
         content = parsed(path)
         if path.suffix.lower() in (".txt", ".names", ".csv"):
-            return from_lines([line.strip() for line in content if line.strip() and not line.startswith("#")])
+            lines = [line.strip() for line in content if line.strip() and not line.startswith("#")]
+            # In a mask picture, 0 is the background even if the legend leaves that out.
+            return from_lines(lines, first=int(path.name in MASK_LEGENDS and not any(map(is_background, lines))))
         declared = (content.get("names") or content.get("labels")) if isinstance(content, dict) else None
         if isinstance(declared, list) and path.suffix.lower() != ".json":
             declared = dict(enumerate(declared))
@@ -109,10 +116,10 @@ def read_class_names(path: Path) -> dict[str, str]:
         return {str(number): str(name) for number, name in numbered if {type(number), type(name)} <= {str, int, bool}}
 
 
-def from_lines(lines: list[str]) -> dict[str, str]:
+def from_lines(lines: list[str], first: int) -> dict[str, str]:
     """A line is Roboflow's `1, lesion`, CVAT's `lesion:255,0,0::`, or just a name."""
     if numbered := [found for line in lines if (found := re.fullmatch(r"(\d+)\s*,\s*(.+)", line))]:
         return {found[1]: found[2] for found in numbered}
     if coloured := [found for line in lines if (found := re.match(r"(.+?):(\d+),(\d+),(\d+):", line))]:
         return {f"#{bytes(map(int, found.groups()[1:])).hex()}": found[1] for found in coloured}
-    return {str(number): name for number, name in enumerate(lines)}
+    return {str(number): name for number, name in enumerate(lines, first)}

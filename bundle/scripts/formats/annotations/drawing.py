@@ -43,6 +43,12 @@ class Drawing:
     def classes(self) -> frozenset[str]:
         return self.declared | self.labels
 
+    @property
+    def lacks_its_class(self) -> bool:
+        """Whether it has an outline without a class, and none of the chosen classes."""
+        has_unnamed = any(not one.label and not isinstance(one, Mark) for one in self.figures)
+        return has_unnamed and self.chosen is not None and self.labels.isdisjoint(self.chosen)
+
     def with_names(self, names: Mapping[str, str]) -> "Drawing":
         """For YOLO, whose files have only the numbers of the classes."""
         figures = tuple(replace(figure, label=names.get(figure.label, figure.label)) for figure in self.figures)

@@ -24,7 +24,7 @@ from ..pillow import header_of
 # These formats count from the top left pixel's corner, and dermseg from its centre.
 CORNER = 0.5
 # The pixels whose centres are inside, or those that Pillow or OpenCV paints, which include the outline's own.
-Fill: TypeAlias = Literal["centres", "pillow", "opencv", "opencv in shares"]
+Fill: TypeAlias = Literal["centres", "centres in shares", "pillow", "opencv", "opencv in shares"]
 Window: TypeAlias = tuple[slice, slice]
 CROSSING_COST = 50  # pixels, which take as long to fill as it takes to find where an edge crosses a row
 DAMAGED = "a mask inside it is damaged"
@@ -43,7 +43,7 @@ class Outline:
         return cls(label, tuple(as_polygon(ring).tobytes() for ring in rings), fill)
 
     def polygons(self, shape: Size) -> list[Polygon]:
-        scale = shape[::-1] if self.fill == "opencv in shares" else 1
+        scale = shape[::-1] if self.fill.endswith("in shares") else 1
         return [np.frombuffer(ring).reshape(-1, 2) * scale for ring in self.rings]
 
     def cost(self, shape: Size) -> int:
@@ -53,7 +53,7 @@ class Outline:
 
     def region(self, shape: Size) -> Region:
         rings = self.polygons(shape)
-        if self.fill == "centres":
+        if self.fill.startswith("centres"):
             return filled([ring - CORNER for ring in rings], shape)
         if self.fill != "pillow":
             return painted(rings, shape)

@@ -11,11 +11,14 @@ import numpy as np
 from ...errors import DermsegError
 from ...imaging.arrays import Size
 from ..limits import check_size
+from ..opening import SUFFIXES
 from .classes import LEVELS
 from .drawing import Drawing
 from .figures import Figure, Mark, Outline, Runs, ellipse
 
-PHOTO_KEYS = ("image", "img", "photo", "image_url", "url")
+DONE_KEYS = ("annotations", "completions")  # The second is that of releases before 1.0.
+NAMING = ("choices", "labels")
+NO_FIGURES = (*NAMING, "textarea", "rating", "number", "taxonomy")
 SIZE_KEYS = ("original_height", "original_width")
 
 
@@ -25,7 +28,7 @@ def read(content: Any, path: Path) -> list[Drawing] | None:
         return None
     if any("annotation_id" in task and "annotator" in task for task in tasks):
         tasks = from_short_form(tasks)
-    has_results = any("annotations" in task or "predictions" in task for task in tasks)
+    has_results = any(key in task for task in tasks for key in (*DONE_KEYS, "predictions"))
     if not has_results or not all(isinstance(task.get("data"), dict) for task in tasks):
         return None
     return [drawing for task in tasks for drawing in drawings_of(task, path)]
@@ -36,51 +39,65 @@ def from_short_form(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     tasks: dict[str, dict[str, Any]] = {}
     for row in rows:
         cells = (value for cell in row.values() if isinstance(cell, list) for value in cell)
-        results = [{"value": value, **value} for value in cells if isinstance(value, dict) and SIZE_KEYS[0] in value]
+        results = [{"value": value, **value} for value in cells if is_figure(value)]
         task = tasks.setdefault(str(row["id"]), {"data": row, "annotations": []})
         if row.get("annotation_id"):
             task["annotations"].append({"completed_by": row["annotator"], "result": results})
     return list(tasks.values())
 
 
-def photo_of(data: dict[str, Any]) -> str:
-    """The path in the photo's address. Nothing is fetched."""
-    texts = (value for value in [*map(data.get, PHOTO_KEYS), *data.values()] if isinstance(value, str) and "." in value)
-    address = urlsplit(next(texts, ""))
-    if not address.path:
-        raise DermsegError("a task does not name its photo")
-    name = parse_qs(address.query).get("d", [unquote(address.path)])[0]  # Local storage has it in the query.
+def photo_of(data: dict[str, Any], results: list[dict[str, Any]]) -> str:
+    """The path in the address of the photo that was drawn on. Nothing is fetched."""
+    addresses = {key: urlsplit(value) for key, value in data.items() if isinstance(value, str)}
+    # Local storage has the path in the query.
+    paths = {key: parse_qs(one.query).get("d", [unquote(one.path)])[0] for key, one in addresses.items()}
+    paths = {key: path for key, path in paths.items() if path.lower().endswith(SUFFIXES)}
+    drawn_on = {result.get("to_name", "image") for result in results}
+    names = {paths[key] for key in drawn_on or ["image"] if key in paths} or set(paths.values())
+    if len(names) != 1 or len(drawn_on) > 1:
+        raise DermsegError(
+            "a task has several photos; give each its own" if names else "a task does not name its photo"
+        )
+    name = names.pop()
     return name.rpartition("/")[2] if "/upload/" in name else name.lstrip("/")
+
+
+def is_figure(value: Any) -> bool:
+    return isinstance(value, dict) and not value.keys().isdisjoint((SIZE_KEYS[0], "points", "rle", "x"))
 
 
 def drawings_of(task: dict[str, Any], path: Path) -> Iterator[Drawing]:
     """One for each annotation. A task that nobody has done gives its model's last prediction, or nothing."""
-    done = [annotation for annotation in task.get("annotations") or [] if not annotation.get("was_cancelled")]
+    done = [one for key in DONE_KEYS for one in task.get(key) or [] if not one.get("was_cancelled")]
     predictions = [one for one in task.get("predictions") or [] if isinstance(one, dict)]
     times: Counter[str] = Counter()
     for annotation in done or predictions[-1:]:
-        results = [result for result in annotation.get("result") or [] if result.get(SIZE_KEYS[0])]
-        shape = next(((int(one[SIZE_KEYS[0]]), int(one[SIZE_KEYS[1]])) for one in results), (0, 0))
+        results = annotation.get("result") or []
+        sized = (result for result in results if result.get(SIZE_KEYS[0]))
+        shape = next(((int(one[SIZE_KEYS[0]]), int(one[SIZE_KEYS[1]])) for one in sized), (0, 0))
         # A figure from a tool without classes has them in a second result with the same id.
-        apart = {result.get("id"): label_of(result["value"]) for result in results if result.get("type") == "labels"}
+        apart = {one.get("id"): label_of(one["value"]) for kind in NAMING for one in results if one.get("type") == kind}
+        drawn = [one for one in results if one.get("type") not in NO_FIGURES and is_figure(one | one.get("value", {}))]
         figures = (
-            figure_of(result["value"], label_of(result["value"]) or apart.get(result.get("id"), ""), shape)
-            for result in results
-            if result.get("type") not in ("labels", "choices", "textarea", "rating", "number", "taxonomy")
+            figure_of(one["value"], label_of(one["value"]) or apart.get(one.get("id"), ""), shape) for one in drawn
         )
         person = annotation.get("completed_by") or ""
         name = str(person["id"] if isinstance(person, dict) else person)  # not the e-mail address
         times[name] += 1
         annotator = name if times[name] == 1 else f"{name} ({times[name]})"
-        yield Drawing.of(path, photo_of(task["data"]), *shape, figures, predicted=not done, annotator=annotator)
+        yield Drawing.of(path, photo_of(task["data"], drawn), *shape, figures, predicted=not done, annotator=annotator)
 
 
 def label_of(value: dict[str, Any]) -> str:
-    return LEVELS.join(str(name) for key, names in value.items() if key.endswith("labels") for name in names)
+    return LEVELS.join(str(name) for key, names in value.items() if key.endswith(NAMING) for name in names)
 
 
 def figure_of(value: dict[str, Any], label: str, shape: Size) -> Figure:
     scale = np.divide(shape[::-1], 100)  # Coordinates are per cent of the width and the height.
+    if not all(shape):  # Scripts that write tasks often leave the size out.
+        if len(value.get("points", ())) < 3:
+            raise DermsegError("it has a figure that is no polygon, and lacks original_width and original_height")
+        return Outline.of(label, [np.divide(value["points"], 100)], "centres in shares")
     if "rle" in value:
         return brush(label, bytes(value["rle"]), shape)
     if "points" in value:
