@@ -127,3 +127,47 @@ def test_an_exported_png_stays_a_prediction_until_it_is_edited(tmp_path):
         kept.add_text(*next(iter(picture.text.items())))
     Image.fromarray(read_mask(mask) ^ RULER).save(mask, pnginfo=kept)
     assert sound(tmp_path / "data")["a.png"].standing is None
+
+
+def one_class_on_each_photo(folder, *classes):
+    for number, name in enumerate(classes):
+        photo(folder / f"{number}.png", number)
+        write(
+            folder / f"task_{number}.json",
+            {"data": {"image": f"{number}.png"}, "annotations": [{"result": [polygon(10, name, **SIZE)]}]},
+        )
+    return find_dataset(folder)
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ("lesion", "lesion border"),
+        ("lesion", "lesion_bbox"),
+        ("wound", "periwound"),
+        ("tumor", "peritumoral"),
+        ("tumor", "non-tumor"),
+        ("ulcer", "calibration card"),
+        ("spot", "Color chart"),
+    ],
+)
+def test_a_photo_with_only_another_class_is_empty(tmp_path, classes):
+    dataset = one_class_on_each_photo(tmp_path, *classes)
+    assert [row.read_mask().any() for row in dataset.rows] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("classes", "is_guess"),
+    [(("Läsion", "Lineal"), True), (("0", "1"), True), (("melanoma", "non-melanoma"), False), (("a 1", "a 2"), False)],
+)
+def test_taking_several_unknown_classes_is_a_warning(tmp_path, classes, is_guess):
+    dataset = one_class_on_each_photo(tmp_path, *classes)
+    assert [row.read_mask().any() for row in dataset.rows] == [True, True]
+    assert bool(dataset.warnings) == is_guess
+    assert not find_dataset(tmp_path, label=",".join(classes)).warnings
+
+
+def test_an_unusable_photos_mask_is_no_truth_without_the_record(tmp_path):
+    photo(tmp_path / "a.png"), save(tmp_path / "out/a_segmentation.png", LESION.astype(np.uint8) * 255)
+    write(tmp_path / "out/lesions.csv", "image,mask,model,decision\na.png,a_segmentation.png,lite,unusable")
+    assert "record is gone" in problem(tmp_path)

@@ -103,5 +103,5 @@ def test_a_copy_without_its_record_does_not_make_predictions_truth(tmp_path):
     predicted(tmp_path, tmp_path / "masks")
     for folder in ("dermseg-record", "overlays"):
         shutil.rmtree(tmp_path / "masks" / folder)
-    assert "5 unreviewed predictions" in problem(tmp_path)
+    assert "5 unreviewed or unusable" in problem(tmp_path)
     assert len(sound(tmp_path, include_predicted=True)) == 5

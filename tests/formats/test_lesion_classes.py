@@ -29,7 +29,7 @@ def test_diagnoses_that_share_no_photo_all_count(classes):
     assert lesion_classes([*classes, "ruler"], drawn=[frozenset([name, "ruler"]) for name in classes]) == {*classes}
 
 
-@pytest.mark.parametrize("drawn", [[{"globules", "streaks"}], [{"mole"}, {"colour chart"}]])
+@pytest.mark.parametrize("drawn", [[{"globules", "streaks"}], [{"mole"}, {"tattoo"}]])
 def test_an_open_choice_asks_for_a_label(drawn):
     with pytest.raises(DermsegError, match="--label"):
         lesion_classes(set().union(*drawn), drawn=map(frozenset, drawn))

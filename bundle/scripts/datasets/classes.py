@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..errors import DermsegError, UsageError
 from ..formats.annotations import MASK_LEGENDS, Drawing, lesion_classes, read_class_names
-from ..formats.annotations.classes import is_background
+from ..formats.annotations.classes import is_background, is_guess
 from .finds import Found, Request
 from .layouts import KIND_WORDS, yolo
 from .names import caseless, first_few, some, split_named, words
@@ -97,6 +97,9 @@ class ClassChoice:
         chosen = chosen or lesion_classes(classes)  # A picture's legend does not say which classes are drawn.
         others = some(sorted(name or "(no name)" for name in classes - chosen if words(name) != {"background"}), 10)
         line = f"Took as the lesion: {some(sorted(chosen), 10) or 'no class'}"
+        if not self.label and is_guess(chosen):
+            doubt = "They may be diagnoses, since no photo has two of them. If one is no lesion, choose with --label"
+            self.dataset.warnings.append(f"{line}. {doubt}")
         if others:
             self.dataset.notes.append(f"{line}. Not used: {others}. --label NAME chooses another class")
         elif any(classes):

@@ -29,6 +29,8 @@ from .names import NameIndex, first_few, key_of, parts_of, some, spellings, word
 from .tables.found import listed_masks
 from .truth import Dataset, Painted, file_of, picture_source, standing_of
 
+DECIDED = ("accepted", "corrected")
+
 
 def read_folder(root: Path, dataset: Dataset, needs_photos: bool) -> Finds:
     contents = list_folder(root)
@@ -161,9 +163,10 @@ def lost_records(tables: Sequence[File]) -> Iterator[str]:
     for table in (table.path for table in tables if table.name == "lesions.csv"):
         with suppress(DermsegError):  # Its faults are told where it is read as a table.
             rows = () if has_record(os.listdir(table.parent)) else read_table(table, ["model"])
-            masks = {row.get("mask", "") for row in rows if row["model"] and not row.get("decision")}
+            masks = {row.get("mask", "") for row in rows if row["model"] and row.get("decision") not in DECIDED}
             if count := sum((table.parent / mask).is_file() for mask in masks):
                 yield (
-                    f"{table}: lists {count} unreviewed predictions, but the folder's record is gone (dermseg-record/, "
-                    "or hidden .dermseg files). Copy that too, or take the masks as they are with --include-predicted"
+                    f"{table}: lists {count} unreviewed or unusable predictions, but the folder's record is gone "
+                    "(dermseg-record/, or hidden .dermseg files). Copy that too, or take the masks as they are with "
+                    "--include-predicted"
                 )

@@ -101,10 +101,6 @@ class Truth:
         return next((stored.mm_per_pixel for stored in self.stored if stored and stored.mm_per_pixel), None)
 
     @property
-    def reviewer(self) -> str:
-        return self.stored[0].entry.reviewer if self.stored[0] else ""
-
-    @property
     def is_vouched_for(self) -> bool:
         """Whether the masks are to be taken as they are, however odd they look."""
         return self.standing in ("accepted", "predicted") or bool(number_in(self.columns.get("checked", ""), 2))

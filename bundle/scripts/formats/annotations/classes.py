@@ -12,13 +12,16 @@ BACKGROUND = {"background", "bg", "void", "unlabeled", "unlabelled", "skin", "no
 OTHER_THINGS = {
     *(*BACKGROUND, "ignore", "hair", "ruler"),
     *("scale", "bar", "marker", "marking", "ink", "pen", "sticker", "air", "gel", "bubble", "artifact", "artefact"),
+    *("colour", "color", "calibration", "reference", "chart", "card", "tape", "vignette", "glare", "reflection"),
 }
 LESION = re.compile("lesion(?!al)", re.IGNORECASE)
 NOT_THE_LESION = re.compile(
     r"(?<![a-z])(no[nt]?|peri|para|extra|outside|around|surrounding|without|near)[\W_]*(of|a|the)?[\W_]*"
-    r"(skin[\W_]*)?lesion|lesion[\W_]*(free|surround|margin|periph|background)",
+    r"(skin[\W_]*)?(lesion|wound|ulcer(?!at)|tumou?r)|lesion[\W_]*(free|surround|margin|periph|background)",
     re.IGNORECASE,
 )
+# Beside a class "lesion" these are other things. Alone, "lesion border" is the lesion's outline.
+ABOUT_THE_LESION = OTHER_THINGS | {"border", "boundary", "edge", "rim", "box", "bbox", "roi", "centre", "center"}
 DIAGNOSIS = re.compile(
     r"melano|na?ev[iou]|carcinom|keratos|fibrom|angiom|lentig|vascular|benign|malign|cancer|tumou?r"
     r"|(?<![a-z])(moles?|mel|nv|nev|bcc|scc|ak|ack|akiec|bkl|sk|sek|df|vasc)(?![a-z])",
@@ -46,6 +49,11 @@ def count_kinds(names: Iterable[str]) -> int:
     return len({words(name) or name for name in names})
 
 
+def is_guess(chosen: frozenset[str]) -> bool:
+    """Whether several classes were taken only because no photo has two of them."""
+    return count_kinds(chosen) > 1 and not any(LESION.search(name) or DIAGNOSIS.search(name) for name in chosen)
+
+
 def lesion_classes(
     classes: Iterable[str],
     label: str | None = None,
@@ -63,8 +71,9 @@ def lesion_classes(
     left = frozenset(filter(may_be_lesion, classes))
     diagnoses = frozenset(filter(DIAGNOSIS.search, left))
     if named := frozenset(filter(LESION.search, left)):
-        # Beside "benign lesion", "melanoma" is a lesion too.
-        return named if any(words(name) <= {"skin", "lesion"} for name in named) else named | diagnoses
+        if not any(words(name) <= {"skin", "lesion"} for name in named):
+            return named | diagnoses  # Beside "benign lesion", "melanoma" is a lesion too.
+        return frozenset(name for name in named if not set() < words(name) - {"skin", "lesion"} <= ABOUT_THE_LESION)
     on_photos = [left] if drawn is None else [left & own for own in set(drawn)]
     left = diagnoses.union(*on_photos)
     if any(count_kinds(own) > 1 for own in on_photos) or frozenset() < diagnoses < left:
