@@ -75,7 +75,6 @@ def test_a_ruler_is_measured_at_any_size_and_angle(spacing, angle, paper):
         "recompressed": lambda: recompressed(with_ruler(skin(), 12, angle=8)),
         "short": lambda: with_ruler(skin(), 12, count=9),
         "light on dark": lambda: with_ruler(skin(), 12, paper=20, ink=230),
-        "long ticks out of the photo": lambda: with_ruler(skin(), 12, at=(300, 434)),
         "only tenths are longer": lambda: with_ruler(skin(), 12, [3, *[1.6] * 9], count=41),
         "half millimetres": lambda: with_ruler(skin(), 12, HALVES, count=45, at=(300, 340)),
     }.items(),
@@ -152,6 +151,14 @@ def test_cloth_is_no_ruler(period, angle, edge, dark, weave):
     threads = np.maximum(threads, v % 1 < 0.35) if weave == "checks" else threads
     cloth = cv2.GaussianBlur(235 * (1 - dark * threads), (0, 0), 0.7)
     assert find_ruler(np.where((y > 330 - edge * x)[..., None], cloth[..., None], skin()).astype(np.uint8)) is None
+
+
+@pytest.mark.parametrize(("period", "depth", "slope"), [(8, 1.5, 0), (12, 1, 0.01), (16, 2, 0), (20, 1.2, 0.04)])
+def test_a_band_of_striped_cloth_along_the_frame_is_no_ruler(period, depth, slope):
+    y, x = np.indices(SHAPE)
+    cloth = cv2.GaussianBlur(235 - 190.0 * (x / period % 1 < 0.3), (0, 0), 0.7)
+    is_cloth = y > SHAPE[0] - depth * period - slope * (x - 300)
+    assert find_ruler(np.where(is_cloth[..., None], cloth[..., None], skin()).astype(np.uint8)) is None
 
 
 @pytest.mark.parametrize(

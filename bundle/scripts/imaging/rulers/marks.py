@@ -1,7 +1,7 @@
 """Tells a ruler from other combs: cloth, skin lines, JPEG blocks, inches, or only every fifth tick of a ruler.
 
-On a metric ruler every fifth tick is longer than its neighbours. Where the frame cuts the ticks off, that cannot be
-seen, and the comb must then be unmistakably ink on paper.
+On a metric ruler every fifth tick is longer than its neighbours. A ruler whose long ticks are all cut off by the
+frame is refused: it looks just like a band of striped cloth.
 """
 
 from typing import Any, NamedTuple
@@ -82,13 +82,6 @@ def has_fifths(side: Side, fewest: int) -> bool:
     return False
 
 
-def is_cropped(cut: Side, other: Side) -> bool:
-    """Whether short, equal ticks start on one line, and run out of the photo."""
-    is_even = max(np.mean(side.excess > 0.25) for side in (cut, other)) < 0.1 and np.ptp(other.reach[1:-1]) < 1
-    is_short = np.median(cut.reach + other.reach) < 2.5
-    return bool(is_even and is_short and cut.is_cut.mean() > 0.5 and other.is_cut.mean() < 0.2)
-
-
 def is_staircase(comb: Comb) -> bool:
     """Whether the comb is the steps of a slanted edge. Real ticks have the same ground for some of their length."""
     length = int(np.abs(comb.places).max()) + 2
@@ -113,10 +106,8 @@ def is_ruler(comb: Comb) -> bool:
     fewest = 4 if comb.contrast < 0.08 else 3 if not is_clear else 2 if comb.contrast < 0.22 else 1
     if count < FEWEST_TICKS[fewest]:
         return False
-    for side in sides:
-        # With ticks at the halves, such as 0.5 mm, the fifths are among every other tick.
-        if has_fifths(side, fewest) or any(has_fifths(side.every_other(first), fewest + 1) for first in (0, 1)):
-            return True
-    is_square = abs(comb.strip.along @ comb.strip.across) < 0.2 * comb.strip.spacing**2
-    is_ink = is_clear and comb.sign > 0 and comb.contrast > 0.24 and comb.spacing > 5 and count >= 8
-    return bool(is_square and is_ink and (is_cropped(one, other) or is_cropped(other, one)))
+    # With ticks at the halves, such as 0.5 mm, the fifths are among every other tick.
+    return any(
+        has_fifths(side, fewest) or any(has_fifths(side.every_other(first), fewest + 1) for first in (0, 1))
+        for side in sides
+    )
