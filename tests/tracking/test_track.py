@@ -212,3 +212,33 @@ def test_a_plain_disc_or_oval_is_not_turned(axes):
     mask = cv2.ellipse(np.zeros((450, 600), np.uint8), (300, 225), axes, 0, 0, 360, 1, -1)
     photo = np.dstack([200 - 120 * mask] * 3)
     assert turn_between(close_up(photo, mask, 50), close_up(photo, mask, 0)) is None
+
+
+@pytest.mark.parametrize(
+    ("table", "words"),
+    [
+        ("image,lesion_id,visit | a,m,week 6 | b,m,month 3", "'month' and 'week'"),
+        ("image,lesion_id,visit | a,m,Nov 2020 | b,m,Mar 2020", "'mar' and 'nov'"),
+        ("image,lesion_id,visit,date | a,m,1,2022-01-01 | b,m,2,2021-01-01", "the dates say the opposite"),
+        ("image,lesion_id,visit,date | a,m,1,2022-01-01 | b,m,2,2021-01-01 | c,m,3,", "the dates say the opposite"),
+        ("image,patient_id,lesion_id,visit | a,P,1,1 | b,Q,1,1 | c,,1,2", "images/c.jpg has no patient_id"),
+        ("image,lesion_id,date | a,m,2021-01-01 | b,m,0222-01-01", "0222"),
+        ("image,lesion_id,date | a,m,2201-01-01 | b,m,2022-01-01", "2201"),
+    ],
+)
+def test_a_table_that_leaves_the_order_or_the_lesion_in_doubt_is_an_error(track, capsys, table, words):
+    assert track(table, *SCALE, status=1, a=30, b=45, c=45) is None
+    assert words in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "image,lesion_id,visit | a,m,Day -7 | b,m,day 1",
+        "image,lesion_id,visit | a,m,V-1 | b,m,visit 2",
+        "image,lesion_id,visit,date | a,m,week 6,2021-02-15 | b,m,month 3,2021-04-01",
+        "image,lesion_id,visit_id,date | a,m,907,2021-02-15 | b,m,113,2021-04-01",
+    ],
+)
+def test_visits_as_trials_name_them(track, table):
+    assert [row["change"] for row in track(table, *SCALE, a=30, b=45)] == ["larger"]

@@ -19,7 +19,7 @@ def date_from(parts: list[str], order: str) -> date | None:
     day, month, year = (parts[order.index(letter)] for letter in "dmy")
     months = [number for number, name in enumerate(MONTHS.split(), 1) if len(month) > 2 and name.startswith(month)]
     with suppress(ValueError):
-        if len(year) in (2, 4):
+        if len(year) == 2 or (len(year) == 4 and year.startswith(("19", "20"))):
             century = 0 if len(year) == 4 else 2000 if int(year) <= date.today().year % 100 + 1 else 1900
             return date(century + int(year), months[0] if months else int(month), int(day))
     return None

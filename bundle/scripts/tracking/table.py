@@ -1,10 +1,11 @@
 """Reads the user's table of visits: which lesion each photo shows, and when."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import pairwise
 from pathlib import Path
 
 from ..datasets.columns import NO_GROUP, PATIENT_COLUMNS, first
@@ -21,6 +22,7 @@ DATE_COLUMNS = ("date", "visit_date", "date_of_visit", "photo_date", "date_taken
 VISIT_COLUMNS = ("visit", "visit_number", "visit_no", "visit_nr", "visit_id")
 YEARS_COLUMN = "years_since_first"
 DAYS_A_YEAR = 365.25
+NUMBER = re.compile(r"(?:([a-z]+)[ _#.-]*?)?((?:(?<![^ ])-)?\d+(?:[.,]\d+)?)")  # V-1 is 1, but day -7 is -7.
 
 Cells = Mapping[str, str]
 
@@ -33,6 +35,7 @@ class Sighting:
     lesion_id: str
     date: date | None
     visit: float | None
+    unit: str  # what the visit's number counts, such as "week"
     years: float | None  # from any fixed day
     which: int | Point | None  # of the photo's lesions: its number, or a point on it
 
@@ -79,9 +82,16 @@ def number_under(row: Cells, columns: Sequence[str], name: str) -> float | None:
     """A word before the number, as in V2 or `visit 2`, is dropped."""
     if not (cell := given(row, columns)):
         return None
-    if not (found := re.fullmatch(r"(?:[a-zA-Z]+[ _#.-]*)?(\d+(?:[.,]\d+)?)", cell)):
+    if not (found := NUMBER.fullmatch(cell.casefold())):
         raise DermsegError(f"the {columns[0]} of {name} is '{cell}'; it must be a number")
-    return float(found[1].replace(",", "."))
+    return float(found[2].replace(",", "."))
+
+
+def unit_of(row: Cells) -> str:
+    if not (cell := given(row, VISIT_COLUMNS[:-1])):
+        return "visit_id"
+    word = found[1] if (found := NUMBER.fullmatch(cell.casefold())) else None
+    return "visit" if word in (None, "v") else word
 
 
 def sighting_of(name: str, lesion_id: str, row: Cells, dates: Mapping[str, date]) -> Sighting:
@@ -96,12 +106,26 @@ def sighting_of(name: str, lesion_id: str, row: Cells, dates: Mapping[str, date]
         if not day:
             raise
         visit = None
-    return Sighting(name, lesion_id, day, visit, years, number if x is None or y is None else (x, y))
+    return Sighting(name, lesion_id, day, visit, unit_of(row), years, number if x is None or y is None else (x, y))
 
 
 def visits_of(sightings: Sequence[Sighting]) -> list[list[Sighting]]:
     """One lesion's visits in order, each with its photos. Dates decide, unless more photos have a visit number."""
     by_date = sum(bool(one.date) for one in sightings) >= sum(one.visit is not None for one in sightings)
+    lesion = sightings[0].lesion_id
+    if not by_date and len(units := sorted({one.unit for one in sightings if one.visit is not None})) > 1:
+        raise DermsegError(
+            f"the visits of the lesion {lesion} are named both '{units[0]}' and '{units[1]}', so their order is not "
+            "known. Number them 1, 2, 3, or give dates"
+        )
+    # A clinic's visit_id need not rise with time.
+    both = [one for one in sightings if one.date and one.visit is not None and not (by_date and one.unit == "visit_id")]
+    for before, after in pairwise(sorted(both, key=lambda one: (one.unit, one.visit, one.date))):
+        if before.unit == after.unit and before.date and after.date and before.date > after.date:
+            raise DermsegError(
+                f"the visit numbers put {before.image} before {after.image}, but the dates say the opposite "
+                f"({before.date} and {after.date}). Correct one of them"
+            )
     visits = defaultdict(list)
     for one in sightings:
         if (when := one.date and one.date.toordinal() if by_date else one.visit) is not None:
@@ -132,5 +156,11 @@ def patients_needed(rows: Sequence[tuple[str, Cells]]) -> list[str]:
     """What to put before each row's lesion_id. Some studies number each patient's lesions from 1."""
     pairs = [(caseless(given(row, LESION_COLUMNS)), given(row, PATIENT_COLUMNS)) for _, row in rows]
     owners = {(lesion, caseless(patient)) for lesion, patient in pairs if lesion and patient}
-    is_shared = len(owners) > len({lesion for lesion, _ in owners})
-    return [f"{patient}/" if is_shared and patient else "" for _, patient in pairs]
+    counts = Counter(lesion for lesion, _ in owners)
+    for (name, _), (lesion, patient) in zip(rows, pairs, strict=True):
+        if counts[lesion] > 1 and not patient:
+            raise DermsegError(f"{name} has no patient_id, and several patients have a lesion {lesion}; fill it in")
+    if len(owners) == len(counts):
+        return [""] * len(rows)
+    only_owner = {lesion: patient for lesion, patient in pairs if patient}
+    return [f"{owner}/" if (owner := patient or only_owner.get(lesion)) else "" for lesion, patient in pairs]
