@@ -144,10 +144,51 @@ def test_only_decided_masks_count_with_their_times_and_scales(reviewed, tmp_path
     assert (summary["count"], summary["unusable_disputed"], summary["icc_area"]["unit"]) == (3, 1, "mm²")
     notes = " ".join(summary["notes"])
     assert all(words in notes for words in ("1 masks in B/ that are unreviewed", "accepted unchanged", "no majority"))
+    assert "that are marked unusable" not in notes, "That answer is counted, and not left out"
     first = summary["readers"]["A"]
     assert (first["review_seconds"]["mean"], first["median_seconds"], first["review_clicks"]["mean"]) == (13.5, 12.5, 2)
     checked = call("check", tmp_path / "majority.csv")
     assert checked.status == 0 and "3 photos with masks" in checked.out
+
+
+def reader_of(folder, seeds, scale=0.1):
+    """An output folder with the true masks, and photos of its own. `seeds` has the drawing of each name."""
+    drawn = {f"{name}.png": draw(seed, (96, 128)) for name, seed in seeds.items()}
+    for name, (photo, _) in drawn.items():
+        save(folder / "photos" / name, photo)
+    assert call("predict", folder / "photos", "-o", folder / "masks", "--mm-per-pixel", scale).status == 0
+    with Study(folder / "masks") as study:
+        for name, (_, mask) in drawn.items():
+            study.correct(name, mask, reviewer="reader")
+    return folder / "masks"
+
+
+def test_a_photo_is_known_by_its_content_whatever_a_reader_calls_it(reviewed, tmp_path, undrawn):
+    renamed = reader_of(tmp_path / "C", {"0": 1, "1": 0, "other": 2})
+    summary = agreed(tmp_path / "out", reviewed / "A", renamed)
+    assert (summary["count"], summary["jaccard"]["mean"]) == (3, 1)
+    other = reader_of(tmp_path / "D", {"0": 0, "1": 7})
+    assert "not the same file: 1.png" in " ".join(agreed(tmp_path / "out", reviewed / "A", other)["notes"])
+    done = call("agree", reviewed / "A", reader_of(tmp_path / "E", {"0": 7, "1": 0}), "-o", tmp_path / "out")
+    assert done.status == 1 and "different photos under one name: 0.png" in done.err
+
+
+def test_scales_that_differ_are_named_and_reach_the_majority(reviewed, tmp_path, undrawn):
+    second = reader_of(tmp_path / "C", {"0": 0, "1": 1}, scale=0.2)
+    with Study(second) as study:
+        study.correct("0.png", np.roll(draw(0, (96, 128))[1], 4), reviewer="reader")
+    summary = agreed(tmp_path / "out", reviewed / "A", second, "--mm-per-pixel", 5)
+    assert "scales differ by over 5% on 2 photos" in " ".join(summary["notes"])
+    assert summary["hd95_mm"]["mean"] == pytest.approx(0.15 * summary["hd95"]["mean"]), "Their own scales come first"
+    assert call("measure", tmp_path / "out/majority.csv", "-o", tmp_path / "sizes").status == 0
+    assert [float(row["mm_per_pixel"]) for row in rows(tmp_path / "sizes/lesions.csv")] == [0.15, 0.15]
+
+
+def test_a_reader_may_see_no_lesion_at_all(reviewed, tmp_path, undrawn):
+    second = reader_of(tmp_path / "C", {"0": 0})
+    with Study(second) as study:
+        study.correct("0.png", np.zeros((96, 128), bool), reviewer="reader")
+    assert agreed(tmp_path / "out", reviewed / "A", second)["no_lesion_disputed"] == 1
 
 
 def test_readers_need_not_send_their_photos(reviewed, tmp_path, undrawn):

@@ -5,9 +5,11 @@ import os
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
-from helpers import call, contents, python, rows, save_pair
+from helpers import call, contents, python, rows, save, save_pair
 
+from dermseg.datasets.practice import draw
 from dermseg.datasets.survey import survey
 from dermseg.formats import photos
 from dermseg.reports import evaluation
@@ -135,3 +137,18 @@ def test_it_says_which_copies_it_cannot_recognise(first):
     spec = ModelSpec("lite", (192, 256))
     assert "no fingerprints" in evaluation.unrecognised(spec)[0]
     assert not evaluation.unrecognised(replace(spec, trained_on=["0" * 64]))
+
+
+def test_label_chooses_the_class_that_evaluate_and_score_compare_with(tmp_path):
+    for seed in range(2):
+        photo, mask = draw(seed, (96, 128))
+        classes = (mask > 0) * np.uint8(2)
+        classes[:6, :40] = 1
+        save(tmp_path / f"data/images/{seed}.png", photo)
+        save(tmp_path / f"data/masks/{seed}.png", classes)
+    assert "--label" in call("evaluate", tmp_path / "data", "-o", tmp_path / "out").err
+    assert call("evaluate", tmp_path / "data", "-o", tmp_path / "out", "--label", 2).status == 0
+    evaluated = np.mean([float(row["jaccard"]) for row in rows(tmp_path / "out/scores.csv")])
+    scores = [call("score", tmp_path / "out/masks", tmp_path / "data", "--label", label, "--json") for label in (2, 1)]
+    assert evaluated > 0.7
+    assert [json.loads(done.out)["jaccard"] for done in scores] == pytest.approx([evaluated, 0], abs=1e-3)

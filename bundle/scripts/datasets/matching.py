@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import DermsegError
 from ..formats.opening import stem_of
 from .listing import list_folder, without_copies
 from .names import NameIndex, first_few, key_of, parts_of, real_place
@@ -58,19 +57,6 @@ def match_rows(rows: Sequence[Truth], names: Sequence[str], photos: Sequence[Pat
         problems += [f"{rivals[0][1].mask} and {other.mask} are for the same photo; keep one" for other in others[:1]]
     used = set(map(id, matched))
     return Matched(matched, [row for row in rows if id(row) not in used], first_few(problems))
-
-
-def side_by_side(sides: Sequence[Sequence[Truth]]) -> list[tuple[Truth | None, ...]]:
-    """For each photo that any side has, the row of each side."""
-    lines: list[tuple[Truth | None, ...]] = []
-    for count, rows in enumerate(sides):
-        firsts = [next(filter(None, line)) for line in lines]
-        matched = match_rows(rows, [row.name for row in firsts], [row.image for row in firsts])
-        if matched.problems:
-            raise DermsegError("\n  ".join(matched.problems))
-        lines = [(*line, row) for line, row in zip(lines, matched.rows, strict=True)]
-        lines += [(*[None] * count, row) for row in matched.unmatched]
-    return lines
 
 
 def with_photos_from(folder: Path, rows: Sequence[Truth]) -> list[Truth]:

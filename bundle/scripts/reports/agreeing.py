@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..datasets.checks import MaskChecks
-from ..datasets.matching import with_photos_from
 from ..datasets.names import first_few, some
-from ..datasets.tables import user_columns, with_table
+from ..datasets.tables import user_columns
 from ..datasets.truth import Truth
-from ..errors import DermsegError, UsageError, attempting
+from ..errors import DermsegError, attempting
 from ..formats.encoding import mask_file, mask_name
 from ..parallel import in_order, with_progress
 from ..predictions.naming import unique_stems
-from ..predictions.scales import millimetres
+from ..predictions.scales import given_scales
 from ..scoring.agreement import Agreement, Compared, compare
 from ..scoring.assessment import Row
+from ..scoring.joining import with_photos, with_table_cells
 from ..scoring.readers import ReadPhoto, find_readers, shared_photos
 from ..storage.tables import table_bytes
 from ..study.files import OwnFiles, result_folder
@@ -40,28 +40,8 @@ class Agreeing:
     mm_per_pixel: float | Path | None = None
 
 
-def with_photos(rows: list[Truth], folder: Path | None) -> list[Truth]:
-    if folder and not folder.is_dir():
-        raise UsageError(f"--photos: {folder} is not a folder")
-    found = with_photos_from(folder, rows) if folder else rows
-    if folder and not any(row.image for row in found):
-        raise UsageError(f"--photos: {folder} holds the photo of none of the {len(rows)} masks")
-    return found
-
-
-def with_patients(rows: list[Truth], table: Path | None, notes: list[str]) -> list[Truth]:
-    if not table:
-        return rows
-    found = with_table(rows, table)
-    if unlisted := sum(before is after for before, after in zip(rows, found, strict=True)):
-        notes.append(f"{unlisted} photos are not in {table.name}")
-    if not any(row.group for row in found):
-        notes.append(f"{table.name} has no column such as patient_id, so each photo counts as a patient of its own")
-    return found
-
-
-def majority_list(masks: dict[str, Truth], folder: Path) -> bytes:
-    """Joins the majority masks to their photos and their tables' rows, which makes them a dataset."""
+def majority_list(masks: dict[str, Truth], photos: Sequence[Row], folder: Path) -> bytes:
+    """Joins the majority masks to their photos, scales and tables' rows, which makes them a dataset."""
 
     def place(row: Truth) -> str:
         try:
@@ -70,8 +50,13 @@ def majority_list(masks: dict[str, Truth], folder: Path) -> bytes:
             return str(row.image)
 
     start = folder.resolve()
-    rows = [{**row.columns, "image": place(row), "mask": name, "split": row.split} for name, row in masks.items()]
-    columns = ["image", "mask", *["split"] * any(row["split"] for row in rows), *user_columns([*masks.values()])]
+    scales = {photo["image"]: photo.get("mm_per_pixel") for photo in photos}
+    rows = [
+        {**row.columns, "image": place(row), "mask": name, "split": row.split, "mm_per_pixel": scales[row.name]}
+        for name, row in masks.items()
+    ]
+    filled = (column for column in ("split", "mm_per_pixel") if any(row[column] for row in rows))
+    columns = ["image", "mask", *filled, *user_columns([*masks.values()])]
     return table_bytes(list(dict.fromkeys(columns)), rows)
 
 
@@ -88,7 +73,8 @@ def compare_all(
         masks = photo.masks(shape)
         drawn = [*masks.values()]
         for (reader, mask), other in zip(masks.items(), drawn[1:] + drawn[:1], strict=True):
-            if mask.shape == shape and (row := photo.readings[reader]):
+            # A person who decided that there is no lesion has not forgotten to label the photo.
+            if mask.shape == shape and (row := photo.readings[reader]) and (not row.standing or mask.any()):
                 row = replace(row, name=photo.row.name, image=photo.row.image, columns=photo.row.columns)
                 checks[reader].look(row, [mask], None, other if orientation == 1 else None)
         compared, majority = compare(photo, masks, scales[at])
@@ -120,9 +106,11 @@ def agree(job: Agreeing, output: Path) -> tuple[Agreement, list[str]]:
     """Also gives the errors of the photos that are left out."""
     study = find_readers(job.masks, job.label)
     photos, notes = shared_photos(study), study.notes
-    rows = with_patients(with_photos([photo.row for photo in photos], job.photos), job.table, notes)
+    rows = with_photos(with_table_cells([photo.row for photo in photos], job.table, notes), job.photos, notes)
+    if job.table and not any(row.group for row in rows):
+        notes.append(f"{job.table.name} has no column such as patient_id, so each photo counts as a patient of its own")
     photos = [photo._replace(row=row) for photo, row in zip(photos, rows, strict=True)]
-    scales = millimetres(job.mm_per_pixel, [photo.row.name for photo in photos], notes)
+    scales = given_scales(rows, job.mm_per_pixel, notes)
     always_written = (*TABLES, MAJORITY_LIST, RECORD, PAGE)
     with result_folder(output, "agree", always_written) as folder, closing(Spool[bytes](output)) as majorities:
         compared, errors = compare_all(photos, scales, majorities)
@@ -142,7 +130,7 @@ def agree(job: Agreeing, output: Path) -> tuple[Agreement, list[str]]:
         masks = dict(zip(names, settled, strict=True))
         agreement = Agreement(study.readers, compared, notes)
         record = record_of("agree", vars(job), [], notes, {photo.row.name: photo.row.split for photo in photos})
-        files = {MAJORITY_LIST: majority_list(masks, output), RECORD: json_bytes(record)}
+        files = {MAJORITY_LIST: majority_list(masks, agreement.photos, output), RECORD: json_bytes(record)}
         files |= agreement_files(agreement, photos, {"Masks": ", ".join(map(shown_path, job.masks))})
         write_all(folder, masks, majorities, files)
     return agreement, errors

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..datasets.names import some
 from ..datasets.truth import Truth, majority
 from ..imaging.arrays import Mask
 from ..imaging.measures import greatest_diameter
@@ -25,6 +26,7 @@ OVERLAPS = (*AGREEMENT, *DISTANCES)
 UNITS = {"area_px": "pixels", "diameter_px": "pixels", "area_mm2": "mm²", "diameter_mm": "mm"}
 QUESTIONS = ("no_lesion", "unusable")
 FEWEST_FOR_BIAS = 6  # Fewer photos all lean one way by chance more than one time in twenty.
+SCALES_DIFFER = 0.05
 EFFORTS = ("review_seconds", "review_clicks")
 
 
@@ -48,7 +50,8 @@ def sizes_of(patch: Mask, scale: float | None) -> Row:
 def compare(photo: ReadPhoto, masks: Mapping[str, Mask], scale: float | None) -> tuple[Compared, Region | None]:
     """Also gives the majority mask, if two or more readers have a mask, and no more readers call the photo unusable.
 
-    A reader's own scale comes first, then `scale`, then the median of the other readers' scales.
+    A reader's own scale comes first, then `scale`, then the median of the other readers' scales. A distance
+    between two readers' outlines takes the mean of their scales.
     """
     scales = {reader: row.mm_per_pixel for reader, row in photo.readings.items() if row and row.mm_per_pixel}
     scale = scale or (median(scales.values()) if scales else None)
@@ -70,9 +73,12 @@ def compare(photo: ReadPhoto, masks: Mapping[str, Mask], scale: float | None) ->
     pairs: list[Row] = []
     for (first, second), hd95 in zip(combinations(patches, 2), border_distances([*patches.values()]), strict=True):
         scores = overlap_scores(patches[first], patches[second])
-        distances = {"hd95": hd95, "hd95_mm": hd95 * scale if scale and hd95 is not None else None}
+        mm = (scales.get(first, scale) + scales.get(second, scale)) / 2 if scale else None
+        distances = {"hd95": hd95, "hd95_mm": hd95 * mm if mm and hd95 is not None else None}
         pairs.append({**name, "first": first, "second": second, **{key: scores[key] for key in AGREEMENT}, **distances})
     summary: Row = {**name, "group": photo.row.group, "readers": len(readings)}
+    used = [row["mm_per_pixel"] for row in readings if row.get("mm_per_pixel")]
+    summary |= {"mm_per_pixel": median(used), "scale_ratio": max(used) / min(used)} if used else {}
     summary |= {question: sum(row.get(question, False) for row in readings) for question in QUESTIONS}
     for figure in OVERLAPS:
         values = [pair[figure] for pair in pairs]
@@ -108,6 +114,11 @@ class Agreement:
         self.main_measures = self.measures[-2:] if 2 * scaled >= measured else self.measures[:2]
         if 0 < scaled < measured:
             notes.append(f"Only {scaled} of {measured} photos with a lesion have a scale; millimetres cover only those")
+        if names := [photo["image"] for photo in self.photos if photo.get("scale_ratio", 1) > 1 + SCALES_DIFFER]:
+            notes.append(
+                f"The readers' scales differ by over {SCALES_DIFFER:.0%} on {len(names)} photos, which lowers the "
+                f"agreement in millimetres even where their outlines are the same: {some(names)}"
+            )
 
     def _line(self, name: str, places: Sequence[int], readers: list[int], overlaps: Sequence[Row]) -> Line:
         """`places` number the photos that the readers share. `overlaps` has a row for each, which may be empty."""

@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from ..datasets.checks import MaskChecks
-from ..datasets.matching import match_rows, with_photos_from
+from ..datasets.matching import match_rows
 from ..datasets.pairs import find_masks
-from ..datasets.tables import with_table
 from ..datasets.truth import Dataset, Truth, majority, read_source
 from ..errors import DermsegError, UsageError, attempting
 from ..formats.annotations import Drawing
@@ -19,6 +18,7 @@ from ..imaging.arrays import Mask, Pixels, Size
 from ..parallel import in_order, with_progress
 from .assessment import Assessment, assess, assess_fully, by_annotator, scores_of
 from .gallery import small_photo
+from .joining import with_photos, with_table_cells
 from .scorecard import Scorecard, check_columns
 
 MOST_NAMED = 20
@@ -104,26 +104,13 @@ def matched(
 
 def with_breakdowns(truths: Sequence[Truth], table: Path | None, by: Sequence[str], notes: list[str]) -> list[Truth]:
     """With what the user's table says of each. Adds notes on what a reader should know of them."""
-    found = list(with_table(truths, table)) if table else list(truths)
+    found = with_table_cells(truths, table, notes)
     if table and not by and not any(truth.diagnosis or truth.group for truth in found):
         raise DermsegError(f"{table}: found no column of classes or groups; --by COLUMN takes any other")
-    if table and (unlisted := sum(before is after for before, after in zip(truths, found, strict=True))):
-        notes.append(f"{unlisted} photos are not in {table.name}")
     if accepted := sum(truth.standing == "accepted" for truth in found):
         notes.append(f"{accepted} true masks are a model's own, accepted unchanged; they flatter that model")
     check_columns(by, found)
     return found
-
-
-def with_photos(truths: list[Truth], folder: Path, notes: list[str]) -> list[Truth]:
-    """The photos in `folder` come before a dataset's own. The rows keep their names."""
-    bare = [replace(truth, image=None) for truth in truths]
-    photos = [row.image for row in with_photos_from(folder, bare)]
-    if not any(photos):
-        raise UsageError(f"--photos: {folder} holds the photo of none of the {len(truths)} true masks")
-    if not all(photos):
-        notes.append(f"{photos.count(None)} of {len(truths)} photos are not among --photos")
-    return [replace(truth, image=photo or truth.image) for truth, photo in zip(truths, photos, strict=True)]
 
 
 def read_prediction(row: Truth | None, shape: Size) -> Mask:
@@ -176,8 +163,7 @@ def score_folders(scoring: Scoring, fully: bool = False) -> Scorecard:
     if not truths:
         raise DermsegError(f"{scoring.predicted} and {scoring.baseline} have no photo in common")
     truths = with_breakdowns(truths, scoring.table, scoring.by, notes)
-    if scoring.photos:
-        truths = with_photos(truths, scoring.photos, notes)
+    truths = with_photos(truths, scoring.photos, notes)
 
     def assessed(truth: Truth) -> Assessment:
         match = matches[truth.name]

@@ -1,12 +1,12 @@
 """Finds what several readers made of the same photos."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..datasets.matching import side_by_side
+from ..datasets.matching import match_rows
 from ..datasets.names import first_few, some
 from ..datasets.pairs import find_masks
 from ..datasets.truth import Truth
@@ -65,6 +65,39 @@ def joined(rows: Sequence[Truth]) -> Truth:
     return first
 
 
+def content_of(row: Truth) -> tuple[str, int | None] | None:
+    """What an output folder knows the row's photo by."""
+    origin = row.stored[0].entry.origin if row.stored[0] else None
+    return (origin.content, origin.checksum) if origin and origin.content else None
+
+
+def places_by_content(lines: Sequence[Sequence[Truth | None]]) -> dict[Hashable, int]:
+    """Copies of one photo are left to their names."""
+    places = defaultdict(set)
+    for at, line in enumerate(lines):
+        for content in filter(None, map(content_of, filter(None, line))):
+            places[content].add(at)
+    return {content: own.pop() for content, own in places.items() if len(own) == 1}
+
+
+def side_by_side(sides: Sequence[Sequence[Truth]]) -> list[tuple[Truth | None, ...]]:
+    """For each photo that any side has, the row of each side. A photo's content counts before its name."""
+    lines: list[tuple[Truth | None, ...]] = [(row,) for row in sides[0]]
+    for count, rows in enumerate(sides[1:], 1):
+        firsts = [next(filter(None, line)) for line in lines]
+        matched = match_rows(rows, [row.name for row in firsts], [row.image for row in firsts])
+        if matched.problems:
+            raise DermsegError("\n  ".join(matched.problems))
+        known, own = places_by_content(lines), places_by_content([[row] for row in rows])
+        same = {known[content]: rows[at] for content, at in own.items() if content in known}
+        taken = set(map(id, same.values()))
+        found = [same.get(at) or (None if id(row) in taken else row) for at, row in enumerate(matched.rows)]
+        taken.update(map(id, found))
+        lines = [(*line, row) for line, row in zip(lines, found, strict=True)]
+        lines += [(*[None] * count, row) for row in rows if id(row) not in taken]
+    return lines
+
+
 def find_readers(
     sources: Sequence[Path],
     label: str | None = None,
@@ -80,7 +113,8 @@ def find_readers(
         dataset = find_masks(source, include_predicted, label, photos)
         if dataset.problems and not (lenient and dataset.rows):
             raise DermsegError("\n  ".join(first_few(dataset.problems)))
-        notes += [*dataset.notes, *dataset.warnings, *dataset.problems]
+        notes += [note for note in dataset.notes if not note.endswith("marked unusable")]  # That answer is kept.
+        notes += [*dataset.warnings, *dataset.problems]
         annotators = {annotator for row in (*dataset.rows, *dataset.unusable) for annotator in row.annotators}
         prefix = f"{name}/" if len(sources) > 1 else ""
         names = {one: prefix + one if one and len(annotators) > 1 else name for one in annotators}
@@ -93,12 +127,21 @@ def find_readers(
                     readings[names[annotator]] = (row.by(at) if len(row.masks) > 1 else row) if is_usable else None
         sides.append(side)
 
-    found = []
+    found, differing = [], []
     for rows_of_photo in side_by_side([[photo.row for photo in side.values()] for side in sides]):
         parts = [side[row.name] for side, row in zip(sides, rows_of_photo, strict=True) if row]
         own = {reader: reading for part in parts for reader, reading in part.readings.items()}
         readings = {reader: own[reader] for reader in readers if reader in own}
         found.append(ReadPhoto(joined([part.row for part in parts]), readings))
+        if len({content_of(part.row) for part in parts} - {None}) > 1:
+            differing.append(found[-1].row.name)
+    if twice := [name for name, count in Counter(photo.row.name for photo in found).items() if count > 1]:
+        raise DermsegError(f"the readers have different photos under one name: {some(twice)}. Rename them")
+    if differing:
+        notes.append(
+            f"Check that the readers saw the same photos. {len(differing)} have the same name, "
+            f"but are not the same file: {some(differing)}"
+        )
     return ReaderStudy(readers, sorted(found, key=lambda photo: photo.row.name), notes)
 
 
