@@ -110,3 +110,21 @@ def test_copies_that_were_migrated_apart_merge_without_a_conflict(stored, tmp_pa
         assert call("predict", first / "photos", "-o", first / "masks").status == 0
         assert [row["reviewer"] for row in rows(first / "masks/lesions.csv")] == ["U", "S", "T", "", ""]
         assert [mask.standing for mask in stored_masks(first / "masks")] == ["corrected", *STANDINGS[1:]]
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["migrated over old", "old over migrated"])
+def test_a_migrated_copy_and_one_that_went_on_in_the_old_release_merge(order, stored, released_0_3, tmp_path):
+    new, old = (shutil.copytree(stored, tmp_path / name) for name in ("new", "old"))
+    with dermseg.Study(new / "masks") as study:
+        study.accept("d.bmp", reviewer="U")
+    script = DECIDE.partition("    desk.keep(a")[0] + (
+        "    desk.keep(a, desk.revision(a), 'V', dermseg.Lesion.from_mask(a.path, np.tri(150, 200, dtype=bool)))"
+    )
+    python("-c", script, old, env=os.environ | {"PYTHONPATH": str(released_0_3.path)})
+    source, target = (new, old)[::order]
+    shutil.copytree(source / "masks", target / "masks", dirs_exist_ok=True)
+    for _ in ("before a rerun", "after it"):
+        masks = list(stored_masks(target / "masks"))
+        assert [mask.entry.reviewer for mask in masks] == ["V", "S", "T", "U", ""]
+        assert np.array_equal(load(masks[0].mask) > 0, np.tri(150, 200))
+        assert call("predict", target / "photos", "-o", target / "masks").status == 0

@@ -519,3 +519,102 @@ def test_an_exported_prediction_stays_one_when_it_is_saved_again(root):
 def test_a_record_that_cannot_be_trusted_is_refused(line, cause, root):
     (root / "masks" / RECORD / "9.jsonl").write_text(line)
     assert cause in predict(root, status=1)
+
+
+@pytest.mark.parametrize("table", ["left by shards", "from an earlier copy"])
+def test_cells_follow_swapped_names_when_the_table_is_older_than_the_swap(table, root):
+    decide(root / "masks")
+    rewrite(root / "masks/lesions.csv", lambda row: row | {"patient": row["image"][0]})
+    early = shutil.copytree(root / "masks", root / "early")
+    for old, new in ("at", "ba", "cb", "tc"):
+        (root / f"photos/{old}.bmp").rename(root / f"photos/{new}.bmp")
+    if table == "left by shards":
+        predict(root, "--shard", "1/2"), predict(root, "--shard", "2/2")
+    else:
+        predict(root), merge(early, root / "masks")
+    assert "typed" not in predict(root)
+    assert column(root, "patient") == {"a.bmp": "b", "b.bmp": "c", "c.bmp": "a", "d.bmp": "d"}
+    assert column(root) == {"a.bmp": "corrected", "b.bmp": "unusable", "c.bmp": "accepted", "d.bmp": ""}
+
+
+def test_cells_of_an_earlier_copy_stay_off_the_photo_that_took_their_name(root):
+    rewrite(root / "masks/lesions.csv", lambda row: row | {"patient": row["image"][0]})
+    early = shutil.copytree(root / "masks", root / "early")
+    save(root / "photos/a.bmp", draw(9, SHAPE)[0])
+    predict(root), merge(early, root / "masks"), predict(root)
+    assert column(root, "patient")["a.bmp"] == "" and column(root, "patient")["a.bmp (earlier photo)"] == "a"
+
+
+def test_an_edit_from_another_copy_is_a_conflict_even_if_copying_made_it_newer(root):
+    other = shutil.copytree(root / "masks", root / "other")
+    decide(root / "masks")
+    for name in "bc":
+        save(other / f"{name}_segmentation.png", box(ord(name) - 90))
+    shutil.copytree(other, root / "masks", dirs_exist_ok=True, copy_function=shutil.copyfile)
+    for _ in ("before a rerun", "after it"):
+        assert [one.standing for one in stored_masks(root / "masks")][1:3] == ["conflict", "conflict"]
+        predict(root)
+    save(root / "masks/a_segmentation.png", box(3))  # Whoever edits this one has seen its decision.
+    assert "were edited" in predict(root) and column(root)["a.bmp"] == "corrected"
+
+
+def test_decisions_made_under_old_names_bring_none_back_before_a_rerun(root):
+    (root / "photos/b.bmp").rename(root / "photos/Surname.bmp")
+    predict(root)
+    other = shutil.copytree(root / "masks", root / "other")
+    with dermseg.Study(other) as study:
+        study.correct("Surname.bmp", box(), reviewer="R")
+    (root / "photos/Surname.bmp").rename(root / "photos/b.bmp")
+    predict(root), merge(other, root / "masks")
+    assert call("measure", root / "masks", "-o", root / "out").status == 0
+    dermseg.Study(root / "masks").close()
+    for folder in ("out", "masks"):
+        assert "Surname" not in (root / folder / "lesions.csv").read_text()
+        assert column(root, "area", folder)["b.bmp"] == "3000"
+    assert not list((root / "masks").glob("Surname*"))
+
+
+def test_a_rerun_names_the_photos_that_left_their_folder_but_not_the_table(root):
+    save(root / "photos/new.png", load(root / "photos/a.bmp"))
+    (root / "photos/a.bmp").unlink()
+    assert "1 earlier photos, such as a.bmp, are no longer in their folder" in predict(root)
+
+
+def test_a_folder_that_lost_its_record_says_so(root):
+    shutil.rmtree(root / "masks" / RECORD)
+    before = contents(root / "masks")
+    assert f"copy {RECORD}/" in predict(root, status=1) and before.items() <= contents(root / "masks").items()
+
+
+def test_a_script_may_give_numpy_numbers_and_paths_and_wrong_input_changes_nothing(root):
+    with dermseg.Study(root / "masks") as study:
+        study.accept("a.bmp", reviewer="R", seconds=np.float32(2), clicks=np.int64(3))
+        study.set_scale(Path("a.bmp"), np.float32(0.5))
+        for wrong in ({"reviewer": None}, {"reviewer": np.nan}, {"reviewer": "R", "seconds": np.nan}):
+            with pytest.raises(dermseg.DermsegError, match="must be"):
+                study.accept("b.bmp", **wrong)
+        for photos, scale in ((["b.bmp", "unknown.bmp"], 0.1), ("b.bmp", "0,1"), (3, 0.1)):
+            with pytest.raises(dermseg.DermsegError):
+                study.set_scale(photos, scale)
+    a, b, *_ = rows(root / "masks/lesions.csv")
+    assert (a["review_seconds"], a["review_clicks"], a["mm_per_pixel"]) == ("2.0", "3", "0.5")
+    assert b["decision"] == b["mm_per_pixel"] == ""
+
+
+def test_added_columns_that_a_merge_took_away_are_named_and_can_be_found(root):
+    other = shutil.copytree(root / "masks", root / "other")
+    rewrite(root / "masks/lesions.csv", lambda row: row | {"histology": "naevus"})
+    predict(root), merge(other, root / "masks")
+    assert "no longer has your columns histology" in predict(root) and "histology" not in predict(root)
+    assert rows(next((root / "masks" / RECORD / "edited").iterdir()))[0]["histology"] == "naevus"
+
+
+@pytest.mark.parametrize("drawn", [box(), ~np.ones(SHAPE, bool)], ids=["an outline", "no lesion"])
+def test_a_correction_from_an_earlier_copy_does_not_pass_to_the_photo_that_took_its_name(drawn, root):
+    with dermseg.Study(root / "masks") as study:
+        study.correct("b.bmp", drawn, reviewer="R")
+    early = shutil.copytree(root / "masks", root / "early")
+    for old, new in ("bz", "ab"):
+        (root / f"photos/{old}.bmp").rename(root / f"photos/{new}.bmp")
+    predict(root), merge(early, root / "masks"), predict(root)
+    assert column(root) == {"b.bmp": "", "c.bmp": "", "d.bmp": "", "z.bmp": "corrected"}

@@ -89,7 +89,9 @@ class Job:
                 )
                 if share:
                     study.look(case)
-            others = [] if share else [case for case in study.cases if not case.path]
+            present = set(self.cases)
+            others = [] if share else [case for case in study.cases if case not in present]
+            self._note_gone(others)
             everyone, study.cases = study.cases, [*others, *self.cases]
             study.rename(study.cases, everyone)
             self._behind += [case for case in others if case.file != "saved" and study.is_behind(case)]
@@ -105,6 +107,16 @@ class Job:
 
     def close(self) -> None:
         self.study.release()
+
+    def _note_gone(self, others: Sequence[Case]) -> None:
+        """Names the photos that have left the folders of this call."""
+        batches = {case.batch for case in self.cases} | {case.entry.origin.batch for case in self.cases if case.entry}
+        origins = (case.entry.origin for case in others if case.entry and case.batch and case.batch in batches)
+        if gone := [origin.name for origin in origins if self.study.trails.is_gone(origin)]:
+            self.notes.append(
+                f"{len(gone)} earlier photos, such as {gone[0]}, are no longer in their folder. Their names, masks "
+                "and decisions stay. A photo that was both renamed and saved again counts as a new photo"
+            )
 
     def _check_blindness(self, asked: bool, reviewing: bool) -> None:
         study = self.study

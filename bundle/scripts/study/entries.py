@@ -6,8 +6,10 @@ and overrules. Two acts that nothing overrules were made in different copies of 
 
 import json
 import threading
+import unicodedata
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,13 +17,18 @@ from typing import Any, Literal, NamedTuple
 
 from ..errors import DermsegError
 from ..imaging.scales import Scale, usual_scale, with_scale_doubts
-from .files import RECORD, Line, OwnFiles, checksum, pixels_in, stays_inside
+from ..storage.tables import as_cell, column_name, read_cells
+from .files import RECORD, Line, OwnFiles, checksum, pixels_in, stays_inside, time_text
 from .older import older_lines
 from .origins import Origin, Trails, digest
 
 Row = dict[str, Any]
 Decision = Literal["", "accepted", "corrected", "unusable"]
 Standing = Literal["predicted", "accepted", "corrected", "unusable", "conflict"]
+
+
+def as_typed(name: str) -> str:
+    return unicodedata.normalize("NFC", str(as_cell(name)).strip().encode(errors="backslashreplace").decode())
 
 
 class Method(NamedTuple):
@@ -108,6 +115,7 @@ class Case:
     entry: Entry | None = None  # the one that counts
     file: Literal["saved", "missing", "stale", "edited"] = "missing"  # how the mask file compares with `entry`
     on_disk: int | None = None  # the checksum of that file
+    unseen: Sequence[Entry] = ()  # the decisions that whoever edited that file did not know of
     error: str = ""
     # These are known once a job or the trail has found the photo.
     path: str = ""
@@ -134,7 +142,7 @@ class Case:
 
     @property
     def standing(self) -> Standing:
-        if len(self.heads) > 1 and self.rivals:
+        if (len(self.heads) > 1 and self.rivals) or (self.file == "edited" and self.unseen):
             return "conflict"
         return "corrected" if self.file == "edited" else (self.entry and self.entry.decision) or "predicted"
 
@@ -174,7 +182,7 @@ class Case:
             decided |= {"review_seconds": round(entry.review_seconds, 1), "review_clicks": entry.review_clicks}
         doubt, standing = "", self.standing
         if standing == "conflict":
-            told = (f"{one.decision} by {one.reviewer or 'someone'}" for one in self.rivals)
+            told = (f"{one.decision} by {one.reviewer or 'someone'}" for one in self.rivals or self.unseen)
             doubt, decided = f"conflict: {', and '.join(told)}; decide again in `dermseg review`", {}
         elif self.file == "edited":
             doubt, decided = "the mask was edited; predict this photo again to measure it", {"decision": "corrected"}
@@ -200,6 +208,7 @@ class Record:
         self.path, self.trails = path, Trails(path)
         self.settings: dict[str, Any] = {}
         found: defaultdict[str, dict[str, Entry]] = defaultdict(dict)
+        self.new_acts: set[str] = set()  # those made since the folder was opened
         older: list[Line] = []
 
         def take(line: Line) -> None:
@@ -210,8 +219,8 @@ class Record:
             self.settings.update(line.get("settings", ()))
 
         self.files = OwnFiles(path, "study", reader=take)
-        self.older = older_lines(path, older) if older else []
         try:
+            self.older = older_lines(path, older, set(found))
             for line in self.older:
                 take(line)
         except (KeyError, TypeError, ValueError) as error:
@@ -221,17 +230,27 @@ class Record:
             case = Case("", "", key)
             case.add(*sorted(entries.values(), key=lambda entry: (entry.serial, entry.id)))
             last = case.entry or case.history[-1]
+            # A decision from another copy of the folder may be under a name that the photo no longer has.
+            if any(one.origin.name != last.origin.name for one in case.history) and not self.find_photo(last)[1]:
+                for one in reversed(case.history):
+                    if one.origin.content == last.origin.content and (photo := self.find_photo(one))[1]:
+                        last, case.path = one, str(photo[0])
+                        break
             case.name, case.stem, case.batch = last.origin.name, last.stem, last.origin.batch
             self.cases.append(case)
         self.cases.sort(key=lambda case: (case.name, case.key))
 
     @cached_property
-    def by_pixels(self) -> dict[str | None, Entry]:
-        return {entry.pixels: entry for case in self.cases for entry in case.history if entry.pixels}
+    def by_pixels(self) -> dict[str | None, list[Entry]]:
+        found: dict[str | None, list[Entry]] = {}
+        for entry in (entry for case in self.cases for entry in case.history if entry.pixels):
+            found.setdefault(entry.pixels, []).append(entry)
+        return found
 
     def set(self, **settings: Any) -> None:
-        """Notes settings of the whole folder, for a job that holds it. An empty value changes nothing."""
-        if changed := {name: value for name, value in settings.items() if value and self.settings.get(name) != value}:
+        """Notes settings of the whole folder, for a job that holds it. None, False and [] change nothing."""
+        given = {name: value for name, value in settings.items() if value or (value == {} and name in self.settings)}
+        if changed := {name: value for name, value in given.items() if self.settings.get(name) != value}:
             self.files.note({"settings": changed}, durable="blind" in changed)
             self.settings |= changed
 
@@ -253,16 +272,40 @@ class Record:
             case.file = "saved"
         else:
             is_older = any(pixels == one.pixels or case.on_disk == one.checksum for one in case.history)
-            case.file = (
-                "stale" if is_older or case.on_disk == was_stale or self._is_misplaced(pixels, case) else "edited"
-            )
+            is_stale = is_older or case.on_disk == was_stale or self._is_misplaced(pixels, entry.mask)
+            case.file = "stale" if is_stale else "edited"
+            case.unseen = () if is_stale else self._unseen_by_editor(case, str(entry.mask))
 
-    def _is_misplaced(self, pixels: str | None, case: Case) -> bool:
+    def _unseen_by_editor(self, case: Case, mask: str) -> list[Entry]:
+        """An edit came from another copy of the folder if it is older than a decision, or if the table lacks that.
+
+        The table is needed because many copy tools give each file the time of the copy.
+        """
+        decided, edited_at = [one for one in case.heads if one.decision], time_text((self.path / mask).stat().st_mtime)
+        if not decided or self.new_acts.intersection(one.act for one in decided):
+            return [one for one in decided if one.decided_at > edited_at]
+        row = self._table_rows.get(as_typed(mask), {})
+        is_shown = row.get("reason", "").startswith("conflict" if case.rivals else "the mask was edited") or (
+            not case.rivals and row.get("decided_at") in [one.decided_at for one in decided]
+        )
+        return [one for one in decided if one.decided_at > edited_at or ("decided_at" in row and not is_shown)]
+
+    @cached_property
+    def _table_rows(self) -> dict[str, Row]:
+        with suppress(DermsegError, OSError):
+            header, rows = read_cells(self.path / "lesions.csv", ["mask"])
+            names = list(map(column_name, header))
+            return {as_typed(row["mask"]): row for row in (dict(zip(names, cells, strict=False)) for cells in rows)}
+        return {}
+
+    def _is_misplaced(self, pixels: str | None, mask: str | None) -> bool:
         """Whether the file is another photo's mask. A person may draw an empty mask, or one outline, on two photos."""
-        other = self.by_pixels.get(pixels)
-        if not other or not any(row["area"] for row in json.loads(other.rows)):
+        others = self.by_pixels.get(pixels, [])
+        if any(other.mask == mask for other in others):  # That photo had this name, here or in a copy of the folder.
+            return True
+        if not others or not any(row["area"] for row in json.loads(others[-1].rows)):
             return False
-        return other.source != "drawn" or other.stem == case.stem or pixels_in(self.path / str(other.mask)) != pixels
+        return others[-1].source != "drawn" or pixels_in(self.path / str(others[-1].mask)) != pixels
 
     def find_photo(self, entry: Entry) -> tuple[Path | None, bool]:
         """The photo's file, and whether it is still the one that the entry was made for."""

@@ -7,6 +7,7 @@ lines, each written before the files that it lists. A file is ours only while it
 import json
 import os
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -43,6 +44,10 @@ def pixels_in(mask: Path) -> str | None:
     with suppress(DermsegError):
         return pixel_digest(read_region(mask))
     return None
+
+
+def time_text(seconds: float | None = None) -> str:
+    return datetime.fromtimestamp(seconds or time.time(), UTC).isoformat(timespec="seconds")
 
 
 def stays_inside(name: str) -> bool:

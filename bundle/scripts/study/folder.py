@@ -2,12 +2,10 @@
 
 import os
 import threading
-import time
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +16,7 @@ from ..parallel import in_order
 from ..storage.locks import entrance, locked_share, share_suffix
 from .describing import Change, stored_lesion, with_rows
 from .entries import SCALE_FIELDS, Case, Entry, Record, Row
-from .files import RECORD, checksum, checksum_of, pixel_digest, pixels_in
+from .files import RECORD, checksum, checksum_of, pixel_digest, pixels_in, time_text
 from .older import migrate
 from .origins import Origin, digest, stamp
 from .table import LesionTable
@@ -28,10 +26,6 @@ UNDECIDED: dict[str, Any] = {"decision": "", "reviewer": "", "decided_at": "", "
 
 class ConflictError(DermsegError):
     """The photo's mask or decision changed after the caller last saw it."""
-
-
-def time_text(seconds: float | None = None) -> str:
-    return datetime.fromtimestamp(seconds or time.time(), UTC).isoformat(timespec="seconds")
 
 
 def new_act(case: Case) -> dict[str, Any]:
@@ -149,6 +143,8 @@ class HeldFolder(Record):
         if entry.mask and entry.checksum is not None:
             checksums[entry.mask] = entry.checksum
         self.files.note({"files": checksums, **entry.line()}, durable=durable)
+        if entry.act and not (earlier and earlier.act == entry.act):
+            self.new_acts.add(entry.act)
         case.add(entry)
         self._claimed.add(folded(entry.stem))
         try:
@@ -254,9 +250,7 @@ class HeldFolder(Record):
                 region = read_region(mask, strict=True)  # An inverted or unfilled edit must not be measured as it is.
                 entry = entry._replace(**UNDECIDED | new_act(case), source="drawn", pixels=pixel_digest(region))
                 entry = entry._replace(decision="corrected", decided_at=time_text(mask.stat().st_mtime), outdated=True)
-                # An edit that is older than a decision did not know of it, and came from another copy of the folder.
-                known = [head.act for head in case.heads if head.decided_at <= entry.decided_at]
-                entry = entry._replace(overrules=known or [""])
+                entry = entry._replace(overrules=[one.act for one in case.heads if one not in case.unseen] or [""])
             change = Change(entry._replace(checksum=case.on_disk))
             if not case.path and (photo := self.find_photo(earlier))[1]:
                 case.path = str(photo[0])

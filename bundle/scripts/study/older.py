@@ -2,7 +2,7 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
@@ -15,6 +15,12 @@ from .origins import digest
 
 VERSIONS = f"{MARK}-versions"
 DECIDED = ("decision", "reviewer", "decided_at")
+
+
+def older_version(mask: str, value: int | None) -> str:
+    """Where format 2 kept a copy of a mask."""
+    ending = ".nii.gz" if mask.endswith(".gz") else ".png"
+    return f"{VERSIONS}/{digest(mask.encode(errors='backslashreplace'))}-{value:08x}{ending}"
 
 
 def from_format_1(line: Line, serial: int) -> Line:
@@ -51,9 +57,8 @@ def ending_as_on_disk(folder: Path, lines: list[Line]) -> list[Line]:
     return [*lines, *(line for line in same[:1] if line is not last)]
 
 
-def from_format_2(lines: Sequence[Line]) -> Iterator[Line]:
+def from_format_2(key: str, lines: Sequence[Line]) -> Iterator[Line]:
     """The ids follow from the lines alone, so copies of one folder that are migrated apart can still be merged."""
-    key = digest(ascii(lines[0]["stem"] + lines[0]["origin"][2]).encode())
     last_id, act, decided = key, "", [None] * 4
     for serial, line in enumerate(lines, 1):
         last_id = digest(ascii((last_id, line)).encode())
@@ -72,18 +77,23 @@ def from_format_2(lines: Sequence[Line]) -> Iterator[Line]:
         yield new | {"rows": [row | scale | {"lesion": number} for number, row in enumerate(line["rows"], 1)]}
 
 
-def older_lines(folder: Path, lines: Sequence[Line]) -> list[Line]:
-    """The same history in today's format, but without the digests of the masks' pixels."""
+def older_lines(folder: Path, lines: Sequence[Line], migrated: Collection[str]) -> list[Line]:
+    """The same history in today's format, but without the digests of the masks' pixels.
+
+    `migrated` holds the keys of the photos that the record knows already. Their files may come from another copy of
+    the folder, and so say nothing of which line counts.
+    """
     histories: defaultdict[str, list[Line]] = defaultdict(list)
-    try:
-        for line in lines:
-            history = histories[line["stem"]]
-            # Format 1 had no serials. Below 0, its lines stay before all later ones.
-            history.append(line if "format" in line else from_format_1(line, len(history) - 10**6))
-        ordered = (sorted(history, key=lambda line: line["serial"]) for history in histories.values())
-        return [line for history in ordered for line in from_format_2(ending_as_on_disk(folder, history))]
-    except (KeyError, TypeError, ValueError) as error:
-        raise DermsegError(f"{folder}: its hidden .dermseg files are damaged ({error!r})") from None
+    for line in lines:
+        history = histories[line["stem"]]
+        # Format 1 had no serials. Below 0, its lines stay before all later ones.
+        history.append(line if "format" in line else from_format_1(line, len(history) - 10**6))
+    converted: list[Line] = []
+    for stem, history in histories.items():
+        history.sort(key=lambda line: line["serial"])
+        key = digest(ascii(stem + history[0]["origin"][2]).encode())
+        converted += from_format_2(key, history if key in migrated else ending_as_on_disk(folder, history))
+    return converted
 
 
 def migrate(files: OwnFiles, lines: Sequence[Line]) -> None:
@@ -91,8 +101,7 @@ def migrate(files: OwnFiles, lines: Sequence[Line]) -> None:
     folder = files.path
     for line in (line for line in lines if line.get("mask")):
         ending = ".nii.gz" if line["mask"].endswith(".gz") else ".png"
-        name = f"{digest(line['mask'].encode(errors='backslashreplace'))}-{line['checksum']:08x}{ending}"
-        for path in (folder / VERSIONS / name, folder / line["mask"]):
+        for path in (folder / older_version(line["mask"], line["checksum"]), folder / line["mask"]):
             if checksum(path) == line["checksum"] and (pixels := pixels_in(path)):
                 line["pixels"], copy = pixels, f"{RECORD}/versions/{line['photo']}-{pixels}{ending}"
                 if (line["act"] or path.parent != folder) and not (folder / copy).exists():

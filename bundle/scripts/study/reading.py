@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..imaging.scales import Scale
 from .entries import Case, Entry, Record, Row, Standing
 from .files import SUBFOLDERS, OwnFiles, Written, is_output_folder, pixels_in
+from .older import older_version
 
 __all__ = ["StoredMask", "evaluated_photos", "exported_files", "is_output_folder", "own_files", "stored_masks"]
 
@@ -55,27 +56,22 @@ def stored_masks(folder: Path) -> Iterator[StoredMask]:
         if not (entry := case.entry) or not (entry.mask or entry.decision):
             continue
         mask = folder / entry.mask if entry.mask else None
-        photo, is_same = record.find_photo(entry)
+        photo, is_same = (Path(case.path), True) if case.path else record.find_photo(entry)
         problem = ""
         if not photo:
             problem = f"cannot find {case.name}; `dermseg predict PHOTOS -o` this folder notes where the photos are"
         elif not is_same:
             problem = f"{case.name} has changed since its mask was made; look at it again in `dermseg review`"
-        if mask and case.file in ("missing", "stale"):
+        if entry.mask and case.file in ("missing", "stale"):
             renamed = {pixels: path for path, pixels in stray_masks(record).items()} if renamed is None else renamed
-            mask = renamed.pop(entry.pixels, folder / entry.version)
+            copy = entry.version if entry.pixels else older_version(entry.mask, entry.checksum)
+            mask = renamed.pop(entry.pixels, folder / copy)
             if not entry.decision and not mask.exists():
                 continue
-        yield StoredMask(
-            case.name,
-            mask,
-            case.standing,
-            photo if is_same else None,
-            bool(photo) and not is_same,
-            problem,
-            entry,
-            case,
-        )
+        elif case.file == "saved" and case.stem != entry.stem and (folder / entry.version).exists():
+            mask = folder / entry.version  # Its own file still has the photo's old name, which may be a patient's.
+        changed = bool(photo) and not is_same
+        yield StoredMask(case.name, mask, case.standing, photo if is_same else None, changed, problem, entry, case)
 
 
 def own_files(folder: Path) -> set[str]:

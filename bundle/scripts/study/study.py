@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,8 +19,8 @@ from ..imaging.scales import Scale
 from ..inference.lesion import Lesion
 from .describing import Change, stored_lesion, with_mask, with_verdict
 from .entries import SCALE_FIELDS, Case, Decision, Entry
-from .files import is_output_folder, pixel_digest
-from .folder import UNDECIDED, ConflictError, HeldFolder, folded, new_act, renamed, time_text
+from .files import is_output_folder, pixel_digest, time_text
+from .folder import UNDECIDED, ConflictError, HeldFolder, folded, new_act, renamed
 from .table import EARLIER_PHOTO
 
 __all__ = ["ConflictError", "Study"]
@@ -228,11 +229,13 @@ class Study(HeldFolder):
         self, photos: str | Case | Iterable[str | Case], scale: Scale | float | None, *, seen: str | None = None
     ) -> None:
         """Gives one photo or several a scale in millimetres a pixel; None clears it. No later call replaces it."""
-        scale = Scale(float(scale), "given") if isinstance(scale, float | int) else scale
-        if scale and not 0 < scale.mm_per_pixel < math.inf:
-            raise UsageError(f"a scale must be above 0, not {scale.mm_per_pixel}")
-        is_one = isinstance(photos, str | Case)
-        for photo in [photos] if isinstance(photos, str | Case) else photos:
+        size = scale.mm_per_pixel if isinstance(scale, Scale) else scale
+        if size is not None and not (is_amount(size) and size > 0):
+            raise UsageError(f"a scale must be above 0, not {size!r}")
+        scale = scale if scale is None or isinstance(scale, Scale) else Scale(float(scale), "given")
+        named = [photos] if isinstance(photos, str | Case) or not isinstance(photos, Iterable) else photos
+        cases = [self._find(photo) for photo in named]  # A wrong name changes no photo.
+        for photo in cases:
             with self._deciding(photo, seen) as case:
                 entry = self.draft(case)
                 # Pictures have a scale bar, and a file's own pixels may not be square.
@@ -240,7 +243,7 @@ class Study(HeldFolder):
                 rows = json.dumps([rescaled(row, scale) for row in json.loads(entry.rows)])
                 entry = entry._replace(rows=rows, outdated=outdated, before=new_act(case)["before"])
                 entry = entry._replace(scale=scale, scale_by_hand=True, scale_serial=case.next_serial)
-                self.commit(case, Change(entry), durable=is_one)
+                self.commit(case, Change(entry), durable=len(cases) == 1)
         self.files.flush()
 
     def _find(self, photo: str | Case) -> Case:
@@ -250,7 +253,7 @@ class Study(HeldFolder):
             if not self._by_name:
                 cases = [case for case in self.cases if case.stem]
                 self._by_name = {folded(case.name): case for case in cases} | {case.name: case for case in cases}
-            name = Path(photo).as_posix()
+            name = Path(str(photo)).as_posix()
             if not (found := self._by_name.get(name) or self._by_name.get(folded(name))):
                 raise UsageError(f"{self.path} has no mask for {name}; give the photo's name as in the `image` column")
             photo = found
@@ -310,10 +313,15 @@ class Study(HeldFolder):
     def _decide(
         self, case: Case, change: Change, decision: Decision, reviewer: str, seconds: float, clicks: int
     ) -> None:
+        if not isinstance(reviewer, str):
+            raise UsageError(f"`reviewer` must be a name, not {reviewer!r}")
+        if not (is_amount(seconds) and is_amount(clicks)):
+            raise UsageError(f"`seconds` and `clicks` must be numbers of 0 or more, not {seconds!r} and {clicks!r}")
         entry = change.entry._replace(**new_act(case), decision=decision, reviewer=reviewer, decided_at=time_text())
         # The time that went into a decision counts even if that was taken back.
+        seconds = seconds if isinstance(seconds, int) else float(seconds)  # JSON takes no NumPy number.
         seconds += max((one.review_seconds for one in case.history), default=0)
-        clicks += max((one.review_clicks for one in case.history), default=0)
+        clicks = int(clicks) + max((one.review_clicks for one in case.history), default=0)
         entry = entry._replace(needs_correction=False, review_seconds=seconds, review_clicks=clicks)
         case.error = ""
         self.commit(case, change._replace(entry=entry), durable=True)
@@ -337,6 +345,10 @@ class Study(HeldFolder):
             self._restore(case, entry._replace(origin=origin), durable=True)
         with suppress(DermsegError):  # The rows and pictures can follow later.
             self.refresh(case)
+
+
+def is_amount(value: object) -> bool:
+    return isinstance(value, Real) and 0 <= float(value) < math.inf
 
 
 def without_mask(entry: Entry) -> Entry:

@@ -2,8 +2,9 @@
 
 import csv
 import io
+import json
 import threading
-import unicodedata
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -12,8 +13,8 @@ from typing import Any, NamedTuple
 from ..errors import DermsegError
 from ..imaging.measures import COSTLY, QUICK
 from ..storage.tables import as_cell, column_name, read_cells
-from .entries import Case, Record, Row
-from .files import checksum, checksum_of
+from .entries import Case, Entry, Record, Row, as_typed
+from .files import RECORD, checksum, checksum_of, logs_in
 from .origins import stamp
 
 FIRST = ("image", "status", "confidence", *QUICK)
@@ -21,6 +22,7 @@ FILES = ("mask", "model", "error")
 DECIDED = ("reason", "decision", "reviewer", "decided_at", "lesion")
 LAST = ("mm_per_pixel", "scale_source", "review_seconds", "review_clicks")
 OUTLINE_FROM = "outline_from"  # only in a folder that started from other masks
+PLACE = ("area", "box_x", "box_y", "box_width", "box_height")
 EARLIER_PHOTO = " (earlier photo)"
 
 
@@ -32,10 +34,6 @@ def line(cells: Iterable[Any]) -> str:
     text = io.StringIO()
     csv.writer(text).writerow(cells)
     return text.getvalue().removesuffix("\r\n")
-
-
-def as_typed(name: str) -> str:
-    return unicodedata.normalize("NFC", str(as_cell(name)).strip().encode(errors="backslashreplace").decode())
 
 
 def lesion_number(cell: str) -> int | str:
@@ -56,12 +54,18 @@ class LesionTable:
 
     def __init__(self, record: Record, name: str) -> None:
         self._record, self._files, self.path = record, record.files, record.path / name
+        self._added_key = f"columns added to {name}"
         self.remarks: list[str] = []
         self.statuses: dict[Case, str] = {}  # as last written
         # Each photo's lines are remembered, so that writing the table after one decision takes milliseconds.
         self._lines: dict[Case, tuple[object, list[tuple[int, str]]]] = {}
         self._lock = threading.Lock()
         if name not in self._files.listed:
+            if not logs_in(record.path) and self.path.is_file() and b"decided_at" in self.path.read_bytes():
+                raise DermsegError(
+                    f"{record.path} has a table of dermseg's but no record, which holds the decisions. If this is a "
+                    f"copy of an output folder, copy {RECORD}/ too. Otherwise choose another output folder"
+                )
             self._files.check_free(name)
         self._read()
 
@@ -75,22 +79,26 @@ class LesionTable:
         places = {name: names.index(name) for name in chain(FIRST, FILES, *groups, [OUTLINE_FROM]) if name in names}
         added = [at for at in range(len(header)) if at not in places.values()]
         self._added = [f"{header[at]} (yours)" if names[at] in columns(True) else header[at] for at in added]
+        if lost := [name for name in self._record.settings.get(self._added_key, ()) if name not in self._added]:
+            self.remarks.append(
+                f"{self.path.name} no longer has your columns {', '.join(lost)}. If another table was copied over it, "
+                f"you find yours in {self.path.parent / RECORD / 'edited'}"
+            )
         telling = [*added, *(places[name] for name in ("error", "decision", "decided_at") if name in places)]
         rows = [
             row for row in (row + [""] * (len(header) - len(row)) for row in rows) if any(row[at] for at in telling)
         ]
-        cases = self._record.cases if rows else []
-        # A table from another copy of the folder may have a mask's earlier name.
-        by_name = {as_typed(one.mask): case for case in cases for one in case.history if one.mask}
-        by_name |= {
-            as_typed(name): case for case in cases for name in (case.name, case.entry and case.entry.mask) if name
-        }
-        replacements = self._record.settings.get(self.path.name, {})
+        # The table may be older than a renaming, so each name that a photo or its mask ever had counts.
+        by_name: defaultdict[str, list[tuple[Case, Entry]]] = defaultdict(list)
+        for case in self._record.cases if rows else ():
+            for one in case.history:
+                for name in filter(None, (one.mask, case.name if one is case.entry else one.origin.name)):
+                    by_name[as_typed(name)].append((case, one))
         self.rows: list[UsersRow] = []
         for row in rows:
-            ours = {name: row[places[name]].strip() if name in places else "" for name in ("image", *FILES, *DECIDED)}
-            case = by_name.get(as_typed(ours["mask"])) or by_name.get(as_typed(ours["image"]))
-            self.rows.append(UsersRow(ours, [row[at] for at in added], case, replacements.get(case and case.key, 0)))
+            ours = {name: row[places[name]].strip() if name in places else "" for name in (*FIRST, *FILES, *DECIDED)}
+            case, replacements = self._owner(ours, by_name[as_typed(ours["mask"])] or by_name[as_typed(ours["image"])])
+            self.rows.append(UsersRow(ours, [row[at] for at in added], case, replacements))
         if not self._files.is_free(self.path.name):
             copy = self._files.keep_edited(self.path.name)
             if typed := {row.case.name: None for row in self.rows if row.case and is_typed(row.ours, row.case)}:
@@ -98,6 +106,25 @@ class LesionTable:
                     f"The decision typed into {self.path.name} was not taken for {len(typed)} photos, such as "
                     f"{next(iter(typed))}. Decide in `dermseg review` or with dermseg.Study. A copy is in {copy}"
                 )
+
+    def _owner(self, ours: Mapping[str, str], named: Sequence[tuple[Case, Entry]]) -> tuple[Case | None, int]:
+        """Of the pictures that have had a row's name, the one that its measures and decision were written for."""
+
+        def fit(candidate: tuple[Case, Entry]) -> tuple[bool, ...]:
+            case, one = candidate
+            place = [lesion_number(ours[name] or "0") for name in PLACE]
+            last_written = self._record.settings.get(self.path.name, {}).get(case.key, first_label(case))
+            return (
+                any(row["area"] and [row[name] for name in PLACE] == place for row in json.loads(one.rows)),
+                bool(one.decision) and (one.decision, one.decided_at) == (ours["decision"], ours["decided_at"]),
+                last_written == [one.origin.name, one.replacements],
+                one is case.entry,
+            )
+
+        if not named:
+            return None, 0
+        case, entry = max(named, key=fit) if len({(case, one.replacements) for case, one in named}) > 1 else named[0]
+        return case, entry.replacements
 
     def _with_users_cells(self, lines: Mapping[tuple[Case, int | str], str], names: Sequence[str]) -> Iterator[str]:
         """A row of the user's that fits none of ours stays as a row of its own."""
@@ -107,7 +134,7 @@ class LesionTable:
             kept: Row = {name: ours[name] for name in ("image", "mask", "lesion", "error")}
             if case and case.entry and case.entry.replacements != replacements:
                 cause = "another photo has taken this name; if it shows the same lesion, move these cells to its row"
-                kept |= {"image": ours["image"] + EARLIER_PHOTO, "mask": "", "error": cause}
+                kept |= {"image": as_cell(case.name + EARLIER_PHOTO), "mask": "", "error": cause}
             elif case := case or by_name.get(as_typed(ours["image"])):
                 if (place := (case, lesion_number(ours["lesion"]))) in lines and place not in found:
                     found[place] = cells
@@ -143,9 +170,8 @@ class LesionTable:
                     self._read()
                 cases = self._record.listed()
                 # This says which picture each row is about, in case another takes its name before the next write.
-                replaced = {
-                    case.key: case.entry.replacements for case in cases if case.entry and case.entry.replacements
-                }
+                now = ((case, [case.entry.origin.name, case.entry.replacements]) for case in cases if case.entry)
+                labels = {case.key: label for case, label in now if label != first_label(case)}
                 content = self._encode(cases, costly)
                 if checksum(self.path) != checksum_of(content):
                     self._files.note({"files": {self.path.name: checksum_of(content)}})
@@ -155,8 +181,12 @@ class LesionTable:
                     f"{self.path} cannot be written. If it is open in Excel or another program, close it there and "
                     "run the command again. All masks and decisions are saved"
                 ) from None
-            self._record.set(**{self.path.name: replaced})
+            self._record.set(**{self.path.name: labels, self._added_key: dict.fromkeys(filter(None, self._added))})
             self._stamp = stamp(str(self.path))
+
+
+def first_label(case: Case) -> list[str | int]:
+    return [case.history[0].origin.name, 0]
 
 
 def is_typed(ours: Mapping[str, str], case: Case) -> bool:
