@@ -618,3 +618,16 @@ def test_a_correction_from_an_earlier_copy_does_not_pass_to_the_photo_that_took_
         (root / f"photos/{old}.bmp").rename(root / f"photos/{new}.bmp")
     predict(root), merge(early, root / "masks"), predict(root)
     assert column(root) == {"b.bmp": "", "c.bmp": "", "d.bmp": "", "z.bmp": "corrected"}
+
+
+def test_a_photo_keeps_its_files_when_a_merge_brings_another_under_its_name(root):
+    predict(root, "--overlay")
+    other = shutil.copytree(root / "masks", root / "other")
+    with dermseg.Study(other) as study:
+        study.correct("b.bmp", box(), reviewer="R")
+    for old, new in ("bz", "ab"):
+        (root / f"photos/{old}.bmp").rename(root / f"photos/{new}.bmp")
+    predict(root), merge(other, root / "masks"), predict(root)
+    assert column(root, "area")["z.bmp"] == "3000" and all(column(root, "area").values())
+    for ending in ("_segmentation.png", "_overlay.jpg"):
+        assert sorted(path.name[0] for path in (root / "masks").rglob(f"*{ending}")) == list("bcdz")

@@ -80,13 +80,8 @@ class Job:
             self.cases: list[Case] = []
             for photo, (known, name, stem), scale in named:
                 self.cases.append(case := known or Case(name, stem))
-                case.name, case.stem, case.path, case.batch, case.given_scale = (
-                    name,
-                    stem,
-                    photo.path,
-                    photo.batch,
-                    scale,
-                )
+                case.name, case.stem, case.given_scale = name, stem, scale
+                case.path, case.batch = photo.path, photo.batch
                 if share:
                     study.look(case)
             present = set(self.cases)

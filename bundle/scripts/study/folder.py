@@ -185,7 +185,11 @@ class HeldFolder(Record):
             if case.entry and case.file == "saved":
                 self.keep_version(case.entry, durable=bool(case.entry.act))
                 (self.path / str(case.entry.mask)).unlink()
-        for case in moving:
+        # After a merge, the files that leave may have lain over those of a photo that keeps its name.
+        left = {case.entry.stem for case in moving if case.entry}
+        covered = [case for case in cases if case.entry and case.entry.stem == case.stem and case.stem in left]
+        covered = [case for case in covered if case.file != "edited"]
+        for case in (*moving, *covered):
             assert case.entry
             for old, new in zip(case.entry.pictures, self.draft(case).pictures, strict=True):
                 if (written := self.files.find(old)) and not (self.path / new).exists():
