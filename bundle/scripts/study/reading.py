@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ..imaging.scales import Scale
-from .entries import Case, Entry, Record, Row, Standing
+from .entries import Case, Entry, Record, Standing
 from .files import SUBFOLDERS, OwnFiles, Written, is_output_folder, pixels_in
 from .older import older_version
 
@@ -24,20 +23,14 @@ class StoredMask(NamedTuple):
     case: Case
 
     @property
-    def scale(self) -> Scale | None:
-        return self.entry.scale
-
-    @property
     def mm_per_pixel(self) -> float | None:
         """None for the file's own spacing, which is read from the photo."""
-        return self.scale.mm_per_pixel if self.scale and self.scale.source != "file" else None
+        scale = self.entry.scale
+        return scale.mm_per_pixel if scale and scale.source != "file" else None
 
     @property
     def from_others(self) -> bool:
         return self.case.from_others
-
-    def rows(self) -> list[Row]:
-        return self.case.rows()
 
 
 def stray_masks(record: Record) -> dict[Path, str]:

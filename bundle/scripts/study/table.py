@@ -97,8 +97,8 @@ class LesionTable:
         self.rows: list[UsersRow] = []
         for row in rows:
             ours = {name: row[places[name]].strip() if name in places else "" for name in (*FIRST, *FILES, *DECIDED)}
-            case, replacements = self._owner(ours, by_name[as_typed(ours["mask"])] or by_name[as_typed(ours["image"])])
-            self.rows.append(UsersRow(ours, [row[at] for at in added], case, replacements))
+            named = by_name[as_typed(ours["mask"])] or by_name[as_typed(ours["image"])]
+            self.rows.append(UsersRow(ours, [row[at] for at in added], *self._owner(ours, named)))
         if not self._files.is_free(self.path.name):
             copy = self._files.keep_edited(self.path.name)
             if typed := {row.case.name: None for row in self.rows if row.case and is_typed(row.ours, row.case)}:
