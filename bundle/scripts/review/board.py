@@ -32,7 +32,9 @@ class Board:
         if job.study.blind:  # Each reader has an order of her own, so that tiredness falls on different photos.
             cases = sorted(cases, key=lambda case: digest(ascii((reviewer, case.name)).encode()))
         # An id outlasts a restart, so that the browser finds its unsaved edits again, but tells nothing of a path.
-        self._ids = {case: place_id(os.path.join(job.study.path, case.stem)) for case in cases}
+        # A blind reader gets ids of her own: an earlier folder of this name may have left edits in the browser.
+        own = digest(ascii((starts.mode, reviewer)).encode()) if job.study.blind else ""
+        self._ids = {case: place_id(os.path.join(job.study.path, case.stem) + own) for case in cases}
         self._cases = {photo_id: case for case, photo_id in self._ids.items()}
         self.waiting = dict.fromkeys(starts.todo())  # for their first outline
         self.unreadable: dict[Case, str] = {}  # why a photo could not be shown when that was last tried

@@ -1,5 +1,7 @@
 /** What the reviewer has had time to see, and how much work she has put into each photo. */
 
+import { distance } from "./geometry.js";
+
 /** Longer than the gap in a double press, and shorter than anyone needs to judge an outline. */
 export const GLANCE_MS = 400;
 /** A longer time without any input is a break, of which only this much counts. */
@@ -8,6 +10,32 @@ const IDLE_MS = 20_000;
 // The input's own time, since a busy page may handle it much later.
 let lastPress = 0;
 for (const type of ["keydown", "click"]) addEventListener(type, (event) => (lastPress = event.timeStamp), true);
+
+/** The second half of a double click does nothing to a control, or a photo, that took the first one's place. */
+export function dropStrayClicks() {
+  const controlOf = (/** @type {Event} */ { target }) =>
+    target instanceof Element ? target.closest("button, label, #stage") : null;
+  /** @type {{time: number, at: [number, number], control: Element | null} | null} */
+  let first = null;
+  let isStray = false;
+  /** @param {MouseEvent} event */
+  function drop(event) {
+    if (!isStray || (event.type === "click" && !event.detail)) return; // A key's click has no detail.
+    event.preventDefault();
+    event.stopPropagation();
+  }
+  /** @param {PointerEvent} event */
+  function compare(event) {
+    const press = { time: event.timeStamp, control: controlOf(event) };
+    const at = /** @type {[number, number]} */ ([event.clientX, event.clientY]);
+    const isDouble = first && press.time - first.time < 2 * GLANCE_MS && distance(at, first.at) < 10;
+    isStray = Boolean(isDouble && first?.control?.matches("button") && first.control !== press.control);
+    if (!isStray) first = { ...press, at };
+    drop(event);
+  }
+  addEventListener("pointerdown", compare, true);
+  addEventListener("click", drop, true);
+}
 
 /** The time that something must be on screen before a decision on it counts. */
 export class Glance {

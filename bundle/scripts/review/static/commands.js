@@ -103,12 +103,9 @@ export function bindCommands(groups) {
   }
 
   addEventListener("keydown", (event) => {
-    if (document.querySelector("dialog[open]")) {
-      // A key held down to save must not also answer the question that the save brings up.
-      if (event.repeat && event.key === "Enter") event.preventDefault();
-      return;
-    }
-    if (isForControl(event)) return;
+    // The browser would press the button that has the focus again and again.
+    if (event.repeat && event.key === "Enter") return event.preventDefault();
+    if (document.querySelector("dialog[open]") || isForControl(event)) return;
     const command = groups
       .filter((group) => group.views.includes(document.body.dataset.view ?? ""))
       .flatMap((group) => group.commands)

@@ -113,7 +113,7 @@ export class Editor extends EventTarget {
     if (earlier?.preview !== this.photo?.preview) this.#prepare(entry);
     this.stage.setOutlineShown(true);
     this.stage.showPhoto(this.photo);
-    this.polygon.clear();
+    this.polygon.moveTo(this.photo ? entry.id : "");
   }
 
   /** @param {Entry} entry */
@@ -195,15 +195,17 @@ export class Editor extends EventTarget {
     const answers = { "": "Stay", save: "Save and go on", discard: "Discard the edit" };
     const answer = await ask("Save this edit?", `You changed ${this.entry?.name}, and have not saved it.`, answers);
     if (answer === "save") return this.save("accept");
-    if (answer === "discard") this.#close();
-    return answer === "discard";
+    if (answer !== "discard") return false;
+    this.polygon.clear();
+    this.#close();
+    return true;
   }
 
   /** Nothing more can be edited until a photo is opened. */
   #close() {
     this.draft?.dropCopy();
     this.draft = null;
-    this.polygon.clear();
+    this.polygon.moveTo("");
   }
 
   /** @param {Choice} choice @returns {Promise<boolean>} True only once it is on disk. */

@@ -1,6 +1,6 @@
 /** Turns mouse, pen and fingers into pans, zooms and calls to the tool in hand. */
 
-import { effort, GLANCE_MS } from "./attention.js";
+import { effort } from "./attention.js";
 import { distance } from "./geometry.js";
 
 /** @import {Stage} from "./stage.js" */
@@ -27,8 +27,6 @@ export class Gestures {
   /** @type {{kind: "tap" | "draw" | "pan", tool: Tool, start: Point, pointerType: string} | null} */
   #gesture = null;
   #spaceHeld = false;
-  /** @type {PointerEvent | null} The last press on something other than the photo. */
-  #elsewhere = null;
 
   /** @param {Stage} stage @param {() => Tool} toolInHand */
   constructor(stage, toolInHand) {
@@ -36,9 +34,6 @@ export class Gestures {
     this.#toolInHand = toolInHand;
     const { element } = stage;
     element.onpointerdown = (event) => this.#down(event);
-    addEventListener("pointerdown", (event) => {
-      if (!event.composedPath().includes(element)) this.#elsewhere = event;
-    });
     element.onpointermove = (event) => this.#move(event);
     element.onpointerup = element.onpointercancel = (event) => this.#up(event);
     element.onpointerleave = () => toolInHand().hover?.(null);
@@ -60,10 +55,6 @@ export class Gestures {
   /** @param {PointerEvent} event */
   #down(event) {
     const { pointerType } = event;
-    // A double click on a button that then gives way to the photo is no click on the photo.
-    const first = this.#elsewhere;
-    const isDouble = first && event.timeStamp - first.timeStamp < 2 * GLANCE_MS;
-    if (isDouble && distance(this.#place(first), this.#place(event)) < SLOP.touch) return;
     if (this.#gesture && this.#gesture.pointerType !== pointerType) {
       if (pointerType === "touch") return; // The hand that holds the pen.
       this.#pointers.clear();

@@ -44,7 +44,11 @@ function deciding(editor, navigation) {
       keys: ["Enter", "a"],
       enabled,
       ready,
-      run: () => (editor.polygon.isUnderWay ? editor.polygon.finish() : navigation.decide("accept")),
+      run() {
+        if (!editor.polygon.isUnderWay) return navigation.decide("accept");
+        editor.polygon.finish();
+        editor.glance.restart(); // The same button now saves.
+      },
     },
     { label: "Accept, and stay", keys: ["s", "Ctrl+s"], enabled, run: () => navigation.decide("accept", "stay") },
     { name: "no-lesion", label: "No lesion", keys: ["n"], enabled, ready, run: () => navigation.decide("no lesion") },
@@ -142,7 +146,14 @@ function viewing({ stage }) {
       pressed: () => !find("#queue").hidden,
       run: () => find("#queue").toggleAttribute("hidden"),
     },
-    { label: "Search", keys: ["/"], run: () => find("#search").focus() },
+    {
+      label: "Search",
+      keys: ["/"],
+      run() {
+        find("#queue").hidden = false; // Or the letters of the name would be taken for commands.
+        find("#search").focus();
+      },
+    },
     { name: "help", label: "Keys", keys: ["?"], run: () => find("#help", HTMLDialogElement).showModal() },
   ];
 }

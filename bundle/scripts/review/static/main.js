@@ -1,6 +1,7 @@
 /** Puts the page together. */
 
 import * as api from "./api.js";
+import { dropStrayClicks } from "./attention.js";
 import { bindCommands } from "./commands.js";
 import { find } from "./dom.js";
 import { setUpDone } from "./done.js";
@@ -33,6 +34,11 @@ try {
   const refreshButtons = bindCommands(keymap(editor, navigation, queue, session));
   for (const source of [editor, navigation, navigation.sheet]) source.addEventListener("change", refreshButtons);
   refreshButtons();
+  dropStrayClicks();
+  // Enter also ends a question, a text or a polygon, and the double of that press must not accept.
+  addEventListener("keyup", ({ key }) => {
+    if (key === "Enter") for (const { glance } of [editor, navigation.sheet]) glance.restart();
+  });
 
   const reviewer = find("#reviewer", HTMLInputElement);
   reviewer.value = queue.reviewer = sessionStorage.getItem(location.search) ?? session.reviewer;

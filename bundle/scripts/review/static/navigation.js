@@ -30,7 +30,7 @@ export class Navigation extends EventTarget {
     super();
     this.#queue = queue;
     this.#editor = editor;
-    this.sheet = new Sheet(queue, (id) => this.open(id));
+    this.sheet = new Sheet(queue, editor.stage, (id) => this.open(id));
     queue.addEventListener("change", () => {
       this.#keepUp();
       this.#prefetch();
@@ -50,7 +50,12 @@ export class Navigation extends EventTarget {
   }
 
   get canUndo() {
-    return this.#editor.isUnsaved || this.#editor.isLocked || this.#queue.history.length > 0 || this.sheet.isSaving;
+    const { isUnsaved, isLocked } = this.#editor;
+    return isUnsaved || isLocked || this.#canRestore || this.#queue.history.length > 0 || this.sheet.isSaving;
+  }
+
+  get #canRestore() {
+    return this.view === "photo" && this.#editor.polygon.canRestore;
   }
 
   /** Runs one move, unless another is under way. @param {() => Promise<unknown>} move */
@@ -179,7 +184,8 @@ export class Navigation extends EventTarget {
     const editor = this.#editor;
     this.#undoing = this.#undoing.then(async () => {
       await Promise.all([this.#moving, this.sheet.saving, editor.settled]);
-      if (editor.isUnsaved) await editor.step(-1);
+      if (this.#canRestore) editor.polygon.restore();
+      else if (editor.isUnsaved) await editor.step(-1);
       else if (this.#queue.history.length) await this.#alone(() => this.#takeBack());
     });
   }

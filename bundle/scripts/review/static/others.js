@@ -76,8 +76,12 @@ export function setUpOthers(editor, mode) {
     stage.repaint();
   }
 
-  /** @param {Other} other @param {number} index */
-  function row(other, index) {
+  /** 1 is always reader A, also where A has no mask. Only a photo with a reader past the ninth counts its own. */
+  const keyOf = (/** @type {Other} */ other) =>
+    1 + (others.every(({ reader }) => reader < 9) ? other.reader : others.indexOf(other));
+
+  /** @param {Other} other */
+  function row(other) {
     const line = makeSvg("path", { d: "M4 8H36", stroke: other.colour, "stroke-dasharray": dashOf(other).join(" ") });
     const label = `Reader ${other.label}`;
     const title = make("span", { className: "who" }, names.length ? `${other.label}: ${names[other.reader]}` : label);
@@ -86,16 +90,16 @@ export function setUpOthers(editor, mode) {
       {},
       other.note || (other.outline?.area ? areaOf(other.outline.area, editor.scale) : "no lesion"),
     );
-    const key = make("kbd", { ariaHidden: "true", hidden: index > 8 }, String(index + 1));
+    const key = make("kbd", { ariaHidden: "true", hidden: keyOf(other) > 9 }, String(keyOf(other)));
     const button = make("button", { disabled: !other.outline, title: `Take the outline of ${label}` });
     button.append(makeSvg("svg", { viewBox: "0 0 40 16" }, line), title, size, key);
-    button.onclick = () => take(index);
+    button.onclick = () => take(other);
     return make("li", {}, button);
   }
 
-  /** @param {number} index */
-  function take(index) {
-    const outline = others[index]?.outline;
+  /** @param {Other} [other] */
+  function take(other) {
+    const outline = other?.outline;
     if (outline && editor.canEdit) editor.take(() => outline);
   }
 
@@ -135,8 +139,8 @@ export function setUpOthers(editor, mode) {
   return [
     toggle,
     ...[..."123456789"].map((key, index) => {
-      const label = index < 3 ? `Take the ${["first", "second", "third"][index]} reader's outline` : "";
-      return { label, keys: [key], run: () => take(index) };
+      const label = index < 3 ? `Take the outline of reader ${"ABC"[index]}` : "";
+      return { label, keys: [key], run: () => take(others.find((other) => keyOf(other) === index + 1)) };
     }),
     {
       name: "names",

@@ -189,7 +189,7 @@ export class ScaleTool {
     const enabled = () => editor.draft !== null && editor.scale !== null && editor.scale.source !== "file";
     const drop = () => {
       this.cancel();
-      if (editor.polygon.isUnderWay) editor.polygon.clear();
+      editor.polygon.drop();
     };
     return [
       { label: "Drop the polygon or the line", keys: ["Escape"], run: drop },

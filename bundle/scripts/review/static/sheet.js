@@ -8,6 +8,7 @@ import { drawThumbnail, loadThumbnail } from "./thumbnails.js";
 import { badge, counted, decisionBadge, failureOf, nameTag, number, scoreOf } from "./words.js";
 
 /** @import {Queue} from "./queue.js" */
+/** @import {Stage} from "./stage.js" */
 /** @import {Entry, Thumbnail, Verdict} from "./types.js" */
 /** @typedef {{entry: Entry, figure: HTMLElement, box: HTMLInputElement, thumbnail?: Thumbnail | null}} Tile */
 
@@ -18,6 +19,7 @@ export class Sheet extends EventTarget {
   saving = Promise.resolve();
   isSaving = false;
   #queue;
+  #stage;
   #open;
   #grid = find("#tiles");
   #closeUp = find("#sheet-close-up", HTMLInputElement);
@@ -30,10 +32,11 @@ export class Sheet extends EventTarget {
   /** @type {Map<string, string>} The revision of each tile: that of its picture, or of the last change to its tick. */
   #seen = new Map();
 
-  /** @param {Queue} queue @param {(id?: string) => void} open */
-  constructor(queue, open) {
+  /** @param {Queue} queue @param {Stage} stage @param {(id?: string) => void} open */
+  constructor(queue, stage, open) {
     super();
     this.#queue = queue;
+    this.#stage = stage;
     this.#open = open;
     // Nothing is ever out of view, so nothing is accepted unseen.
     new ResizeObserver(() => this.#show(this.#tiles)).observe(this.#grid);
@@ -76,6 +79,7 @@ export class Sheet extends EventTarget {
       this.#tiles = [];
       return;
     }
+    this.#stage.setOutlineShown(true);
     const side = Number(find("#tile-size", HTMLSelectElement).value);
     // A wider screen gets both more pictures and larger ones.
     const columns = Math.max(1, Math.round(Math.sqrt(1000 * clientWidth) / side));

@@ -97,6 +97,11 @@ export class Polygon {
   #pointer = null;
   #closing = false;
   #inHand = false;
+  #photo = "";
+  /** @type {Map<string, [Point[], number[]]>} The unfinished polygons of photos that were left, by id. */
+  #left = new Map();
+  /** @type {{sketch: [Point[], number[]], step: unknown} | null} What Esc dropped, and the edit that it lay on. */
+  #dropped = null;
   #editor;
 
   /** @param {Editor} editor */
@@ -112,6 +117,33 @@ export class Polygon {
 
   get isUnderWay() {
     return this.#inHand && this.#corners.length > 0;
+  }
+
+  /** Whether dropping a polygon was the last thing done. */
+  get canRestore() {
+    return this.#inHand && !this.#corners.length && Boolean(this.#dropped) && this.#dropped?.step === this.#step;
+  }
+
+  get #step() {
+    return this.#editor.draft?.step;
+  }
+
+  drop() {
+    if (!this.isUnderWay) return;
+    this.#dropped = { sketch: [this.#corners, this.#presses], step: this.#step };
+    this.clear();
+  }
+
+  restore() {
+    this.#set(this.#dropped?.sketch);
+    this.#dropped = null;
+  }
+
+  /** An unfinished polygon stays with its photo. @param {string} id Of the photo now open; "" for none. */
+  moveTo(id) {
+    this.#left.set(this.#photo, [this.#corners, this.#presses]);
+    [this.#photo, this.#dropped] = [id, null];
+    this.#set(id ? this.#left.get(id) : undefined);
   }
 
   /** With another tool in hand, an unfinished polygon is neither applied nor lost. @param {boolean} inHand */
@@ -169,13 +201,17 @@ export class Polygon {
     const action = { tool: "polygon", points: corners, mode: find("#polygon-mode", HTMLSelectElement).value };
     this.clear();
     const applied = await this.#editor.apply(action);
-    if (!applied) [this.#corners, this.#presses] = [corners, presses];
-    this.#changed();
+    if (!applied) this.#set([corners, presses]);
     return applied;
   }
 
   clear() {
-    [this.#corners, this.#presses] = [[], []];
+    this.#set();
+  }
+
+  /** @param {[Point[], number[]]} sketch The corners and the presses. */
+  #set(sketch = [[], []]) {
+    [this.#corners, this.#presses] = sketch;
     this.#changed();
   }
 
