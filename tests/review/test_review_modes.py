@@ -77,7 +77,8 @@ def test_masks_come_from_a_polygon_file_and_one_of_the_wrong_size_comes_first(tm
     [
         (["--by-hand"], "add --blind"),
         (["--blind", "--from", "masks"], "cannot be used with --from"),
-        (["--from", "."], "outside"),
+        (["--from", "."], "beside it"),
+        (["--from", "others", "-o", "."], "beside it"),
         (["--from", "masks", "--from", "masks"], "twice"),
         (["--from", "others"], "no mask for these photos"),
     ],

@@ -80,8 +80,10 @@ def check_call(call: Namespace) -> None:
     for source in call.sources:
         if not source.exists():
             raise UsageError(f"{source}: no such file or folder")
-        if call.output.resolve().is_relative_to(source.resolve()):
-            raise UsageError(f"the masks in {source} are never changed, so give -o a folder outside it")
+        output, given = call.output.resolve(), source.resolve()
+        # Masks go into subfolders that are named like the photos', so a folder inside the output is not safe either.
+        if output.is_relative_to(given) or (given.is_dir() and given.is_relative_to(output)):
+            raise UsageError(f"the masks in {source} are never changed, so give -o a separate folder beside it")
     if call.click_model:
         click_network(call.click_model)  # A wrong one is refused now, and not at the first click.
 

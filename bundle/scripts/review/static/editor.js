@@ -216,7 +216,10 @@ export class Editor extends EventTarget {
     if (!entry) return false;
     const isRepeat = choice === "accept" ? this.isApproved : choice === stateOf(entry);
     // On a second look that changes nothing, the first reviewer's decision stands.
-    if (isRepeat && !this.isUnsaved && entry.revision === (photo?.entry ?? entry).revision) return true;
+    if (isRepeat && !this.isUnsaved && entry.revision === (photo?.entry ?? entry).revision) {
+      if (choice === "accept") this.polygon.clear();
+      return true;
+    }
     if (choice === "accept" && !(await this.#isFinished())) return false;
     if (choice === "no lesion" && !(await this.#mayEmpty())) return false;
     const edited = draft?.isEdited ? draft : null;
@@ -264,6 +267,7 @@ export class Editor extends EventTarget {
       if (error) throw new Error(error);
       if (conflict) return await this.#settleConflict(verdict, entry);
       this.entry = { ...entry };
+      if (verdict.verdict === "accept") this.polygon.clear(); // She has finished the outline without it.
       this.#close();
       say(`Saved ${entry.name}: ${stateOf(entry, "not checked")}`);
       return true;
