@@ -6,7 +6,6 @@ import os
 import re
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -44,7 +43,7 @@ def start_and_stop(words):
     command = [sys.executable, "-m", *words]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server:
         started = any("http://" in line for line in server.stdout)
-        server.send_signal(signal.SIGINT)
+        server.terminate()
         server.communicate()
     assert started, words
 
