@@ -42,12 +42,13 @@ STOPWATCH = """{
   for (const type of ["pointerup", "keydown"]) addEventListener(type, (event) => (start = event.timeStamp), true);
   window.arm = () => {
     window.lap = new Promise((resolve) => {
-      const observer = new MutationObserver(([{ target }]) => {
-        if (target.ariaBusy === "true") return;
+      const observer = new MutationObserver((changes) => {
+        // An idle page sets the attribute too, as when the queue changes.
+        if (!changes.some(({ oldValue, target }) => oldValue === "true" && target.ariaBusy === "false")) return;
         observer.disconnect();
         requestAnimationFrame(() => requestAnimationFrame(() => resolve(performance.now() - start)));
       });
-      observer.observe(document, { subtree: true, attributeFilter: ["aria-busy"] });
+      observer.observe(document, { subtree: true, attributeFilter: ["aria-busy"], attributeOldValue: true });
     });
   };
   arm();

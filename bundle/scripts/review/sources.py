@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -59,7 +60,8 @@ def send_given(search: Search, line: Connection) -> None:
     """`find_given`, for a process of its own."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The server answers Ctrl+C.
     gc.disable()
-    line.send(attempting(find_given)(search))
+    with suppress(BrokenPipeError):  # The server was killed.
+        line.send(attempting(find_given)(search))
 
 
 def plain_masks(source: Path) -> Callable[[str], Path | None]:
