@@ -111,9 +111,10 @@ def test_nifti_gives_nifti_with_the_same_affine_and_no_text(layout, tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
-def test_150_megapixels_work(tmp_path):
-    Image.fromarray(PHOTO[..., 1]).resize((15000, 10000), Image.Resampling.NEAREST).save(tmp_path / "a.jpg")
-    lesion = dermseg.segment(tmp_path / "a.jpg")
+@pytest.mark.parametrize("name", ["a.jpg", "a.tif", "a.bmp"])
+def test_150_megapixels_work(name, tmp_path):
+    Image.fromarray(PHOTO[..., 1]).resize((15000, 10000), Image.Resampling.NEAREST).save(tmp_path / name)
+    lesion = dermseg.segment(tmp_path / name)
     assert lesion.mask.shape == (10000, 15000) and lesion.mask.any()
 
 

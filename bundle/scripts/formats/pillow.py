@@ -2,6 +2,8 @@
 
 import io
 import struct
+import threading
+import warnings
 from importlib import import_module
 from typing import Any, BinaryIO
 
@@ -17,12 +19,14 @@ from .profiles import profile_to_apply, transform_for
 from .raster import Raster, largest_step, power_of_two
 
 PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B")
+WARNINGS_LOCK = threading.Lock()  # All threads share one list of warning filters.
 
 
 def header_of(content: bytes | BinaryIO, plugin: str) -> ImageFile.ImageFile:
-    """`Image.open` would try other plugins, and warn about sizes that are within our limit."""
+    """`Image.open` would try other plugins. Pillow warns about sizes that are within our limit."""
     image_file = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")
-    image: ImageFile.ImageFile = image_file(io.BytesIO(content) if isinstance(content, bytes) else content)
+    with WARNINGS_LOCK, warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        image: ImageFile.ImageFile = image_file(io.BytesIO(content) if isinstance(content, bytes) else content)
     check_size(*image.size)
     if isinstance(content, bytes):
         image.decodermaxblock = len(content)  # It then decodes in one call, while other threads can run.
