@@ -1,11 +1,12 @@
 """Slips that reach past the thing that they were meant for: a second press, a held key, a name typed into nothing."""
 
+import re
 import shutil
 
 import numpy as np
 from helpers import save
 from playwright.sync_api import expect
-from review_driver import Server, Tab
+from review_driver import Server, Tab, wait_for
 from review_helpers import CORNERS, SHAPE, rectangle
 
 from dermseg.datasets.practice import draw
@@ -144,3 +145,16 @@ def test_a_reader_keeps_her_key_and_her_name_stays_hidden_when_another_s_mask_is
     for entry in review.server.entries().values():
         assert "reader-" not in str(review.server.api(f"photos/{entry['id']}"))
     assert np.array_equal(review.mask(), masks[1])
+
+
+def test_a_click_in_the_list_counts_while_another_photo_is_still_loading(review):
+    tab = review.start(3)
+    tab.open("0.png")
+    held = []
+    loading = re.compile(f"/photos/{review.entry('1.png')['id']}(/entry)?$")
+    tab.page.route(loading, lambda route: held.append(route), times=1)
+    for name in ("1.png", "2.png"):
+        tab.page.locator("#list button").filter(has_text=name).click()
+    wait_for(lambda: tab.page.wait_for_timeout(10) or held)
+    held[0].continue_()
+    expect(tab.page.locator("#name")).to_have_text("2.png")

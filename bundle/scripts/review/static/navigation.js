@@ -22,6 +22,8 @@ export class Navigation extends EventTarget {
   /** @type {string[]} The photos that were opened, as a browser keeps its pages. */
   #trail = [];
   #place = -1;
+  /** @type {string | undefined} The photo that was last asked for, perhaps while another was loading. */
+  #wanted;
   #moving = Promise.resolve();
   #undoing = Promise.resolve();
 
@@ -128,8 +130,14 @@ export class Navigation extends EventTarget {
     const stays = current && (isSecondLook || isOpen(current)) && shown.includes(current);
     const work = async () =>
       [...(await leftCopies()).keys()].find((other) => entries.has(other)) ?? (stays ? current : this.#next())?.id;
+    this.#wanted = id;
     if (this.view === "photo" && current && (id ?? current.id) === current.id && this.#editor.draft) return;
-    return this.#leave(async () => this.#show(id ?? (await work())));
+    return this.#leave(async () => {
+      do {
+        id = this.#wanted;
+        await this.#show(id ?? (await work()));
+      } while (this.#wanted && this.#wanted !== id && !this.#editor.isUnsaved);
+    });
   }
 
   /** After a change of filter, goes to the top of the new list, unless that would interrupt something. */
