@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
-from isal import isal_zlib
 from numpy.typing import NDArray
 from PIL import Image
 
 from ..errors import DermsegError
 from ..imaging.arrays import Pixels, Size, is_portrait, to_landscape
+from ..storage.checksums import checksum_of
 from .limits import check_size
 from .opening import File, content_of, decode, is_file, naming, path_or_content, read_raster
 from .pillow import from_pillow
@@ -59,7 +59,7 @@ def read_photo(source: Source, size: Size | None = None, convert: bool = True, c
     file = path_or_content(source)
     with naming(file):
         content = content_of(file)
-        raster, crc = decode(content, size), isal_zlib.crc32(content) if checksum else None
+        raster, crc = decode(content, size), checksum_of(content) if checksum else None
         del content  # A large file's memory is needed for its pixels.
         photo = photo_of(file, raster, size, convert)
         if photo.pixels[::16, ::16].max() <= 1 and photo.pixels.max() == 1:

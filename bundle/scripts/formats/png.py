@@ -16,6 +16,7 @@ from isal import igzip_lib, isal_zlib
 from ..errors import DermsegError
 from ..imaging.arrays import Pixels, Size
 from ..imaging.outline import Region
+from ..storage.checksums import checksum_of
 from .limits import check_size
 from .pillow import deep_values, exif_orientation, from_pillow, header_of
 from .raster import Raster, largest_step, power_of_two
@@ -36,9 +37,9 @@ UP = 2  # the filter that stores a row as its difference from the one above
 
 
 def chunk(kind: bytes, pieces: Pieces) -> Pieces:
-    checksum = isal_zlib.crc32(kind)
+    checksum = checksum_of(kind)
     for piece in pieces:
-        checksum = isal_zlib.crc32(piece, checksum)
+        checksum = checksum_of(piece, checksum)
     return [struct.pack(">I", sum(map(len, pieces))), kind, *pieces, struct.pack(">I", checksum)]
 
 

@@ -13,9 +13,10 @@ from ..scoring.gallery import Thumbnail
 from ..scoring.metrics import FAILED_BELOW, METRICS
 from ..scoring.scorecard import Scorecard
 from ..scoring.tables import ALL, UNKNOWN, ScoreTable
+from ..storage.checksums import checksum, checksum_of
 from ..storage.files import write_bytes
 from ..storage.tables import table_bytes
-from ..study.files import OwnFiles, checksum, checksum_of, result_folder
+from ..study.files import OwnFiles, result_folder
 from .pages import PAGE, Badge, Card, for_gallery, render
 from .record import RECORD, json_bytes, model_text, models_behind, record_of, shown_path, terms_of
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from ..errors import UsageError
 from ..predictions.job import Job
+from ..storage.checksums import checksum, checksum_of
 from ..storage.files import write_bytes
-from ..study.files import checksum, checksum_of
 
 ELSEWHERE = "(a report outside the folder)"  # The record keeps no path, since one may hold a patient's name.
 

@@ -13,8 +13,9 @@ from ..formats.photos import read_photo
 from ..imaging.polygons import union
 from ..inference.lesion import SMALL_COPY, Lesion
 from ..inference.outputs import Extras, choose_scale, pictures_of, probability_name, rows_of
+from ..storage.checksums import checksum_of
 from .entries import Entry, Row
-from .files import checksum_of, pixel_digest
+from .files import pixel_digest
 
 
 class Change(NamedTuple):

@@ -17,8 +17,9 @@ from typing import Any, Literal, NamedTuple
 
 from ..errors import DermsegError
 from ..imaging.scales import Scale, usual_scale, with_scale_doubts
+from ..storage.checksums import checksum
 from ..storage.tables import as_cell, column_name, read_cells
-from .files import RECORD, Line, OwnFiles, checksum, pixels_in, stays_inside, time_text
+from .files import RECORD, Line, OwnFiles, pixels_in, stays_inside, time_text
 from .older import older_lines
 from .origins import Origin, Trails, digest
 

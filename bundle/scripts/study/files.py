@@ -16,21 +16,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from isal import isal_zlib
 
 from ..errors import DermsegError, UsageError
 from ..formats.masks import read_region
 from ..imaging.outline import Region
+from ..storage.checksums import checksum, checksum_of
 from ..storage.files import MARK, flush_to_disk, write_bytes
 from ..storage.locks import locked
-from .origins import checksum as checksum
 from .origins import digest
 
 FORMAT = 3
 RECORD = "dermseg-record"
 SUBFOLDERS = ("overlays", "crops", "crop_masks", "probabilities", "dicom")  # of an output folder; they hold no masks
 Line = dict[str, Any]
-checksum_of = isal_zlib.crc32
 
 
 def pixel_digest(region: Region) -> str:

@@ -13,10 +13,11 @@ from ..errors import DermsegError
 from ..formats.masks import read_region
 from ..imaging.scales import Scale
 from ..parallel import in_order
+from ..storage.checksums import checksum, checksum_of
 from ..storage.locks import entrance, locked_share, share_suffix
 from .describing import Change, stored_lesion, with_rows
 from .entries import SCALE_FIELDS, Case, Entry, Record, Row
-from .files import RECORD, checksum, checksum_of, pixel_digest, pixels_in, time_text
+from .files import RECORD, pixel_digest, pixels_in, time_text
 from .older import migrate
 from .origins import Origin, digest, stamp
 from .table import LesionTable

@@ -9,8 +9,9 @@ from pathlib import Path, PureWindowsPath
 from ..errors import DermsegError
 from ..formats.encoding import mask_png
 from ..formats.masks import read_region
+from ..storage.checksums import checksum, checksum_of
 from ..storage.files import MARK
-from .files import RECORD, Line, OwnFiles, checksum, checksum_of, logs_in, pixels_in, read_log
+from .files import RECORD, Line, OwnFiles, logs_in, pixels_in, read_log
 from .origins import digest
 
 VERSIONS = f"{MARK}-versions"

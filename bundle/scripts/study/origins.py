@@ -11,20 +11,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from isal import isal_zlib
+from ..storage.checksums import checksum
 
 HAS_CHANGE_TIME = os.name == "posix"  # On Windows, st_ctime is the time of creation.
-
-
-def checksum(path: Path | str) -> int | None:
-    try:
-        with open(path, "rb") as file:
-            value = 0
-            while block := file.read(1 << 17):
-                value = isal_zlib.crc32(block, value)
-            return value
-    except (FileNotFoundError, IsADirectoryError):
-        return None
 
 
 def digest(content: bytes, size: int = 8) -> str:

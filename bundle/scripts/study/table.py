@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 from ..errors import DermsegError
 from ..imaging.measures import COSTLY, QUICK
+from ..storage.checksums import checksum, checksum_of
 from ..storage.tables import as_cell, column_name, read_cells
 from .entries import Case, Entry, Record, Row, as_typed
-from .files import RECORD, checksum, checksum_of, logs_in
+from .files import RECORD, logs_in
 from .origins import stamp
 
 FIRST = ("image", "status", "confidence", *QUICK)
