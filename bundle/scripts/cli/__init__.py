@@ -1,6 +1,7 @@
 """The command line. Each command is a module here, with `add_arguments` and `run`, imported only when it is called."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -54,6 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     chosen = words[0] if words else None
     if chosen in ONE_THREAD_A_PHOTO:  # Read once, as NumPy and torch start.
         os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    if chosen not in ("train", "compare"):  # A full collection visits every row of a large dataset, and frees little.
+        gc.set_threshold(*gc.get_threshold()[:2], 100)
     call = build_parser(chosen).parse_args(words)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

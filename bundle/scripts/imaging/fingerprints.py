@@ -97,13 +97,14 @@ def candidates(asked: NDArray[np.int32], known: NDArray[np.int32]) -> Iterator[t
     ordered = known[order]
     is_known = np.zeros(1 << PIECE_BITS, bool)
     is_known[known] = True
-    for start in range(0, len(asked), AT_ONCE):
-        probes = asked[start : start + AT_ONCE, None] ^ NO_BIT_OR_ONE
+    # In sorted order, the look-ups stay in the processor's cache.
+    for some in np.array_split(np.argsort(asked), 1 + len(asked) // AT_ONCE):
+        probes = asked[some, None] ^ NO_BIT_OR_ONE
         rows, columns = np.nonzero(is_known[probes])
         first, last = (np.searchsorted(ordered, probes[rows, columns], side) for side in ("left", "right"))
         counts = last - first
         within = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-        yield start + np.repeat(rows, counts), order[np.repeat(first, counts) + within]
+        yield np.repeat(some[rows], counts), order[np.repeat(first, counts) + within]
 
 
 def matches(these: Sequence[str], those: Sequence[str], turned: bool = True) -> list[tuple[int, int]]:
@@ -112,9 +113,11 @@ def matches(these: Sequence[str], those: Sequence[str], turned: bool = True) -> 
     our_bytes, their_bytes = np.packbits(ours, axis=1), np.packbits(theirs, axis=1)
     our_owners, their_owners = owners_of(these).repeat(8 if turned else 1), owners_of(those)
     found: set[tuple[int, int]] = set()
-    for asked, known in zip(pieces_of(ours), pieces_of(theirs), strict=True):
-        for rows, columns in candidates(asked, known):
-            near = ONES[our_bytes[rows] ^ their_bytes[columns]].sum(1) <= MOST_DIFFERING_BITS
+    # Each piece that is asked for takes 24 look-ups, so the side without turns asks.
+    for asked, known in zip(pieces_of(theirs), pieces_of(ours), strict=True):
+        for columns, rows in candidates(asked, known):
+            differing = ONES.take(our_bytes.take(rows, 0) ^ their_bytes.take(columns, 0))
+            near = np.einsum("ij->i", differing, dtype=np.uint16) <= MOST_DIFFERING_BITS  # faster than sum
             found.update(zip(our_owners[rows[near]].tolist(), their_owners[columns[near]].tolist(), strict=True))
     return sorted(found)
 
