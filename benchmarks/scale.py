@@ -14,6 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from unittest import mock
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
@@ -22,6 +23,7 @@ from PIL import Image
 from dermseg.datasets.practice import draw
 
 ROOT = Path(__file__).parents[1]
+KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": "200000000", "MALLOC_MMAP_THRESHOLD_": "30000000"}
 START = """import sys, pathlib, dermseg, dermseg.predictions.job as jobs
 job = jobs.Job([pathlib.Path(sys.argv[2])], pathlib.Path(sys.argv[4]), jobs.Method(dermseg.Segmenter().label))
 """
@@ -108,17 +110,24 @@ def cluster(scratch: Path, camera: str, count: str = "600") -> None:
         warm = len(marks) // 5
         return tuple((len(marks) - warm) / (last - first) for first, last in zip(marks[warm], marks[-1], strict=True))
 
-    local = rates(photos, in_processes, 2)[0]
+    tiny = tiny_photos(scratch / "tiny", 3 * int(count))
     # The scheduler runs in this process, so its time counts as the coordinator's.
     options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as workers, Client(workers) as client:
-        rate = rates(photos, on_cluster, client)[0]
-        # Tiny photos keep the coordinator busy, so that its idle polling hardly counts.
-        most = rates(tiny_photos(scratch / "tiny", 3 * int(count)), on_cluster, client)[1]
-    print(f"two Dask workers: {rate:.0f} photos a second, {rate / local:.2f} x two local processes ({local:.0f})")
-    print(
-        f"the coordinator and the scheduler take {most:.0f} photos a CPU second, as from {2 * most / rate:.0f} workers"
-    )
+
+    def on_two_workers(settings: dict[str, str]) -> tuple[float, float]:
+        with (
+            mock.patch.dict(os.environ, settings),  # Dask also leaves its own settings there.
+            LocalCluster(n_workers=2, threads_per_worker=1, **options) as workers,
+            Client(workers) as client,
+        ):
+            # Tiny photos keep the coordinator busy, so that its idle polling hardly counts.
+            return rates(photos, on_cluster, client)[0], rates(tiny, on_cluster, client)[1]
+
+    rounds = [(rates(photos, in_processes, 2)[0], *on_two_workers({}), *on_two_workers(KEEP_MEMORY)) for _ in range(3)]
+    local, default, _, tuned, most = map(max, zip(*rounds, strict=True))
+    print(f"two local processes: {local:.0f} photos a second")
+    print(f"two Dask workers: {default / local:.2f} x that; with the settings of scaling.md {tuned / local:.2f} x")
+    print(f"the coordinator and the scheduler: {most:.0f} photos a CPU second, as from {2 * most / tuned:.0f} workers")
 
 
 if __name__ == "__main__":

@@ -29,7 +29,8 @@ COMMANDS = {
 }
 # These work on several photos at once, each on one thread.
 ONE_THREAD_A_PHOTO = ("predict", "review", "agree", "measure", "track", "export", "adapt", "score")
-RESUMING = ("predict", "review", "train", "compare")
+LONG_RUNNING = ("review", "train", "compare")
+RESUMING = ("predict", *LONG_RUNNING)
 
 
 def build_parser(chosen: str | None) -> argparse.ArgumentParser:
@@ -55,8 +56,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     chosen = words[0] if words else None
     if chosen in ONE_THREAD_A_PHOTO:  # Read once, as NumPy and torch start.
         os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    if chosen not in ("train", "compare"):  # A full collection visits every row of a large dataset, and frees little.
-        gc.set_threshold(*gc.get_threshold()[:2], 100)
+    if chosen not in LONG_RUNNING:  # A full collection visits every row of a large dataset, and frees little.
+        gc.set_threshold(*gc.get_threshold()[:2], 1000)
     call = build_parser(chosen).parse_args(words)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
