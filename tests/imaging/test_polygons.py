@@ -8,7 +8,15 @@ from scipy import ndimage
 
 from dermseg import DermsegError
 from dermseg.imaging.outline import Region
-from dermseg.imaging.polygons import contours_of, filled, pixel_count, polygons_of, region_from, rings_of, union
+from dermseg.imaging.polygons import (
+    contours_of,
+    filled,
+    outside_of_centres,
+    pixel_count,
+    polygons_of,
+    region_from,
+    union,
+)
 
 
 def speckle(seed):
@@ -20,7 +28,7 @@ def speckle(seed):
 @given(st.integers(0, 9999))
 def test_rings_give_the_very_same_pixels_back(seed):
     mask = speckle(seed)
-    parts = rings_of(Region.of(mask))
+    parts = [list(map(outside_of_centres, contours)) for contours in contours_of(Region.of(mask))]
     assert len(parts) == ndimage.label(mask, np.ones((3, 3)))[1]
     assert np.array_equal(union([filled(rings, mask.shape) for rings in parts], mask.shape).mask(), mask)
     shapes = [shapely.Polygon(rings[0], rings[1:]) for rings in parts]

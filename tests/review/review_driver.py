@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from http.client import HTTPConnection
+from itertools import cycle
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
@@ -75,7 +76,7 @@ class Tab:
 
     def __init__(self, context, link):
         self.page = page = context.new_page()
-        self.errors, self._stage = [], None
+        self.errors, self._stage, self._spots = [], None, cycle((20, 40))
         page.on("pageerror", lambda error: self.errors.append(error))
         page.goto(link)
         self.settle()
@@ -92,7 +93,9 @@ class Tab:
         return self.page.get_by_role("button", name=name, exact=True)
 
     def open(self, name):
-        self.page.locator("#list button").filter(has=self.page.get_by_text(name, exact=True)).click()
+        # Two quick clicks on one spot are a double click, whose second half the page drops.
+        spot = {"x": next(self._spots), "y": 20}
+        self.page.locator("#list button").filter(has=self.page.get_by_text(name, exact=True)).click(position=spot)
         expect(self.page.locator("#name")).to_have_text(name)
         self.settle()
 

@@ -29,13 +29,8 @@ def polygons_of(region: Region) -> list[Polygon]:
     return [outside_of_centres(contours[0]) for contours in contours_of(region)]
 
 
-def rings_of(region: Region) -> list[Rings]:
-    """Each separate part with its holes, largest first. `filled` gives the very same pixels back."""
-    return [[outside_of_centres(contour) for contour in contours] for contours in contours_of(region)]
-
-
 def contours_of(region: Region) -> list[Rings]:
-    """As `rings_of`, but through the centres of the border pixels. `painted` gives the very same pixels back."""
+    """Each part with its holes, largest first, through its border pixels' centres. `painted` undoes this."""
     if not region.patch.any():
         return []
     offset = region.left, region.top
@@ -56,7 +51,7 @@ def pixel_count(contours: Rings) -> int:
 
 
 def signed_area(ring: Polygon) -> float:
-    """Positive for the outer outlines that `rings_of` gives, and negative for holes."""
+    """Positive for the outer outlines that `contours_of` gives, and negative for holes."""
     (x, y), (next_x, next_y) = ring.T, np.roll(ring, -1, 0).T
     return float(next_x @ y - x @ next_y) / 2
 

@@ -63,10 +63,6 @@ class Thumbnail(NamedTuple):
     source: tuple[Path, Size] | None = None  # the photo's file and shape
     lack: str = ""  # why there are no JPEGs; it completes "The photo ..."
 
-    @classmethod
-    def of_pixels(cls, pixels: Pixels) -> "Thumbnail":
-        return cls([Box(0, 0, pixels.shape[1], pixels.shape[0])], [picture_file(pixels, ".jpg", quality=80)])
-
 
 class Lowest(Generic[Item]):
     """Keeps the items with the lowest scores. Of equal scores, the earlier wins."""
