@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from dermseg import Segmenter
-from dermseg.datasets.pairs import Pair, find_dataset
+from dermseg.datasets.find_dataset import Pair, find_dataset
 from dermseg.formats.photos import Source, read_photo
 from dermseg.imaging.arrays import Pixels
 from dermseg.inference.status import NOT_SKIN

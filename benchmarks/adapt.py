@@ -11,7 +11,7 @@ import numpy as np
 from dermseg import Lesion, Segmenter
 from dermseg.adaptation.calibration import Sample
 from dermseg.adaptation.looseness import CANDIDATES, fit_looseness, jaccards, loosened
-from dermseg.datasets.pairs import Pair, find_dataset
+from dermseg.datasets.find_dataset import Pair, find_dataset
 from dermseg.formats.masks import shrink_mask
 from dermseg.formats.photos import read_photo
 from dermseg.scoring.metrics import overlap_scores

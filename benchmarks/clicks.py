@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 import dermseg
-from dermseg.datasets.pairs import Pair, find_dataset
+from dermseg.datasets.find_dataset import Pair, find_dataset
 from dermseg.imaging.arrays import Mask
 from dermseg.imaging.outline import Region
 from dermseg.parallel import in_order

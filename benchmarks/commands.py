@@ -18,7 +18,7 @@ for folder in sys.argv[1:]:
     for path in pathlib.Path(folder).glob("*.png"):
         numpy.asarray(PIL.Image.open(path))"""
 
-IN_PROCESSES = """import sys, dermseg.cli, dermseg.predictions.segmenting as segmenting
+IN_PROCESSES = """import sys, dermseg.cli, dermseg.predictions.workers as segmenting
 segmenting.MOST_THREADS = 1
 sys.exit(dermseg.cli.main())"""
 

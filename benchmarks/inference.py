@@ -17,7 +17,7 @@ os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS
 from PIL import Image
 
 from dermseg.cli import main
-from dermseg.cli.configs import run_config
+from dermseg.commands.run_config import run_config
 
 COUNTS, ROUNDS = (8, 136), 3  # The difference between the two counts leaves out the start-up.
 

@@ -22,7 +22,7 @@ from PIL import Image
 
 import dermseg
 from dermseg.cli import main
-from dermseg.cli.configs import parse_config
+from dermseg.commands.run_config import parse_config
 
 ROUNDS = 3
 Timed = Callable[[Path, Path], float]

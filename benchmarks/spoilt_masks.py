@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from dermseg.datasets.pairs import find_pairs
+from dermseg.datasets.find_dataset import find_pairs
 from dermseg.imaging.arrays import Mask
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/review"))

@@ -11,9 +11,9 @@ from pathlib import Path
 import torch
 from ignite.engine import Events
 
-from dermseg.cli.configs import parse_config, recipe_file
+from dermseg.commands.run_config import parse_config, recipe_file
 from dermseg.datasets.practice import write_practice_set
-from dermseg.workflow.step import keep_freed_memory
+from dermseg.workflow.training_step import keep_freed_memory
 
 
 def clock() -> float:

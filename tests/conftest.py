@@ -78,6 +78,11 @@ def released_0_3(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def released_0_4(tmp_path_factory):
+    return release_at("6730688", tmp_path_factory.mktemp("released"))
+
+
+@pytest.fixture(scope="session")
 def practice(tmp_path_factory):
     """Eleven photos: a split of eight and three, and an odd number for two processes."""
     folder = tmp_path_factory.mktemp("practice")

@@ -12,8 +12,8 @@ from itertools import count
 from pathlib import Path
 
 from dermseg.cli import main
-from dermseg.datasets.pairs import find_pairs
-from dermseg.storage.tables import table_bytes
+from dermseg.datasets.find_dataset import find_pairs
+from dermseg.storage.csv_files import table_bytes
 
 MOST_PHOTOS = 200
 

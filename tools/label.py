@@ -9,7 +9,7 @@ from pathlib import Path
 from monailabel.config import settings
 from monailabel.main import Main
 
-from dermseg.formats.opening import SUFFIXES
+from dermseg.formats.picture_formats import SUFFIXES
 
 ROOT = Path(__file__).resolve().parents[1]
 

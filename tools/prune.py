@@ -15,16 +15,16 @@ from prune_channels import divergence, moments_of, narrowed
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dermseg.cli.configs import parse_config
-from dermseg.datasets.listing import find_photos
-from dermseg.datasets.pairs import find_dataset
+from dermseg.commands.run_config import parse_config
+from dermseg.datasets.find_dataset import find_dataset
+from dermseg.datasets.folder_contents import find_photos
 from dermseg.formats.photos import read_photo
-from dermseg.networks.export import export_onnx
+from dermseg.networks.intensity import in_torch, scaling_steps
 from dermseg.networks.lite import Lite
-from dermseg.networks.narrowing import wide_layers
-from dermseg.networks.scaling import in_torch, scaling_steps
+from dermseg.networks.onnx_export import export_onnx
+from dermseg.networks.pruning import wide_layers
 from dermseg.networks.weights import ModelFile, save_model
-from dermseg.workflow.step import FastInferer, keep_freed_memory
+from dermseg.workflow.training_step import FastInferer, keep_freed_memory
 
 SAVING = 0.48  # of the wide layers' time
 STEPS = 12_000

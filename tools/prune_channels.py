@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dermseg.networks.lite import Lite
-from dermseg.networks.narrowing import WideLayer, wide_layers
+from dermseg.networks.pruning import WideLayer, wide_layers
 
 BLOCK = 16  # ONNX Runtime pads the channels to a multiple of this.
 NARROWEST = 32

@@ -5,9 +5,9 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from dermseg.networks.export import export_onnx
+from dermseg.networks.onnx_export import export_onnx
 from dermseg.networks.weights import ModelFile, save_bare_model, save_model
-from dermseg.storage.spec import NON_COMMERCIAL
+from dermseg.storage.model_spec import NON_COMMERCIAL
 
 MODELS = Path(__file__).resolve().parents[1] / "bundle" / "models"
 SMARTPHONE_TERMS = (

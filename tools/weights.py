@@ -13,9 +13,9 @@ from pathlib import Path
 from prune import STEPS, prune
 from ship import MODELS, ship
 
-from dermseg.datasets.listing import find_photos
-from dermseg.datasets.pairs import find_dataset
-from dermseg.networks.export import export_onnx
+from dermseg.datasets.find_dataset import find_dataset
+from dermseg.datasets.folder_contents import find_photos
+from dermseg.networks.onnx_export import export_onnx
 from dermseg.networks.weights import ModelFile, save_model
 
 TEACHERS = ((18, 30, 0.06), (24, 18, 0.04), (12, 45, 0.06), (18, 14, 0.03))  # token rows, epochs, encoder's rate

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from dermseg.storage.models import version
+from dermseg.storage.model_files import version
 
 BUNDLE = Path(__file__).resolve().parents[1] / "bundle"
 CONTENTS = ("LICENSE", "configs/**/*.*", "docs/*.*", "models/*.*", "scripts/**/*.*")

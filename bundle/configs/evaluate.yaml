@@ -24,10 +24,10 @@ network: $@model_file.load_into(@network_def).to(@device, memory_format=torch.ch
 inferer: {_target_: scripts.networks.predictor.build_inferer, spec: '@spec'}
 load: {_target_: scripts.workflow.data.LoadAndResized, keys: image, spatial_size: $@spec.size}
 to_unit: {_target_: ScaleIntensityRanged, keys: image, a_min: 0, a_max: 255, b_min: 0, b_max: 1}
-intensity: {_target_: scripts.networks.scaling.after_unit, scaling: $@spec.scaling}
-smoothing: {_target_: scripts.networks.scaling.in_monai, steps: $@spec.smoothing, keys: pred}
+intensity: {_target_: scripts.networks.intensity.after_unit, scaling: $@spec.scaling}
+smoothing: {_target_: scripts.networks.intensity.in_monai, steps: $@spec.smoothing, keys: pred}
 outline:
-  _target_: scripts.workflow.inference.OutlineLesiond
+  _target_: scripts.workflow.inference_parts.OutlineLesiond
   keys: pred
   spec: '@spec'
   threshold: '@threshold'
@@ -39,7 +39,7 @@ postprocessing:
   - {_target_: Compose, transforms: '@smoothing'}
   - '@outline'
 selection:
-  _target_: scripts.workflow.evaluation.select_photos
+  _target_: scripts.workflow.evaluation_parts.select_photos
   dataset_dir: '@dataset_dir'
   model: '@model_file'
   split: '@split'
@@ -56,10 +56,10 @@ validate:
     - {_target_: Compose, transforms: '@intensity'}
   dataset:
     _target_: Dataset
-    data: {_target_: scripts.workflow.evaluation.photos_to_score, selection: '@selection'}
+    data: {_target_: scripts.workflow.evaluation_parts.photos_to_score, selection: '@selection'}
     transform:
     - '@validate#preprocessing'
-    - {_target_: scripts.workflow.evaluation.LoadTruthd, keys: label, selection: '@selection'}
+    - {_target_: scripts.workflow.evaluation_parts.LoadTruthd, keys: label, selection: '@selection'}
   dataloader:  # one photo at a time: each is scored at its own size
     _target_: torch.utils.data.DataLoader
     dataset: '@validate#dataset'
@@ -95,9 +95,9 @@ validate:
     _target_: SupervisedEvaluator
     device: '@device'
     val_data_loader: '@validate#dataloader'
-    iteration_update: {_target_: scripts.workflow.inference.predict_items, _mode_: callable}
+    iteration_update: {_target_: scripts.workflow.inference_parts.predict_items, _mode_: callable}
     decollate: false
-    network: {_target_: scripts.networks.folding.streamlined, network: '@network'}
+    network: {_target_: scripts.networks.fused_layers.streamlined, network: '@network'}
     inferer: '@validate#inferer'
     postprocessing: '@validate#postprocessing'
     key_val_metric: '@validate#key_metric'
@@ -105,7 +105,7 @@ validate:
     val_handlers: '@validate#handlers'
 
 model_label:
-  _target_: scripts.workflow.inference.checked_label
+  _target_: scripts.workflow.inference_parts.checked_label
   model: '@model_file'
   preprocessing: '@validate#preprocessing'
   network: '@network'
@@ -114,7 +114,7 @@ model_label:
 
 initialize: []
 evaluating:
-- _target_: scripts.workflow.evaluation.run_evaluation
+- _target_: scripts.workflow.evaluation_parts.run_evaluation
   label: '@model_label'
   evaluator: '@validate#evaluator'
   selection: '@selection'

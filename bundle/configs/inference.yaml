@@ -31,10 +31,10 @@ network: $@model_file.load_into(@network_def).to(@device, memory_format=torch.ch
 inferer: {_target_: scripts.networks.predictor.build_inferer, spec: '@spec'}
 load: {_target_: scripts.workflow.data.LoadAndResized, keys: image, spatial_size: $@spec.size}
 to_unit: {_target_: ScaleIntensityRanged, keys: image, a_min: 0, a_max: 255, b_min: 0, b_max: 1}
-intensity: {_target_: scripts.networks.scaling.after_unit, scaling: $@spec.scaling}
-smoothing: {_target_: scripts.networks.scaling.in_monai, steps: $@spec.smoothing, keys: pred}
+intensity: {_target_: scripts.networks.intensity.after_unit, scaling: $@spec.scaling}
+smoothing: {_target_: scripts.networks.intensity.in_monai, steps: $@spec.smoothing, keys: pred}
 outline:
-  _target_: scripts.workflow.inference.OutlineLesiond
+  _target_: scripts.workflow.inference_parts.OutlineLesiond
   keys: pred
   spec: '@spec'
   threshold: '@threshold'
@@ -45,24 +45,24 @@ preprocessing:
   - '@load'
   - '@to_unit'
   - {_target_: Compose, transforms: '@intensity'}
-  - {_target_: scripts.workflow.label.ServeModeld, model: '@model_file'}
+  - {_target_: scripts.workflow.monai_label.ServeModeld, model: '@model_file'}
 postprocessing:
   _target_: Compose
   transforms:
   - {_target_: Activationsd, keys: pred, sigmoid: true}
   - {_target_: Compose, transforms: '@smoothing'}
   - '@outline'
-  - {_target_: scripts.workflow.label.AsLabelMaskd}
+  - {_target_: scripts.workflow.monai_label.AsLabelMaskd}
 
 model_label:
-  _target_: scripts.workflow.inference.checked_label
+  _target_: scripts.workflow.inference_parts.checked_label
   model: '@model_file'
   preprocessing: '@preprocessing'
   network: '@network'
   inferer: '@evaluator#inferer'
   postprocessing: '@evaluator#postprocessing'
 job:
-  _target_: scripts.workflow.inference.start_job
+  _target_: scripts.workflow.inference_parts.start_job
   dataset_dir: '@dataset_dir'
   output_dir: '@output_dir'
   method: {_target_: scripts.study.entries.Method, model: '@model_label', threshold: '@threshold', all_lesions: '@all_lesions'}
@@ -73,7 +73,7 @@ job:
   terms: $@model_file.spec.terms
   shard: '@shard'
   extras:
-    _target_: scripts.inference.outputs.Extras
+    _target_: scripts.inference.photo_outputs.Extras
     overlay: '@overlay'
     crop: '@crop'
     crop_margin: '@crop_margin'
@@ -82,10 +82,10 @@ job:
     probabilities: '@probabilities'
     dicom_seg: '@dicom_seg'
     measure: '@measure'
-forgiving_preprocessing: {_target_: scripts.workflow.inference.Preprocessd, transform: '@preprocessing'}
+forgiving_preprocessing: {_target_: scripts.workflow.inference_parts.Preprocessd, transform: '@preprocessing'}
 dataset:
   _target_: Dataset
-  data: {_target_: scripts.workflow.inference.photos_to_do, job: '@job'}
+  data: {_target_: scripts.workflow.inference_parts.photos_to_do, job: '@job'}
   transform: $@forgiving_preprocessing
 dataloader: {_target_: torch.utils.data.DataLoader, dataset: '@dataset', batch_size: '@batch_size', collate_fn: $list}
 handlers:
@@ -94,9 +94,9 @@ evaluator:
   _target_: SupervisedEvaluator
   device: '@device'
   val_data_loader: '@dataloader'
-  iteration_update: {_target_: scripts.workflow.inference.predict_items, _mode_: callable}
+  iteration_update: {_target_: scripts.workflow.inference_parts.predict_items, _mode_: callable}
   decollate: false
-  network: {_target_: scripts.networks.folding.streamlined, network: '@network'}
+  network: {_target_: scripts.networks.fused_layers.streamlined, network: '@network'}
   inferer: '@inferer'
   postprocessing: '@postprocessing'
   val_handlers: '@handlers'
@@ -104,4 +104,4 @@ evaluator:
 
 initialize: []
 run:
-- {_target_: scripts.workflow.inference.run_job, job: '@job', evaluator: '@evaluator'}
+- {_target_: scripts.workflow.inference_parts.run_job, job: '@job', evaluator: '@evaluator'}

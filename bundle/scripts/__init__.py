@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from . import transforms as transforms
     from .errors import DermsegError
     from .inference.clicks import refine
+    from .inference.find_ruler import find_ruler
     from .inference.lesion import Lesion
-    from .inference.rulers import find_ruler
     from .inference.segmenter import Segmenter, segment
     from .study.study import Study
 
@@ -18,7 +18,7 @@ _HOMES = {
     "Lesion": "inference.lesion",
     "Segmenter": "inference.segmenter",
     "Study": "study.study",
-    "find_ruler": "inference.rulers",
+    "find_ruler": "inference.find_ruler",
     "refine": "inference.clicks",
     "segment": "inference.segmenter",
 }

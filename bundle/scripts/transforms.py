@@ -14,7 +14,7 @@ from .formats.masks import given_region
 from .formats.photos import read_photo
 from .formats.tensors import array_of, has_channels_last, is_transposed
 from .imaging.outline import Region
-from .imaging.pictures import CROP_MARGIN, around, check_crop
+from .imaging.overlays import CROP_MARGIN, around, check_crop
 from .imaging.polygons import union
 from .inference.segmenter import Model, Segmenter
 

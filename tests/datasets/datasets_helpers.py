@@ -4,9 +4,9 @@ from types import SimpleNamespace
 import numpy as np
 from helpers import save, save_pair
 
-from dermseg.datasets.pairs import find_dataset
+from dermseg.datasets.find_dataset import find_dataset
 from dermseg.datasets.practice import draw
-from dermseg.scoring import folders
+from dermseg.scoring import mask_folders
 
 SHAPE = (48, 64)
 
@@ -54,9 +54,9 @@ def problem(data):
 
 def match_masks(predicted, truth):
     """What `score` would compare, without reading any mask."""
-    scoring, notes = folders.Scoring(predicted, truth), []
-    given = folders.masks_to_score(predicted, scoring, notes)
-    truths = {row.name: row for row in folders.true_masks(scoring, given, notes)}
-    found = folders.matched(list(truths.values()), given, "empty", "prediction", notes)
+    scoring, notes = mask_folders.Scoring(predicted, truth), []
+    given = mask_folders.masks_to_score(predicted, scoring, notes)
+    truths = {row.name: row for row in mask_folders.true_masks(scoring, given, notes)}
+    found = mask_folders.matched(list(truths.values()), given, "empty", "prediction", notes)
     matches = [SimpleNamespace(truth=truths[name], predicted=row and row.mask) for name, row in found.items()]
     return SimpleNamespace(matches=matches, notes=notes)

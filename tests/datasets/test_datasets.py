@@ -3,7 +3,7 @@ import shutil
 from datasets_helpers import write_pairs
 from helpers import call, off_centre, save
 
-from dermseg.datasets.pairs import find_pairs
+from dermseg.datasets.find_dataset import find_pairs
 
 
 def test_check_lists_every_fault_at_once_and_training_stops_on_them(tmp_path):

@@ -9,7 +9,7 @@ from helpers import call, save
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from dermseg.datasets.pairs import find_dataset, find_masks
+from dermseg.datasets.find_dataset import find_dataset, find_masks
 from dermseg.formats.masks import read_mask
 
 LESION, RULER = box(10, 30), box(40, 60)

@@ -16,11 +16,11 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from dermseg import DermsegError, Study
-from dermseg.datasets.lists import list_bytes
-from dermseg.datasets.pairs import find_dataset, find_masks
+from dermseg.datasets.find_dataset import find_dataset, find_masks
+from dermseg.datasets.from_list import list_bytes
 from dermseg.errors import UsageError
 from dermseg.predictions.job import Job
-from dermseg.storage.tables import read_table, table_bytes
+from dermseg.storage.csv_files import read_table, table_bytes
 from dermseg.study.entries import Method
 
 LESION, RULER = box(10, 30), box(40, 60)

@@ -6,8 +6,8 @@ from helpers import call, off_centre, save
 from PIL import Image
 
 from dermseg import Lesion
+from dermseg.datasets.fault_survey import survey
 from dermseg.datasets.practice import draw
-from dermseg.datasets.survey import survey
 
 
 def errors_with(folder, photo, mask, **options):

@@ -6,11 +6,11 @@ import pytest
 from datasets_helpers import SHAPE, box, photo, problem, sound, touch, write
 from helpers import call, save
 
-from dermseg.datasets.listing import find_photos
-from dermseg.datasets.names import split_named
-from dermseg.datasets.pairs import find_dataset, find_pairs
+from dermseg.datasets.fault_survey import survey
+from dermseg.datasets.find_dataset import find_dataset, find_pairs
+from dermseg.datasets.folder_contents import find_photos
+from dermseg.datasets.photo_names import split_named
 from dermseg.datasets.practice import draw
-from dermseg.datasets.survey import survey
 
 # The photo's path, the mask's, the dataset's splits, and what else lies there.
 LAYOUTS = {

@@ -5,8 +5,8 @@ from datasets_helpers import problem, sound, write, write_pairs
 from helpers import call, load, rows, save
 from openpyxl import Workbook
 
+from dermseg.datasets.fault_survey import survey
 from dermseg.datasets.splits import training_split
-from dermseg.datasets.survey import survey
 from dermseg.datasets.tables import rows_for
 from dermseg.errors import DermsegError
 

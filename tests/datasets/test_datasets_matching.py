@@ -5,8 +5,8 @@ from datasets_helpers import box, match_masks, photo, touch, write
 from helpers import call, save
 
 from dermseg import DermsegError
-from dermseg.datasets.matching import with_photos_from
-from dermseg.datasets.truth import Truth
+from dermseg.datasets.row_matching import with_photos_from
+from dermseg.datasets.rows import Truth
 
 
 def matched(folder, truth="truth"):

@@ -6,7 +6,7 @@ from datasets_helpers import box, match_masks, photo, problem, sound, write
 from helpers import call, save
 
 from dermseg import Study
-from dermseg.datasets.pairs import find_dataset
+from dermseg.datasets.find_dataset import find_dataset
 from dermseg.datasets.practice import draw
 
 REVIEWED = {"a.jpg": "accepted", "b.jpg": "corrected"}

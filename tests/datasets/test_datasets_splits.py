@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from dermseg.datasets.pairs import Pair
+from dermseg.datasets.fault_survey import Example, survey
+from dermseg.datasets.find_dataset import Pair
 from dermseg.datasets.splits import evaluation_split, training_split
-from dermseg.datasets.survey import Example, survey
 from dermseg.formats.photos import read_photo
 from dermseg.imaging.fingerprints import MOST_DIFFERING_BITS, bits_of, fingerprint, matches
-from dermseg.storage.spec import ModelSpec
+from dermseg.storage.model_spec import ModelSpec
 
 
 def made_up(name, **facts):

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dermseg import DermsegError
-from dermseg.datasets.names import NameIndex
-from dermseg.datasets.pairs import find_pairs
+from dermseg.datasets.find_dataset import find_pairs
+from dermseg.datasets.photo_names import NameIndex
 from dermseg.datasets.tables import rows_for
-from dermseg.storage.tables import read_table
+from dermseg.storage.csv_files import read_table
 
 PH2 = """||   Name || Histological Diagnosis || Clinical Diagnosis || Asymmetry | Streaks ||    Colors ||
 ||      A ||        Lentigo Maligna ||                  2 ||         2 |       A ||   3  4  5 ||

@@ -17,7 +17,7 @@ from pycocotools import mask as coco_masks
 
 from dermseg import DermsegError
 from dermseg.formats.annotations import read_annotations, unread_format
-from dermseg.formats.annotations.figures import Runs, run_lengths
+from dermseg.formats.annotations.shapes import Runs, run_lengths
 
 SHAPE = 60, 80
 BOX = [[10, 20], [40, 20], [40, 50], [10, 50]]

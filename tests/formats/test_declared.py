@@ -13,9 +13,9 @@ from helpers import off_centre, save
 from PIL import Image, ImageCms
 from test_dicom import write_dicom
 
-from dermseg.formats.opening import read_header, read_raster
+from dermseg.formats.colour_profiles import to_srgb
 from dermseg.formats.photos import read_photo
-from dermseg.formats.profiles import to_srgb
+from dermseg.formats.picture_formats import read_header, read_raster
 
 PHOTO = off_centre((96, 128))[0]
 SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()

@@ -20,8 +20,8 @@ from PIL import Image, PngImagePlugin
 from dermseg import DermsegError
 from dermseg.formats import png
 from dermseg.formats.encoding import mask_png, picture_file
-from dermseg.formats.opening import is_grey, is_picture, read_raster, stem_of
 from dermseg.formats.photos import read_photo, read_preview
+from dermseg.formats.picture_formats import is_grey, is_picture, read_raster, stem_of
 from dermseg.imaging.outline import Region
 
 PHOTO, MASK = off_centre((150, 210))

@@ -11,8 +11,8 @@ from pydicom import uid
 import dermseg
 from dermseg.formats.dicom_seg import encode_segmentation
 from dermseg.formats.masks import read_mask
-from dermseg.formats.opening import is_picture
 from dermseg.formats.photos import read_photo
+from dermseg.formats.picture_formats import is_picture
 
 PHOTO, MASK = off_centre()
 GREY = PHOTO[..., 1].copy()

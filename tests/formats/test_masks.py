@@ -14,7 +14,7 @@ from dermseg import DermsegError
 from dermseg.formats.encoding import mask_png
 from dermseg.formats.masks import read_mask, read_region
 from dermseg.imaging.outline import Region, cut_region, enlarge, isodata, outline_levels
-from dermseg.storage.spec import ModelSpec
+from dermseg.storage.model_spec import ModelSpec
 
 PHOTO, MASK = off_centre()
 ONES = MASK.astype(np.uint8)

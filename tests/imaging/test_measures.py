@@ -14,7 +14,7 @@ from dermseg.datasets.practice import draw
 from dermseg.imaging.colour import colour_measures
 from dermseg.imaging.measures import quick_measures, shape_measures
 from dermseg.imaging.outline import Region
-from dermseg.imaging.pictures import around, cut_out, cut_out_mask, outlined
+from dermseg.imaging.overlays import around, cut_out, cut_out_mask, outlined
 
 Y, X = np.indices((300, 500))
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from dermseg.datasets.practice import draw
 from dermseg.formats.photos import read_photo
-from dermseg.inference.rulers import find_ruler
+from dermseg.inference.find_ruler import find_ruler
 
 SHAPE = 450, 600
 METRIC = [3.5, 1.6, 1.6, 1.6, 1.6, 2.5, 1.6, 1.6, 1.6, 1.6]  # the lengths of the ticks, in spacings

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dermseg.imaging.pictures import draw_scale_bar
+from dermseg.imaging.overlays import draw_scale_bar
 from dermseg.imaging.scales import usual_scale, with_scale_doubts
 
 

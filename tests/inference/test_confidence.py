@@ -13,7 +13,7 @@ import dermseg
 from dermseg.adaptation.calibration import calibrate
 from dermseg.datasets.practice import draw
 from dermseg.inference.confidence import PRIOR, estimate, evidence, thumbnail
-from dermseg.storage.spec import FORMAT, ModelSpec
+from dermseg.storage.model_spec import FORMAT, ModelSpec
 
 SPEC = ModelSpec("lite", (192, 256))
 LITE = dermseg.Segmenter().spec.confidence

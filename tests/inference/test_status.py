@@ -15,8 +15,8 @@ from dermseg.datasets.practice import draw
 from dermseg.formats.photos import read_photo
 from dermseg.inference import status
 from dermseg.inference.lesion import Lesion
-from dermseg.inference.skin import to_lab
-from dermseg.storage.spec import ModelSpec
+from dermseg.inference.photo_kind import to_lab
+from dermseg.storage.model_spec import ModelSpec
 
 SPEC = ModelSpec("lite", (192, 256))
 PHOTO, TRUTH = draw(1, SPEC.size)

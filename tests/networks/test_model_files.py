@@ -10,7 +10,7 @@ from helpers import BUNDLE, call, jaccard
 import dermseg
 from dermseg.datasets.practice import draw
 from dermseg.networks.weights import ModelFile
-from dermseg.storage.spec import NON_COMMERCIAL, ModelSpec
+from dermseg.storage.model_spec import NON_COMMERCIAL, ModelSpec
 
 LITE = dermseg.Segmenter().spec
 PHOTO = draw(1, (192, 256))[0]

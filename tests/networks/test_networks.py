@@ -10,12 +10,12 @@ from monai.losses import DiceCELoss
 from dermseg.datasets.practice import draw
 from dermseg.inference.backends import OnnxBackend
 from dermseg.networks import STOCK, build_network, named_network
-from dermseg.networks.export import export_onnx
+from dermseg.networks.half_precision import with_digest
+from dermseg.networks.intensity import as_step, in_monai, in_torch, scaling_steps
 from dermseg.networks.msr_unet import with_hue
+from dermseg.networks.onnx_export import export_onnx
 from dermseg.networks.predictor import Predictor
-from dermseg.networks.scaling import as_step, in_monai, in_torch, scaling_steps
-from dermseg.networks.stored import with_digest
-from dermseg.storage.spec import ModelSpec
+from dermseg.storage.model_spec import ModelSpec
 
 SIZE = (32, 64)
 PIXELS, MASKS = (torch.tensor(np.stack(part)) for part in zip(*(draw(seed, SIZE) for seed in range(2)), strict=True))

@@ -3,7 +3,7 @@ from helpers import ROOT, jaccard, off_centre, python
 
 from dermseg import Segmenter
 from dermseg.networks.lite import Lite
-from dermseg.networks.narrowing import wide_layers, without_unread_channels
+from dermseg.networks.pruning import wide_layers, without_unread_channels
 from dermseg.networks.weights import ModelFile, save_model
 
 

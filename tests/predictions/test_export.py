@@ -15,10 +15,10 @@ from pycocotools import mask as coco_masks
 from pycocotools.coco import COCO
 
 import dermseg
-from dermseg.datasets.pairs import find_masks, find_pairs
-from dermseg.datasets.truth import Truth
+from dermseg.datasets.find_dataset import find_masks, find_pairs
+from dermseg.datasets.rows import Truth
 from dermseg.predictions.export_names import stems_for
-from dermseg.study.files import OwnFiles
+from dermseg.study.own_files import OwnFiles
 
 SHAPE = 450, 600
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")

@@ -9,7 +9,7 @@ from helpers import call, contents, jaccard, load, off_centre, python, rows, sav
 
 import dermseg
 from dermseg.datasets.practice import draw
-from dermseg.predictions import segmenting
+from dermseg.predictions import workers
 
 
 @pytest.fixture
@@ -174,9 +174,9 @@ def test_worker_processes_write_what_threads_write(photos, out, tmp_path, monkey
     (photos / "d.jpg").write_bytes(b"")
     (photos / "e.bmp").write_bytes((photos / "a.bmp").read_bytes())
     call("predict", photos, "-o", tmp_path / "threads", "--overlay", "--threshold", 0.3)
-    monkeypatch.setattr(segmenting, "MOST_THREADS", 1)
-    monkeypatch.setattr(segmenting, "PHOTOS_A_PROCESS", 1)
-    monkeypatch.setattr(segmenting, "on_a_thread", None)
+    monkeypatch.setattr(workers, "MOST_THREADS", 1)
+    monkeypatch.setattr(workers, "PHOTOS_A_PROCESS", 1)
+    monkeypatch.setattr(workers, "on_a_thread", None)
     done = call("predict", photos, "-o", out, "--overlay", "--threshold", 0.3, "--threads", 2)
     assert done.status == 1 and "d.jpg: the file is empty" in done.err
     assert results(out) == results(tmp_path / "threads")

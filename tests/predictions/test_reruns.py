@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 
 import dermseg
 from dermseg.datasets.practice import draw
-from dermseg.predictions.naming import unique_stems
-from dermseg.study.reading import stored_masks
+from dermseg.predictions.output_names import unique_stems
+from dermseg.study.stored_masks import stored_masks
 from dermseg.study.study import ConflictError
 
 SHAPE = (150, 200)

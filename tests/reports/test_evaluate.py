@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 from helpers import call, contents, python, rows, save, save_pair
 
+from dermseg import evaluation
+from dermseg.datasets.fault_survey import survey
 from dermseg.datasets.practice import draw
-from dermseg.datasets.survey import survey
 from dermseg.formats import photos
-from dermseg.reports import evaluation
 from dermseg.scoring.metrics import METRICS
 from dermseg.storage.locks import locked
-from dermseg.storage.models import find_model
-from dermseg.storage.spec import ADAPTED, FORMAT, ModelSpec
+from dermseg.storage.model_files import find_model
+from dermseg.storage.model_spec import ADAPTED, FORMAT, ModelSpec
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +70,7 @@ RELEASED_EVALUATION = """
 import sys
 from pathlib import Path
 from dermseg.scoring.evaluation import EvaluationFolder
-from dermseg.scoring.folders import score_folders
+from dermseg.scoring.mask_folders import score_folders
 data, out = map(Path, sys.argv[1:])
 folder = EvaluationFolder(out, [])
 folder.card = score_folders(data / "masks", data, report=True)

@@ -14,13 +14,13 @@ from playwright.sync_api import expect
 from report_browser import browser, visit  # noqa: F401
 
 from dermseg.datasets.practice import draw
-from dermseg.datasets.truth import Truth
+from dermseg.datasets.rows import Truth
 from dermseg.imaging.outline import Region
-from dermseg.imaging.pictures import EXTRA, FOUND, MISSED, TINT, comparison
+from dermseg.imaging.overlays import EXTRA, FOUND, MISSED, TINT, comparison
 from dermseg.reports import figures
-from dermseg.reports.predictions import most_in_doubt, predictions_report
-from dermseg.scoring.assessment import Assessment
+from dermseg.reports.predictions_report import most_in_doubt, predictions_report
 from dermseg.scoring.gallery import MOST_CARDS, Layer, Thumbnail, close_up, thumbnail
+from dermseg.scoring.photo_scores import Assessment
 from dermseg.scoring.scorecard import Scorecard
 from dermseg.scoring.statistics import Roc
 

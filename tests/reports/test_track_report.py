@@ -3,7 +3,7 @@ from report_browser import browser, visit  # noqa: F401
 
 from dermseg.cli import main
 from dermseg.datasets.practice import write_practice_set
-from dermseg.reports import changes
+from dermseg.reports import changes_report
 
 ODD_NAME = "<img src=x onerror=alert(1)>"
 
@@ -46,6 +46,6 @@ def test_the_strips(data, tmp_path, visit):  # noqa: F811
 
 
 def test_a_large_study_shows_its_largest_changes(data, tmp_path, monkeypatch):
-    monkeypatch.setattr(changes, "MOST_LESIONS", 1)
+    monkeypatch.setattr(changes_report, "MOST_LESIONS", 1)
     page = report_of(data, tmp_path).read_text("utf-8")
     assert "the 1 of the 3 lesions" in page and "mole_1" in page and "mole_2" not in page

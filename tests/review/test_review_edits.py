@@ -14,7 +14,7 @@ from dermseg.formats.photos import read_photo
 from dermseg.imaging.outline import Region
 from dermseg.review.edits import apply, footprint, loosened, without_part
 from dermseg.review.messages import Edit
-from dermseg.review.outlines import describe, from_rings, to_rings
+from dermseg.review.rings import describe, from_rings, to_rings
 
 MASKS = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=14), fill=st.nothing())
 

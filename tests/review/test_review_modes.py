@@ -12,7 +12,7 @@ from review_driver import Server, wait_for
 from review_helpers import SHAPE, draw_polygon, rectangle
 
 from dermseg import Study
-from dermseg.datasets.pairs import find_pairs
+from dermseg.datasets.find_dataset import find_pairs
 from dermseg.datasets.practice import draw
 
 pytest_plugins = ["review_fixtures"]
@@ -198,7 +198,7 @@ def test_a_large_study_starts_with_the_plain_masks_and_the_full_search_has_the_l
         study.mark_unusable("1.png", reviewer="B")
     (tmp_path / "B/lesions.csv").write_bytes(behind)
 
-    as_large = "import dermseg.review.readers as r; r.LARGE_STUDY = 1; from dermseg.cli import main; main()"
+    as_large = "import dermseg.review.given_masks as r; r.LARGE_STUDY = 1; from dermseg.cli import main; main()"
     options = "--from", tmp_path / "A", "--from", tmp_path / "B"
     with Server(photos, tmp_path / "final", *options, command=("-c", as_large)) as server:
         for entry in server.entries().values():

@@ -16,7 +16,7 @@ from helpers import call, contents, load, rows, save
 from PIL import Image
 from review_driver import Server, wait_for
 
-from dermseg.datasets.pairs import find_pairs
+from dermseg.datasets.find_dataset import find_pairs
 from dermseg.datasets.practice import draw
 
 SHAPE = (150, 200)

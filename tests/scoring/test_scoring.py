@@ -12,8 +12,8 @@ from monai.metrics import compute_hausdorff_distance, compute_roc_auc
 from scipy import ndimage, stats
 
 from dermseg.datasets.practice import draw
-from dermseg.scoring.assessment import scores_of
 from dermseg.scoring.metrics import METRICS, border_distance, overlap_scores
+from dermseg.scoring.photo_scores import scores_of
 from dermseg.scoring.statistics import Roc, bootstrap, level_counts, paired_difference, sign_flip_test
 
 

@@ -11,7 +11,7 @@ from helpers import call, contents, load, python, rows, save
 
 import dermseg
 from dermseg.datasets.practice import draw
-from dermseg.study.reading import stored_masks
+from dermseg.study.stored_masks import stored_masks
 
 SHAPE = (150, 200)
 DECIDE = """

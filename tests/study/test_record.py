@@ -20,11 +20,11 @@ import dermseg
 from dermseg.datasets.practice import draw
 from dermseg.imaging.scales import Scale
 from dermseg.predictions.job import Job
-from dermseg.predictions.naming import unique_stems
-from dermseg.study import origins
+from dermseg.predictions.output_names import unique_stems
+from dermseg.study import photo_identity
 from dermseg.study.entries import Method
-from dermseg.study.files import RECORD, OwnFiles, pixel_digest
-from dermseg.study.reading import exported_files, own_files, stored_masks
+from dermseg.study.own_files import RECORD, OwnFiles, pixel_digest
+from dermseg.study.stored_masks import exported_files, own_files, stored_masks
 
 SHAPE = (150, 200)
 DECIDED = {"a.bmp": "accepted", "b.bmp": "corrected", "c.bmp": "unusable", "d.bmp": ""}
@@ -267,7 +267,10 @@ STEP = st.tuples(
 def test_any_handling_keeps_each_decision_or_reports_a_conflict(predicted, tmp_path_factory, steps):
     root = shutil.copytree(predicted, tmp_path_factory.mktemp("steps") / "root")
     copies = [root / "masks", shutil.copytree(root / "masks", root / "other")]
-    names, contents_of = ["a.bmp", "b.bmp"], [origins.content_id(str(root / "photos" / name)) for name in DECIDED]
+    names, contents_of = (
+        ["a.bmp", "b.bmp"],
+        [photo_identity.content_id(str(root / "photos" / name)) for name in DECIDED],
+    )
     known = [[set(), set()], [set(), set()]]  # by copy and photo: the numbers of the steps that decided
     overruled, made = {}, {}
     for number, (step, copy, photo) in enumerate(steps):
@@ -486,12 +489,12 @@ def test_a_file_system_without_locks_is_named(number, root, monkeypatch):
 
 
 def test_a_photo_is_seen_to_change_where_ctime_is_the_time_of_creation(root, monkeypatch):
-    monkeypatch.setattr(origins, "HAS_CHANGE_TIME", False)
+    monkeypatch.setattr(photo_identity, "HAS_CHANGE_TIME", False)
     photo = root / "photos/a.bmp"
-    status, before = photo.stat(), origins.stamp(str(photo))
+    status, before = photo.stat(), photo_identity.stamp(str(photo))
     save(photo, draw(9, SHAPE)[0])
     monkeypatch.setattr(os, "stat", lambda *_, **__: status)
-    assert origins.stamp(str(photo)) != before
+    assert photo_identity.stamp(str(photo)) != before
 
 
 def test_a_long_name_is_cut_between_characters():

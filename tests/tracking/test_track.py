@@ -10,7 +10,7 @@ from PIL import Image
 from dermseg import Study
 from dermseg.cli import main
 from dermseg.datasets.practice import draw, write_practice_set
-from dermseg.tracking.pictures import SIDE, pattern_of, turn_between
+from dermseg.tracking.close_ups import SIDE, pattern_of, turn_between
 
 
 def photo_with(data, name, *discs, shape=(150, 200)):

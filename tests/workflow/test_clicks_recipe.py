@@ -9,9 +9,9 @@ from dermseg import Lesion, refine
 from dermseg.datasets.practice import draw
 from dermseg.inference.clicks import Click, click_network
 from dermseg.inference.clicks.closeup import Closeup
-from dermseg.networks.clicks import ClickLite, ClickPredictor
+from dermseg.networks.click_network import ClickLite, ClickPredictor
 from dermseg.networks.weights import ModelFile
-from dermseg.workflow.clicks import SimulatedUser
+from dermseg.workflow.click_training import SimulatedUser
 from dermseg.workflow.clicks_simulation import next_click
 
 pytestmark = pytest.mark.cuda

@@ -10,12 +10,12 @@ from helpers import BUNDLE, call, jaccard, load, rows, save
 from training_helpers import SIZE, UNET, overlay_file, run_bundle, train, training_config
 
 import dermseg
-from dermseg.cli.configs import parse_config
+from dermseg.commands.run_config import parse_config
 from dermseg.errors import UsageError
 from dermseg.networks import NETWORKS
 from dermseg.networks.weights import ModelFile
 from dermseg.scoring.metrics import overlap_scores
-from dermseg.workflow.describing import describe_network
+from dermseg.workflow.model_description import describe_network
 
 pytest_plugins = ["training_fixtures"]
 pytestmark = pytest.mark.cuda

@@ -27,15 +27,15 @@ from training_helpers import (
 )
 
 import dermseg
-from dermseg.cli.configs import parse_config, recipe_file
-from dermseg.datasets import survey
+from dermseg.commands.run_config import parse_config, recipe_file
+from dermseg.datasets import fault_survey
 from dermseg.datasets.practice import draw
 from dermseg.networks import lite
-from dermseg.networks.folding import streamlined
-from dermseg.networks.narrowing import without_unread_channels
+from dermseg.networks.fused_layers import streamlined
 from dermseg.networks.predictor import Predictor
+from dermseg.networks.pruning import without_unread_channels
 from dermseg.networks.weights import ModelFile
-from dermseg.workflow.step import FastInferer
+from dermseg.workflow.training_step import FastInferer
 
 pytest_plugins = ["training_fixtures"]
 pytestmark = pytest.mark.cuda
@@ -317,8 +317,8 @@ def test_misspellings_are_errors(wrong, data, tmp_path):
 def test_paths_stay_paths_and_photos_are_decoded_once(data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(data, "$1+'a\"#")
-    opened, real = [], survey.read_photo
-    monkeypatch.setattr(survey, "read_photo", lambda path, size: opened.append(path) or real(path, size))
+    opened, real = [], fault_survey.read_photo
+    monkeypatch.setattr(fault_survey, "read_photo", lambda path, size: opened.append(path) or real(path, size))
     assert train("$1+'a\"#", Path("@run"), epochs=1).status == 0
     assert len(opened) == 14
     assert train("$1+'a\"#", Path("%next"), "--start-from", "@run", "--teacher", "@run", epochs=1).status == 0

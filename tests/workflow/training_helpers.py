@@ -5,7 +5,7 @@ import json
 import torch
 from helpers import call
 
-from dermseg.cli.configs import parse_config, run_config
+from dermseg.commands.run_config import parse_config, run_config
 
 SIZE = (48, 64)
 UNET = {"spatial_dims": 2, "in_channels": 3, "out_channels": 1, "channels": [6, 8], "strides": [2], "norm": "batch"}

@@ -15,15 +15,15 @@ augmentation:  # with more close-ups than the default, since `refine` crops arou
 - {_target_: scripts.workflow.augment.RandomMargin, prob: 0.05}
 
 first_masks:
-  _target_: scripts.workflow.clicks.FirstMasks
+  _target_: scripts.workflow.click_training.FirstMasks
   model: '@first_masks_from'
   scaling: '@scaling'
   device: '@device'
-simulated_user: {_target_: scripts.workflow.clicks.SimulatedUser, first_masks: '@first_masks'}
+simulated_user: {_target_: scripts.workflow.click_training.SimulatedUser, first_masks: '@first_masks'}
 train#trainer#prepare_batch: '@simulated_user'
 +train#handlers: ['@simulated_user']
-validate#evaluator#prepare_batch: {_target_: scripts.workflow.clicks.OneBorderClick, first_masks: '@first_masks'}
+validate#evaluator#prepare_batch: {_target_: scripts.workflow.click_training.OneBorderClick, first_masks: '@first_masks'}
 +settings: {first_masks_from: '@first_masks_from'}
 
 baseline: null  # The starting model takes no clicks, so the result cannot be compared with it.
-advice: {_target_: scripts.workflow.clicks.advise, _disabled_: $@rank > 0, run: '@run_folder'}
+advice: {_target_: scripts.workflow.click_training.advise, _disabled_: $@rank > 0, run: '@run_folder'}

@@ -12,7 +12,7 @@ from ..inference.confidence import estimate, evidence, logit, thumbnail, weights
 from ..inference.status import small_mask
 from ..scoring.metrics import overlap_scores
 from ..scoring.statistics import bootstrap
-from ..storage.spec import ModelSpec
+from ..storage.model_spec import ModelSpec
 
 ENOUGH = 40  # photos that move the weights half of the way to their own fit
 ENOUGH_TO_LOWER = 5  # photos that remove half of an overconfidence that they show

@@ -17,7 +17,7 @@ from ..inference.status import small_mask
 from ..parallel import in_order
 from ..scoring.metrics import overlap_scores
 from ..scoring.statistics import Estimate, bootstrap
-from ..storage.spec import ModelSpec
+from ..storage.model_spec import ModelSpec
 from .calibration import Sample
 
 STEPS = (1, 2, 3, 4, 6, 8, 10, 13, 16, 20, 24, 32)

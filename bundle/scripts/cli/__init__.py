@@ -1,4 +1,4 @@
-"""The command line. Each command is a module here, with `add_arguments` and `run`, imported only when it is called."""
+"""The command line. It only parses: the work of each command is in `commands/`, and is imported when it is called."""
 
 import argparse
 import gc
@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from ..errors import DermsegError, UsageError, first_cause
-from ..storage.models import version
+from ..storage.model_files import version
 
 COMMANDS = {
     "predict": "outline the lesion in each photo, and write the masks and lesions.csv",
@@ -27,10 +27,23 @@ COMMANDS = {
     "onnx": "convert dsnet, or any .pt model, to an ONNX file that runs without torch",
     "practice": "draw a made-up dataset to try the commands on",
 }
+ARGUMENT_MODULES = {
+    "predict_arguments": ("predict", "measure", "export"),
+    "review_arguments": ("review",),
+    "analysis_arguments": ("agree", "score", "evaluate", "track"),
+    "dataset_arguments": ("check", "practice"),
+    "training_arguments": ("train", "compare", "adapt", "onnx"),
+}
 # These work on several photos at once, each on one thread.
 ONE_THREAD_A_PHOTO = ("predict", "review", "agree", "measure", "track", "export", "adapt", "score")
 LONG_RUNNING = ("review", "train", "compare")
 RESUMING = ("predict", *LONG_RUNNING)
+
+
+def add_arguments(command: str, parser: argparse.ArgumentParser) -> None:
+    module_name = next(name for name, commands in ARGUMENT_MODULES.items() if command in commands)
+    module = import_module(f".{module_name}", __package__)
+    getattr(module, f"add_{command}_arguments")(parser)
 
 
 def build_parser(chosen: str | None) -> argparse.ArgumentParser:
@@ -45,9 +58,7 @@ def build_parser(chosen: str | None) -> argparse.ArgumentParser:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         if name == chosen:
-            module = import_module(f".{name}", __package__)
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            add_arguments(name, command)
     return parser
 
 
@@ -62,7 +73,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status: int = call.run(call)
+        command = import_module(f"..commands.{call.command}", __package__)
+        status: int = command.run(call)
         return status
     except KeyboardInterrupt:
         advice = "; run the same command again to go on" if chosen in RESUMING else ""

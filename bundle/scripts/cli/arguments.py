@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..imaging.pictures import CROP_MARGIN
+from ..imaging.overlays import CROP_MARGIN
 from ..parts import parse_part
-from ..storage.models import SHIPPED
+from ..storage.model_files import SHIPPED
 
 DATA = "a dataset: a folder as downloaded, images/ beside masks/, a MONAI datalist, or a CSV"
 MODEL = "lite (the default), dsnet, a folder that train or adapt wrote, or a model file"

@@ -6,10 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
 from . import layouts
-from .finds import Found
+from .candidates import Found
 from .layouts import plain
-from .names import caseless, some, split_named, words
-from .truth import Painted, file_of
+from .photo_names import caseless, some, split_named, words
+from .rows import Painted, file_of
 
 
 @lru_cache(maxsize=4096)

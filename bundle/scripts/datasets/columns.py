@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from ..errors import DermsegError
-from ..formats.opening import stem_of
+from ..formats.picture_formats import stem_of
 from .layouts.plain import SPLITS
-from .names import caseless, split_named
+from .photo_names import caseless, split_named
 
 Row = dict[str, str]
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from .columns import LESION_COLUMNS, MORE_LESIONS, PATIENT_COLUMNS, group_of
 from .layouts.isic import PUBLISHED
-from .names import first_few
-from .truth import AnyTruth, Truth
+from .photo_names import first_few
+from .rows import AnyTruth, Truth
 
 Link = tuple[int, int]
 

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from ..formats.opening import stem_of
+from ..formats.picture_formats import stem_of
 from . import layouts
 from .annotators import names_somebody
-from .finds import UNDECIDED, Finds, Found
+from .candidates import UNDECIDED, Finds, Found
+from .folder_contents import channel_faults
 from .layouts import plain
-from .listing import channel_faults
-from .names import NameIndex, caseless, first_few, parts_of, place_of, some, words
-from .truth import Dataset, file_of
+from .photo_names import NameIndex, caseless, first_few, parts_of, place_of, some, words
+from .rows import Dataset, file_of
 
 NAMING_RULE = (
     "A mask is named after its photo, and either lies in a folder such as masks/ or labels/ or ends in _mask or "

@@ -12,7 +12,7 @@ from PIL import Image
 
 from ..errors import UsageError
 from ..imaging.arrays import Mask, Pixels, Size
-from ..storage.tables import table_bytes
+from ..storage.csv_files import table_bytes
 
 NOTICE = (
     "A practice set drawn by dermseg. These are not photos of skin, and scores on them say nothing about accuracy.\n"

@@ -14,14 +14,14 @@ from ..imaging.arrays import Size
 from ..imaging.fingerprints import fingerprint, matches, twins
 from ..parallel import in_order
 from ..parts import parse_part
-from ..storage.spec import ModelSpec
+from ..storage.model_spec import ModelSpec
+from .fault_survey import Example, read_example, source_of, survey_pairs
+from .find_dataset import find_dataset
 from .groups import is_published, linked_sets, same_value
 from .layouts.isic import ISIC_NUMBER
 from .layouts.plain import SPLITS
-from .names import key_of, parts_of, some
-from .pairs import find_dataset
-from .survey import Example, read_example, source_of, survey_pairs
-from .truth import Pair
+from .photo_names import key_of, parts_of, some
+from .rows import Pair
 
 HELD_OUT_SHARE = 5  # one in five
 GOLDEN_STEP = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio

@@ -13,8 +13,8 @@ from ..imaging.arrays import Size
 from .jpeg import read_jpeg
 from .limits import check_size
 from .pillow import header_of
+from .pixel_spacing import real_spacing
 from .raster import Raster
-from .spacing import real_spacing
 
 # Adobe's marker, with which a JPEG says that it holds red, green and blue as they are.
 UNTRANSFORMED = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"

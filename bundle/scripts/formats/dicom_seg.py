@@ -8,7 +8,7 @@ from typing import Any
 
 from ..errors import DermsegError
 from ..imaging.arrays import Mask
-from ..storage.models import version
+from ..storage.model_files import version
 from .dicom import read_dataset
 
 # These must be present but may be empty, and anonymisers often drop them.

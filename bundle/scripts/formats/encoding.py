@@ -6,7 +6,7 @@ from ..imaging.arrays import Pixels
 from ..imaging.outline import Region
 from .jpeg import jpeg_file
 from .nifti import encode_nifti
-from .opening import is_nifti
+from .picture_formats import is_nifti
 from .png import mask_png, png_file
 
 __all__ = ["mask_file", "mask_name", "mask_png", "picture_file"]

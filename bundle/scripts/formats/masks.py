@@ -13,8 +13,8 @@ from ..imaging.arrays import Mask, Pixels, Size, to_landscape
 from ..imaging.outline import Region
 from .limits import check_same_size
 from .mask_values import binarise, labelled_in, lesion_in, rim_of
-from .opening import is_file, naming, path_or_content, read_raster
 from .photos import Source
+from .picture_formats import is_file, naming, path_or_content, read_raster
 from .raster import Raster, upright
 from .tensors import Tensor, array_of
 

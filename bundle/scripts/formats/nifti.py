@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from ..errors import DermsegError
 from ..imaging.arrays import Size
 from .limits import check_size
+from .pixel_spacing import real_spacing
 from .raster import Raster
-from .spacing import real_spacing
 
 MM_PER_UNIT = {1: 1000, 3: 0.001}  # NIfTI's codes for metres and microns. Any other is taken as millimetres.
 

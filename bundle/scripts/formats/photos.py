@@ -13,10 +13,10 @@ from PIL import Image
 from ..errors import DermsegError
 from ..imaging.arrays import Pixels, Size, is_portrait, to_landscape
 from ..storage.checksums import checksum_of
+from .colour_profiles import profile_to_apply, to_srgb
 from .limits import check_size
-from .opening import File, content_of, decode, is_file, naming, path_or_content, read_raster
+from .picture_formats import File, content_of, decode, is_file, naming, path_or_content, read_raster
 from .pillow import from_pillow
-from .profiles import profile_to_apply, to_srgb
 from .raster import SIDEWAYS, Raster, sample_of, upright
 from .tensors import Tensor, array_of
 

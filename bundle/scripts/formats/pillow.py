@@ -14,8 +14,8 @@ from PIL import ExifTags, Image, ImageFile
 
 from ..errors import DermsegError
 from ..imaging.arrays import Size
+from .colour_profiles import profile_to_apply, transform_for
 from .limits import check_size
-from .profiles import profile_to_apply, transform_for
 from .raster import Raster, largest_step, power_of_two
 
 PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import DermsegError
-from ..storage.spec import ModelSpec
+from ..storage.model_spec import ModelSpec
 from .arrays import Mask, Pixels, Size, from_landscape
 
 COMPARABLE = 0.2  # of the largest region's area: a second lesion, not a stray spot

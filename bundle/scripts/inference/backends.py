@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from ..errors import DermsegError, UsageError, require_extra
 from ..imaging.arrays import Pixels
 from ..imaging.outline import recentred
-from ..storage.models import identity, model_label
-from ..storage.spec import ModelSpec
+from ..storage.model_files import identity, model_label
+from ..storage.model_spec import ModelSpec
 from .confidence import weights_of
 
 
@@ -89,7 +89,7 @@ def open_backend(path: Path) -> Backend:
     if path.suffix == ".onnx":
         return OnnxBackend(path)
     require_extra("train", f"{path.name} runs on torch, so it", "torch", "monai")
-    from ..networks.backend import TorchBackend
+    from ..networks.torch_backend import TorchBackend
 
     return TorchBackend(path)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..imaging.arrays import Mask, Pixels
 from ..imaging.outline import to_logits
-from ..storage.spec import ModelSpec
+from ..storage.model_spec import ModelSpec
 
 SURE, POSSIBLE = 0.9, 0.1
 NOISE = 3  # grey levels

@@ -12,19 +12,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import UsageError
+from ..formats.colour_profiles import to_srgb
 from ..formats.encoding import mask_file, mask_png, picture_file
 from ..formats.masks import given_region
-from ..formats.opening import is_nifti
 from ..formats.photos import Photo, Source, read_photo
-from ..formats.profiles import to_srgb
+from ..formats.picture_formats import is_nifti
 from ..imaging.arrays import Mask, Pixels, from_landscape
 from ..imaging.colour import region_colours
 from ..imaging.measures import Measures, Spacing, quick_measures, shape_measures
 from ..imaging.outline import Region, cut_region, enlarge, outline_levels, to_levels
-from ..imaging.pictures import CROP_MARGIN, cut_out, outlined
+from ..imaging.overlays import CROP_MARGIN, cut_out, outlined
 from ..imaging.polygons import Polygon, polygons_of, region_from, union
-from ..storage.files import write_bytes
-from ..storage.spec import ModelSpec
+from ..storage.model_spec import ModelSpec
+from ..storage.safe_writes import write_bytes
 from .status import Status, judge, small_mask
 
 SMALL_COPY = (192, 256)

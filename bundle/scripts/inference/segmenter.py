@@ -13,7 +13,7 @@ from ..errors import DermsegError, UsageError, attempting
 from ..formats.photos import Photo, Source, read_photo
 from ..imaging.arrays import Pixels
 from ..parallel import in_order
-from ..storage.models import find_model, members
+from ..storage.model_files import find_model, members
 from .backends import open_models
 from .lesion import Lesion
 

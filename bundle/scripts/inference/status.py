@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from ..imaging.arrays import Mask, Pixels, Size
 from ..imaging.outline import clean
-from ..storage.spec import ModelSpec
+from ..storage.model_spec import ModelSpec
 from .confidence import POSSIBLE, estimate, evidence, thumbnail, weights_of
-from .skin import colour_spread, scene_of, to_lab
+from .photo_kind import colour_spread, scene_of, to_lab
 
 Status = Literal["ok", "review", "no lesion"]
 REVIEW_BELOW = 0.75

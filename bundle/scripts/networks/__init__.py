@@ -7,8 +7,8 @@ from monai.networks import nets
 from torch import nn
 
 from ..errors import UsageError
-from ..storage.spec import ModelSpec
-from .clicks import ClickLite
+from ..storage.model_spec import ModelSpec
+from .click_network import ClickLite
 from .dsnet import DSNet
 from .fcn8s import FCN8s
 from .lite import Lite

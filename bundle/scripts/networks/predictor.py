@@ -8,8 +8,8 @@ from monai.utils import fall_back_tuple
 from torch import nn
 from torch.nn import functional as F
 
-from ..storage.spec import ModelSpec
-from .scaling import in_torch, scaling_steps
+from ..storage.model_spec import ModelSpec
+from .intensity import in_torch, scaling_steps
 
 WINDOW_ARGUMENTS = ("roi_size", "overlap", "mode", "sigma_scale", "padding_mode", "cval")
 

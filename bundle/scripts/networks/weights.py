@@ -9,11 +9,11 @@ import torch
 from torch import nn
 
 from ..errors import DermsegError
-from ..storage.files import whole, write_bytes
-from ..storage.models import find_model, model_label
-from ..storage.spec import ModelSpec
+from ..storage.model_files import find_model, model_label
+from ..storage.model_spec import ModelSpec
+from ..storage.safe_writes import whole, write_bytes
 from . import build_network
-from .stored import Weights, halved, with_digest
+from .half_precision import Weights, halved, with_digest
 
 
 def save(content: Any, path: Path) -> None:

@@ -15,11 +15,11 @@ import cv2
 
 from ..errors import DermsegError, UsageError, require_extra
 from ..inference.segmenter import Segmenter
-from ..storage.models import version
-from ..study.describing import Change
+from ..storage.model_files import version
 from ..study.entries import Case
+from ..study.lesion_rows import Change
 from .job import Job, Order
-from .segmenting import predict, settle
+from .workers import predict, settle
 
 CONNECT_WITHIN = 10  # seconds
 LARGEST_CHUNK = 16  # photos in one task, so that Dask's own cost for a task hardly counts

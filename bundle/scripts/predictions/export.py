@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from ..datasets.checks import MaskChecks
-from ..datasets.names import real_place, some
-from ..datasets.pairs import find_masks
-from ..datasets.truth import Truth, majority
+from ..datasets.find_dataset import find_masks
+from ..datasets.mask_checks import MaskChecks
+from ..datasets.photo_names import real_place, some
+from ..datasets.rows import Truth, majority
 from ..errors import DermsegError, UsageError, attempting
 from ..formats.annotations import ANNOTATION_SUFFIXES, WRITERS, Tracing, yolo
 from ..formats.encoding import mask_png, picture_file
@@ -21,8 +21,8 @@ from ..imaging.outline import Region
 from ..imaging.polygons import contours_of
 from ..parallel import in_order, with_progress
 from ..storage.locks import locked
-from ..study.files import OwnFiles, is_output_folder, pixel_digest
-from ..study.origins import place_id
+from ..study.own_files import OwnFiles, is_output_folder, pixel_digest
+from ..study.photo_identity import place_id
 from .export_names import photo_name, stems_for
 
 PHOTOS = "images"  # the export's folder for copies of the photos

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import PureWindowsPath
 
 from ..datasets import layouts
-from ..datasets.names import caseless, split_named
-from ..datasets.truth import Truth
-from ..formats.opening import stem_of
+from ..datasets.photo_names import caseless, split_named
+from ..datasets.rows import Truth
+from ..formats.picture_formats import stem_of
 
 LONGEST_NAME = 255  # bytes
 

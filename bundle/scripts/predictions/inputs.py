@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..datasets.listing import describe_passed_over, find_photos
+from ..datasets.folder_contents import describe_passed_over, find_photos
 from ..errors import UsageError
-from ..study.origins import place_id
+from ..study.photo_identity import place_id
 
 
 class Input(NamedTuple):

@@ -9,17 +9,17 @@ from typing import Any, NamedTuple, Self
 
 from ..errors import DermsegError, UsageError
 from ..inference.lesion import Lesion
-from ..inference.outputs import Extras, probability_name
+from ..inference.photo_outputs import Extras, probability_name
 from ..parts import parse_part
-from ..storage.models import identity
-from ..study.describing import Change, with_mask
+from ..storage.model_files import identity
 from ..study.entries import Case, Entry, Method
-from ..study.folder import UNDECIDED, new_act
-from ..study.origins import content_id
+from ..study.held_folder import UNDECIDED, new_act
+from ..study.lesion_rows import Change, with_mask
+from ..study.photo_identity import content_id
 from ..study.study import Study
+from .given_scales import millimetres
 from .inputs import find_inputs
-from .naming import name_photos
-from .scales import millimetres
+from .output_names import name_photos
 
 NO_EXTRAS = Extras()
 

@@ -8,24 +8,24 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from ..datasets.checks import MaskChecks
-from ..datasets.pairs import find_dataset
+from ..datasets.find_dataset import find_dataset
+from ..datasets.mask_checks import MaskChecks
+from ..datasets.rows import Pair, file_of
 from ..datasets.tables import user_columns
-from ..datasets.truth import Pair, file_of
 from ..errors import DermsegError
 from ..formats.photos import read_photo
 from ..imaging.outline import Region
 from ..imaging.scales import Scale, usual_scale, with_scale_doubts
 from ..inference.lesion import Lesion
-from ..inference.outputs import Extras, Row, pictures_of, rows_of
+from ..inference.photo_outputs import Extras, Row, pictures_of, rows_of
 from ..parallel import in_order, with_progress
-from ..storage.tables import table_bytes
-from ..study.describing import lasting_numbers
-from ..study.files import OwnFiles, pixel_digest, result_folder
-from ..study.origins import content_id
-from ..study.table import DECIDED, columns
-from .naming import unique_stems
-from .scales import SCALE_COLUMNS, given_scales, scale_for
+from ..storage.csv_files import table_bytes
+from ..study.lesion_rows import lasting_numbers
+from ..study.lesion_table import DECIDED, columns
+from ..study.own_files import OwnFiles, pixel_digest, result_folder
+from ..study.photo_identity import content_id
+from .given_scales import SCALE_COLUMNS, given_scales, scale_for
+from .output_names import unique_stems
 
 TABLE = "lesions.csv"
 MEASURES_ONLY = Extras(measure=True)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..parallel import in_order
 from ..scoring.gallery import MOST_SHARP, Thumbnail, sharpened
-from ..storage.models import version
+from ..storage.model_files import version
 
 PAGE = "report.html"
 TEMPLATES = Path(__file__).with_name("templates")

@@ -13,10 +13,10 @@ from ..inference.clicks import warm_up
 from ..parallel import in_order, usable_cores
 from ..predictions.job import Job
 from ..study.entries import Case
-from ..study.origins import content_id
-from .board import Board
-from .faults import explain, is_disk_full
-from .starts import Starts
+from ..study.photo_identity import content_id
+from .error_messages import explain, is_disk_full
+from .first_outlines import Starts
+from .queue_state import Board
 
 TABLE_EVERY = 5  # seconds
 RETRY_AFTER = 2

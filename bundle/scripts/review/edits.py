@@ -10,13 +10,13 @@ import numpy as np
 from ..errors import UsageError
 from ..formats.photos import Photo
 from ..imaging.arrays import Size
+from ..imaging.mask_windows import apart_from, cut, padded
 from ..imaging.outline import Region, least_lesion
 from ..imaging.polygons import region_from, union
-from ..imaging.windows import apart_from, cut, padded
 from ..inference.clicks import Corrections, add_lesion, paint, redraw, refine
 from ..inference.lesion import Lesion
 from .messages import Edit
-from .outlines import filled_in, from_rings
+from .rings import filled_in, from_rings
 
 Point = tuple[float, float]
 DISTANCE_GRID = 900  # The slider measures distances on a copy of about this side.

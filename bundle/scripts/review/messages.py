@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar, get_args
 from ..errors import UsageError
 from ..imaging.scales import Scale
 from ..inference.clicks import MOST_CLICKS, Click, Kind
-from .outlines import Rings
+from .rings import Rings
 
 Item = TypeVar("Item")
 Word = TypeVar("Word", bound=str)

@@ -15,9 +15,9 @@ from typing import Any
 import uvicorn
 
 from ..errors import UsageError
-from .app import LANES, build_app
-from .desk import Desk
-from .guard import Guard
+from .access import Guard
+from .page_actions import Desk
+from .routes import LANES, build_app
 
 ADDRESS = "127.0.0.1"
 USUAL_PORT = 8421  # A browser keeps unsaved edits by port, so a restart should find the same one.

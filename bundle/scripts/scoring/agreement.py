@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..datasets.names import some
-from ..datasets.truth import Truth, majority
+from ..datasets.photo_names import some
+from ..datasets.rows import Truth, majority
 from ..imaging.arrays import Mask
 from ..imaging.measures import greatest_diameter
 from ..imaging.outline import Region
-from .assessment import AGREEMENT, Row
 from .metrics import border_distances, overlap_scores, window_of
+from .photo_scores import AGREEMENT, Row
 from .readers import ReadPhoto
 from .reliability import icc, kappa, limit_between_any_two, limit_of_agreement, log_ratios, same_answers
+from .score_tables import DISTANCES, Line, column_of
 from .statistics import Estimate, Statistic, Values, estimates_of, mean_of
-from .tables import DISTANCES, Line, column_of
 
 ALL_READERS = "all readers"
 OVERLAPS = (*AGREEMENT, *DISTANCES)

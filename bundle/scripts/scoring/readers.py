@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..datasets.matching import match_rows
-from ..datasets.names import first_few, some
-from ..datasets.pairs import find_masks
-from ..datasets.truth import Truth
+from ..datasets.find_dataset import find_masks
+from ..datasets.photo_names import first_few, some
+from ..datasets.row_matching import match_rows
+from ..datasets.rows import Truth
 from ..errors import DermsegError, UsageError
 from ..formats.annotations import Drawing
 from ..imaging.arrays import Mask, Size
-from .tables import reading_order
+from .score_tables import reading_order
 
 
 class ReadPhoto(NamedTuple):

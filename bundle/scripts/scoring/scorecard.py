@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from ..datasets.names import caseless, some
-from ..datasets.truth import Truth
+from ..datasets.photo_names import caseless, some
+from ..datasets.rows import Truth
 from ..errors import UsageError
-from ..storage.tables import column_name
-from .assessment import AGREEMENT, Assessment, Row
+from ..storage.csv_files import column_name
 from .gallery import MOST_CARDS, NOT_FOUND, Lowest, Thumbnail
 from .metrics import METRICS
+from .photo_scores import AGREEMENT, Assessment, Row
+from .score_tables import ALL, BANDS, FIGURES, UNKNOWN, ScoreTable, line_of, split_by, split_into_bands, table_of
 from .statistics import Roc, sign_flip_test
-from .tables import ALL, BANDS, FIGURES, UNKNOWN, ScoreTable, line_of, split_by, split_into_bands, table_of
 
 PHOTO_COLUMNS = ("image", "class", *METRICS, "hd95", "status", "confidence", *BANDS)
 # These are written only where some photo has them.

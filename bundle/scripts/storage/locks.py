@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ..errors import DermsegError, UsageError
-from .files import MARK
+from .safe_writes import MARK
 
 
 def lock_file(folder: Path, suffix: str = "") -> Path:

@@ -18,10 +18,10 @@ from typing import Any, Literal, NamedTuple
 from ..errors import DermsegError
 from ..imaging.scales import Scale, usual_scale, with_scale_doubts
 from ..storage.checksums import checksum
-from ..storage.tables import as_cell, column_name, read_cells
-from .files import RECORD, Line, OwnFiles, pixels_in, stays_inside, time_text
-from .older import older_lines
-from .origins import Origin, Trails, digest
+from ..storage.csv_files import as_cell, column_name, read_cells
+from .older_formats import older_lines
+from .own_files import RECORD, Line, OwnFiles, pixels_in, stays_inside, time_text
+from .photo_identity import Origin, Trails, digest
 
 Row = dict[str, Any]
 Decision = Literal["", "accepted", "corrected", "unusable"]

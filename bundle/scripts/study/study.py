@@ -17,11 +17,11 @@ from ..imaging.arrays import Size
 from ..imaging.outline import Region
 from ..imaging.scales import Scale
 from ..inference.lesion import Lesion
-from .describing import Change, stored_lesion, with_mask, with_verdict
 from .entries import SCALE_FIELDS, Case, Decision, Entry
-from .files import is_output_folder, pixel_digest, time_text
-from .folder import UNDECIDED, ConflictError, HeldFolder, folded, new_act, renamed
-from .table import EARLIER_PHOTO
+from .held_folder import UNDECIDED, ConflictError, HeldFolder, folded, new_act, renamed
+from .lesion_rows import Change, stored_lesion, with_mask, with_verdict
+from .lesion_table import EARLIER_PHOTO
+from .own_files import is_output_folder, pixel_digest, time_text
 
 __all__ = ["ConflictError", "Study"]
 

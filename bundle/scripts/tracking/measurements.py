@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..imaging.scales import Point, with_scale_doubts
-from ..inference.outputs import Row
-from .table import Sighting
+from ..inference.photo_outputs import Row
+from .visit_table import Sighting
 
 CARRIED = ("lesion", "diameter_mm", "area_mm2", "compactness", "asymmetry", "contrast", "mm_per_pixel", "scale_source")
 COLUMNS = ("lesion_id", "image", "date", "visit", *CARRIED, "decision", "compared", "reason")

@@ -11,10 +11,10 @@ from monai.utils import is_scalar
 
 from ..errors import DermsegError
 from ..networks.weights import load, save, save_model
-from ..storage.files import write_bytes
-from ..storage.spec import ModelSpec
-from ..storage.tables import table_bytes
-from .migration import upgraded_checkpoint
+from ..storage.csv_files import table_bytes
+from ..storage.model_spec import ModelSpec
+from ..storage.safe_writes import write_bytes
+from .older_runs import upgraded_checkpoint
 from .run_folder import RUN_FORMAT, RunFolder
 
 log = logging.getLogger("dermseg")

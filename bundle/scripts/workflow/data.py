@@ -13,16 +13,16 @@ import torch
 from monai.config import KeysCollection
 from monai.transforms import MapTransform
 
-from ..datasets.pairs import Pair
+from ..datasets.fault_survey import Example, read_example, survey
+from ..datasets.find_dataset import Pair
 from ..datasets.splits import training_split
-from ..datasets.survey import Example, read_example, survey
 from ..errors import UsageError
 from ..formats.photos import read_photo
 from ..imaging.arrays import Pixels, Size
 from ..networks.weights import ModelFile
 
 if TYPE_CHECKING:
-    from .migration import EarlierRun
+    from .older_runs import EarlierRun
 
 Item = dict[str, Any]
 log = logging.getLogger("dermseg")

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from ..datasets.pairs import Pair
+from ..datasets.fault_survey import Example
+from ..datasets.find_dataset import Pair
 from ..datasets.splits import among
-from ..datasets.survey import Example
 from ..errors import DermsegError, UsageError, attempting
 from ..formats.photos import read_photo
 from ..imaging.arrays import Size
@@ -20,9 +20,9 @@ from ..networks.predictor import Predictor
 from ..networks.weights import ModelFile
 from ..parallel import in_order, with_progress
 from ..predictions.inputs import Input, find_inputs
-from ..storage.models import members
+from ..storage.model_files import members
 from .data import Datalist, Item, as_item, required, shrunk
-from .step import mixed_precision
+from .training_step import mixed_precision
 
 log = logging.getLogger("dermseg")
 FLIPS = ((), (1,), (2,), (1, 2))

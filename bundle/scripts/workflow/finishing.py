@@ -10,14 +10,14 @@ import numpy as np
 import torch
 
 from ..adaptation.calibration import ENOUGH, Sample, fit_confidence
+from ..datasets.fault_survey import Example, read_example
 from ..datasets.splits import learnt_by
-from ..datasets.survey import Example, read_example
-from ..networks.backend import TorchBackend
-from ..networks.export import export_onnx
+from ..networks.onnx_export import export_onnx
+from ..networks.torch_backend import TorchBackend
 from ..networks.weights import ModelFile, save_model
 from ..scoring.metrics import overlap_scores
 from ..scoring.statistics import Estimate, paired_difference
-from ..storage.files import write_bytes
+from ..storage.safe_writes import write_bytes
 from .data import shrunk
 from .run_folder import RunFolder
 from .validation import mask_of

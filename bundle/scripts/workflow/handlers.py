@@ -16,7 +16,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from ..errors import DermsegError
 from ..networks.lite import Lite
-from ..networks.narrowing import wide_layers
+from ..networks.pruning import wide_layers
 
 
 @dataclass

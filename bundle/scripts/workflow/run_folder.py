@@ -10,11 +10,11 @@ from typing import Any
 from ignite import distributed
 
 from ..errors import DermsegError, UsageError
-from ..storage.files import MARK, write_json
 from ..storage.locks import locked
+from ..storage.safe_writes import MARK, write_json
 from .data import required
-from .migration import EarlierRun
-from .settings import Settings, differences
+from .older_runs import EarlierRun
+from .run_settings import Settings, differences
 
 RUN_FORMAT = 3  # of the settings and the checkpoint; model files have their own
 SETTINGS = f"{MARK}-run.json"

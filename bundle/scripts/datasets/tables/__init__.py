@@ -1,5 +1,5 @@
 """Users' tables and lists of splits, joined to a dataset's rows."""
 
-from .joining import rows_for, user_columns, with_table
+from .photo_rows import rows_for, user_columns, with_table
 
 __all__ = ["rows_for", "user_columns", "with_table"]

@@ -9,11 +9,11 @@ from functools import cache
 from typing import Any
 
 from ...errors import DermsegError
-from ...storage.tables import read_text
+from ...storage.csv_files import read_text
 from .. import layouts
 from ..columns import Row
-from ..listing import File
-from ..names import NameIndex, parts_of, split_named, words
+from ..folder_contents import File
+from ..photo_names import NameIndex, parts_of, split_named, words
 
 LIST_ENDINGS = (".txt", ".lst", ".list")
 SETTINGS_ENDINGS = (".json", ".yaml", ".yml")

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from ...errors import DermsegError
 from ..limits import MOST_DRAWN_PER_BYTE, MOST_DRAWN_PIXELS
 from . import coco, cvat, geojson, label_studio, labelme, supervisely, via, yolo
-from .classes import MASK_LEGENDS, lesion_classes, read_class_names
+from .class_names import MASK_LEGENDS, lesion_classes, read_class_names
 from .drawing import Drawing
+from .exported_mask import Files, Tracing
 from .parsing import parsed, reading
-from .tracing import Files, Tracing
-from .unread import unread_format
+from .unsupported import unread_format
 
 __all__ = [
     "ANNOTATION_SUFFIXES",

@@ -9,8 +9,8 @@ from ...errors import DermsegError
 from ...imaging.arrays import Size
 from ...imaging.polygons import Rings, painted, pixel_count, simplified
 from .drawing import Drawing
-from .figures import Figure, Mark, Outline, Runs, pairs, run_lengths
-from .tracing import Files, Tracing, from_corner, is_sealed, json_file
+from .exported_mask import Files, Tracing, from_corner, is_sealed, json_file
+from .shapes import Figure, Mark, Outline, Runs, pairs, run_lengths
 
 
 def read(content: Any, path: Path) -> list[Drawing] | None:

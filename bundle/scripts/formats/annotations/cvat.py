@@ -8,8 +8,8 @@ import numpy as np
 from ...errors import DermsegError
 from ...imaging.polygons import painted, simplified
 from .drawing import Drawing
-from .figures import Figure, Mark, Outline, Runs, ellipse, pairs, run_lengths
-from .tracing import Files, Tracing, from_corner, is_sealed
+from .exported_mask import Files, Tracing, from_corner, is_sealed
+from .shapes import Figure, Mark, Outline, Runs, ellipse, pairs, run_lengths
 
 SHAPES = ("polygon", "mask", "ellipse", "box", "polyline", "points")
 

@@ -10,8 +10,8 @@ from ...imaging.arrays import Mask, Size
 from ...imaging.outline import Region
 from ...imaging.polygons import union
 from ..limits import MOST_DRAWN_PIXELS, check_same_size, check_size
-from .classes import lesion_classes, words
-from .figures import Figure, Mark
+from .class_names import lesion_classes, words
+from .shapes import Figure, Mark
 
 
 @dataclass(frozen=True)

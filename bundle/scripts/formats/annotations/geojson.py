@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .classes import LEVELS
+from .class_names import LEVELS
 from .drawing import Drawing
-from .figures import Figure, Mark, Outline
-from .tracing import Files, Tracing, from_corner, is_sealed, json_file
+from .exported_mask import Files, Tracing, from_corner, is_sealed, json_file
+from .shapes import Figure, Mark, Outline
 
 PHOTO_KEYS = ("image", "file_name", "filename", "photo")
 

@@ -11,10 +11,10 @@ import numpy as np
 from ...errors import DermsegError
 from ...imaging.arrays import Size
 from ..limits import check_size
-from ..opening import SUFFIXES
-from .classes import LEVELS
+from ..picture_formats import SUFFIXES
+from .class_names import LEVELS
 from .drawing import Drawing
-from .figures import Figure, Mark, Outline, Runs, ellipse
+from .shapes import Figure, Mark, Outline, Runs, ellipse
 
 DONE_KEYS = ("annotations", "completions")  # The second is that of releases before 1.0.
 NAMING = ("choices", "labels")

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from .drawing import Drawing
-from .figures import Bitmap, Figure, Mark, Outline, ellipse
-from .tracing import Files, Tracing, is_sealed, json_file, through_pixels
+from .exported_mask import Files, Tracing, is_sealed, json_file, through_pixels
+from .shapes import Bitmap, Figure, Mark, Outline, ellipse
 
 
 def read(content: Any, path: Path) -> list[Drawing] | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from .drawing import Drawing
-from .figures import Bitmap, Figure, Mark, Outline
+from .shapes import Bitmap, Figure, Mark, Outline
 
 
 def read(content: Any, path: Path) -> list[Drawing] | None:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .classes import LEVELS
+from .class_names import LEVELS
 from .drawing import Drawing
-from .figures import Figure, Mark, Outline, ellipse
+from .shapes import Figure, Mark, Outline, ellipse
 
 CLASS_KEYS = ("class", "label", "category", "type", "name")
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...errors import DermsegError
 from .drawing import Drawing
-from .figures import Figure, Mark, Outline, pairs
-from .tracing import Files, Tracing, through_pixels
+from .exported_mask import Files, Tracing, through_pixels
+from .shapes import Figure, Mark, Outline, pairs
 
 # Ultralytics cuts a vertex's fraction off, and supervision rounds it. Both find the pixel a quarter of the way in.
 INSIDE = 0.25

@@ -11,10 +11,10 @@ import numpy as np
 
 from ..arrays import Pixels
 from ..scales import Point
-from .combs import Comb, follow
-from .marks import is_ruler
-from .patches import TILE, periodic_patches
+from .periodic_patches import TILE, periodic_patches
 from .strips import Strip
+from .tick_pattern import is_ruler
+from .tick_rows import Comb, follow
 
 MOST_SEARCHED = 4_000_000  # pixels; a larger picture is searched from its first halving that fits
 FINEST = 2.45  # pixels between ticks

@@ -1,6 +1,6 @@
 """Corrects a lesion's mask from clicks and brush strokes."""
 
-from ...imaging.bending import Click, Kind
+from ...imaging.outline_bending import Click, Kind
 from .correcting import MOST_CLICKS, Corrections, add_lesion, click_network, paint, redraw, refine, warm_up
 
 __all__ = [

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from ...errors import DermsegError
 from ...imaging.arrays import Pixels, Size, from_landscape, is_portrait, to_landscape
-from ...imaging.bending import (
+from ...imaging.mask_windows import Window
+from ...imaging.outline import Region, cut_region, to_levels
+from ...imaging.outline_bending import (
     Click,
 )
-from ...imaging.outline import Region, cut_region, to_levels
-from ...imaging.windows import Window
 from ..backends import onnx_session
 
 KINDS = ("inside", "outside", "border")  # in the order of the network's channels

@@ -12,20 +12,20 @@ from numpy.typing import ArrayLike
 
 from ...errors import UsageError
 from ...imaging.arrays import Size
-from ...imaging.bending import (
+from ...imaging.mask_windows import canvas_of, copy_where, cut, spanning, trimmed
+from ...imaging.outline import Region
+from ...imaging.outline_bending import (
     Click,
     Kind,
     honours,
 )
-from ...imaging.outline import Region
 from ...imaging.polygons import union
-from ...imaging.windows import canvas_of, copy_where, cut, spanning, trimmed
-from ...storage.models import bundle_root
+from ...storage.model_files import bundle_root
 from ..lesion import Lesion
 from ..segmenter import segment
-from .adding import another_lesion
+from .add_lesion import another_lesion
 from .closeup import ClickNetwork
-from .step import Step
+from .one_click import Step
 
 Model: TypeAlias = str | os.PathLike[str] | None
 MOST_CLICKS = 200  # for one photo

@@ -1,0 +1,151 @@
+"""The job of `dermseg agree`: reads the readers' masks, and writes the results and the majority masks."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+
+from ..datasets.mask_checks import MaskChecks
+from ..datasets.photo_names import first_few, some
+from ..datasets.rows import Truth
+from ..datasets.tables import user_columns
+from ..errors import DermsegError, attempting
+from ..formats.encoding import mask_file, mask_name
+from ..parallel import in_order, with_progress
+from ..predictions.given_scales import given_scales
+from ..predictions.output_names import unique_stems
+from ..reports.agreement_report import TABLES, agreement_files, agreement_text
+from ..reports.pages import PAGE
+from ..reports.provenance import RECORD, json_bytes, record_of, shown_path
+from ..scoring.added_columns import with_photos, with_table_cells
+from ..scoring.agreement import Agreement, Compared, compare
+from ..scoring.photo_scores import Row
+from ..scoring.readers import ReadPhoto, find_readers, shared_photos
+from ..storage.csv_files import table_bytes
+from ..storage.pending_results import PendingResults
+from ..study.own_files import OwnFiles, result_folder
+
+MAJORITY = "majority"
+MAJORITY_LIST = f"{MAJORITY}.csv"
+WRITTEN_AT_ONCE = 200  # masks
+
+
+@dataclass(frozen=True)
+class Agreeing:
+    masks: Sequence[Path]
+    photos: Path | None = None
+    table: Path | None = None  # of patients, and of columns that the majority's list takes over
+    label: str | None = None
+    mm_per_pixel: float | Path | None = None
+
+
+def majority_list(masks: dict[str, Truth], photos: Sequence[Row], folder: Path) -> bytes:
+    """Joins the majority masks to their photos, scales and tables' rows, which makes them a dataset."""
+
+    def place(row: Truth) -> str:
+        try:
+            return Path(os.path.relpath(row.image.resolve(), start)).as_posix() if row.image else row.name
+        except ValueError:  # On Windows, no relative path leads to another drive.
+            return str(row.image)
+
+    start = folder.resolve()
+    scales = {photo["image"]: photo.get("mm_per_pixel") for photo in photos}
+    rows = [
+        {**row.columns, "image": place(row), "mask": name, "split": row.split, "mm_per_pixel": scales[row.name]}
+        for name, row in masks.items()
+    ]
+    filled = (column for column in ("split", "mm_per_pixel") if any(row[column] for row in rows))
+    columns = ["image", "mask", *filled, *user_columns([*masks.values()])]
+    return table_bytes(list(dict.fromkeys(columns)), rows)
+
+
+def compare_all(
+    photos: list[ReadPhoto], scales: Sequence[float | None], majorities: PendingResults[bytes]
+) -> tuple[list[Compared], list[str]]:
+    """A photo with an unreadable or clearly wrong mask, such as a flipped one, is left out with an error."""
+    headers = MaskChecks(needs_photos=False)
+    checks = {reader: MaskChecks(needs_photos=False) for photo in photos for reader in photo.readings}
+
+    def work(at: int) -> Compared:
+        photo = photos[at]
+        shape, orientation = headers.header(photo.row)
+        masks = photo.masks(shape)
+        drawn = [*masks.values()]
+        for (reader, mask), other in zip(masks.items(), drawn[1:] + drawn[:1], strict=True):
+            # A person who decided that there is no lesion has not forgotten to label the photo.
+            if mask.shape == shape and (row := photo.readings[reader]) and (not row.standing or mask.any()):
+                row = replace(row, name=photo.row.name, image=photo.row.image, columns=photo.row.columns)
+                checks[reader].look(row, [mask], None, other if orientation == 1 else None)
+        compared, majority = compare(photo, masks, scales[at])
+        if majority:
+            majorities[photo.row.name] = mask_file(majority, photo.row.image or Path())
+        return compared
+
+    results = [*with_progress(in_order(attempting(work), range(len(photos))), len(photos), "comparing")]
+    judged = {reader: check.judged() for reader, check in checks.items()}
+    errors = [str(result) for result in results if isinstance(result, DermsegError)]
+    errors += [f"{reader}: {error}" for reader, judgement in judged.items() for error in judgement.errors]
+
+    def is_wrong(reading: Row) -> bool:  # "No lesion" is an answer, which counts even if the model doubts it.
+        return reading["image"] in judged[reading["reader"]].wrong and not reading.get("no_lesion")
+
+    return [one for one in results if isinstance(one, Compared) and not any(map(is_wrong, one.readings))], errors
+
+
+def write_all(
+    folder: OwnFiles, masks: dict[str, Truth], majorities: PendingResults[bytes], files: dict[str, bytes]
+) -> None:
+    folder.check_free(*masks, *files)
+    names = list(masks)
+    for start in range(0, len(names), WRITTEN_AT_ONCE):
+        folder.write({name: majorities[masks[name].name] for name in names[start : start + WRITTEN_AT_ONCE]})
+    folder.write(files)
+    folder.remove_earlier()
+
+
+def agree(job: Agreeing, output: Path) -> tuple[Agreement, list[str]]:
+    """Also gives the errors of the photos that are left out."""
+    study = find_readers(job.masks, job.label)
+    photos, notes = shared_photos(study), study.notes
+    rows = with_photos(with_table_cells([photo.row for photo in photos], job.table, notes), job.photos, notes)
+    if job.table and not any(row.group for row in rows):
+        notes.append(f"{job.table.name} has no column such as patient_id, so each photo counts as a patient of its own")
+    photos = [photo._replace(row=row) for photo, row in zip(photos, rows, strict=True)]
+    scales = given_scales(rows, job.mm_per_pixel, notes)
+    always_written = (*TABLES, MAJORITY_LIST, RECORD, PAGE)
+    with result_folder(output, "agree", always_written) as folder, closing(PendingResults[bytes](output)) as majorities:
+        compared, errors = compare_all(photos, scales, majorities)
+        if not any(one.pairs for one in compared):
+            raise DermsegError("\n  ".join(["no photo has two masks that can be used:", *first_few(errors)]))
+        kept = {one.photo["image"] for one in compared}
+        if failed := [photo.row.name for photo in photos if photo.row.name not in kept]:
+            notes.append(f"Left out {len(failed)} photos with a mask that cannot be used: {some(failed)}")
+        photos = [photo for photo in photos if photo.row.name in kept]
+        settled = [photo.row for photo in photos if photo.row.name in majorities]
+        if lacking := [photo.row.name for photo in photos if photo.row.name not in majorities]:
+            notes.append(
+                f"{len(lacking)} photos have no majority mask, as readers marked them unusable: {some(lacking)}"
+            )
+        stems = unique_stems([row.name for row in settled])
+        names = (f"{MAJORITY}/{mask_name(stem, row.image or Path())}" for stem, row in zip(stems, settled, strict=True))
+        masks = dict(zip(names, settled, strict=True))
+        agreement = Agreement(study.readers, compared, notes)
+        record = record_of("agree", vars(job), [], notes, {photo.row.name: photo.row.split for photo in photos})
+        files = {MAJORITY_LIST: majority_list(masks, agreement.photos, output), RECORD: json_bytes(record)}
+        files |= agreement_files(agreement, photos, {"Masks": ", ".join(map(shown_path, job.masks))})
+        write_all(folder, masks, majorities, files)
+    return agreement, errors
+
+
+def run(call: Namespace) -> int:
+    cv2.setNumThreads(0)  # Each photo has its own thread already.
+    agreement, errors = agree(Agreeing(call.masks, call.photos, call.table, call.label, call.mm_per_pixel), call.output)
+    for line in (*(f"error: {error}" for error in first_few(errors)), *(f"note: {note}" for note in agreement.notes)):
+        print(line, file=sys.stderr)
+    print(agreement_text(agreement), f"See {call.output / PAGE}", sep="\n")
+    return 1 if errors else 0

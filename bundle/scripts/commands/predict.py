@@ -1,0 +1,50 @@
+"""The work of `dermseg predict`."""
+
+import sys
+from argparse import Namespace
+from contextlib import ExitStack
+
+import cv2
+
+from ..inference.photo_outputs import Extras
+from ..inference.segmenter import Segmenter
+from ..predictions.job import Job
+from ..predictions.workers import follow, segment_all
+from ..reports.report_updates import check_report, update_report
+from ..study.entries import Method
+
+
+def run(call: Namespace) -> int:
+    cv2.setNumThreads(0)  # Each thread has a photo of its own.
+    crop_shape = call.crop_margin, call.crop_square, call.crop_size
+    extras = Extras(call.overlay, call.crop, call.probabilities, call.dicom_seg, call.measure, *crop_shape)
+    segmenter = Segmenter(call.model or "lite", threshold=call.threshold, all_lesions=call.all_lesions)
+    with ExitStack() as held:
+        if call.scheduler:
+            from ..predictions.cluster import connected, on_cluster
+
+            client = held.enter_context(connected(call.scheduler))
+        job = Job(
+            call.photos,
+            call.output,
+            Method(segmenter.label, call.threshold, call.all_lesions),
+            extras,
+            model_named=bool(call.model),
+            replace=call.replace,
+            mm_per_pixel=call.mm_per_pixel,
+            shard=call.shard,
+            ruler_mm=call.ruler,
+            terms=segmenter.spec.terms,
+        )
+        check_report(held.enter_context(job), call.report)
+        print(f"Model {segmenter.label}, on {call.scheduler or segmenter.device}")
+        if call.scheduler:
+            follow(job, on_cluster(job, segmenter, client))
+        else:
+            segment_all(job, segmenter, call.threads)
+        statuses = job.finish(call.threads)
+        for error in job.errors():
+            print(f"error: {error}", file=sys.stderr)
+        print(job.summary(statuses))
+        update_report(job, call.report, call.threads)
+    return 1 if statuses["error"] else 0

@@ -1,0 +1,255 @@
+"""Walks a folder, and tells photos from masks: by their names, and where a name may mislead by looking inside."""
+
+import filecmp
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import DermsegError, UsageError
+from ..formats.picture_formats import SUFFIXES, is_grey, is_nifti, is_picture, read_raster, stem_of
+from ..formats.raster import sample_of
+from ..study.own_files import RECORD, Written, has_record
+from ..study.stored_masks import exported_files, own_files
+from . import layouts
+from .layouts import MaskName, isic, nnunet, plain
+from .photo_names import NameIndex, caseless, key_of, place_of, some, spellings, words
+
+FLAT_SHARE = 0.7  # This share of a mask's pixels has one of three colours, even if its edge is blurred.
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    root: Path
+    folders: tuple[str, ...]
+    name: str
+
+    @property
+    def path(self) -> Path:
+        return self.root.joinpath(*self.folders, self.name)
+
+    @property
+    def relative(self) -> str:
+        return "/".join((*self.folders, self.name))
+
+
+@dataclass(frozen=True, slots=True)
+class PictureFile(File):
+    key: str
+    is_mask: bool = False
+    is_listed: bool = False  # A table in the dataset gives its photo.
+    stated: MaskName = field(default=MaskName())  # what a table or a named layout says of this mask
+
+
+@dataclass
+class FolderContents:
+    pictures: list[PictureFile] = field(default_factory=list)
+    left_out: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # names, by what they are
+    others: list[File] = field(default_factory=list)  # tables, lists, polygon files and the rest
+    outputs: list[Path] = field(default_factory=list)  # the folders that dermseg has written to
+    exported: dict[Path, Written | None] = field(default_factory=dict)  # what `export` wrote; None if edited since
+
+
+def walk(root: Path, contents: FolderContents) -> Iterator[File]:
+    """Every file below `root` that is the user's, in a fixed order. `contents` gets the folders that dermseg wrote."""
+    if not root.is_dir():
+        raise UsageError(f"{root}: no such folder")
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    visited: set[str] = set()
+    ours: set[str] = set()
+    for folder, subfolders, names in os.walk(root, followlinks=True, onerror=fail):
+        visited.add(os.path.realpath(path := Path(folder)))
+        if has_record([*names, *subfolders]):
+            ours |= own_files(path)
+            contents.outputs.append(path)
+            contents.exported |= exported_files(path)
+        shown = (name for name in subfolders if not name.startswith((".", "__MACOSX")) and name != RECORD)
+        subfolders[:] = sorted(name for name in shown if os.path.realpath(path / name) not in visited)
+        folders = path.relative_to(root).parts
+        for name in sorted(names):
+            if not (name.startswith(".") or (ours and str(path / name) in ours)):
+                yield File(root, folders, name)
+
+
+def list_folder(root: Path) -> FolderContents:
+    contents = FolderContents()
+    for file in walk(root, contents):
+        if not (file.name.lower().endswith(SUFFIXES) or is_picture(file.path)):
+            contents.others.append(file)
+        else:
+            key = key_of(file.name)
+            path = caseless("/".join((*file.folders, key))) + ".npy" * file.name.endswith("_seg.npy")
+            if aside := next((reason for reason, pattern in layouts.LEFT_OUT.items() if pattern.search(path)), None):
+                contents.left_out[aside].append(file.relative)
+            else:
+                contents.pictures.append(PictureFile(root, file.folders, file.name, key))
+    contents.pictures = with_masks_marked(contents.pictures)
+    # An array that is named after no photo, and lies among no masks, is something else, such as features.npy.
+    keys = {picture.key for picture in contents.pictures if not picture.is_mask}
+    arrays = {p for p in contents.pictures if p.name.endswith(".npy") and folder_kind(p.folders) != "masks"}
+    if strays := {p for p in arrays if keys and keys.isdisjoint(spellings(p.key))}:
+        contents.others += [picture for picture in contents.pictures if picture in strays]
+        contents.pictures = [picture for picture in contents.pictures if picture not in strays]
+    if contents.exported:
+        set_exported_copies_aside(contents)
+    return contents
+
+
+def set_exported_copies_aside(contents: FolderContents) -> None:
+    originals = NameIndex(p.relative for p in contents.pictures if not p.is_mask and p.path not in contents.exported)
+    pictures, contents.pictures = contents.pictures, []
+    for picture in pictures:
+        if not picture.is_mask and contents.exported.get(picture.path) and originals.find(picture.relative):
+            contents.left_out["exported copies of photos"].append(picture.relative)
+        else:
+            contents.pictures.append(picture)
+
+
+@lru_cache(maxsize=4096)
+def folder_kind(folders: tuple[str, ...]) -> str | None:
+    for name in reversed(folders):
+        if words(name) & layouts.MASK_WORDS or plain.ANNOTATOR_ENDING.search(f"_{name.lower()}"):
+            return "masks"
+        if words(name) & layouts.PHOTO_WORDS:
+            return "photos"
+    return None
+
+
+def with_masks_marked(pictures: Sequence[PictureFile]) -> list[PictureFile]:
+    outside = (picture.key for picture in pictures if folder_kind(picture.folders) != "masks")
+    photo_keys = {form for key in outside for form in (key, layouts.PHOTO_ENDING.sub("", key))}
+    has_mask_beside = {(p.folders, plain.MASK_ENDING.sub("", p.key)) for p in pictures if ends_as_mask(p.key)}
+
+    def is_mask(picture: PictureFile) -> bool:
+        folders, key = picture.folders, picture.key
+        if picture.name.endswith(".npy"):
+            return True
+        if ends_as_mask(key):
+            return not is_photograph(picture.path, if_grey=False)
+        if folder_kind(folders) == "masks":
+            # A folder called "Skin Lesion Segmentation" may hold the photo a.png beside a_mask.png.
+            is_photo = (folders, key) in has_mask_beside and key not in photo_keys
+            return not is_photo and not is_photograph(picture.path, if_grey=False)
+        # "arm_lesion.jpg" may well be a photo, even beside "arm.jpg".
+        return names_another(key) and not is_photograph(picture.path)
+
+    def names_another(key: str) -> bool:
+        marks = plain.MASK_BEGINNING, plain.MASK_ENDING, plain.ANNOTATOR_ENDING
+        return any(mark.search(key) for mark in marks) and not photo_keys.isdisjoint(spellings(key)[1:])
+
+    def marked(picture: PictureFile) -> PictureFile:
+        if stated := layouts.mask_name(stem_of(picture.name)):
+            photos = tuple(name for name in stated.photos if caseless(name) in photo_keys)
+            if (photos or stated[1:] != MaskName()[1:] or is_mask(picture)) and not is_photograph(picture.path, False):
+                is_own = not photos and picture.key in photo_keys  # images/a_contour.jpg has masks/a_contour.png
+                return replace(
+                    picture, is_mask=True, stated=stated._replace(photos=photos or stated.photos * (not is_own))
+                )
+        return replace(picture, is_mask=True) if is_mask(picture) else picture
+
+    return list(map(marked, pictures))
+
+
+def without_copies(pictures: Sequence[PictureFile]) -> list[PictureFile]:
+    """Some downloads hold a file twice: Kaggle's HAM10000, and the parts of ISIC-2016."""
+    earlier: defaultdict[object, list[PictureFile]] = defaultdict(list)
+    kept = []
+    for picture in pictures:
+        place = place_of(picture.folders)
+        # Two annotators may well agree, so a mask is only a copy in a folder of the same name.
+        by_folder = picture.is_mask and not isic.PUBLISHED.search(picture.relative)
+        namesakes = earlier[caseless(picture.name), place.split, place.marks if by_folder else place.owners]
+        if not any(is_same_file(picture.path, other.path) for other in namesakes[:3]):
+            namesakes.append(picture)
+            kept.append(picture)
+    return kept
+
+
+def is_same_file(path: Path, other: Path) -> bool:
+    try:
+        return filecmp.cmp(path, other, shallow=False) and path.stat().st_size > 0
+    except OSError:
+        return False
+
+
+def ends_as_mask(key: str) -> bool:
+    return bool(plain.SURE_MASK_ENDING.search(plain.ANNOTATOR_ENDING.sub("", key)))
+
+
+def is_photograph(path: Path, if_grey: bool = True) -> bool:
+    """A photograph has many colours. With `if_grey` false, only colour pictures are decoded and can be photographs."""
+    try:
+        if not if_grey and is_grey(path):
+            return False
+        raster = read_raster(path, (64, 64))
+    except DermsegError:  # The error is reported later, when the picture is read.
+        return False
+    values = sample_of(raster.values, 4096).reshape(-1, raster.channels).astype(np.float64)
+    if raster.channels in (2, 4):
+        if values[:, -1].mean() < 0.75 * values[:, -1].max():
+            return False  # a layer to lay over a photo
+        values = values[:, :-1]
+    if raster.values.dtype == np.uint8 and raster.palette is None:  # JPEG ripples around a mask's edge.
+        values[values.max(1) < 16], values[values.min(1) > 240] = 0, 255
+    counts = np.unique(values @ 2.0 ** (16 * np.arange(values.shape[1])), return_counts=True)[1]
+    return bool(np.sort(counts)[-3:].sum() < FLAT_SHARE * len(values))
+
+
+def channel_faults(photos: Sequence[PictureFile]) -> dict[PictureFile, str]:
+    """nnU-Net can keep red, green and blue in three files, which must not pass for three grey photos."""
+    cases = defaultdict(list)
+    for photo in photos:
+        if found := nnunet.CHANNEL_ENDING.search(photo.key):
+            cases[photo.folders, photo.key[: found.start()]].append(photo)
+    faults = {}
+    for files in cases.values():
+        in_layout = files[0].path.absolute().parent.name.lower() in nnunet.FOLDER_SPLITS
+        like_layout = len(files) == 3 and (is_nifti(files[0].path) or len(cases) > 1)
+        if len(files) > 1 and (in_layout or like_layout) and all(is_one_channel(file.path) for file in files):
+            names = some(file.name for file in files)
+            for file in files:
+                faults[file] = (
+                    f"{file.path}: one channel of a photo that is split as for nnU-Net ({names}); "
+                    "save the channels as one RGB picture, which nnU-Net also reads"
+                )
+    return faults
+
+
+def is_one_channel(path: Path) -> bool:
+    try:
+        return path.suffix.lower() not in (".jpg", ".jpeg") and is_grey(path)
+    except DermsegError:
+        return False
+
+
+class Photos(NamedTuple):
+    photos: list[PictureFile]
+    passed_over: dict[str, list[str]]  # names, by what they are
+    faults: dict[PictureFile, str]  # those of `photos` that must not be segmented as they are
+
+
+def find_photos(folder: Path) -> Photos:
+    """What to segment in a folder. Each picture that dermseg did not write is a photo, or is passed over."""
+    contents = list_folder(folder)
+    keys = {form for picture in contents.pictures if not picture.is_mask for form in spellings(picture.key)}
+    photos = []
+    for picture in contents.pictures:
+        has_photo = any(picture.stated) or not keys.isdisjoint(spellings(picture.key))
+        # A name alone is weak evidence, so a "mask" that belongs to no photo is segmented after all.
+        if picture.is_mask and (has_photo or picture.key.endswith("_segmentation") or picture.name.endswith(".npy")):
+            contents.left_out["masks"].append(picture.relative)
+        else:
+            photos.append(picture)
+    return Photos(photos, dict(contents.left_out), channel_faults(photos))
+
+
+def describe_passed_over(passed_over: Mapping[str, Sequence[str]]) -> list[str]:
+    return [f"Passed over {len(names)} {kind}: {some(names)}" for kind, names in passed_over.items()]

@@ -1,0 +1,160 @@
+"""The rows that every dataset becomes: a photo, its masks, and what the dataset says about it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from pathlib import Path
+from typing import Self, TypeAlias, TypeVar
+
+import numpy as np
+
+from ..errors import DermsegError
+from ..formats.annotations import Drawing
+from ..formats.masks import read_mask, read_region
+from ..formats.png import mark_in
+from ..imaging.arrays import Mask, Size
+from ..imaging.outline import Region
+from ..study.own_files import pixels_in
+from ..study.stored_masks import StoredMask
+from .columns import number_in
+
+
+@dataclass(frozen=True)
+class Painted:
+    """One annotator's mask that is spread over several pictures, or is only some of a picture's values."""
+
+    files: tuple[Path, ...]
+    values: str | None = None
+    predicted: bool = False  # It is an exported prediction that nobody has reviewed.
+
+    def __str__(self) -> str:
+        return str(self.files[0])
+
+    def mask(self, shape: Size | None, partner: str) -> Mask:
+        first = read_mask(self.files[0], shape, partner, label=self.values)
+        others = (read_mask(file, (len(first), len(first.T)), partner, label=self.values) for file in self.files[1:])
+        return reduce(np.logical_or, others, first)
+
+
+MaskSource: TypeAlias = Path | Drawing | Painted
+
+
+def picture_source(path: Path) -> MaskSource:
+    """An exported prediction stays one while its pixels are those that its mark was made for."""
+    is_predicted = (mark := mark_in(path)) and mark == pixels_in(path)
+    return Painted((path,), predicted=True) if is_predicted else path
+
+
+def read_source(source: MaskSource, shape: Size | None, partner: str = "its photo", strict: bool = False) -> Mask:
+    """`strict` refuses a mask that nobody means as a lesion, such as an unfilled outline."""
+    return read_mask(source, shape, partner, strict) if isinstance(source, Path) else source.mask(shape, partner)
+
+
+def region_of(source: MaskSource, shape: Size | None) -> Region:
+    """As `read_source`, mostly without an array as large as the photo."""
+    if isinstance(source, Painted):
+        return Region.of(source.mask(shape, "its photo"))
+    return read_region(source, shape) if isinstance(source, Path) else source.region(shape)
+
+
+def file_of(source: MaskSource) -> Path:
+    return source.files[0] if isinstance(source, Painted) else source if isinstance(source, Path) else source.file
+
+
+def standing_of(source: MaskSource, stored: StoredMask | None) -> str | None:
+    return stored.standing if stored else "predicted" if not isinstance(source, Path) and source.predicted else None
+
+
+def majority(masks: list[Mask]) -> Mask:
+    """What more than half of the annotators marked."""
+    if len(masks) == 1:
+        return masks[0]
+    return np.asarray(np.sum(masks, axis=0, dtype=np.uint16) > len(masks) // 2)
+
+
+@dataclass(frozen=True)
+class Truth:
+    name: str
+    image: Path | None
+    mask: MaskSource
+    split: str | None = None  # the dataset's own: train, validation or test
+    diagnosis: str | None = None
+    group: str | None = None
+    masks: tuple[MaskSource, ...] = field(default=(), hash=False)  # one for each annotator, `mask` first
+    annotators: tuple[str, ...] = ("",)  # a name for each mask; "" where the dataset names nobody
+    columns: Mapping[str, str] = field(default_factory=dict, hash=False)  # the photo's row in the user's tables
+    stored: tuple[StoredMask | None, ...] = field(default=(), hash=False)  # what its output folder knows of each mask
+    name_is_guess: bool = False  # There is no photo, and the name was made from the mask's.
+    is_lesion: bool = True  # False if --label chose a class that may be something else, such as a ruler.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "masks", self.masks or (self.mask,))
+        object.__setattr__(self, "stored", self.stored or (None,) * len(self.masks))
+
+    @property
+    def standing(self) -> str | None:
+        """Of a mask that dermseg wrote: predicted, accepted, corrected, unusable or conflict."""
+        return standing_of(self.mask, self.stored[0])
+
+    @property
+    def mm_per_pixel(self) -> float | None:
+        return next((stored.mm_per_pixel for stored in self.stored if stored and stored.mm_per_pixel), None)
+
+    @property
+    def is_vouched_for(self) -> bool:
+        """Whether the masks are to be taken as they are, however odd they look."""
+        return self.standing in ("accepted", "predicted") or bool(number_in(self.columns.get("checked", ""), 2))
+
+    @property
+    def is_strict(self) -> bool:
+        """Whether to refuse a mask that nobody means as a lesion."""
+        return self.is_lesion and not self.is_vouched_for
+
+    def by(self, annotator: int) -> Self:
+        """The row with only the mask at this place in `masks`."""
+        mask, name, stored = self.masks[annotator], self.annotators[annotator], self.stored[annotator]
+        return replace(self, mask=mask, masks=(mask,), annotators=(name,), stored=(stored,))
+
+    def with_photo(self, path: Path, name: str) -> "Pair":
+        return Pair(**{**vars(self), "name": name, "image": path, "name_is_guess": False})
+
+    def read_masks(self, shape: Size | None = None) -> list[Mask]:
+        """Each annotator's mask. One of another shape than `shape`, or else than the first, is an error."""
+        strict = self.is_strict
+        first = read_source(self.mask, shape, strict=strict)
+        partner = "its photo" if shape else "the first annotator's"
+        return [first, *(read_source(other, (len(first), len(first.T)), partner, strict) for other in self.masks[1:])]
+
+    def read_mask(self, shape: Size | None = None) -> Mask:
+        return majority(self.read_masks(shape))
+
+
+@dataclass(frozen=True)
+class Pair(Truth):
+    """A row that has its photo."""
+
+    image: Path
+
+
+AnyTruth = TypeVar("AnyTruth", bound=Truth)
+
+
+@dataclass
+class Dataset:
+    rows: list[Truth] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what was left out, and why
+    warnings: list[str] = field(default_factory=list)
+    readings: list[str] = field(default_factory=list)  # how files and columns were understood, for `check` to show
+    unusable: list[Truth] = field(default_factory=list)  # a row for each mask that a person marked so
+    undecided: list[Truth] = field(default_factory=list)  # a row for each mask that is left out as unreviewed
+    loose: list[tuple[Path | None, MaskSource | None]] = field(default_factory=list)  # photos and masks in no row
+
+    @property
+    def pairs(self) -> list[Pair]:
+        return [row for row in self.rows if isinstance(row, Pair)]
+
+    def require_sound(self) -> list[Truth]:
+        if self.problems:
+            raise DermsegError("\n  ".join([f"the dataset has {len(self.problems)} error(s):", *self.problems]))
+        return self.rows

@@ -1,0 +1,123 @@
+"""The scale, the pictures and the table rows of one photo."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from ..errors import require_extra
+from ..formats.dicom_seg import encode_segmentation
+from ..formats.encoding import picture_file
+from ..formats.picture_formats import is_dicom
+from ..imaging.measures import Spacing, quick_measures
+from ..imaging.outline import enlarge
+from ..imaging.overlays import CROP_MARGIN, check_crop, cut_out, cut_out_mask, draw_outline, draw_scale_bar
+from ..imaging.scales import Scale
+from .lesion import Lesion
+
+Row = dict[str, Any]
+OVERLAY_QUALITY = 85  # It is only for looking at, and a higher one is slower to write.
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What to make beside the mask."""
+
+    overlay: bool = False
+    crop: bool = False
+    probabilities: bool = False
+    dicom_seg: bool = False
+    measure: bool = False
+    crop_margin: float = CROP_MARGIN
+    crop_square: bool = False
+    crop_size: int | None = None
+
+    def __post_init__(self) -> None:
+        check_crop(self.crop_margin, self.crop_size)
+        if (self.crop_margin, self.crop_square, self.crop_size) != (CROP_MARGIN, False, None):
+            object.__setattr__(self, "crop", True)
+        if self.dicom_seg:
+            require_extra("dicom", "Writing a DICOM Segmentation", "highdicom")
+
+    def asked(self) -> dict[str, Any]:
+        """The fields that differ from their defaults. With `crop`, all the fields of the crops' shape count."""
+        return {
+            field.name: getattr(self, field.name)
+            for field in fields(self)
+            if getattr(self, field.name) != field.default or (self.crop and field.name.startswith("crop_"))
+        }
+
+
+def choose_scale(lesion: Lesion, known: Scale | None, ruler_mm: float | None) -> Scale | None:
+    """The known scale; else that of a ruler whose finest ticks are `ruler_mm` apart; else the file's own."""
+    if known and known.source != "file":
+        return known
+    if ruler_mm:
+        from .find_ruler import find_ruler
+
+        place = quick_measures(lesion.region, None)
+        if ruler := find_ruler(lesion.photo, (place["centre_x"], place["centre_y"]) if place["area"] else None):
+            return Scale(rounded(ruler_mm / ruler.tick_px), "ruler", ruler.ends)
+    # For pixels that are not square, this is the side of a square of the same area.
+    return Scale(rounded(math.sqrt(math.prod(lesion.photo.spacing))), "file") if lesion.photo.spacing else None
+
+
+def rounded(mm_per_pixel: float) -> float:
+    return float(f"{mm_per_pixel:.6g}")
+
+
+def spacing_of(lesion: Lesion, scale: Scale) -> Spacing:
+    """Millimetres between rows and between columns. Only a file's own pixels can be other than square."""
+    return (scale.source == "file" and lesion.photo.spacing) or (scale.mm_per_pixel, scale.mm_per_pixel)
+
+
+def probability_name(stem: str) -> str:
+    return f"probabilities/{stem}_probability.png"
+
+
+def pictures_of(
+    lesion: Lesion,
+    photo: Path,
+    stem: str,
+    extras: Extras,
+    split: bool = True,
+    scale: Scale | None = None,
+    numbers: Sequence[int] | None = None,
+) -> dict[str, bytes]:
+    """With `split`, each lesion has its own crop, named by `numbers`. Call `rows_of` first: this frees the photo."""
+    files = {}
+    if extras.crop and lesion.region.patch.size:
+        shape = extras.crop_margin, extras.crop_square, extras.crop_size
+        regions = [part.region for part in lesion.parts()] if split else [lesion.without_specks]
+        for number, region in zip(numbers or range(1, len(regions) + 1), regions, strict=True):
+            name = f"{stem}_crop" if number == 1 else f"{stem}_crop_{number}"
+            files[f"crops/{name}.png"] = picture_file(cut_out(lesion.pixels(), region, *shape), ".png")
+            files[f"crop_masks/{name}_mask.png"] = picture_file(cut_out_mask(region, *shape), ".png")
+    if extras.overlay:
+        picture = lesion.take_pixels()
+        draw_outline(picture, lesion.region)
+        if scale:
+            draw_scale_bar(picture, spacing_of(lesion, scale)[1])
+        files[f"overlays/{stem}_overlay.jpg"] = picture_file(picture, ".jpg", OVERLAY_QUALITY)
+    if extras.probabilities and lesion.levels is not None:
+        files[probability_name(stem)] = picture_file(enlarge(lesion.levels, lesion.photo.shape), ".png")
+    if extras.dicom_seg and is_dicom(photo):
+        files[f"dicom/{stem}_segmentation.dcm"] = encode_segmentation(
+            lesion.mask, photo, corrected=lesion.confidence is None
+        )
+    return files
+
+
+def rows_of(lesion: Lesion, extras: Extras, scale: Scale | None, split: bool = True) -> list[Row]:
+    """With `split`, a row for each lesion, largest first."""
+    shared: Row = {"status": lesion.status, "confidence": lesion.confidence, "reason": lesion.reason}
+    if scale:
+        shared |= {"mm_per_pixel": scale.mm_per_pixel, "scale_source": scale.source}
+    spacing = spacing_of(lesion, scale) if scale else None
+    parts = lesion.parts() if split else [lesion]
+    measured = (part.measures_at(spacing, quick=not extras.measure) for part in parts)
+    return [
+        shared | {name: round(value, 3) if isinstance(value, float) else value for name, value in measures.items()}
+        for measures in measured
+    ]

@@ -1,0 +1,64 @@
+"""The scales that a call gives: --mm-per-pixel as one number or a table, and --ruler."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import DermsegError
+from ..imaging.scales import Scale
+from ..inference.lesion import Lesion
+from ..inference.photo_outputs import choose_scale
+
+if TYPE_CHECKING:
+    from ..datasets.rows import Truth
+
+SCALE_COLUMNS = ("mm_per_pixel", "mm_per_px", "mm/pixel", "mm/px")
+NOT_GIVEN = ("", "na", "n/a", "nan", "null", "none", "#n/a", "-")
+
+
+def scale_in(row: Mapping[str, str], table: object, name: str) -> float | None:
+    cell = next((row[column] for column in SCALE_COLUMNS if column in row), "")
+    if cell.casefold() in NOT_GIVEN:
+        return None
+    try:
+        value = float(cell.replace(",", "."))  # No pixel is a thousand millimetres wide, so a comma is a decimal one.
+    except ValueError:
+        value = math.nan
+    if not 0 < value < math.inf:
+        raise DermsegError(f"{table}: the mm_per_pixel of {name} is '{cell}'; it must be a plain number above 0")
+    return value
+
+
+def millimetres(given: float | Path | None, names: Sequence[str], notes: list[str]) -> list[float | None]:
+    """What --mm-per-pixel gives each of the photos' names. Adds a note if a table lacks some."""
+    if not isinstance(given, Path):
+        return [given] * len(names)
+    from ..datasets.tables import rows_for  # It would add a twentieth to every start.
+
+    rows = [row or {} for row in rows_for(given, names, SCALE_COLUMNS)]
+    if not any(column in row for row in rows for column in SCALE_COLUMNS):
+        raise DermsegError(f"{given}: has no column mm_per_pixel")
+    scales = [scale_in(row, given, name) for row, name in zip(rows, names, strict=True)]
+    if lacking := [name for name, scale in zip(names, scales, strict=True) if scale is None]:
+        notes.append(f"{given.name} gives no scale for {len(lacking)} of {len(names)} photos, such as {lacking[0]}")
+    return scales
+
+
+def given_scales(rows: Sequence["Truth"], given: float | Path | None, notes: list[str]) -> list[float | None]:
+    """For a dataset's rows: from --mm-per-pixel, or else from a column of the dataset's own table."""
+    scales = millimetres(given, [row.name for row in rows], notes)
+    table = "the dataset's table"
+    return [scale or scale_in(row.columns, table, row.name) for row, scale in zip(rows, scales, strict=True)]
+
+
+def scale_for(row: "Truth", lesion: Lesion, given: float | None, ruler_mm: float | None) -> Scale | None:
+    """The same order as in `predict`: a person's own scale, a given one, the ruler, and then the file."""
+    entries = [stored.entry for stored in row.stored if stored]
+    if by_hand := next((entry for entry in entries if entry.scale_by_hand), None):
+        return by_hand.scale
+    # A ruler is read again if the call gives another length for its ticks.
+    kept = (
+        one.scale for one in entries if one.scale and (one.scale.source != "ruler" or ruler_mm in (None, one.ruler_mm))
+    )
+    return choose_scale(lesion, Scale(given, "given") if given else next(kept, None), ruler_mm)

@@ -1,0 +1,31 @@
+"""Adds to a dataset's rows what `--table` and `--photos` give, for `score`, `evaluate` and `agree`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..datasets.row_matching import with_photos_from
+from ..datasets.rows import Truth
+from ..datasets.tables import with_table
+from ..errors import UsageError
+
+
+def with_table_cells(rows: Sequence[Truth], table: Path | None, notes: list[str]) -> list[Truth]:
+    if not table:
+        return list(rows)
+    found = with_table(rows, table)
+    if unlisted := sum(before.columns is after.columns for before, after in zip(rows, found, strict=True)):
+        notes.append(f"{unlisted} photos are not in {table.name}")
+    return found
+
+
+def with_photos(rows: Sequence[Truth], folder: Path | None, notes: list[str]) -> list[Truth]:
+    """The photos in `folder` come before a dataset's own. The rows keep their names."""
+    if not folder:
+        return list(rows)
+    photos = [row.image for row in with_photos_from(folder, [replace(row, image=None) for row in rows])]
+    if not any(photos):
+        raise UsageError(f"--photos: {folder} holds the photo of none of the {len(rows)} masks")
+    if not all(photos):
+        notes.append(f"{photos.count(None)} of {len(rows)} photos are not among --photos")
+    return [replace(row, image=photo or row.image) for row, photo in zip(rows, photos, strict=True)]
