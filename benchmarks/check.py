@@ -58,7 +58,7 @@ def share(words: list[str]) -> None:
     """Against the same command with every mask vouched for. Each run is a new process, so loading the model counts."""
 
     def seconds(is_vouched: bool) -> float:
-        vouch = "from dermseg.datasets.rows import Truth; Truth.is_vouched_for = True; " * is_vouched
+        vouch = "from dermseg.datasets.rows import DatasetRow; DatasetRow.is_vouched_for = True; " * is_vouched
         start = os.times()
         script = f"{vouch}from dermseg.cli import main; raise SystemExit(main({words!r}))"
         subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)

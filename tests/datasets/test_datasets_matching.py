@@ -6,7 +6,7 @@ from helpers import call, save
 
 from dermseg import DermsegError
 from dermseg.datasets.row_matching import with_photos_from
-from dermseg.datasets.rows import Truth
+from dermseg.datasets.rows import DatasetRow
 
 
 def matched(folder, truth="truth"):
@@ -77,7 +77,7 @@ def test_an_output_folder_knows_which_namesake_each_mask_is_for(tmp_path):
         ("p2/1.jpg", "y", "p2"),
     ]
     assert "1 predictions have no true mask and were not scored" in found.notes
-    rows = with_photos_from(tmp_path / "truth", [Truth(name, None, None) for name in ("p2/1_mask.png", "3.png")])
+    rows = with_photos_from(tmp_path / "truth", [DatasetRow(name, None, None) for name in ("p2/1_mask.png", "3.png")])
     assert [row.image for row in rows] == [tmp_path / "truth/p2/1.jpg", None]
 
 

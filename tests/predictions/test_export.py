@@ -16,7 +16,7 @@ from pycocotools.coco import COCO
 
 import dermseg
 from dermseg.datasets.find_dataset import find_masks, find_pairs
-from dermseg.datasets.rows import Truth
+from dermseg.datasets.rows import DatasetRow
 from dermseg.predictions.export_names import stems_for
 from dermseg.study.own_files import OwnFiles
 
@@ -215,7 +215,7 @@ def test_a_file_name_of_the_wrong_kind_is_a_wrong_call(to, name, dataset, tmp_pa
 
 def test_namesakes_get_files_of_their_own():
     names = ["images/a.jpg", "train/images/b.jpg", "c.jpg", "C.png", "p1/d.jpg", "p2/d.jpg", "e.jpg", "e.jpg"]
-    assert stems_for([Truth(name, None, None) for name in names], 4, {}) == [
+    assert stems_for([DatasetRow(name, None, None) for name in names], 4, {}) == [
         "a",
         "train/b",
         "c.jpg",

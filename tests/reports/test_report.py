@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from report_browser import browser, visit  # noqa: F401
 
 from dermseg.datasets.practice import draw
-from dermseg.datasets.rows import Truth
+from dermseg.datasets.rows import DatasetRow
 from dermseg.imaging.outline import Region
 from dermseg.imaging.overlays import EXTRA, FOUND, MISSED, TINT, comparison
 from dermseg.reports import figures
@@ -272,7 +272,9 @@ def test_the_predictions_page_follows_the_whole_table(pages, visit, tmp_path):
 def test_only_the_worst_pictures_and_those_that_the_page_names_are_kept():
     card, scores = Scorecard(), np.random.default_rng(0).permutation(6000) / 6000
     for score in scores:
-        card.add(Truth("a", None, None), Assessment({"jaccard": score}, baseline={"jaccard": 0}, picture=Thumbnail([])))
+        card.add(
+            DatasetRow("a", None, None), Assessment({"jaccard": score}, baseline={"jaccard": 0}, picture=Thumbnail([]))
+        )
     assert sorted(row["jaccard"] for row, _ in card.pictured()) == [*sorted(scores)[:MOST_CARDS], *sorted(scores)[-5:]]
 
 

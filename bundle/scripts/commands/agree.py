@@ -12,7 +12,7 @@ import cv2
 
 from ..datasets.mask_checks import MaskChecks
 from ..datasets.photo_names import first_few, some
-from ..datasets.rows import Truth
+from ..datasets.rows import DatasetRow
 from ..datasets.tables import user_columns
 from ..errors import DermsegError, attempting
 from ..formats.encoding import mask_file, mask_name
@@ -44,10 +44,10 @@ class Agreeing:
     mm_per_pixel: float | Path | None = None
 
 
-def majority_list(masks: dict[str, Truth], photos: Sequence[Row], folder: Path) -> bytes:
+def majority_list(masks: dict[str, DatasetRow], photos: Sequence[Row], folder: Path) -> bytes:
     """Joins the majority masks to their photos, scales and tables' rows, which makes them a dataset."""
 
-    def place(row: Truth) -> str:
+    def place(row: DatasetRow) -> str:
         try:
             return Path(os.path.relpath(row.image.resolve(), start)).as_posix() if row.image else row.name
         except ValueError:  # On Windows, no relative path leads to another drive.
@@ -98,7 +98,7 @@ def compare_all(
 
 
 def write_all(
-    folder: OwnFiles, masks: dict[str, Truth], majorities: PendingResults[bytes], files: dict[str, bytes]
+    folder: OwnFiles, masks: dict[str, DatasetRow], majorities: PendingResults[bytes], files: dict[str, bytes]
 ) -> None:
     folder.check_free(*masks, *files)
     names = list(masks)

@@ -8,7 +8,7 @@ from ..datasets.fault_survey import survey_dataset
 from ..datasets.find_dataset import find_dataset
 from ..datasets.from_list import list_bytes
 from ..datasets.photo_names import some
-from ..datasets.rows import Pair, standing_of
+from ..datasets.rows import Pair, review_state_of
 from ..errors import UsageError
 from ..storage.safe_writes import write_bytes
 
@@ -25,7 +25,7 @@ def summary(pairs: Sequence[Pair]) -> Iterator[str]:
     if several := sum(len(pair.masks) > 1 for pair in pairs):
         annotators = dict.fromkeys(name for pair in pairs for name in pair.annotators if name)
         yield f"{several} photos have several masks, by {len(annotators)} annotators: {some(annotators, 10)}"
-    if standings := Counter(one for pair in pairs for one in map(standing_of, pair.masks, pair.stored) if one):
+    if standings := Counter(one for pair in pairs for one in map(review_state_of, pair.masks, pair.stored) if one):
         counts = (f"{count} {name}" for name, count in sorted(standings.items()))
         yield f"Of the masks that dermseg wrote: {', '.join(counts)}"
 

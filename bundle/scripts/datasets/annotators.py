@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
 from . import layouts
-from .candidates import Found
+from .candidates import FoundMask
 from .layouts import plain
 from .photo_names import caseless, some, split_named, words
 from .rows import Painted, file_of
@@ -20,7 +20,7 @@ def names_somebody(maker: str) -> bool:
     return bool(words(maker) - layouts.LIST_WORDS or maker.lower() == "ann" or re.search(r"\d|[^\x00-\x7f]", maker))
 
 
-def with_parts_joined(masks: Sequence[Found]) -> list[Found]:
+def with_parts_joined(masks: Sequence[FoundMask]) -> list[FoundMask]:
     """Pictures whose names give a class and the same annotator are parts of one mask."""
     parts = defaultdict(list)
     for number, mask in enumerate(masks):
@@ -31,7 +31,7 @@ def with_parts_joined(masks: Sequence[Found]) -> list[Found]:
     ]
 
 
-def name_annotators(claims: Mapping[int, Sequence[Found]]) -> dict[int, tuple[str, ...]]:
+def name_annotators(claims: Mapping[int, Sequence[FoundMask]]) -> dict[int, tuple[str, ...]]:
     """Who made each mask: as stated, or else the parts in which the paths differ. Leaves out a photo if unclear."""
     telling: set[str] = set()
     for masks in (masks for masks in claims.values() if len(masks) > 1):
@@ -66,7 +66,7 @@ def are_distinct(names: Collection[str]) -> bool:
     return all(names) and len(set(map(caseless, names))) == len(names)
 
 
-def several_masks(photo: object, masks: Sequence[Found]) -> str:
+def several_masks(photo: object, masks: Sequence[FoundMask]) -> str:
     if masks[0].cells:
         return f"the list has {photo} twice, with the same mask"
     return (

@@ -12,8 +12,8 @@ from ..study.stored_masks import StoredMask
 from .columns import Row
 from .folder_contents import File, PictureFile
 from .layouts import MaskName, plain
-from .photo_names import caseless, key_of, parts_of, spellings, split_named
-from .rows import MaskSource, standing_of
+from .photo_names import caseless, key_of, parts_of, short_forms, split_named
+from .rows import MaskSource, review_state_of
 
 UNDECIDED = ("predicted", "conflict")
 
@@ -28,7 +28,7 @@ class Request(NamedTuple):
     as_truth: bool = True
 
 
-class Found(NamedTuple):
+class FoundMask(NamedTuple):
     """A mask on its way to a photo."""
 
     name: str  # with its folders, and ending in the name that it gives its photo
@@ -44,7 +44,7 @@ class Found(NamedTuple):
 
     @property
     def standing(self) -> str | None:
-        return standing_of(self.source, self.stored)
+        return review_state_of(self.source, self.stored)
 
     @property
     def is_picture(self) -> bool:
@@ -59,8 +59,8 @@ class Found(NamedTuple):
 
 
 @dataclass
-class Finds:
-    masks: list[Found] = field(default_factory=list)
+class FoundFiles:
+    masks: list[FoundMask] = field(default_factory=list)
     photos: list[PictureFile] = field(default_factory=list)
     tables: list[File] = field(default_factory=list)  # files that may be tables, or lists of a split
     nearby: set[Path] = field(default_factory=set)  # folders outside the dataset, whose tables may be about its photos
@@ -74,24 +74,24 @@ def makers_of(folders: Sequence[str], key: str) -> tuple[str, ...]:
     return (*folders, ending[1]) if ending else tuple(folders)
 
 
-def from_picture(picture: PictureFile) -> Found:
+def from_picture(picture: PictureFile) -> FoundMask:
     makers, stated = makers_of(picture.folders, picture.key), picture.stated
     name = (
         stated.photos[0] if picture.is_listed else "/".join((*picture.folders, *(stated.photos[:1] or [picture.name])))
     )
     photo_file = parts_of(name)[-1] if stated.photos else stem_of(picture.name)
-    return Found(name, picture.path, picture.relative, makers, photo_file, stated=stated)
+    return FoundMask(name, picture.path, picture.relative, makers, photo_file, stated=stated)
 
 
-def from_drawings(file: File, drawings: Sequence[Drawing]) -> list[Found]:
+def from_drawings(file: File, drawings: Sequence[Drawing]) -> list[FoundMask]:
     key = caseless(file.path.stem)
     makers, folders = makers_of(file.folders, key), file.folders
-    if len(drawings) > 1 or (drawings and key_of(parts_of(drawings[0].name)[-1]) not in spellings(key)):
+    if len(drawings) > 1 or (drawings and key_of(parts_of(drawings[0].name)[-1]) not in short_forms(key)):
         # The file is not named after a photo, so perhaps after a split or a person: instances_val.json, anna.xml.
         makers, folders = (*file.folders, file.path.stem), (*folders, *filter(None, [split_named(file.path.stem)]))
     found = []
     for drawing in drawings:
         parts, stated = parts_of(drawing.name), MaskName(annotator=drawing.annotator)
         origin = f"{file.relative} ({parts[-1]})"
-        found.append(Found("/".join((*folders, *parts)), drawing, origin, makers, parts[-1], stated=stated))
+        found.append(FoundMask("/".join((*folders, *parts)), drawing, origin, makers, parts[-1], stated=stated))
     return found

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..errors import DermsegError, UsageError
 from ..formats.annotations import MASK_LEGENDS, Drawing, lesion_classes, read_class_names
 from ..formats.annotations.class_names import is_background, is_guess
-from .candidates import Found, Request
+from .candidates import FoundMask, Request
 from .layouts import KIND_WORDS, yolo
 from .photo_names import caseless, first_few, some, split_named, words
 from .rows import Dataset, Painted, file_of
@@ -35,14 +35,14 @@ class ClassChoice:
         is_inner = self.root in path.parents or words(path.name) & KIND_WORDS or split_named(path.name)
         return self._legend_near(str(path.parent), patterns) if is_inner else {}
 
-    def legend_of(self, mask: Found) -> Mapping[str, str]:
+    def legend_of(self, mask: FoundMask) -> Mapping[str, str]:
         """The name of each class number, from a file in the mask's folder or above it in the dataset."""
         file = str(file_of(mask.source))
         if mask.stored or (isinstance(mask.source, Drawing) and not file.lower().endswith(".txt")):
             return {}
         return self._legend_near(os.path.dirname(file), MASK_LEGENDS if mask.is_picture else yolo.LEGENDS)
 
-    def of_wanted_files(self, masks: Sequence[Found]) -> list[Found]:
+    def of_wanted_files(self, masks: Sequence[FoundMask]) -> list[FoundMask]:
         """Some datasets have a folder or a file for each class, or hold the other classes only as outlines."""
         if label := not self.values and self.label:
             names = ((mask, map(caseless, (mask.stated.feature, *mask.makers))) for mask in masks if mask.is_picture)
@@ -59,7 +59,7 @@ class ClassChoice:
             self.dataset.notes.append(f"Left out {len(features)} masks of features ({kinds}); --label NAME takes one")
         return [mask for mask in masks if not mask.stated.feature]
 
-    def applied(self, claims: Mapping[int, Sequence[Found]]) -> dict[int, list[Found]]:
+    def applied(self, claims: Mapping[int, Sequence[FoundMask]]) -> dict[int, list[FoundMask]]:
         """Each photo's masks, so that they show only the chosen class."""
         names: dict[str, str] = {}
         classes: set[str] = set()
@@ -106,7 +106,7 @@ class ClassChoice:
             self.dataset.readings.append(line)
         return chosen
 
-    def _showing(self, mask: Found, chosen: frozenset[str]) -> Found | None:
+    def _showing(self, mask: FoundMask, chosen: frozenset[str]) -> FoundMask | None:
         if isinstance(mask.source, Drawing):
             return mask._replace(source=mask.source.choosing(chosen))
         if mask.stated.label or mask.standing or mask.is_export:

@@ -5,10 +5,10 @@ from collections import Counter
 from pathlib import Path
 
 from ..study.own_files import RECORD
-from .candidates import UNDECIDED, Found, Request
+from .candidates import UNDECIDED, FoundMask, Request
 from .pairing import Pairing
 from .photo_names import first_few
-from .rows import Truth, file_of
+from .rows import DatasetRow, file_of
 
 REASONS = {
     "predicted": "{} masks in {} that are unreviewed predictions. Accept or correct them in `dermseg review`{}",
@@ -17,13 +17,13 @@ REASONS = {
 }
 
 
-def place_of_mask(mask: Found) -> str:
+def place_of_mask(mask: FoundMask) -> str:
     """Notes go into reports, which hold no whole paths."""
     folder = os.path.abspath(file_of(mask.source).parent).partition(RECORD)[0]
     return f"{Path(folder).name}/" if mask.stored else "an export"
 
 
-def masks_that_count(pairing: Pairing, request: Request) -> dict[int, list[Found]]:
+def masks_that_count(pairing: Pairing, request: Request) -> dict[int, list[FoundMask]]:
     dataset, kept, lost = pairing.dataset, {}, []
     claims = [*pairing.masks.items(), *((None, [mask]) for mask in pairing.orphans if mask.stored)]
     takes_predicted = request.include_predicted
@@ -35,7 +35,7 @@ def masks_that_count(pairing: Pairing, request: Request) -> dict[int, list[Found
         own = own or [mask for mask in masks if mask.standing == "predicted" and takes_predicted][:1]
         for mask in (mask for mask in masks if mask.standing and mask not in own):
             name, path = (mask.name, None) if number is None else (pairing.names[number], pairing.paths[number])
-            row = Truth(name, path, mask.source, annotators=("/".join(mask.makers),), stored=(mask.stored,))
+            row = DatasetRow(name, path, mask.source, annotators=("/".join(mask.makers),), stored=(mask.stored,))
             (dataset.undecided if mask.standing in UNDECIDED else dataset.unusable).append(row)
             left_out[mask.standing, place_of_mask(mask)] += 1
         stored = [(mask.source, mask.stored) for mask in own if mask.stored]

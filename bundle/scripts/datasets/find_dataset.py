@@ -11,7 +11,7 @@ from ..formats.annotations import read_annotations
 from ..formats.picture_formats import is_picture
 from ..study.stored_masks import is_output_folder
 from .annotators import name_annotators, several_masks, with_parts_joined
-from .candidates import Finds, Found, Request
+from .candidates import FoundFiles, FoundMask, Request
 from .class_choice import ClassChoice
 from .columns import Row, group_of
 from .counted_masks import masks_that_count
@@ -21,7 +21,7 @@ from .groups import group_errors, with_groups_joined
 from .pairing import Pairing
 from .photo_names import NameIndex, first_few, parts_of, place_of
 from .row_matching import with_photos_from
-from .rows import Dataset, Pair, Truth
+from .rows import Dataset, DatasetRow, Pair
 from .tables.discovery import find_rows
 from .tables.photo_rows import merged
 
@@ -61,7 +61,7 @@ def find_masks(
     return dataset
 
 
-def finds_in(data: Path, request: Request, dataset: Dataset) -> Finds:
+def finds_in(data: Path, request: Request, dataset: Dataset) -> FoundFiles:
     if data.is_dir():
         finds = read_folder(data, dataset, request.needs_photos)
         if not finds.masks and (table := data / "majority.csv").is_file():  # `agree` wrote this folder.
@@ -71,7 +71,9 @@ def finds_in(data: Path, request: Request, dataset: Dataset) -> Finds:
     else:
         finds = read_list(data, dataset)
     if not request.as_truth:  # An output folder's own masks are meant, and not the user's that lie beside them.
-        return Finds([mask for mask in finds.masks if mask.stored] or finds.masks, finds.photos, unread=finds.unread)
+        return FoundFiles(
+            [mask for mask in finds.masks if mask.stored] or finds.masks, finds.photos, unread=finds.unread
+        )
     if not request.include_predicted:
         dataset.problems += lost_records(finds.tables)
     return finds
@@ -108,7 +110,7 @@ def read_dataset(data: Path, request: Request) -> Dataset:
     return dataset
 
 
-def rows_of(pairing: Pairing, claims: Mapping[int, Sequence[Found]], is_lesion: bool) -> list[Truth]:
+def rows_of(pairing: Pairing, claims: Mapping[int, Sequence[FoundMask]], is_lesion: bool) -> list[DatasetRow]:
     finds, dataset = pairing.finds, pairing.dataset
     tables = {}
     if claims and (finds.tables or finds.nearby):
@@ -130,7 +132,7 @@ def rows_of(pairing: Pairing, claims: Mapping[int, Sequence[Found]], is_lesion: 
         places = () if first.cells else (place_of(parts_of(one)[:-1]).split for one in (name, first.name))
         # Where a folder and a table disagree, a photo is rather held out than trained on.
         split = max(next(filter(None, places), None), cells.get("split") or None, key=SPLIT_RANKS.index)
-        row = Truth(
+        row = DatasetRow(
             name,
             None,
             first.source,
@@ -149,7 +151,7 @@ def rows_of(pairing: Pairing, claims: Mapping[int, Sequence[Found]], is_lesion: 
     return rows
 
 
-def with_folders_splits(rows: Sequence[Truth]) -> Sequence[Truth]:
+def with_folders_splits(rows: Sequence[DatasetRow]) -> Sequence[DatasetRow]:
     """A list or an output folder that gives no splits, of photos that lie in train/ and test/, has those."""
     if any(row.split or not row.image for row in rows):
         return rows

@@ -18,7 +18,7 @@ from ..study.own_files import RECORD, Written, has_record
 from ..study.stored_masks import exported_files, own_files
 from . import layouts
 from .layouts import MaskName, isic, nnunet, plain
-from .photo_names import NameIndex, caseless, key_of, place_of, some, spellings, words
+from .photo_names import NameIndex, caseless, key_of, place_of, short_forms, some, words
 
 FLAT_SHARE = 0.7  # This share of a mask's pixels has one of three colours, even if its edge is blurred.
 
@@ -95,7 +95,7 @@ def list_folder(root: Path) -> FolderContents:
     # An array that is named after no photo, and lies among no masks, is something else, such as features.npy.
     keys = {picture.key for picture in contents.pictures if not picture.is_mask}
     arrays = {p for p in contents.pictures if p.name.endswith(".npy") and folder_kind(p.folders) != "masks"}
-    if strays := {p for p in arrays if keys and keys.isdisjoint(spellings(p.key))}:
+    if strays := {p for p in arrays if keys and keys.isdisjoint(short_forms(p.key))}:
         contents.others += [picture for picture in contents.pictures if picture in strays]
         contents.pictures = [picture for picture in contents.pictures if picture not in strays]
     if contents.exported:
@@ -143,7 +143,7 @@ def with_masks_marked(pictures: Sequence[PictureFile]) -> list[PictureFile]:
 
     def names_another(key: str) -> bool:
         marks = plain.MASK_BEGINNING, plain.MASK_ENDING, plain.ANNOTATOR_ENDING
-        return any(mark.search(key) for mark in marks) and not photo_keys.isdisjoint(spellings(key)[1:])
+        return any(mark.search(key) for mark in marks) and not photo_keys.isdisjoint(short_forms(key)[1:])
 
     def marked(picture: PictureFile) -> PictureFile:
         if stated := layouts.mask_name(stem_of(picture.name)):
@@ -239,10 +239,10 @@ class Photos(NamedTuple):
 def find_photos(folder: Path) -> Photos:
     """What to segment in a folder. Each picture that dermseg did not write is a photo, or is passed over."""
     contents = list_folder(folder)
-    keys = {form for picture in contents.pictures if not picture.is_mask for form in spellings(picture.key)}
+    keys = {form for picture in contents.pictures if not picture.is_mask for form in short_forms(picture.key)}
     photos = []
     for picture in contents.pictures:
-        has_photo = any(picture.stated) or not keys.isdisjoint(spellings(picture.key))
+        has_photo = any(picture.stated) or not keys.isdisjoint(short_forms(picture.key))
         # A name alone is weak evidence, so a "mask" that belongs to no photo is segmented after all.
         if picture.is_mask and (has_photo or picture.key.endswith("_segmentation") or picture.name.endswith(".npy")):
             contents.left_out["masks"].append(picture.relative)

@@ -13,7 +13,7 @@ from ..storage.csv_files import read_table
 from ..study.own_files import has_record
 from ..study.stored_masks import evaluated_photos, stored_masks
 from . import layouts
-from .candidates import Finds, Found, from_drawings, from_picture
+from .candidates import FoundFiles, FoundMask, from_drawings, from_picture
 from .folder_contents import (
     File,
     FolderContents,
@@ -25,19 +25,19 @@ from .folder_contents import (
     without_copies,
 )
 from .layouts.plain import NOT_ANNOTATORS
-from .photo_names import NameIndex, first_few, key_of, parts_of, some, spellings, words
-from .rows import Dataset, Painted, file_of, picture_source, standing_of
+from .photo_names import NameIndex, first_few, key_of, parts_of, short_forms, some, words
+from .rows import Dataset, Painted, file_of, picture_source, review_state_of
 from .tables.discovery import listed_masks
 
 DECIDED = ("accepted", "corrected")
 
 
-def read_folder(root: Path, dataset: Dataset, needs_photos: bool) -> Finds:
+def read_folder(root: Path, dataset: Dataset, needs_photos: bool) -> FoundFiles:
     contents = list_folder(root)
     stored = [mask for folder in contents.outputs for mask in output_masks(root, folder)]
     ours = {mask.source for mask in stored}
     pictures = without_copies([picture for picture in contents.pictures if not ours or picture.path not in ours])
-    finds, drawn = Finds(exported=contents.exported, wants_all_photos=True), []
+    finds, drawn = FoundFiles(exported=contents.exported, wants_all_photos=True), []
     for file in contents.others:
         try:
             drawings = read_annotations(file.path) if file.name.lower().endswith(ANNOTATION_SUFFIXES) else None
@@ -53,7 +53,7 @@ def read_folder(root: Path, dataset: Dataset, needs_photos: bool) -> Finds:
 
     if not needs_photos and (names := evaluated_photos(root)) and all(p.relative in names for p in pictures):
         present = ((mask, name) for mask, name in names.items() if (root / mask).is_file())
-        return Finds([Found(name, root / mask, mask, (), parts_of(name)[-1]) for mask, name in present])
+        return FoundFiles([FoundMask(name, root / mask, mask, (), parts_of(name)[-1]) for mask, name in present])
     listed = listed_masks(finds.tables, pictures, dataset)
     pictures = [listed.get(picture, picture) for picture in pictures] if listed else pictures
     if not stored:
@@ -67,26 +67,26 @@ def read_folder(root: Path, dataset: Dataset, needs_photos: bool) -> Finds:
     return finds
 
 
-def as_exported(mask: Found, contents: FolderContents) -> Found:
+def as_exported(mask: FoundMask, contents: FolderContents) -> FoundMask:
     """A prediction is known by a mark in its file, or by the export's record if a program has dropped that mark."""
     source = picture_source(mask.source) if isinstance(mask.source, Path) else mask.source
     if (exported := contents.exported and contents.exported.get(file_of(source))) and exported.predicted:
         source = Painted((source,), predicted=True) if isinstance(source, Path) else replace(source, predicted=True)
-    return mask._replace(source=source, is_export=bool(exported or standing_of(source, None)))
+    return mask._replace(source=source, is_export=bool(exported or review_state_of(source, None)))
 
 
-def output_masks(root: Path, folder: Path) -> Iterator[Found]:
+def output_masks(root: Path, folder: Path) -> Iterator[FoundMask]:
     folders = folder.relative_to(root).parts
     for stored in sorted(stored_masks(folder), key=lambda stored: stored.name):
         mask = stored.mask or folder / stored.name  # An unusable photo may have none.
         is_renamed = not stored.photo and stored.mask and mask.parent == folder and mask.name != stored.entry.mask
         name, origin = "/".join((*folders, mask.name if is_renamed else stored.name)), "/".join((*folders, mask.name))
         photo_file = "" if is_renamed else parts_of(name)[-1]
-        yield Found(name, mask, origin, folders, photo_file, stored.photo, stored=stored)
+        yield FoundMask(name, mask, origin, folders, photo_file, stored.photo, stored=stored)
 
 
 def with_unnamed_masks(
-    root: Path, pictures: Sequence[PictureFile], drawn: Sequence[Found], needs_photos: bool, dataset: Dataset
+    root: Path, pictures: Sequence[PictureFile], drawn: Sequence[FoundMask], needs_photos: bool, dataset: Dataset
 ) -> list[PictureFile]:
     """Where no name says which pictures are masks, those with flat colours are."""
     unnamed = [picture for picture in pictures if not picture.is_mask]
@@ -96,8 +96,8 @@ def with_unnamed_masks(
     flat: set[PictureFile] = set()
     if not needs_photos:
         # "arm_lesion.png" beside "arm.png" does not make that a photo: both may be masks.
-        wanted = {form for key in named if not key.endswith("lesion") for form in spellings(key)}
-        if not wanted or all(wanted.isdisjoint(spellings(picture.key)) for picture in unnamed):
+        wanted = {form for key in named if not key.endswith("lesion") for form in short_forms(key)}
+        if not wanted or all(wanted.isdisjoint(short_forms(picture.key)) for picture in unnamed):
             flat = {p for p in unnamed if not is_photograph(p.path, if_grey=folder_kind(p.folders) == "photos")}
     elif folder_kind((root.resolve().name,)) == "masks":
         flat = set() if any(is_photograph(picture.path) for picture in pictures[:3]) else set(pictures)
@@ -115,7 +115,7 @@ def with_unnamed_masks(
     return [replace(picture, is_mask=True) if picture in flat else picture for picture in pictures]
 
 
-def with_photos_named(drawn: Sequence[Found], photos: Sequence[PictureFile], dataset: Dataset) -> list[Found]:
+def with_photos_named(drawn: Sequence[FoundMask], photos: Sequence[PictureFile], dataset: Dataset) -> list[FoundMask]:
     """A file that was copied or renamed with its photo still holds the old name, so a file's own name comes first."""
     index, found, stale = NameIndex(photo.relative for photo in photos if drawn), [], []
     names_in = defaultdict(set)
@@ -141,7 +141,7 @@ def with_photos_named(drawn: Sequence[Found], photos: Sequence[PictureFile], dat
     return found
 
 
-def read_polygon_file(path: Path, drawings: Sequence[Drawing], dataset: Dataset, looks_around: bool) -> Finds:
+def read_polygon_file(path: Path, drawings: Sequence[Drawing], dataset: Dataset, looks_around: bool) -> FoundFiles:
     """Photos lie where the file says, or else below its folder, or beside that if it is annotations/ or the like."""
     folder = path.absolute().parent
     root = next((up.parent for up in (folder, folder.parent) if up.name.lower() in layouts.MASK_WORDS), folder)
@@ -149,13 +149,13 @@ def read_polygon_file(path: Path, drawings: Sequence[Drawing], dataset: Dataset,
     names = (path.stem, *(parts_of(drawing.name)[-1] for drawing in drawings))
     may_be_stale = len(drawings) == 1 and key_of(names[0]) != key_of(names[1])
     if looks_around and (may_be_stale or not all(os.path.isfile(folder / drawing.name) for drawing in drawings)):
-        wanted = {form for name in names for form in spellings(key_of(name))}
+        wanted = {form for name in names for form in short_forms(key_of(name))}
         with suppress(PermissionError):  # A file may lie in a folder of many other things.
-            photos = [p for p in list_folder(root).pictures if not p.is_mask and wanted & {*spellings(p.key)}]
+            photos = [p for p in list_folder(root).pictures if not p.is_mask and wanted & {*short_forms(p.key)}]
         photos = without_copies([p for p in photos if not is_one_channel(p.path) or is_photograph(p.path)])
     drawn = from_drawings(File(root, folder.relative_to(root).parts, path.name), drawings)
     drawn = with_photos_named(drawn, photos, dataset)
-    return Finds(drawn, photos, nearby={root, *(mask.photo.parent for mask in drawn if mask.photo)})
+    return FoundFiles(drawn, photos, nearby={root, *(mask.photo.parent for mask in drawn if mask.photo)})
 
 
 def lost_records(tables: Sequence[File]) -> Iterator[str]:

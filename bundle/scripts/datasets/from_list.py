@@ -16,7 +16,7 @@ from ..study.own_files import has_record
 from ..study.stored_masks import StoredMask, stored_masks
 from . import columns, layouts
 from .annotators import numbered
-from .candidates import Finds, Found, makers_of
+from .candidates import FoundFiles, FoundMask, makers_of
 from .columns import Row, first, interpreted
 from .layouts.plain import SPLITS
 from .photo_names import NameIndex, first_few, key_of, parts_of
@@ -61,12 +61,12 @@ def stored_by_name(folder: Path) -> dict[str | None, StoredMask]:
     return {name: stored for stored in masks if stored.mask for name in (stored.entry.mask, stored.mask.name)}
 
 
-def read_list(table: Path, dataset: Dataset) -> Finds:
+def read_list(table: Path, dataset: Dataset) -> FoundFiles:
     rows = [*datalist_rows(table)] if table.suffix.lower() == ".json" else read_table(table, columns.NAME_COLUMNS)
     photo_column, mask_columns = columns.path_columns({column for row in rows for column in row})
     if rows and not mask_columns:
         dataset.problems.append(f"{table}: has no column `mask`. If it describes photos, give their folder as DATA")
-        return Finds()
+        return FoundFiles()
     if mask_columns == ["label"]:  # and so not a class
         rows, mask_columns = [{"mask" if c == "label" else c: cell for c, cell in r.items()} for r in rows], ["mask"]
     stored_in = cache(stored_by_name)
@@ -102,7 +102,7 @@ def read_list(table: Path, dataset: Dataset) -> Finds:
             # A feature's mask that a list names counts without --label, and with it.
             makers = (*makers_of(folders, key_of(file)), *filter(None, [stated.feature]))
             annotator = column.removeprefix("mask_") if mask_columns[1:] else first(row, columns.ANNOTATOR_COLUMNS)
-            mask = Found(names[image], path, cell, makers, photo=path_in(table, image), stored=stored, cells=row)
+            mask = FoundMask(names[image], path, cell, makers, photo=path_in(table, image), stored=stored, cells=row)
             try:
                 for source in sources(path, image, annotator or ""):
                     who = annotator or (source.annotator if isinstance(source, Drawing) else stated.annotator)
@@ -110,7 +110,7 @@ def read_list(table: Path, dataset: Dataset) -> Finds:
             except DermsegError as error:
                 problems.append(str(error))
     dataset.problems += first_few(problems, 50)
-    return Finds(masks)
+    return FoundFiles(masks)
 
 
 def list_bytes(dataset: Dataset, table: Path) -> bytes:

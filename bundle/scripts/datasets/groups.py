@@ -7,7 +7,7 @@ from dataclasses import replace
 from .columns import LESION_COLUMNS, MORE_LESIONS, PATIENT_COLUMNS, group_of
 from .layouts.isic import PUBLISHED
 from .photo_names import first_few
-from .rows import AnyTruth, Truth
+from .rows import AnyRow, DatasetRow
 
 Link = tuple[int, int]
 
@@ -34,7 +34,7 @@ def linked_sets(count: int, links: Iterable[Link]) -> list[list[int]]:
     return list(sets.values())
 
 
-def with_groups_joined(truths: Sequence[AnyTruth]) -> list[AnyTruth]:
+def with_groups_joined(truths: Sequence[AnyRow]) -> list[AnyRow]:
     """Groups that share a patient or a photo become one, under a patient's name if there is one."""
     joined = list(truths)
     groups, patients = [one.group for one in truths], [group_of(one.columns, PATIENT_COLUMNS) for one in truths]
@@ -51,26 +51,24 @@ def with_groups_joined(truths: Sequence[AnyTruth]) -> list[AnyTruth]:
     return joined
 
 
-def across_splits(
-    rows: Sequence[AnyTruth], key: Callable[[AnyTruth], str | None]
-) -> Iterator[tuple[str, list[AnyTruth]]]:
+def across_splits(rows: Sequence[AnyRow], key: Callable[[AnyRow], str | None]) -> Iterator[tuple[str, list[AnyRow]]]:
     """Each value of `key` that occurs in several of the dataset's own splits, with a photo from each."""
-    sides: defaultdict[str, dict[str, AnyTruth]] = defaultdict(dict)
+    sides: defaultdict[str, dict[str, AnyRow]] = defaultdict(dict)
     for row in rows:
         if row.split and (value := key(row)):
             sides[value].setdefault(row.split, row)
     return ((value, list(found.values())) for value, found in sides.items() if len(found) > 1)
 
 
-def describe_sides(rows: Sequence[AnyTruth]) -> str:
+def describe_sides(rows: Sequence[AnyRow]) -> str:
     return " and ".join(f"{row.split} ({row.name})" for row in rows)
 
 
-def is_published(row: Truth) -> bool:
+def is_published(row: DatasetRow) -> bool:
     return bool(PUBLISHED.search(row.name))
 
 
-def group_errors(rows: Sequence[AnyTruth]) -> list[str]:
+def group_errors(rows: Sequence[AnyRow]) -> list[str]:
     leaks = across_splits(rows, lambda row: None if is_published(row) else row.group)
     return first_few(
         [f"the group {group} spans {describe_sides(sides)}; move all its photos to one split" for group, sides in leaks]

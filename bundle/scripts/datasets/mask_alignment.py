@@ -46,7 +46,7 @@ TURNS: dict[int, tuple[str, Callable[[Mask], Mask]]] = {
 }
 
 
-class Change(NamedTuple):
+class Repair(NamedTuple):
     name: str
     mask: Mask
     cause: str = ""
@@ -67,19 +67,19 @@ def filled(levels: Pixels) -> Mask | None:
     return outside[1:-1, 1:-1] != 2 if is_hollow else None
 
 
-def changes_of(levels: Pixels, is_square: bool, orientation: int = 1, is_lesion: bool = True) -> list[Change]:
+def changes_of(levels: Pixels, is_square: bool, orientation: int = 1, is_lesion: bool = True) -> list[Repair]:
     """Another class than the lesion may well be a ring, or lie along the rim."""
     mask, changes = levels > 127, []
     if is_lesion and holds_the_rim(mask):
-        changes.append(Change("inverted", ~mask, "the lesion must be white or 1, on black or 0"))
+        changes.append(Repair("inverted", ~mask, "the lesion must be white or 1, on black or 0"))
         if (solid := filled(~levels)) is not None:
-            changes.append(Change("inverted and filled", solid, "it is only a black outline on white"))
+            changes.append(Repair("inverted and filled", solid, "it is only a black outline on white"))
     elif is_lesion and (solid := filled(levels)) is not None:
-        changes.append(Change("filled", solid, "it is only a ring"))
+        changes.append(Repair("filled", solid, "it is only a ring"))
     for number, (name, turn) in TURNS.items():
         cause = "it was drawn without the photo's EXIF orientation" if number == orientation else ""
         if number < 5 or is_square:
-            changes.append(Change(name, turn(mask), cause))
+            changes.append(Repair(name, turn(mask), cause))
     return changes
 
 
@@ -101,7 +101,7 @@ class Shade:
         level = cv2.threshold(self.blue[self.is_lit], 0, 255, cv2.THRESH_OTSU)[0] if self.is_lit.any() else 0
         return np.asarray((self.blue <= level) & self.is_lit & self.has_spot())
 
-    def darker(self, mask: Mask, changes: Sequence[Change]) -> list[Change]:
+    def darker(self, mask: Mask, changes: Sequence[Repair]) -> list[Repair]:
         """The changes whose correlation with the darkness is higher than the mask's."""
         if not (count := np.count_nonzero(self.is_lit)):
             return []
@@ -125,7 +125,7 @@ def is_uneven(mask: Mask) -> bool:
 
 
 class Misfit(NamedTuple):
-    change: Change
+    change: Repair
     as_is: float
     changed: float
     is_band: bool = False  # hollow, but too uneven for a drawn line
@@ -143,6 +143,6 @@ class Misfit(NamedTuple):
         )
 
 
-def best_change(mask: Mask, changes: Sequence[Change], outline: Mask) -> Misfit:
+def best_change(mask: Mask, changes: Sequence[Repair], outline: Mask) -> Misfit:
     misfits = (Misfit(one, jaccard(mask, outline), jaccard(one.mask, outline)) for one in changes)
     return max(misfits, key=lambda misfit: (misfit.is_clear() and bool(misfit.change.cause), misfit.changed))

@@ -13,9 +13,9 @@ from ..formats.photos import Photo, read_photo
 from ..formats.picture_formats import read_header
 from ..imaging.arrays import Mask, Size
 from ..parallel import in_order
-from .mask_alignment import AMONG_MANY, SIDE, Change, Misfit, Shade, best_change, changes_of, is_uneven, jaccard, small
+from .mask_alignment import AMONG_MANY, SIDE, Misfit, Repair, Shade, best_change, changes_of, is_uneven, jaccard, small
 from .photo_names import first_few, some
-from .rows import MaskSource, Truth, file_of, read_source
+from .rows import DatasetRow, MaskSource, file_of, read_source
 
 if TYPE_CHECKING:
     from ..inference.lesion import Lesion
@@ -32,10 +32,10 @@ class Sketch(NamedTuple):
     share: float  # of the photo that it covers; exact only at 0 and 1
     stands_apart: bool = False  # It hardly overlaps the photo's other masks.
     # If the model should be asked: the small mask, and the changes that may mend it. An empty mask has none.
-    suspect: tuple[Mask, list[Change]] | None = None
+    suspect: tuple[Mask, list[Repair]] | None = None
 
 
-def sketches_of(row: Truth, masks: Sequence[Mask], photo: Photo | None) -> tuple[Sketch, ...]:
+def sketches_of(row: DatasetRow, masks: Sequence[Mask], photo: Photo | None) -> tuple[Sketch, ...]:
     levels = [small(mask) for mask in masks]
     smalls, sketches = [one > 127 for one in levels], []
     shade = Shade(photo) if photo and not row.is_vouched_for else None
@@ -43,7 +43,7 @@ def sketches_of(row: Truth, masks: Sequence[Mask], photo: Photo | None) -> tuple
         area = np.count_nonzero(own)
         share = area / own.size if 0 < area < own.size else np.count_nonzero(mask) / mask.size
         stands_apart = False
-        suspect: tuple[Mask, list[Change]] | None = None
+        suspect: tuple[Mask, list[Repair]] | None = None
         if smalls[1:] and not row.is_vouched_for and not row.standing:
             others = np.any(smalls[:at] + smalls[at + 1 :], axis=0)
             stands_apart = bool((own & others).sum() < LEAST_OVERLAP * min(area, others.sum()))
@@ -75,17 +75,17 @@ def is_confirmed(mask: Mask, likely: Mask | None) -> bool:
 
 
 @dataclass
-class Judgement:
+class MaskFindings:
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     wrong: dict[str, str] = field(default_factory=dict)  # the error of each row that has one, by the row's name
 
-    def fail(self, message: str, rows: Sequence[Truth]) -> None:
+    def fail(self, message: str, rows: Sequence[DatasetRow]) -> None:
         self.errors.append(message)
         self.wrong |= dict.fromkeys((row.name for row in rows), f"{message}. {CHECKED}")
 
-    def doubt(self, message: str, rows: Sequence[Truth], is_error: bool) -> None:
+    def doubt(self, message: str, rows: Sequence[DatasetRow], is_error: bool) -> None:
         if rows:
             message = message.format(count=len(rows), names=some(row.name for row in rows))
             if is_error:
@@ -101,9 +101,9 @@ class MaskChecks:
         """Without `needs_photos`, a photo that cannot be read raises no error, but adds one to `unread`."""
         self.needs_photos = needs_photos
         self.unread: dict[str, str] = {}  # by the row's name
-        self._sketched: list[tuple[Truth, Sequence[Sketch]]] = []
+        self._sketched: list[tuple[DatasetRow, Sequence[Sketch]]] = []
 
-    def _opened(self, row: Truth, read: Callable[[Path], Result]) -> Result | None:
+    def _opened(self, row: DatasetRow, read: Callable[[Path], Result]) -> Result | None:
         try:
             return read(row.image) if row.image and row.name not in self.unread else None
         except DermsegError as error:
@@ -112,11 +112,11 @@ class MaskChecks:
             self.unread[row.name] = str(error)
             return None
 
-    def header(self, row: Truth) -> tuple[Size | None, int]:
+    def header(self, row: DatasetRow) -> tuple[Size | None, int]:
         """The photo's shape and EXIF orientation, if there is a photo."""
         return self._opened(row, read_header) or (None, 1)
 
-    def read(self, row: Truth, photo: Photo | None = None, likely: Mask | None = None) -> list[Mask]:
+    def read(self, row: DatasetRow, photo: Photo | None = None, likely: Mask | None = None) -> list[Mask]:
         """Each annotator's mask. With the `photo`, at any size, or a prediction as `likely`, the check costs little."""
         if not photo and likely is None and not row.is_vouched_for:
             photo = self._opened(row, small_photo)
@@ -126,7 +126,7 @@ class MaskChecks:
         self.look(row, masks, photo, likely if orientation == 1 else None)
         return masks
 
-    def look(self, row: Truth, masks: Sequence[Mask], photo: Photo | None, likely: Mask | None) -> None:
+    def look(self, row: DatasetRow, masks: Sequence[Mask], photo: Photo | None, likely: Mask | None) -> None:
         """For masks that were read already. The photo is decoded only if `likely` leaves a doubt."""
         if not photo and row.image and not row.is_vouched_for and not all(is_confirmed(one, likely) for one in masks):
             photo = self._opened(row, small_photo)
@@ -135,15 +135,15 @@ class MaskChecks:
         else:  # The share only needs to say whether the mask is empty.
             self._sketched.append((row, [Sketch(0.5 if masks[0].any() else 0)]))
 
-    def judged(self) -> Judgement:
+    def judged(self) -> MaskFindings:
         return judge_masks(sorted(self._sketched, key=lambda entry: entry[0].name))
 
     def wrong(self) -> dict[str, str]:
         return self.judged().wrong
 
 
-def judge_masks(sketched: Sequence[tuple[Truth, Sequence[Sketch]]]) -> Judgement:
-    found = Judgement()
+def judge_masks(sketched: Sequence[tuple[DatasetRow, Sequence[Sketch]]]) -> MaskFindings:
+    found = MaskFindings()
     masks = [(row, *both) for row, sketches in sketched for both in zip(row.masks, sketches, strict=False)]
     doubted = [(row, source) for row, source, _ in masks if row.image and not row.is_vouched_for]
     if doubted and (shares := {one.share for *_, one in masks}) <= {0, 1}:
@@ -167,17 +167,17 @@ def judge_masks(sketched: Sequence[tuple[Truth, Sequence[Sketch]]]) -> Judgement
     return found
 
 
-def predicted(row: Truth) -> "Lesion":
+def predicted(row: DatasetRow) -> "Lesion":
     from ..inference.segmenter import default_segmenter  # Most calls never need the model.
 
     assert row.image
     return default_segmenter()(row.image)
 
 
-def judge_empty(empty: Sequence[tuple[Truth, Sketch]], total: int, found: Judgement) -> None:
+def judge_empty(empty: Sequence[tuple[DatasetRow, Sketch]], total: int, found: MaskFindings) -> None:
     """A few may be meant, or be the model's mistake. But some tools export unlabelled photos with an empty mask."""
 
-    def shows_a_lesion(row: Truth) -> bool:
+    def shows_a_lesion(row: DatasetRow) -> bool:
         lesion = predicted(row)
         return lesion.status == "ok" or jaccard(small(lesion.mask) > 127, Shade(lesion.photo).spot()) > SAME_SPOT
 
@@ -197,8 +197,8 @@ def judge_empty(empty: Sequence[tuple[Truth, Sketch]], total: int, found: Judgem
         found.wrong |= dict.fromkeys((row.name for row in asked), found.wrong[plain[0].name])
 
 
-def judge_fit(masks: Sequence[tuple[Truth, MaskSource, Sketch]], found: Judgement) -> None:
-    def misfit_of(entry: tuple[Truth, MaskSource, Sketch]) -> Misfit:
+def judge_fit(masks: Sequence[tuple[DatasetRow, MaskSource, Sketch]], found: MaskFindings) -> None:
+    def misfit_of(entry: tuple[DatasetRow, MaskSource, Sketch]) -> Misfit:
         row, source, sketch = entry
         assert sketch.suspect
         outline = small((lesion := predicted(row)).mask) > 127

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..formats.picture_formats import stem_of
 from . import layouts
 from .annotators import names_somebody
-from .candidates import UNDECIDED, Finds, Found
+from .candidates import UNDECIDED, FoundFiles, FoundMask
 from .folder_contents import channel_faults
 from .layouts import plain
 from .photo_names import NameIndex, caseless, first_few, parts_of, place_of, some, words
@@ -25,13 +25,13 @@ NAMING_RULE = (
 class Pairing:
     """Photos have numbers. One that is not there has a name and no path."""
 
-    def __init__(self, finds: Finds, dataset: Dataset) -> None:
+    def __init__(self, finds: FoundFiles, dataset: Dataset) -> None:
         self.finds, self.dataset = finds, dataset
         self.names = [photo.relative for photo in finds.photos]
         self.paths: list[Path | None] = [photo.path for photo in finds.photos]
         self.index = NameIndex(self.names)
-        self.masks: defaultdict[int, list[Found]] = defaultdict(list)
-        self.orphans: list[Found] = []
+        self.masks: defaultdict[int, list[FoundMask]] = defaultdict(list)
+        self.orphans: list[FoundMask] = []
         self.guessed: set[int] = set()  # the photos whose names were made from their masks'
         self.explained: set[int] = set()  # the photos whose lack of a mask has been reported
         self._numbers: dict[object, int] = {}
@@ -45,7 +45,7 @@ class Pairing:
             self.paths.append(path)
         return number
 
-    def add(self, masks: Sequence[Found], needs_photos: bool) -> None:
+    def add(self, masks: Sequence[FoundMask], needs_photos: bool) -> None:
         if any(mask.photo for mask in masks):
             self._numbers = {(self._real(p.path.parent), p.name): n for n, p in enumerate(self.finds.photos)}
         ambiguous = []
@@ -164,7 +164,7 @@ class Pairing:
                 self.dataset.notes.append(f"Left out {len(spare)} photos without masks, in {some(places)}")
 
 
-def photo_file_of(mask: Found) -> tuple[str, bool]:
+def photo_file_of(mask: FoundMask) -> tuple[str, bool]:
     """The name of a mask's photo, and whether that is a guess from the mask's own."""
     name = parts_of(mask.name)[-1]
     if name == mask.photo_file:

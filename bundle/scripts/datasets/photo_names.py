@@ -61,7 +61,7 @@ def key_of(name: str) -> str:
 
 
 @lru_cache(maxsize=2**16)
-def spellings(key: str) -> tuple[str, ...]:
+def short_forms(key: str) -> tuple[str, ...]:
     """A key, then what is left as each ending comes off: `a_mask_rater1`, `a_mask`, `a`."""
     found = [key]
     for ending in (ANNOTATOR_ENDING, MASK_ENDING, ANNOTATOR_ENDING, PHOTO_ENDING):
@@ -133,7 +133,7 @@ class NameIndex:
         self._namesakes: dict[tuple[str, str], Namesakes] = {}
         for number, path in enumerate(self.paths):
             parts = parts_of(path)
-            key, *shorter = spellings(key_of(parts[-1]))
+            key, *shorter = short_forms(key_of(parts[-1]))
             self._places.append(place_of(parts[:-1]))
             self._files.append(caseless(parts[-1]))
             for entry in (("key", key), *(("shorter", bare) for bare in shorter)):
@@ -150,7 +150,7 @@ class NameIndex:
         suffix only choose among namesakes.
         """
         parts = parts_of(path)
-        place, keys = place_of(parts[:-1]), spellings(key_of(parts[-1]))
+        place, keys = place_of(parts[:-1]), short_forms(key_of(parts[-1]))
         found = self._numbers.get(("key", keys[0]), [])
         if len(found) == 1 and self._allows(place, self._places[found[0]]):  # the usual case, made quick
             return [*found]

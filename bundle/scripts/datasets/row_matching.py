@@ -8,16 +8,16 @@ from typing import NamedTuple
 from ..formats.picture_formats import stem_of
 from .folder_contents import list_folder, without_copies
 from .photo_names import NameIndex, first_few, key_of, parts_of, real_place
-from .rows import Truth
+from .rows import DatasetRow
 
 
 class Matched(NamedTuple):
-    rows: list[Truth | None]  # one for each name
-    unmatched: list[Truth]
+    rows: list[DatasetRow | None]  # one for each name
+    unmatched: list[DatasetRow]
     problems: list[str]
 
 
-def numbers_for(row: Truth, index: NameIndex) -> list[int]:
+def numbers_for(row: DatasetRow, index: NameIndex) -> list[int]:
     file = parts_of(row.name)[-1]
     return index.find(row.name, file_name=stem_of(file) if row.name_is_guess else file)
 
@@ -30,7 +30,7 @@ def inner_names(name: str) -> list[str]:
     return sorted(runs, key=len, reverse=True)
 
 
-def match_rows(rows: Sequence[Truth], names: Sequence[str], photos: Sequence[Path | None] = ()) -> Matched:
+def match_masks(rows: Sequence[DatasetRow], names: Sequence[str], photos: Sequence[Path | None] = ()) -> Matched:
     """The row for each name. With the names' `photos`, a row that knows its photo goes to that very one."""
     index = NameIndex(names)
     places = {real_place(photo): [at] for at, photo in enumerate(photos) if photo} if any(r.image for r in rows) else {}
@@ -50,7 +50,7 @@ def match_rows(rows: Sequence[Truth], names: Sequence[str], photos: Sequence[Pat
             claims[found[0]].append(
                 ((rank, not is_weak, index.shared_owners(found[0], row.name) if folders else 0), row)
             )
-    matched: list[Truth | None] = [None] * len(names)
+    matched: list[DatasetRow | None] = [None] * len(names)
     for number, rivals in claims.items():
         best = max(closeness for closeness, _ in rivals)
         matched[number], *others = (row for closeness, row in rivals if closeness == best)
@@ -59,7 +59,7 @@ def match_rows(rows: Sequence[Truth], names: Sequence[str], photos: Sequence[Pat
     return Matched(matched, [row for row in rows if id(row) not in used], first_few(problems))
 
 
-def with_photos_from(folder: Path, rows: Sequence[Truth]) -> list[Truth]:
+def with_photos_from(folder: Path, rows: Sequence[DatasetRow]) -> list[DatasetRow]:
     """A row without a photo takes the one of its name in `folder`, and that photo's name."""
     photos = without_copies([picture for picture in list_folder(folder).pictures if not picture.is_mask])
     index, found = NameIndex(photo.relative for photo in photos), list(rows)

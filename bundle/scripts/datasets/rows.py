@@ -61,7 +61,7 @@ def file_of(source: MaskSource) -> Path:
     return source.files[0] if isinstance(source, Painted) else source if isinstance(source, Path) else source.file
 
 
-def standing_of(source: MaskSource, stored: StoredMask | None) -> str | None:
+def review_state_of(source: MaskSource, stored: StoredMask | None) -> str | None:
     return stored.standing if stored else "predicted" if not isinstance(source, Path) and source.predicted else None
 
 
@@ -73,7 +73,7 @@ def majority(masks: list[Mask]) -> Mask:
 
 
 @dataclass(frozen=True)
-class Truth:
+class DatasetRow:
     name: str
     image: Path | None
     mask: MaskSource
@@ -94,7 +94,7 @@ class Truth:
     @property
     def standing(self) -> str | None:
         """Of a mask that dermseg wrote: predicted, accepted, corrected, unusable or conflict."""
-        return standing_of(self.mask, self.stored[0])
+        return review_state_of(self.mask, self.stored[0])
 
     @property
     def mm_per_pixel(self) -> float | None:
@@ -130,31 +130,31 @@ class Truth:
 
 
 @dataclass(frozen=True)
-class Pair(Truth):
+class Pair(DatasetRow):
     """A row that has its photo."""
 
     image: Path
 
 
-AnyTruth = TypeVar("AnyTruth", bound=Truth)
+AnyRow = TypeVar("AnyRow", bound=DatasetRow)
 
 
 @dataclass
 class Dataset:
-    rows: list[Truth] = field(default_factory=list)
+    rows: list[DatasetRow] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what was left out, and why
     warnings: list[str] = field(default_factory=list)
     readings: list[str] = field(default_factory=list)  # how files and columns were understood, for `check` to show
-    unusable: list[Truth] = field(default_factory=list)  # a row for each mask that a person marked so
-    undecided: list[Truth] = field(default_factory=list)  # a row for each mask that is left out as unreviewed
+    unusable: list[DatasetRow] = field(default_factory=list)  # a row for each mask that a person marked so
+    undecided: list[DatasetRow] = field(default_factory=list)  # a row for each mask that is left out as unreviewed
     loose: list[tuple[Path | None, MaskSource | None]] = field(default_factory=list)  # photos and masks in no row
 
     @property
     def pairs(self) -> list[Pair]:
         return [row for row in self.rows if isinstance(row, Pair)]
 
-    def require_sound(self) -> list[Truth]:
+    def require_sound(self) -> list[DatasetRow]:
         if self.problems:
             raise DermsegError("\n  ".join([f"the dataset has {len(self.problems)} error(s):", *self.problems]))
         return self.rows

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..datasets.find_dataset import find_masks
 from ..datasets.mask_checks import MaskChecks
 from ..datasets.photo_names import real_place, some
-from ..datasets.rows import Truth, majority
+from ..datasets.rows import DatasetRow, majority
 from ..errors import DermsegError, UsageError, attempting
 from ..formats.annotations import ANNOTATION_SUFFIXES, WRITERS, Tracing, yolo
 from ..formats.encoding import mask_png, picture_file
@@ -39,7 +39,7 @@ class Exported(NamedTuple):
 
 
 class Traced(NamedTuple):
-    row: Truth
+    row: DatasetRow
     tracing: Tracing
     png: bytes = b""
     pixels: str = ""  # the digest by which a predicted PNG is still known after it was saved again
@@ -110,7 +110,7 @@ class Export:
             raise UsageError(f"{output}: --to {self.to} writes a folder{file}")
         return writer.file
 
-    def _trace(self, checks: MaskChecks, folder: Path, task: tuple[Truth, str]) -> Traced:
+    def _trace(self, checks: MaskChecks, folder: Path, task: tuple[DatasetRow, str]) -> Traced:
         row, stem = task
         if (
             row.stored[0]
@@ -157,7 +157,7 @@ class Export:
         own.write(files, predicted, predicted)
         own.remove_earlier()
 
-    def _remarks(self, rows: Sequence[Truth]) -> list[str]:
+    def _remarks(self, rows: Sequence[DatasetRow]) -> list[str]:
         remarks, splits = [], sorted({row.split or "no split" for row in rows})
         if guessed := [row.name for row in rows if row.name_is_guess and self.to != PNG]:
             remarks.append(f"The photos' names were guessed from the masks' ({some(guessed)}); --photos finds them")

@@ -8,27 +8,27 @@ from pathlib import PureWindowsPath
 
 from ..datasets import layouts
 from ..datasets.photo_names import caseless, split_named
-from ..datasets.rows import Truth
+from ..datasets.rows import DatasetRow
 from ..formats.picture_formats import stem_of
 
 LONGEST_NAME = 255  # bytes
 
 
-def photo_name(row: Truth) -> str:
+def photo_name(row: DatasetRow) -> str:
     """A list may name a photo by its whole path, which an export must neither repeat nor write to."""
     path = PureWindowsPath(row.name)
     name = path.name if path.anchor else "/".join(part for part in row.name.split("/") if part not in ("", ".", ".."))
     return f"{stem_of(name)}.jpg" if row.name_is_guess else name
 
 
-def stems_for(rows: Sequence[Truth], room: int, split_folders: Mapping[str, str]) -> list[str]:
+def stems_for(rows: Sequence[DatasetRow], room: int, split_folders: Mapping[str, str]) -> list[str]:
     """For each photo, the path of its own file without the ending, which may take `room` bytes.
 
     The path is the photo's, without any folder that only says "images". `split_folders` gives each split a folder.
     """
     by_split = bool(split_folders) and any(row.split for row in rows)
 
-    def spellings(number: int, row: Truth) -> list[str]:
+    def spellings(number: int, row: DatasetRow) -> list[str]:
         *folders, file = row.name.split("/")
         kept = [
             one for one in folders if caseless(one) not in layouts.PHOTO_WORDS and not (by_split and split_named(one))

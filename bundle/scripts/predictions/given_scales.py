@@ -11,7 +11,7 @@ from ..inference.lesion import Lesion
 from ..inference.photo_outputs import choose_scale
 
 if TYPE_CHECKING:
-    from ..datasets.rows import Truth
+    from ..datasets.rows import DatasetRow
 
 SCALE_COLUMNS = ("mm_per_pixel", "mm_per_px", "mm/pixel", "mm/px")
 NOT_GIVEN = ("", "na", "n/a", "nan", "null", "none", "#n/a", "-")
@@ -45,14 +45,14 @@ def millimetres(given: float | Path | None, names: Sequence[str], notes: list[st
     return scales
 
 
-def given_scales(rows: Sequence["Truth"], given: float | Path | None, notes: list[str]) -> list[float | None]:
+def given_scales(rows: Sequence["DatasetRow"], given: float | Path | None, notes: list[str]) -> list[float | None]:
     """For a dataset's rows: from --mm-per-pixel, or else from a column of the dataset's own table."""
     scales = millimetres(given, [row.name for row in rows], notes)
     table = "the dataset's table"
     return [scale or scale_in(row.columns, table, row.name) for row, scale in zip(rows, scales, strict=True)]
 
 
-def scale_for(row: "Truth", lesion: Lesion, given: float | None, ruler_mm: float | None) -> Scale | None:
+def scale_for(row: "DatasetRow", lesion: Lesion, given: float | None, ruler_mm: float | None) -> Scale | None:
     """The same order as in `predict`: a person's own scale, a given one, the ruler, and then the file."""
     entries = [stored.entry for stored in row.stored if stored]
     if by_hand := next((entry for entry in entries if entry.scale_by_hand), None):

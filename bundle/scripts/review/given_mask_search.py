@@ -10,7 +10,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
-from ..datasets.row_matching import match_rows
+from ..datasets.row_matching import match_masks
 from ..datasets.rows import MaskSource
 from ..errors import DermsegError, UsageError, attempting
 from ..formats.picture_formats import stem_of
@@ -40,7 +40,7 @@ def find_given(search: Search) -> GivenMasks:
     predicted = search.include_predicted or len(sources) == 1
     found = find_readers(sources, search.label, include_predicted=predicted, lenient=True)
     readings = {photo.row.name: photo.readings for photo in found.photos}
-    matched = match_rows([photo.row for photo in found.photos], names, [Path(path) for path in search.paths])
+    matched = match_masks([photo.row for photo in found.photos], names, [Path(path) for path in search.paths])
     masks = [
         {name: one.mask if one else None for name, one in readings[row.name].items()} if row else {}
         for row in matched.rows

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..datasets.row_matching import with_photos_from
-from ..datasets.rows import Truth
+from ..datasets.rows import DatasetRow
 from ..datasets.tables import with_table
 from ..errors import UsageError
 
 
-def with_table_cells(rows: Sequence[Truth], table: Path | None, notes: list[str]) -> list[Truth]:
+def with_table_cells(rows: Sequence[DatasetRow], table: Path | None, notes: list[str]) -> list[DatasetRow]:
     if not table:
         return list(rows)
     found = with_table(rows, table)
@@ -19,7 +19,7 @@ def with_table_cells(rows: Sequence[Truth], table: Path | None, notes: list[str]
     return found
 
 
-def with_photos(rows: Sequence[Truth], folder: Path | None, notes: list[str]) -> list[Truth]:
+def with_photos(rows: Sequence[DatasetRow], folder: Path | None, notes: list[str]) -> list[DatasetRow]:
     """The photos in `folder` come before a dataset's own. The rows keep their names."""
     if not folder:
         return list(rows)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..datasets.photo_names import some
-from ..datasets.rows import Truth, majority
+from ..datasets.rows import DatasetRow, majority
 from ..imaging.arrays import Mask
 from ..imaging.measures import greatest_diameter
 from ..imaging.outline import Region
@@ -59,7 +59,7 @@ def compare(photo: ReadPhoto, masks: Mapping[str, Mask], scale: float | None) ->
     patches = {reader: np.ascontiguousarray(mask[window]) for reader, mask in masks.items()}
     name = {"image": photo.row.name}
 
-    def reading(reader: str, row: Truth | None) -> Row:
+    def reading(reader: str, row: DatasetRow | None) -> Row:
         own: Row = {**name, "reader": reader, "unusable": row is None}
         if row is None:
             return own

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..datasets.find_dataset import find_masks
 from ..datasets.mask_checks import MaskChecks
-from ..datasets.row_matching import match_rows
-from ..datasets.rows import Dataset, Truth, majority, read_source
+from ..datasets.row_matching import match_masks
+from ..datasets.rows import Dataset, DatasetRow, majority, read_source
 from ..errors import DermsegError, UsageError, attempting
 from ..formats.annotations import Drawing
 from ..formats.picture_formats import read_raster, stem_of
@@ -56,7 +56,7 @@ def masks_to_score(given: Path, scoring: Scoring, notes: list[str]) -> Dataset:
     return dataset
 
 
-def true_masks(scoring: Scoring, predicted: Dataset, notes: list[str]) -> list[Truth]:
+def true_masks(scoring: Scoring, predicted: Dataset, notes: list[str]) -> list[DatasetRow]:
     names = [row.name for row in predicted.rows]
     dataset = find_masks(scoring.truth, scoring.include_predicted or None, scoring.label, beside=names)
     if not dataset.rows and len(dataset.problems) == 1 and not dataset.loose:
@@ -76,11 +76,11 @@ def true_masks(scoring: Scoring, predicted: Dataset, notes: list[str]) -> list[T
 
 
 def matched(
-    truths: Sequence[Truth], given: Dataset, missing: str, kind: str, notes: list[str]
-) -> dict[str, Truth | None]:
+    truths: Sequence[DatasetRow], given: Dataset, missing: str, kind: str, notes: list[str]
+) -> dict[str, DatasetRow | None]:
     """The prediction for each true mask that is to be scored. `kind` is what the messages call a prediction."""
     names, photos = [truth.name for truth in truths], [truth.image for truth in truths]
-    found = match_rows(given.rows, names, photos)
+    found = match_masks(given.rows, names, photos)
     if found.problems:
         raise DermsegError("\n  ".join(found.problems))
     if not any(found.rows):
@@ -90,7 +90,7 @@ def matched(
             "columns image, for the prediction's name, and mask"
         )
     # A photo that the reader did not decide on, or could not use, is not a missing prediction.
-    left_out = match_rows([*given.undecided, *given.unusable], names, photos).rows
+    left_out = match_masks([*given.undecided, *given.unusable], names, photos).rows
     rows = {name: row for name, row, other in zip(names, found.rows, left_out, strict=True) if row or not other}
     if absent := [name for name, row in rows.items() if row is None]:
         lack = f"{len(absent)} of {len(truths)} true masks have no {kind}"
@@ -102,7 +102,9 @@ def matched(
     return {name: row for name, row in rows.items() if row or missing == "empty"}
 
 
-def with_breakdowns(truths: Sequence[Truth], table: Path | None, by: Sequence[str], notes: list[str]) -> list[Truth]:
+def with_breakdowns(
+    truths: Sequence[DatasetRow], table: Path | None, by: Sequence[str], notes: list[str]
+) -> list[DatasetRow]:
     """With what the user's table says of each. Adds notes on what a reader should know of them."""
     found = with_table_cells(truths, table, notes)
     if table and not by and not any(truth.diagnosis or truth.group for truth in found):
@@ -113,12 +115,12 @@ def with_breakdowns(truths: Sequence[Truth], table: Path | None, by: Sequence[st
     return found
 
 
-def read_prediction(row: Truth | None, shape: Size) -> Mask:
+def read_prediction(row: DatasetRow | None, shape: Size) -> Mask:
     return read_source(row.mask, shape, "its true mask") if row else np.zeros(shape, bool)
 
 
 def read_both(
-    truth: Truth, prediction: Truth | None, checks: MaskChecks, is_own_photo: bool
+    truth: DatasetRow, prediction: DatasetRow | None, checks: MaskChecks, is_own_photo: bool
 ) -> tuple[Mask, list[Mask]]:
     """The prediction, and each annotator's mask. A photo from --photos is not checked if its size differs."""
     photo_shape, orientation = checks.header(truth)
@@ -135,7 +137,7 @@ def read_both(
     return predicted, masks
 
 
-def probabilities_of(row: Truth | None, shape: Sequence[int]) -> Pixels | None:
+def probabilities_of(row: DatasetRow | None, shape: Sequence[int]) -> Pixels | None:
     """The map that `predict --probabilities` saved with a mask."""
     if not row or not isinstance(row.mask, Path):
         return None
@@ -165,7 +167,7 @@ def score_folders(scoring: Scoring, fully: bool = False) -> Scorecard:
     truths = with_breakdowns(truths, scoring.table, scoring.by, notes)
     truths = with_photos(truths, scoring.photos, notes)
 
-    def assessed(truth: Truth) -> Assessment:
+    def assessed(truth: DatasetRow) -> Assessment:
         match = matches[truth.name]
         predicted, masks = read_both(truth, match, checks, truth.image in own_photos)
         true, drawn = majority(masks), by_annotator(truth, masks)

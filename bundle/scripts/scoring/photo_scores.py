@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..datasets.rows import Truth
+from ..datasets.rows import DatasetRow
 from ..formats.photos import Photo
 from ..imaging.arrays import Mask, Pixels
 from ..imaging.colour import colour_measures
@@ -43,7 +43,7 @@ def scores_of(predicted: Mask, truth: Mask, fully: bool, window: Window | None =
     return scores
 
 
-def by_annotator(truth: Truth, masks: list[Mask]) -> dict[str, Mask]:
+def by_annotator(truth: DatasetRow, masks: list[Mask]) -> dict[str, Mask]:
     return {name: mask for name, mask in zip(truth.annotators, masks, strict=True) if name}
 
 

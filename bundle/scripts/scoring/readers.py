@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ..datasets.find_dataset import find_masks
 from ..datasets.photo_names import first_few, some
-from ..datasets.row_matching import match_rows
-from ..datasets.rows import Truth
+from ..datasets.row_matching import match_masks
+from ..datasets.rows import DatasetRow
 from ..errors import DermsegError, UsageError
 from ..formats.annotations import Drawing
 from ..imaging.arrays import Mask, Size
@@ -17,8 +17,8 @@ from .score_tables import reading_order
 
 
 class ReadPhoto(NamedTuple):
-    row: Truth  # the photo's name, file, patient and table cells
-    readings: dict[str, Truth | None]  # by reader: a row with that reader's mask alone, or None for "unusable"
+    row: DatasetRow  # the photo's name, file, patient and table cells
+    readings: dict[str, DatasetRow | None]  # by reader: a row with that reader's mask alone, or None for "unusable"
 
     def masks(self, photo_shape: Size | None) -> dict[str, Mask]:
         """A mask must have its photo's shape only if its own source leads to that photo."""
@@ -55,7 +55,7 @@ def source_names(sources: Sequence[Path]) -> list[str]:
     return [f"{own[0]} ({number})" for number, own in enumerate(parts, 1)]
 
 
-def joined(rows: Sequence[Truth]) -> Truth:
+def joined(rows: Sequence[DatasetRow]) -> DatasetRow:
     """One row with all that any source says about the photo."""
     first, *others = sorted(rows, key=lambda row: (row.image is None, row.name_is_guess))
     for other in others:
@@ -65,13 +65,13 @@ def joined(rows: Sequence[Truth]) -> Truth:
     return first
 
 
-def content_of(row: Truth) -> tuple[str, int | None] | None:
+def content_of(row: DatasetRow) -> tuple[str, int | None] | None:
     """What an output folder knows the row's photo by."""
     origin = row.stored[0].entry.origin if row.stored[0] else None
     return (origin.content, origin.checksum) if origin and origin.content else None
 
 
-def places_by_content(lines: Sequence[Sequence[Truth | None]]) -> dict[Hashable, int]:
+def places_by_content(lines: Sequence[Sequence[DatasetRow | None]]) -> dict[Hashable, int]:
     """Copies of one photo are left to their names."""
     places = defaultdict(set)
     for at, line in enumerate(lines):
@@ -80,12 +80,12 @@ def places_by_content(lines: Sequence[Sequence[Truth | None]]) -> dict[Hashable,
     return {content: own.pop() for content, own in places.items() if len(own) == 1}
 
 
-def side_by_side(sides: Sequence[Sequence[Truth]]) -> list[tuple[Truth | None, ...]]:
+def side_by_side(sides: Sequence[Sequence[DatasetRow]]) -> list[tuple[DatasetRow | None, ...]]:
     """For each photo that any side has, the row of each side. A photo's content counts before its name."""
-    lines: list[tuple[Truth | None, ...]] = [(row,) for row in sides[0]]
+    lines: list[tuple[DatasetRow | None, ...]] = [(row,) for row in sides[0]]
     for count, rows in enumerate(sides[1:], 1):
         firsts = [next(filter(None, line)) for line in lines]
-        matched = match_rows(rows, [row.name for row in firsts], [row.image for row in firsts])
+        matched = match_masks(rows, [row.name for row in firsts], [row.image for row in firsts])
         if matched.problems:
             raise DermsegError("\n  ".join(matched.problems))
         known, own = places_by_content(lines), places_by_content([[row] for row in rows])

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from ..datasets.photo_names import caseless, some
-from ..datasets.rows import Truth
+from ..datasets.rows import DatasetRow
 from ..errors import UsageError
 from ..storage.csv_files import column_name
 from .gallery import MOST_CARDS, NOT_FOUND, Lowest, Thumbnail
@@ -30,7 +30,7 @@ class Curve(NamedTuple):
     roc: Roc
 
 
-def check_columns(by: Sequence[str], truths: Collection[Truth]) -> None:
+def check_columns(by: Sequence[str], truths: Collection[DatasetRow]) -> None:
     known = dict.fromkeys(column for truth in truths for column in truth.columns if column)
     known |= dict.fromkeys(["split"] if any(truth.split for truth in truths) else [])
     if absent := [column for column in by if column_name(column) not in known]:
@@ -61,7 +61,7 @@ class Scorecard:
         self._worst, self._gained, self._lost = map(Lowest[tuple[Row, Thumbnail]], (MOST_CARDS, MOST_MOVED, MOST_MOVED))
         self._lacks: defaultdict[str, list[str]] = defaultdict(list)
 
-    def add(self, truth: Truth, assessment: Assessment) -> None:
+    def add(self, truth: DatasetRow, assessment: Assessment) -> None:
         photo = {"image": truth.name, "group": truth.group}
         row = {**photo, "class": truth.diagnosis, "split": truth.split, **assessment.scores}
         for column, name in self.by.items():

@@ -12,7 +12,7 @@ from .. import columns
 from ..columns import Row, group_of, interpreted
 from ..groups import with_groups_joined
 from ..photo_names import NameIndex, caseless, parts_of, place_of, some, words
-from ..rows import AnyTruth, Truth
+from ..rows import AnyRow, DatasetRow
 
 HEADER_WORDS = (*columns.NAME_COLUMNS, *columns.MEANINGFUL_COLUMNS, "checked")
 ISIC_2016_ROW = re.compile(
@@ -158,7 +158,7 @@ def rows_for(table: Path, names: Sequence[str], needed: Collection[str] = ()) ->
     return [row | {"group": group} if row and (group := group_of(row)) else row for row in rows]
 
 
-def with_cells(truth: AnyTruth, row: Row | None) -> AnyTruth:
+def with_cells(truth: AnyRow, row: Row | None) -> AnyRow:
     if not row:
         return truth
     diagnosis, group = row.get("class") or truth.diagnosis, group_of(row) or truth.group
@@ -166,13 +166,13 @@ def with_cells(truth: AnyTruth, row: Row | None) -> AnyTruth:
     return replace(truth, diagnosis=diagnosis, group=group, split=split, columns={**truth.columns, **row})
 
 
-def with_table(truths: Sequence[AnyTruth], table: Path) -> list[AnyTruth]:
+def with_table(truths: Sequence[AnyRow], table: Path) -> list[AnyRow]:
     """The rows with their cells. One that the table does not list comes back as it is, unless its group is joined."""
     rows = rows_for(table, [truth.name for truth in truths])
     return with_groups_joined([with_cells(truth, row) for truth, row in zip(truths, rows, strict=True)])
 
 
-def user_columns(rows: Iterable[Truth]) -> list[str]:
+def user_columns(rows: Iterable[DatasetRow]) -> list[str]:
     """The columns that the user's tables add to the rows, without those that name a photo, a mask or its annotator."""
     found = dict.fromkeys(column for row in rows for column in row.columns)
     photos, masks = columns.path_columns(found.keys() - {"label"})
