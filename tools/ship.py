@@ -14,7 +14,12 @@ SMARTPHONE_TERMS = (
     "It learnt, itself or through another model, from PAD-UFES-20 (Pacheco et al., 2020), whose photos are under "
     "CC BY 4.0, and from masks by students of the IT University of Copenhagen, for which no terms are known."
 )
-SMARTPHONE_CUT = 0.68  # the mean Jaccard between two annotators of a training photo of PAD-UFES-20
+HAM10000_TERMS = (
+    "It learnt, itself or through another model, from HAM10000 (Tschandl et al., 2018) and its masks "
+    "(Tschandl et al., 2020), which are under CC BY-NC 4.0."
+)
+# The lowest confidence at which fewer than 15% of PAD-UFES-20's `ok` validation masks have a Jaccard under 0.65.
+SMARTPHONE_CUT = 0.7
 
 
 def ship(run: Path, models: Path) -> None:
@@ -28,7 +33,7 @@ def ship(run: Path, models: Path) -> None:
         return
     spec = replace(model.spec, terms=[NON_COMMERCIAL, SMARTPHONE_TERMS])
     if name == "lite":
-        spec = replace(spec, smartphone_cut=SMARTPHONE_CUT)
+        spec = replace(spec, terms=[*spec.terms, HAM10000_TERMS], smartphone_cut=SMARTPHONE_CUT)
         save_model(models / "lite.pt", spec, model.weights)
     export_onnx(model.network(), spec, models / f"{name}.onnx")
 

@@ -17,9 +17,12 @@ PHOTO = draw(1, (192, 256))[0]
 
 
 def test_the_shipped_models_state_their_terms():
-    assert LITE.terms[0] == NON_COMMERCIAL and "CC BY 4.0" in LITE.terms[1]
+    non_commercial, smartphone, ham10000 = LITE.terms
+    assert non_commercial == NON_COMMERCIAL
+    assert "CC BY 4.0" in smartphone
+    assert "HAM10000 (Tschandl et al., 2018) and its masks" in ham10000
     (description,) = onnx.load(BUNDLE / "models/clicks.onnx").metadata_props
-    assert ModelSpec.from_json(description.value, BUNDLE / "models/clicks.onnx").terms == LITE.terms
+    assert ModelSpec.from_json(description.value, BUNDLE / "models/clicks.onnx").terms == LITE.terms[:2]
     assert ModelFile("dsnet").spec.terms == []
 
 
