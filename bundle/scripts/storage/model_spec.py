@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from ..errors import DermsegError, UsageError
 
-FORMAT = 4
+FORMAT = 5
 ADAPTED = ".adapted.json"  # beside a model's file: the fields that `dermseg adapt` changed
 NON_COMMERCIAL = (
     "For non-commercial use only: it learnt, itself or through another model, from ISIC Archive photos under CC BY-NC."
@@ -24,6 +24,7 @@ class ModelSpec:
     scaling: Literal["imagenet", "per-photo", "unit"] | list[Step] = "imagenet"
     threshold: float | Literal["isodata"] = 0.5
     cleanup: Literal["solid", "largest", "none"] = "solid"
+    target: str = "lesion"  # what it outlines: a lesion, or a class such as "globules"
     border: float = 0.0  # moves the outline outwards, or inwards below 0; see imaging/outline.py
     digest: str | None = None  # of the weights: the same in a model's .pt and .onnx
     confidence: list[float] | None = None  # weights fitted on validation; see inference/confidence.py
@@ -36,6 +37,9 @@ class ModelSpec:
     arguments: dict[str, Any] = field(default_factory=dict)  # of the network
     window: dict[str, Any] | None = None  # the arguments of a SlidingWindowInferer
     smoothing: list[Step] = field(default_factory=list)  # of the probabilities
+    # The config's parts that this description cannot rebuild, each as a class's name and a checksum of its settings.
+    # An example is {"network_def": "FlexibleUNet 5e1f07aa"}.
+    overlay: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if len(self.size) != 2 or not all(isinstance(side, int) and 0 < side <= 4096 for side in self.size):
@@ -47,6 +51,15 @@ class ModelSpec:
             raise UsageError(f"cleanup is solid, largest or none, not {self.cleanup}")
         if self.threshold != "isodata" and not (isinstance(self.threshold, float) and 0 < self.threshold < 1):
             raise UsageError(f"the threshold is isodata or lies between 0 and 1, not {self.threshold}")
+
+    def overlay_needed(self, key: str) -> UsageError:
+        """The error for a part in `overlay` that the caller does not have."""
+        name = self.overlay[key].rpartition(" ")[0]
+        return UsageError(
+            f"this model's {key} is {name}, which a .pt file cannot build by itself. Give the overlay that it was "
+            "trained with again: to `dermseg train --config`, or after train.yaml, evaluate.yaml or inference.yaml. "
+            "If the run has a model.onnx, `dermseg predict` and `dermseg evaluate` use that with no overlay"
+        )
 
     def having_seen(self, others: "Sequence[ModelSpec]") -> "ModelSpec":
         """With the photos that these models learnt from, and their terms of use, beside its own."""
