@@ -70,7 +70,7 @@ RELEASED_EVALUATION = """
 import sys
 from pathlib import Path
 from dermseg.scoring.evaluation import EvaluationFolder
-from dermseg.scoring.mask_folders import score_folders
+from dermseg.scoring.folders import score_folders
 data, out = map(Path, sys.argv[1:])
 folder = EvaluationFolder(out, [])
 folder.card = score_folders(data / "masks", data, report=True)

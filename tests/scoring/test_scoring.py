@@ -47,7 +47,9 @@ def test_identities_between_the_metrics(a, b):
 @given(arrays(bool, (2, 4, 5)), st.integers(0, 3), st.integers(0, 3))
 def test_scoring_only_the_lesions_box_changes_nothing(masks, before, after):
     a, b = (np.pad(mask, (before, after)) for mask in masks)
-    assert scores_of(a, b, True) == overlap_scores(a, b) | {"hd95": border_distance(a, b), "lesion_share": b.mean()}
+    pooled = {"shared_area": (a & b).mean(), "joint_area": (a | b).mean(), "truth_is_empty": not b.any()}
+    for_reports = {"hd95": border_distance(a, b), "lesion_share": b.mean()}
+    assert scores_of(a, b, True) == overlap_scores(a, b) | pooled | for_reports
 
 
 def test_sampling_a_large_photo_keeps_its_auc():
@@ -128,6 +130,30 @@ def test_means_are_over_photos_not_pixels(folders, tmp_path):
     scores = json.loads(call("score", *folders, "--json", "--classes", tmp_path / "classes.csv").out)
     assert list(scores) == ["count", *METRICS, "classes"] and (scores["count"], scores["jaccard"]) == (2, 0.75)
     assert {name: found["jaccard"] for name, found in scores["classes"].items()} == {"x": 0.5, "y": 1}
+
+
+@pytest.fixture
+def rare(tmp_path):
+    """Two of ten photos hold the class. `half` finds half of it in one, and `none` finds nothing."""
+    for number in range(10):
+        zoom = (9, 9) if number == 1 else (1, 1)
+        save(tmp_path / f"truth/{number}.png", band(0, 4 * (number < 2)).repeat(zoom[0], 0).repeat(zoom[1], 1))
+        save(tmp_path / f"half/{number}.png", np.tile(band(0, 2 * (number == 0)), zoom))
+        save(tmp_path / f"none/{number}.png", np.tile(band(0, 0), zoom))
+    return tmp_path
+
+
+def test_finding_nothing_of_a_rare_class_has_a_pooled_jaccard_of_0(rare):
+    found = scored(rare / "none", rare / "truth")
+    assert (found["jaccard"], found["pooled_jaccard"]) == (0.8, 0)
+    assert "pooled_jaccard       0.0000" in call("score", rare / "none", rare / "truth").out
+
+
+def test_each_photo_has_the_same_weight_in_the_pool(rare):
+    found = scored(rare / "half", rare / "truth", "--baseline", rare / "none", "-o", rare / "out")
+    assert found["pooled_jaccard"] == pytest.approx(2 / 8)
+    assert [line["pooled_jaccard"] for line in found["baseline"].values()] == pytest.approx([2 / 8, 0, 2 / 8])
+    assert "Pooled Jaccard" in (rare / "out/report.html").read_text("utf-8")
 
 
 def test_a_missing_prediction_is_never_dropped_in_silence(folders):

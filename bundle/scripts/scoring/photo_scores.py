@@ -38,6 +38,10 @@ def scores_of(predicted: Mask, truth: Mask, fully: bool, window: Window | None =
     window, pixels = window or window_of([predicted, truth]), truth.size
     predicted, truth = predicted[window], truth[window]
     scores: Row = overlap_scores(predicted, truth, pixels)
+    # As shares of the photo, so that a large photo has no more weight in the pooled Jaccard than a small one.
+    scores["shared_area"] = np.count_nonzero(predicted & truth) / pixels
+    scores["joint_area"] = np.count_nonzero(predicted | truth) / pixels
+    scores["truth_is_empty"] = not truth.any()
     if fully:
         scores |= {"hd95": border_distance(predicted, truth), "lesion_share": int(np.count_nonzero(truth)) / pixels}
     return scores

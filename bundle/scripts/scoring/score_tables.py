@@ -10,12 +10,14 @@ import numpy as np
 
 from .metrics import METRICS
 from .photo_scores import Row
-from .statistics import Estimate, Values, estimates_of, mean_of
+from .statistics import Estimate, Statistic, Values, estimates_of, mean_of, ratio_of
 
 ALL = "all photos"
 UNKNOWN = "unknown"
 DISTANCES = ("hd95", "hd95_mm")  # A photo has none if just one of its two masks is empty.
 FIGURES = (*METRICS, *DISTANCES, "baseline_jaccard", "jaccard_difference")
+# Figures that divide the sum of one column by the sum of another.
+RATIOS = {"pooled_jaccard": ("shared_area", "joint_area")}
 # By column: the bands' edges, and their names.
 BANDS = {
     "lesion_share": ((0.02, 0.1, 0.3), ("under 2% of the photo", "2% to 10%", "10% to 30%", "over 30%")),
@@ -56,16 +58,28 @@ def column_of(rows: Sequence[Row], name: str) -> Values:
     return np.array([row.get(name) for row in rows], float)
 
 
-def line_of(name: str, rows: Sequence[Row]) -> Line:
+def ratio_named(figure: str, rows: Sequence[Row]) -> Statistic:
+    part, whole = RATIOS[figure]
+    return ratio_of(column_of(rows, part), column_of(rows, whole))
+
+
+def line_of(name: str, rows: Sequence[Row], further: Mapping[str, Statistic]) -> Line:
+    """The mean of each figure that the rows have, and then the `further` statistics."""
     columns = {figure: column_of(rows, figure) for figure in FIGURES if figure in rows[0]}
-    means = {figure: mean_of(column) for figure, column in columns.items()}
+    statistics = {figure: mean_of(column) for figure, column in columns.items()}
+    statistics.update(further)
     counts = {figure: int(np.isfinite(columns[figure]).sum()) for figure in DISTANCES if figure in columns}
-    return Line(name, len(rows), estimates_of(means, [row["group"] for row in rows]), counts)
+    return Line(name, len(rows), estimates_of(statistics, [row["group"] for row in rows]), counts)
 
 
-def table_of(sets: Mapping[str, Sequence[Row]]) -> ScoreTable:
+def table_of(sets: Mapping[str, Sequence[Row]], ratios: Sequence[str] = ()) -> ScoreTable:
+    """A line for each set of photos that is not empty. `ratios` are names in RATIOS."""
+    lines = []
+    for name, rows in sets.items():
+        if rows:
+            lines.append(line_of(name, rows, {figure: ratio_named(figure, rows) for figure in ratios}))
     covered = {row["image"] for rows in sets.values() for row in rows}
-    return ScoreTable([line_of(name, rows) for name, rows in sets.items() if rows], len(covered))
+    return ScoreTable(lines, len(covered))
 
 
 def reading_order(name: str) -> tuple[bool, list[str | int]]:

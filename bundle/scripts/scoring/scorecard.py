@@ -15,13 +15,25 @@ from ..storage.csv_files import column_name
 from .gallery import MOST_CARDS, NOT_FOUND, Lowest, Thumbnail
 from .metrics import METRICS
 from .photo_scores import AGREEMENT, Assessment, Row
-from .score_tables import ALL, BANDS, FIGURES, UNKNOWN, ScoreTable, line_of, split_by, split_into_bands, table_of
-from .statistics import Roc, sign_flip_test
+from .score_tables import (
+    ALL,
+    BANDS,
+    FIGURES,
+    UNKNOWN,
+    ScoreTable,
+    line_of,
+    ratio_named,
+    split_by,
+    split_into_bands,
+    table_of,
+)
+from .statistics import Roc, difference_of, sign_flip_test
 
 PHOTO_COLUMNS = ("image", "class", *METRICS, "hd95", "status", "confidence", *BANDS)
 # These are written only where some photo has them.
 FURTHER_COLUMNS = ("group", "fold", "baseline_jaccard", "jaccard_difference", "annotators", "annotator_agreement")
 FROM_TABLES = ("class", "group", "split")  # A user's column with one of these names means the same as ours.
+MANY_EMPTY = 0.1  # From this share of empty true masks on, the mean over photos rewards finding nothing.
 MOST_MOVED = 5  # photos in each direction
 
 
@@ -89,7 +101,22 @@ class Scorecard:
             f"{len(names)} scored without a picture, because the photo {lack}: {some(names, 10)}"
             for lack, names in self._lacks.items()
         )
-        return [*self.notes, *lacks]
+        notes = [*self.notes, *lacks]
+        if "pooled_jaccard" in self.ratios:
+            notes.append(
+                f"{self._empty_truths()} of {len(self.rows)} true masks are empty, and an empty prediction scores 1 on "
+                "each of them. pooled_jaccard does not reward that: it adds up the pixels of all photos first"
+            )
+        return notes
+
+    def _empty_truths(self) -> int:
+        return sum(row.get("truth_is_empty", False) for row in self.rows)
+
+    @cached_property
+    def ratios(self) -> list[str]:
+        """The names of the figures in RATIOS that these photos call for."""
+        is_rare = MANY_EMPTY <= self._empty_truths() / len(self.rows) < 1
+        return ["pooled_jaccard"] if is_rare else []
 
     def splits(self) -> dict[str, str | None]:
         return {row["image"]: row.get("fold") or row["split"] for row in self.rows}
@@ -106,14 +133,16 @@ class Scorecard:
     @cached_property
     def overall(self) -> ScoreTable:
         """All photos, then each class."""
-        return ScoreTable([line_of(ALL, self.rows), *table_of(self.by_class()).lines], len(self.rows))
+        everything = table_of({ALL: self.rows}, self.ratios)
+        classes = table_of(self.by_class(), self.ratios)
+        return ScoreTable([*everything.lines, *classes.lines], len(self.rows))
 
     @cached_property
     def breakdowns(self) -> dict[str, ScoreTable]:
         """By the user's columns, then by ours."""
         sets = {name: split_by(self.rows, name) for name in (*self.by.values(), *filter(self.has, ["fold"]))}
         sets |= {column: split_into_bands(self.rows, column) for column in BANDS if self.has(column)}
-        return {column: table_of(found) for column, found in sets.items()}
+        return {column: table_of(found, self.ratios) for column, found in sets.items()}
 
     @cached_property
     def annotators(self) -> ScoreTable:
@@ -148,9 +177,14 @@ class Scorecard:
         figures = [figure for figure in FIGURES if figure in self._baseline_rows[0]]
         ours, differences = [], []
         for row, other in zip(self.rows, self._baseline_rows, strict=True):
-            ours.append(other | {figure: row[figure] for figure in figures})
+            ours.append({column: row[column] for column in other})
             differences.append(other | {f: None if None in (row[f], other[f]) else row[f] - other[f] for f in figures})
-        return table_of({"prediction": ours, "baseline": self._baseline_rows, "difference": differences})
+        both = table_of({"prediction": ours, "baseline": self._baseline_rows}, self.ratios)
+        gains = {
+            name: difference_of(ratio_named(name, self.rows), ratio_named(name, self._baseline_rows))
+            for name in self.ratios
+        }
+        return ScoreTable([*both.lines, line_of("difference", differences, gains)], both.covered)
 
     @cached_property
     def difference(self) -> Row | None:
@@ -196,7 +230,9 @@ class Scorecard:
         """What `score --json` prints: plain means, and more only where more was asked for or given."""
 
         def means(rows: list[Row]) -> Row:
-            return {"count": len(rows), **{metric: fmean(row[metric] for row in rows) for metric in METRICS}}
+            figures: Row = {"count": len(rows)}
+            figures |= {metric: fmean(row[metric] for row in rows) for metric in METRICS}
+            return figures | {name: ratio_named(name, rows).value() for name in self.ratios}
 
         classes = {name: means(rows) for name, rows in self.by_class().items()}
         return {**means(self.rows), "classes": classes, **self._further(self.by.values())}

@@ -43,6 +43,12 @@ class Statistic(NamedTuple):
     terms: Values  # (terms, photos)
     of_totals: Callable[[Values], Values]  # from (terms, resamples) to (resamples,)
 
+    def value(self) -> float | None:
+        """On the photos as they are. None if they do not give one."""
+        with np.errstate(all="ignore"):
+            value = float(self.of_totals(self.terms.sum(1)))
+        return value if math.isfinite(value) else None
+
 
 def group_sums(values: NDArray[Any], groups: Groups) -> NDArray[Any]:
     """From (photos, columns) to (groups, columns)."""
@@ -61,6 +67,18 @@ def batches(draws: int, units: int) -> list[int]:
 def mean_of(values: Values) -> Statistic:
     """Over the photos whose value is not NaN."""
     return Statistic(np.nan_to_num([values, np.isfinite(values)]), lambda totals: totals[0] / totals[1])
+
+
+def ratio_of(parts: Values, wholes: Values) -> Statistic:
+    """The sum of the photos' parts, divided by the sum of their wholes."""
+    return Statistic(np.array([parts, wholes]), lambda totals: totals[0] / totals[1])
+
+
+def difference_of(first: Statistic, second: Statistic) -> Statistic:
+    """The first minus the second, on the same photos."""
+    count = len(first.terms)
+    terms = np.concatenate([first.terms, second.terms])
+    return Statistic(terms, lambda totals: first.of_totals(totals[:count]) - second.of_totals(totals[count:]))
 
 
 def estimates_of(statistics: Mapping[str, Statistic], groups: Groups = None) -> dict[str, Estimate]:
