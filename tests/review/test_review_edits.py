@@ -74,7 +74,7 @@ def test_removing_takes_one_part_and_needs_a_click_on_it():
 
 
 def edited(photo, mask, tool, points=(), mode="replace"):
-    return apply(Edit(to_rings(Region.of(mask)), [], [], tool, list(points), 0, 0, mode), read_photo(photo))
+    return apply(Edit(to_rings(Region.of(mask)), tool, points=list(points), mode=mode), read_photo(photo))
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -184,7 +184,7 @@ def test_a_whole_study_from_three_empty_folders_to_the_final_masks(review, tmp_p
     assert len(pairs) == 3 and not problems
 
 
-def test_a_large_study_starts_with_the_plain_masks_and_the_full_search_has_the_last_word(tmp_path):
+def test_a_reader_s_record_counts_and_not_her_outdated_table(tmp_path):
     photos, masks = tmp_path / "photos", [np.roll(truth(0), shift, 1) for shift in (0, 40)]
     for seed in range(2):
         save(photos / f"{seed}.png", draw(seed, SHAPE)[0])
@@ -198,9 +198,8 @@ def test_a_large_study_starts_with_the_plain_masks_and_the_full_search_has_the_l
         study.mark_unusable("1.png", reviewer="B")
     (tmp_path / "B/lesions.csv").write_bytes(behind)
 
-    as_large = "import dermseg.review.given_masks as r; r.LARGE_STUDY = 1; from dermseg.cli import main; main()"
     options = "--from", tmp_path / "A", "--from", tmp_path / "B"
-    with Server(photos, tmp_path / "final", *options, command=("-c", as_large)) as server:
+    with Server(photos, tmp_path / "final", *options) as server:
         for entry in server.entries().values():
             assert [reader["label"] for reader in server.api(f"photos/{entry['id']}")["readers"]] == ["A", "B"]
         wait_for(lambda: "reader B marked it unusable" in server.entries()["1.png"]["reason"])

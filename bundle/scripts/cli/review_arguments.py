@@ -3,15 +3,8 @@
 from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
-from ..review.messages import LONGEST_NAME
-from ..review.server import USUAL_PORT
-from .arguments import (
-    add_include_predicted,
-    add_label,
-    add_models,
-    add_output,
-    add_scale,
-)
+from ..review import LONGEST_NAME, USUAL_PORT
+from .arguments import add_include_predicted, add_label, add_models, add_output, add_scale
 
 
 def port(text: str) -> int:

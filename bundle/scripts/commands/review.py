@@ -16,9 +16,9 @@ from ..inference.clicks import click_network
 from ..inference.segmenter import Segmenter
 from ..predictions.job import Job
 from ..reports.report_updates import update_report
-from ..review.first_outlines import Starts
-from ..review.given_masks import Readers
-from ..review.page_actions import Desk
+from ..review.first_outlines import FirstOutlines
+from ..review.given_masks import GivenMasks
+from ..review.page_actions import PageActions
 from ..review.server import listen, serve
 from ..study.entries import Method
 
@@ -74,20 +74,20 @@ def run(call: Namespace) -> int:
     ):
         if call.sources and job.study.blind:
             raise UsageError(f"{call.output} is a blind reader's folder, so it cannot show other masks; choose another")
-        readers = Readers(call.sources, job.cases, call.include_predicted, call.label) if call.sources else None
-        for note in (*job.study.notes, *job.notes):
+        given = GivenMasks(call.sources, job.cases, call.include_predicted, call.label) if call.sources else None
+        for note in (*job.study.notes, *job.notes, *(given.notes if given else ())):
             print(note, file=sys.stderr)
         reviewer = login_name() if call.reviewer is None else call.reviewer
-        starts, steps = Starts(job, segmenter, readers), next_steps(call.output, job.study.blind)
-        desk = Desk(job, starts, reviewer, call.click_model)
-        session: dict[str, Any] = {"mode": starts.mode, "reviewer": reviewer, "folder": str(call.output)}
+        first_outlines, steps = FirstOutlines(job, segmenter, given), next_steps(call.output, job.study.blind)
+        actions = PageActions(job, first_outlines, reviewer, call.click_model)
+        session: dict[str, Any] = {"mode": first_outlines.mode, "reviewer": reviewer, "folder": str(call.output)}
         session |= {"rulerMm": job.study.settings.get("ruler_mm"), "nextSteps": steps}
         gc.freeze()
         gc.set_threshold(*usual)
-        serve(desk, listener, session, not call.no_browser)
+        serve(actions, listener, session, not call.no_browser)
         job.study.write_table()
         update_report(job)
-        entries = desk.board.since(0)[1]
+        entries = actions.queue.since(0)[1]
     failed = [entry for entry in entries if entry["status"] == "error" and not entry["decision"]]
     for entry in failed:
         print(f"error: {entry['name']}: {entry['reason']}", file=sys.stderr)

@@ -26,8 +26,12 @@ def is_same(given: str, secret: str) -> bool:
     return compare_digest(given.encode(errors="replace"), secret.encode())
 
 
-class Guard:
-    """`ticket` stands in for the token once. It is what a browser is started with, as other users can read that."""
+class AccessGuard:
+    """Refuses each request that lacks the token.
+
+    A browser is started with `ticket`, which works once and leads to the token. The token itself must not be on a
+    command line, because other users of the computer can read those.
+    """
 
     def __init__(self, app: ASGIApp, token: str, ticket: str | None = None) -> None:
         self._app, self._token, self._ticket = app, token, ticket
@@ -38,9 +42,11 @@ class Guard:
                 MutableHeaders(scope=message).update(HEADERS)
             await send(message)
 
-        await (self._instead(Request(scope)) or self._app)(scope, receive, send_with_headers)
+        responder = self._own_response(Request(scope)) or self._app
+        await responder(scope, receive, send_with_headers)
 
-    def _instead(self, request: Request) -> Response | None:
+    def _own_response(self, request: Request) -> Response | None:
+        """A refusal or a redirection. None lets the request in."""
         host, path = request.headers.get("host", ""), request.scope["path"]
         if not LOOPBACK.fullmatch(host):
             return PlainTextResponse("dermseg answers only at 127.0.0.1 and localhost.", 403)

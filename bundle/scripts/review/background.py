@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from multiprocessing import active_children
 from pathlib import Path
 
 from ..errors import DermsegError
@@ -15,19 +14,19 @@ from ..predictions.job import Job
 from ..study.entries import Case
 from ..study.photo_identity import content_id
 from .error_messages import explain, is_disk_full
-from .first_outlines import Starts
-from .queue_state import Board
+from .first_outlines import FirstOutlines
+from .queue_state import QueueState
 
 TABLE_EVERY = 5  # seconds
-RETRY_AFTER = 2
-HEAD_START = 2  # for the browser to load the page, unless it gets its first photo sooner
+RETRY_AFTER = 2  # seconds
+HEAD_START = 2  # seconds for the browser to load the page, unless it gets its first photo sooner
 SMALL_STUDY = 200  # photos, as in static/queue.js
 MOST_THREADS = 4  # Nobody reviews faster, and each costs memory.
 
 
-class Background:
-    def __init__(self, job: Job, starts: Starts, board: Board, click_model: Path | None) -> None:
-        self._job, self._starts, self._board, self._click_model = job, starts, board, click_model
+class BackgroundWork:
+    def __init__(self, job: Job, first_outlines: FirstOutlines, queue: QueueState, click_model: Path | None) -> None:
+        self._job, self._first_outlines, self._queue, self._click_model = job, first_outlines, queue, click_model
         self.problem = self.table_problem = ""
         self.table_due = threading.Event()
         self._stopping = threading.Event()
@@ -44,13 +43,11 @@ class Background:
 
     def stop(self) -> None:
         self._stopping.set()
-        for search in active_children():  # of the readers' masks, which would keep the thread waiting
-            search.terminate()
         self._thread.join()
 
     @contextmanager
     def giving_way(self) -> Iterator[None]:
-        """No further photo is begun meanwhile."""
+        """While the page waits for an answer, the background begins no further photo."""
         with self._quiet:
             self._requests += 1
         try:
@@ -63,16 +60,16 @@ class Background:
 
     def look_again(self, case: Case) -> None:
         """Notices what other programs have done to a photo or its mask."""
-        board = self._board
+        queue = self._queue
         with case.lock:
-            before = board.revision(case), case.entry, case.error
-            content = board.contents[case] = content_id(case.path)
+            before = queue.revision(case), case.entry, case.error
+            content = queue.contents[case] = content_id(case.path)
             if not self._job.needs_mask(case):
                 self._job.refresh(case)
-            elif case not in self._starts.lacking and self._failed.get(case) != content:
-                board.waiting[case] = None
-            if (board.revision(case), case.entry, case.error) != before:
-                board.note_change(case)
+            elif case not in self._first_outlines.lacking and self._failed.get(case) != content:
+                queue.waiting[case] = None
+            if (queue.revision(case), case.entry, case.error) != before:
+                queue.note_change(case)
                 self.table_due.set()
 
     def bring_up_to_date(self, case: Case) -> None:
@@ -85,9 +82,9 @@ class Background:
         self._steps.append(self._finish)
 
     def write_table(self) -> None:
-        """If it fails, the page is told, and it is tried again until it works."""
+        """Writes lesions.csv. If that fails, the page is told, and it is tried again until it works."""
         self.table_due.clear()
-        self._board.note_scales()
+        self._queue.note_scales()
         try:
             self._job.study.write_table()
             self.table_problem = ""
@@ -98,27 +95,25 @@ class Background:
 
     def _prepare(self, case: Case) -> None:
         with case.lock:
-            if case not in self._board.waiting:
+            if case not in self._queue.waiting:
                 return
             try:
-                self._starts.make(case)
+                self._first_outlines.make(case)
             except Exception as error:
                 if is_disk_full(error):  # No fault of this photo's, which waits.
                     raise
                 self._failed[case] = content_id(case.path)
                 self._job.fail(case, DermsegError(explain(error)))
-            del self._board.waiting[case]
-        self._board.note_change(case)
+            del self._queue.waiting[case]
+        self._queue.note_change(case)
         self.table_due.set()
 
     def _run(self) -> None:
-        steps, readers = self._steps, self._starts.readers
-        if readers and not readers.is_complete:
-            steps[:0] = [readers.complete, self._plan_again]
+        steps = self._steps
         if not self._job.study.by_hand:
             steps.insert(0, partial(warm_up, self._click_model))
         # The page waits for a small study's comparisons, so that it opens the photo that differs most.
-        if readers and readers.is_complete and len(self._board.waiting) <= SMALL_STUDY:
+        if self._first_outlines.given and len(self._queue.waiting) <= SMALL_STUDY:
             steps.insert(0, self._prepare_all)
         else:
             self._page_is_up.wait(HEAD_START)
@@ -150,15 +145,8 @@ class Background:
                 written = time.monotonic()
             self.problem = ""
 
-    def _plan_again(self) -> None:
-        for case in self._job.cases:
-            with case.lock:
-                if case not in self._board.waiting and self._starts.lacks_given_mask(case):
-                    self._board.waiting[case] = None
-                    self._board.note_change(case)
-
     def _prepare_all(self) -> None:
-        self._go_through(self._prepare, list(self._board.waiting))
+        self._go_through(self._prepare, list(self._queue.waiting))
 
     def _finish(self) -> None:
         self.write_table()

@@ -29,7 +29,7 @@ def majority_of(regions: Sequence[Region]) -> Region:
     return Region.around(patch, window[0].start, window[1].start, regions[0].shape)
 
 
-def match(given: Region, predicted: Lesion) -> float:
+def match_with_model(given: Region, predicted: Lesion) -> float:
     """From 0 to 1. It is low for a mask in the wrong place, and less so for one that is only loose or tight.
 
     It adds the Jaccard with the model's outline to the Jaccard with that outline grown or shrunk to the mask's area.
@@ -53,7 +53,7 @@ def against_model(readings: Sequence[Reading], predicted: Lesion) -> tuple[float
     ((_, region, fault),) = readings
     if not region:
         return None if fault == UNUSABLE else 0.0, [f"the source {fault}"]
-    score = match(region, predicted)
+    score = match_with_model(region, predicted)
     return score, ["the mask differs from the model's outline"] if score < MATCHES_MODEL else []
 
 

@@ -13,7 +13,7 @@ from ..imaging.arrays import Size
 from ..imaging.mask_windows import apart_from, cut, padded
 from ..imaging.outline import Region, least_lesion
 from ..imaging.polygons import region_from, union
-from ..inference.clicks import Corrections, add_lesion, paint, redraw, refine
+from ..inference.clicks import Click, Corrections, add_lesion, paint, redraw, refine
 from ..inference.lesion import Lesion
 from .messages import Edit
 from .rings import filled_in, from_rings
@@ -25,7 +25,9 @@ REMOVE_REACH = 0.02  # of the photo's longer side: how far a click may miss the 
 
 def apply(edit: Edit, photo: Photo, model: Path | None = None) -> Lesion:
     shape = photo.shape
-    corrections = Corrections(tuple(edit.clicks), from_rings(edit.held, shape))
+    corrections = Corrections(
+        tuple(Click(click.kind, click.x, click.y) for click in edit.clicks), from_rings(edit.held, shape)
+    )
     lesion = Lesion.from_region(photo, from_rings(edit.rings, shape), corrections)
     match edit.tool:
         case "border":

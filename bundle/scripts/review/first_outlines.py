@@ -13,20 +13,22 @@ from ..inference.segmenter import Segmenter
 from ..predictions.job import Job
 from ..study.entries import Case
 from .disagreement import against_model, among_readers, majority_of
-from .given_masks import Readers, Reading
+from .given_masks import GivenMasks, Reading
 
 Mode = Literal["predict", "check", "settle", "blind", "by hand"]  # as in static/types.js
 
 
-class Starts:
-    def __init__(self, job: Job, segmenter: Segmenter | None, readers: Readers | None) -> None:
-        self._job, self._segmenter, self.readers = job, segmenter, readers
-        self.mode: Mode = "by hand" if job.study.by_hand else "blind" if job.study.blind else "predict"
-        if readers:
-            self.mode = "settle" if readers.are_several else "check"
+class FirstOutlines:
+    def __init__(self, job: Job, segmenter: Segmenter | None, given: GivenMasks | None) -> None:
+        self._job, self._segmenter, self.given = job, segmenter, given
+        self.mode: Mode = "predict"
+        if given:
+            self.mode = "settle" if given.has_several_readers else "check"
+        elif job.study.blind:
+            self.mode = "by hand" if job.study.by_hand else "blind"
         self.lacking: dict[Case, tuple[str, float | None]] = {}  # why --from gave no mask, and the photo's score
         # For the open photo and the next few, so that a save need not read the masks again.
-        self._read = lru_cache(8)(lambda case, shape, _stamp: readers.read(case, shape) if readers else [])
+        self._read = lru_cache(8)(lambda case, shape, _stamp: given.read(case, shape) if given else [])
 
     def prediction(self, case: Case) -> Lesion:
         if not self._segmenter or self.mode not in ("predict", "check"):
@@ -35,27 +37,27 @@ class Starts:
 
     def readings(self, case: Case, shape: Size) -> list[Reading]:
         """The outlines to choose from, which there are only when settling."""
-        return self._read(case, shape, self.readers.stamp(case)) if self.readers and self.mode == "settle" else []
+        return self._read(case, shape, self.given.stamp(case)) if self.given and self.mode == "settle" else []
 
     def todo(self) -> list[Case]:
-        if self.readers and self.readers.is_complete:
+        if self.given:
             return [case for case in self._job.cases if self.lacks_given_mask(case)]
         return self._job.todo
 
     def lacks_given_mask(self, case: Case) -> bool:
         """Whether an undecided photo has yet to get its masks from --from, as they are now."""
-        if not self.readers or case.standing != "predicted" or case.error:
+        if not self.given or case.standing != "predicted" or case.error:
             return False
-        is_current = case.entry and case.entry.notes.get("stamp") == self.readers.stamp(case)
+        is_current = case.entry and case.entry.notes.get("stamp") == self.given.stamp(case)
         return not (is_current and case.has_mask) or case.photo_changed()
 
     def make(self, case: Case) -> None:
-        if not self.readers:
+        if not self.given:
             self._job.save(case, self.prediction(case) if self.mode == "predict" else None)
             return
         predicted = self.prediction(case) if self.mode == "check" else None
         photo = predicted.photo if predicted else read_photo(case.path, SMALL_COPY)
-        stamp, readings = self.readers.stamp(case), self.readers.read(case, photo.shape)
+        stamp, readings = self.given.stamp(case), self.given.read(case, photo.shape)
         regions = [reading.region for reading in readings if reading.region]
         score, doubts = against_model(readings, predicted) if predicted else among_readers(readings)
         self.lacking.pop(case, None)
@@ -64,18 +66,18 @@ class Starts:
             if not case.has_mask:
                 self._job.save(case, None)
             return
-        source = self.readers.source(readings[0].reader) if predicted else "majority"
+        source = self.given.source(readings[0].reader) if predicted else "majority"
         lesion = Lesion.from_region(photo, majority_of(regions))
         if doubts:
             lesion = replace(lesion, status="review", reason="; ".join(doubts))
-        notes = {"agreement": score and round(score, 3), "stamp": stamp}
+        notes = {"agreement": None if score is None else round(score, 3), "stamp": stamp}
         self._job.save(case, lesion, source=source, notes=notes)
 
     def source_of(self, case: Case, region: Region) -> str:
         """Whose outline this is, if it was taken unchanged."""
-        if not self.readers:
+        if not self.given:
             return ""
-        readings = self._read(case, region.shape, self.readers.stamp(case))
-        names = [self.readers.source(one.reader) for one in readings if one.region and one.region.same_as(region)]
+        readings = self._read(case, region.shape, self.given.stamp(case))
+        names = [self.given.source(one.reader) for one in readings if one.region and one.region.same_as(region)]
         is_model = not names and self.mode == "check" and self.prediction(case).region.same_as(region)
         return "model" if is_model else ", ".join(names)

@@ -24,30 +24,32 @@ from ..study.entries import Case, Entry
 from ..study.lesion_rows import lasting_numbers
 from ..study.photo_identity import content_id, stamp
 from . import edits
-from .background import Background
+from .background import BackgroundWork
 from .error_messages import explain
-from .first_outlines import Starts
+from .first_outlines import FirstOutlines
 from .given_masks import Reading, letter_of
 from .messages import Edit
-from .page_photos import SIDES, Pictures, ShownPhoto
-from .queue_state import Board, QueueEntry, is_start
+from .page_photos import SIDES, PagePhotos, ShownPhoto
+from .queue_state import QueueEntry, QueueState, is_first_outline
 from .rings import describe, to_rings
-from .verdicts import Clerk
+from .verdicts import VerdictSaver
 
 BY_HAND = ("polygon", "brush", "eraser", "fill")
 
 
-class Desk:
-    def __init__(self, job: Job, starts: Starts, reviewer: str, click_model: Path | None = None) -> None:
-        self.board, self.pictures, self.starts = Board(job, starts, reviewer), Pictures(), starts
-        self.background = Background(job, starts, self.board, click_model)
-        self.clerk = Clerk(job.study, starts, self.board, self.background, self.pictures)
+class PageActions:
+    def __init__(self, job: Job, first_outlines: FirstOutlines, reviewer: str, click_model: Path | None = None) -> None:
+        self.first_outlines = first_outlines
+        self.queue = QueueState(job, first_outlines, reviewer)
+        self.photos = PagePhotos()
+        self.background = BackgroundWork(job, first_outlines, self.queue, click_model)
+        self.saver = VerdictSaver(job.study, first_outlines, self.queue, self.background, self.photos)
         self._job, self._study, self._click_model = job, job.study, click_model
 
     def entry(self, case: Case) -> QueueEntry:
         """With the photo and its mask as they are on disk now."""
         self.background.bring_up_to_date(case)
-        return self.board.entry(case)
+        return self.queue.entry(case)
 
     def details(self, case: Case) -> dict[str, Any]:
         """`Details` in static/types.js."""
@@ -55,7 +57,7 @@ class Desk:
         photo = self._shown(case, "preview")
         outline = describe(union([], photo.shape))
         with case.lock:
-            state, entry = case.entry, self.board.entry(case)
+            state, entry = case.entry, self.queue.entry(case)
             problem = case.error if case.file == "edited" else ""
             try:
                 if state and case.has_mask and not problem:
@@ -80,7 +82,7 @@ class Desk:
             "scale": spacing and {"spacing": spacing, "source": source, "ends": ends},
             "fileSpacing": photo.spacing,
             "versions": versions,
-            "readers": [self._other(case, reading) for reading in self.starts.readings(case, photo.shape)],
+            "readers": [self._other(case, reading) for reading in self.first_outlines.readings(case, photo.shape)],
         }
 
     def version(self, case: Case, version: str) -> dict[str, Any]:
@@ -90,10 +92,10 @@ class Desk:
         return self._outline(case, found, self._shown(case, "preview").shape)
 
     def model_outline(self, case: Case) -> dict[str, Any]:
-        return self._numbered(case, self.starts.prediction(case).region)
+        return self._numbered(case, self.first_outlines.prediction(case).region)
 
     def reader_names(self) -> list[str]:
-        return self.starts.readers.names if self.starts.readers else []
+        return self.first_outlines.given.names if self.first_outlines.given else []
 
     def thumbnail(self, case: Case, size: str) -> dict[str, Any]:
         """`Thumbnail` in static/types.js. Its revision says which mask the reviewer saw."""
@@ -102,9 +104,9 @@ class Desk:
         photo = self._shown(case, size)
         with case.lock:
             is_outlined = case.has_mask and not self._study.blind
-            region, revision = self._study.region(case) if is_outlined else None, self.board.revision(case)
+            region, revision = self._study.region(case) if is_outlined else None, self.queue.revision(case)
         tolerance = max(photo.shape) / SIDES[size] / 3
-        readings = self.starts.readings(case, photo.shape) if size == "large" else []
+        readings = self.first_outlines.readings(case, photo.shape) if size == "large" else []
         return {
             "picture": f"data:image/jpeg;base64,{b64encode(photo.jpeg).decode()}",
             "height": photo.shape[0],
@@ -119,7 +121,7 @@ class Desk:
     def edit(self, case: Case, edit: Edit) -> dict[str, Any]:
         if self._study.by_hand and edit.tool not in BY_HAND:
             raise UsageError("this folder is outlined by hand, with the polygon and the brush")
-        lesion = edits.apply(edit, self.pictures.whole(case.path), self._click_model)
+        lesion = edits.apply(edit, self.photos.whole(case.path), self._click_model)
         return self._numbered(case, lesion.region, lesion.clicks)
 
     def ruler(self, case: Case) -> dict[str, Any] | None:
@@ -134,16 +136,16 @@ class Desk:
             is_drawn = other.entry and other.entry.scale and other.entry.scale.source == "drawn"
             with suppress(DermsegError):
                 if other is not case and not is_drawn and sorted(read_header(Path(other.path))[0]) == size:
-                    found.append(self.board.id_of(other))
+                    found.append(self.queue.id_of(other))
         return found
 
     def _shown(self, case: Case, size: str) -> ShownPhoto:
         try:
-            photo = self.pictures.shrunk(case.path, size)
+            photo = self.photos.shrunk(case.path, size)
         except DermsegError as error:
-            self.board.note_reading(case, explain(error, case.path))
+            self.queue.note_reading(case, explain(error, case.path))
             raise
-        self.board.note_reading(case, "")
+        self.queue.note_reading(case, "")
         return photo
 
     def _region(self, case: Case, version: Entry, shape: Size) -> Region:
@@ -157,8 +159,8 @@ class Desk:
         if version.source != "drawn":
             return self._numbered(case, region)
         # What a person changed in an earlier sitting is held against clicks elsewhere, as fresh strokes are.
-        starts = [one for one in self._study.versions(case) if one.source != "drawn"]
-        start = self._study.region(case, starts[-1].id) if starts else None
+        first_outlines = [one for one in self._study.versions(case) if one.source != "drawn"]
+        start = self._study.region(case, first_outlines[-1].id) if first_outlines else None
         held = difference(region, start) if start and start.shape == shape else region
         return self._numbered(case, region, Corrections(held=held))
 
@@ -195,7 +197,7 @@ def ticks_in(path: str, file_stamp: str, near: tuple[float, float] | None) -> di
 
 def version_facts(case: Case, version: Entry, current: str) -> dict[str, Any]:
     """`Version` in static/types.js."""
-    if start := next((one for one in case.history if one.pixels == version.pixels and is_start(one)), None):
+    if start := next((one for one in case.history if one.pixels == version.pixels and is_first_outline(one)), None):
         kind = "predicted" if start.source == "model" else "given"
     elif version.pixels in (rival.pixels for rival in case.rivals):
         kind = "conflict"

@@ -27,7 +27,7 @@ def shrink(path: str, size: str, file_stamp: str) -> ShownPhoto:
     return ShownPhoto(jpeg, photo.shape, photo.spacing)
 
 
-class Pictures:
+class PagePhotos:
     """Keeps only the last few of each kind, so that memory does not grow with the photos seen."""
 
     def __init__(self) -> None:

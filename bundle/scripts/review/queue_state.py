@@ -10,12 +10,12 @@ from ..imaging.scales import scale_doubt
 from ..predictions.job import Job
 from ..study.entries import Case, Entry
 from ..study.photo_identity import digest, place_id
-from .first_outlines import Starts
+from .first_outlines import FirstOutlines
 
 QueueEntry: TypeAlias = dict[str, Any]  # `Entry` in static/types.js
 
 
-def is_start(entry: Entry) -> bool:
+def is_first_outline(entry: Entry) -> bool:
     """Whether its mask is one that a review starts from: a prediction, or one that --from gave."""
     return bool(entry.mask) and entry.source != "drawn" and not (entry.decision or entry.aside)
 
@@ -24,19 +24,19 @@ class UnknownPhotoError(DermsegError):
     pass
 
 
-class Board:
+class QueueState:
     """Safe to share between threads."""
 
-    def __init__(self, job: Job, starts: Starts, reviewer: str) -> None:
-        self._study, self._starts, cases = job.study, starts, job.cases
+    def __init__(self, job: Job, first_outlines: FirstOutlines, reviewer: str) -> None:
+        self._study, self._first_outlines, cases = job.study, first_outlines, job.cases
         if job.study.blind:  # Each reader has an order of her own, so that tiredness falls on different photos.
             cases = sorted(cases, key=lambda case: digest(ascii((reviewer, case.name)).encode()))
         # An id outlasts a restart, so that the browser finds its unsaved edits again, but tells nothing of a path.
         # A blind reader gets ids of her own: an earlier folder of this name may have left edits in the browser.
-        own = digest(ascii((starts.mode, reviewer)).encode()) if job.study.blind else ""
+        own = digest(ascii((first_outlines.mode, reviewer)).encode()) if job.study.blind else ""
         self._ids = {case: place_id(os.path.join(job.study.path, case.stem) + own) for case in cases}
         self._cases = {photo_id: case for case, photo_id in self._ids.items()}
-        self.waiting = dict.fromkeys(starts.todo())  # for their first outline
+        self.waiting = dict.fromkeys(first_outlines.todo())  # for their first outline
         self.unreadable: dict[Case, str] = {}  # why a photo could not be shown when that was last tried
         self.contents: dict[Case, str] = {}  # of the photos' files, when they were last looked at
         self._usual_scale: float | None = None
@@ -111,17 +111,17 @@ class Board:
 
     def _first_outline(self, case: Case) -> tuple[str, float | None, str]:
         """Its status, score and reason. They stay after a decision, so that a photo keeps its place in the queue."""
-        if self._starts.mode in ("blind", "by hand"):
+        if self._first_outlines.mode in ("blind", "by hand"):
             return "no mask", None, ""
         if case in self.waiting and case.standing == "predicted":
             return "waiting", None, ""
-        if case in self._starts.lacking:
-            reason, score = self._starts.lacking[case]
+        if case in self._first_outlines.lacking:
+            reason, score = self._first_outlines.lacking[case]
             return "no mask" if score is None else "review", score, reason
-        first = next(filter(is_start, reversed(case.history)), None)
+        first = next(filter(is_first_outline, reversed(case.history)), None)
         if not first:
             return "no mask", None, ""
         row = json.loads(first.rows)[0]
-        if self._starts.readers:
+        if self._first_outlines.given:
             return "review" if row["status"] == "review" else "ok", first.notes.get("agreement"), row["reason"]
         return row["status"], row["confidence"], row.get("reason", "")

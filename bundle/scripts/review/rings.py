@@ -32,6 +32,8 @@ def to_rings(region: Region, tolerance: float = 0) -> Rings:
 def from_rings(rings: Rings, shape: Size) -> Region:
     if not rings:
         return union([], shape)
+    if any(len(ring) % 2 for ring in rings):
+        raise UsageError("bad request: a ring must have pairs of x and y")
     contours = [np.array(ring, np.int32).reshape(-1, 2) for ring in rings]
     points = np.concatenate(contours)
     left, top, width, height = cv2.boundingRect(points)

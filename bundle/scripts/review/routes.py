@@ -17,8 +17,8 @@ from starlette.routing import Route
 
 from ..errors import DermsegError, UsageError
 from .error_messages import explain
-from .messages import read_decisions, read_edit, read_shared_scale
-from .page_actions import Desk
+from .messages import Decisions, Edit, SharedScale, read_message
+from .page_actions import PageActions
 from .queue_state import UnknownPhotoError
 
 STATIC = Path(__file__).with_name("static")
@@ -45,19 +45,12 @@ async def body_of(request: Request) -> bytes:
     return bytes(body)
 
 
-def parsed(body: bytes) -> Any:
-    try:
-        return json.loads(body)
-    except (ValueError, RecursionError):
-        raise UsageError("bad request: expected JSON") from None
-
-
-def answer(desk: Desk, work: Work, arguments: dict[str, Any]) -> Response:
+def answer(actions: PageActions, work: Work, arguments: dict[str, Any]) -> Response:
     """Calls `work`, with the photo's case in place of its id. Bytes go back as a JPEG, and all else as JSON."""
     photo = ""
     try:
         if "case" in arguments:
-            arguments["case"] = desk.board.case(arguments["case"])
+            arguments["case"] = actions.queue.case(arguments["case"])
             photo = arguments["case"].path
         result = work(**arguments)
     except Exception as error:
@@ -78,41 +71,47 @@ def static_route(path: str, file: Path) -> Route:
     return Route(path, endpoint)
 
 
-def build_app(desk: Desk, session: dict[str, Any], lanes: dict[str, ThreadPoolExecutor]) -> Starlette:
+def build_app(actions: PageActions, session: dict[str, Any], lanes: dict[str, ThreadPoolExecutor]) -> Starlette:
     def route(path: str, lane: str, work: Work, method: str = "GET") -> Route:
         async def endpoint(request: Request) -> Response:
             arguments = dict(request.path_params)
             if method == "POST":
                 arguments["body"] = await body_of(request)
-            with desk.background.giving_way() if lane in ("edits", "photos") else nullcontext():
-                return await asyncio.wrap_future(lanes[lane].submit(answer, desk, work, arguments))
+            with actions.background.giving_way() if lane in ("edits", "photos") else nullcontext():
+                return await asyncio.wrap_future(lanes[lane].submit(answer, actions, work, arguments))
 
         return Route(f"/api/{path}", endpoint, methods=[method])
 
-    def queue(cursor: int) -> dict[str, Any]:
-        now, entries = desk.board.since(cursor)
-        return {"cursor": now, "entries": entries, "problem": desk.background.problem or desk.background.table_problem}
+    def changes(cursor: int) -> dict[str, Any]:
+        now, entries = actions.queue.since(cursor)
+        return {
+            "cursor": now,
+            "entries": entries,
+            "problem": actions.background.problem or actions.background.table_problem,
+        }
 
-    pictures = desk.pictures
+    photos = actions.photos
     return Starlette(
         routes=[
             route("session", "queue", lambda: session),
-            route("queue/{cursor:int}", "queue", queue),
-            route("decisions", "edits", lambda body: desk.clerk.decide(*read_decisions(parsed(body))), "POST"),
-            route("scales", "scales", lambda body: desk.clerk.give_scale(*read_shared_scale(parsed(body))), "POST"),
-            route("readers", "queue", desk.reader_names),
-            route("photos/{case}", "photos", desk.details),
-            route("photos/{case}/entry", "entries", desk.entry),
-            route("photos/{case}/model", "edits", desk.model_outline),
-            route("photos/{case}/ruler", "scales", desk.ruler),
-            route("photos/{case}/same-size", "scales", desk.same_size),
-            route("photos/{case}/preview", "photos", lambda case: pictures.shrunk(case.path, "preview").jpeg),
-            route("photos/{case}/full", "photos", lambda case: pictures.full(case.path)),
-            route("photos/{case}/small", "thumbnails", partial(desk.thumbnail, size="small")),
-            route("photos/{case}/large", "thumbnails", partial(desk.thumbnail, size="large")),
-            route("photos/{case}/ready", "edits", lambda case: pictures.whole(case.path).shape),
-            route("photos/{case}/versions/{version}", "photos", desk.version),
-            route("photos/{case}/edit", "edits", lambda case, body: desk.edit(case, read_edit(parsed(body))), "POST"),
+            route("queue/{cursor:int}", "queue", changes),
+            route("decisions", "edits", lambda body: actions.saver.decide(read_message(body, Decisions)), "POST"),
+            route("scales", "scales", lambda body: actions.saver.give_scale(read_message(body, SharedScale)), "POST"),
+            route("readers", "queue", actions.reader_names),
+            route("photos/{case}", "photos", actions.details),
+            route("photos/{case}/entry", "entries", actions.entry),
+            route("photos/{case}/model", "edits", actions.model_outline),
+            route("photos/{case}/ruler", "scales", actions.ruler),
+            route("photos/{case}/same-size", "scales", actions.same_size),
+            route("photos/{case}/preview", "photos", lambda case: photos.shrunk(case.path, "preview").jpeg),
+            route("photos/{case}/full", "photos", lambda case: photos.full(case.path)),
+            route("photos/{case}/small", "thumbnails", partial(actions.thumbnail, size="small")),
+            route("photos/{case}/large", "thumbnails", partial(actions.thumbnail, size="large")),
+            route("photos/{case}/ready", "edits", lambda case: photos.whole(case.path).shape),
+            route("photos/{case}/versions/{version}", "photos", actions.version),
+            route(
+                "photos/{case}/edit", "edits", lambda case, body: actions.edit(case, read_message(body, Edit)), "POST"
+            ),
             static_route("/", STATIC / "index.html"),
             *(static_route(f"/static/{file.name}", file) for file in STATIC.iterdir() if file.suffix in MEDIA_TYPES),
         ]

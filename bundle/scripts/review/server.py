@@ -15,12 +15,12 @@ from typing import Any
 import uvicorn
 
 from ..errors import UsageError
-from .access import Guard
-from .page_actions import Desk
+from . import USUAL_PORT
+from .access import AccessGuard
+from .page_actions import PageActions
 from .routes import LANES, build_app
 
 ADDRESS = "127.0.0.1"
-USUAL_PORT = 8421  # A browser keeps unsaved edits by port, so a restart should find the same one.
 
 
 def listen(port: int | None) -> socket.socket:
@@ -41,17 +41,18 @@ def has_browser() -> bool:
     return sys.platform != "linux" or any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")))
 
 
-def serve(desk: Desk, listener: socket.socket, session: dict[str, Any], browser: bool) -> None:
+def serve(actions: PageActions, listener: socket.socket, session: dict[str, Any], browser: bool) -> None:
     link = f"http://{ADDRESS}:{listener.getsockname()[1]}/?token="
     token = secrets.token_urlsafe(24)
     ticket = secrets.token_urlsafe(24) if browser and has_browser() else None
     with suppress(KeyboardInterrupt), ExitStack() as running:
         # uvicorn answers the requests under way, and then raises the signal again.
-        running.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
-        desk.background.start()
-        running.callback(desk.background.stop)
+        earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        running.callback(signal.signal, signal.SIGTERM, earlier_handler)
+        actions.background.start()
+        running.callback(actions.background.stop)
         lanes = {name: running.enter_context(ThreadPoolExecutor(threads, name)) for name, threads in LANES.items()}
-        app = Guard(build_app(desk, session, lanes), token, ticket)
+        app = AccessGuard(build_app(actions, session, lanes), token, ticket)
         print(f"Open {link}{token}\nEach decision is saved as you make it. Ctrl+C stops the server.", flush=True)
         if ticket:
             threading.Thread(target=webbrowser.open, args=[link + ticket], daemon=True).start()

@@ -1,34 +1,45 @@
 """Carries out the reviewer's verdicts, and says for each what became of it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from msgspec import UNSET
+
 from ..errors import DermsegError
 from ..imaging.outline import Region
+from ..imaging.scales import Scale
 from ..inference.lesion import Lesion
 from ..study.entries import Case
 from ..study.study import ConflictError, Study
-from .background import Background
+from .background import BackgroundWork
 from .error_messages import explain
-from .first_outlines import Starts
-from .messages import PageVerdict
-from .page_photos import Pictures
-from .queue_state import Board
+from .first_outlines import FirstOutlines
+from .messages import Decisions, DrawnScale, SharedScale, Verdict
+from .page_photos import PagePhotos
+from .queue_state import QueueState
 from .rings import Rings, from_rings
 
 Receipt = dict[str, Any]  # as in static/types.js
 Act = Callable[..., object]  # a call to the study, which still needs `seen`
 
 
-class Clerk:
-    def __init__(self, study: Study, starts: Starts, board: Board, background: Background, pictures: Pictures) -> None:
-        self._study, self._starts, self._board = study, starts, board
-        self._background, self._pictures = background, pictures
+class VerdictSaver:
+    def __init__(
+        self,
+        study: Study,
+        first_outlines: FirstOutlines,
+        queue: QueueState,
+        background: BackgroundWork,
+        photos: PagePhotos,
+    ) -> None:
+        self._study, self._first_outlines, self._queue = study, first_outlines, queue
+        self._background, self._photos = background, photos
 
-    def decide(self, reviewer: str, verdicts: Sequence[PageVerdict]) -> list[Receipt]:
+    def decide(self, decisions: Decisions) -> list[Receipt]:
         """A verdict whose receipt has neither conflict nor error is on disk."""
-        cases = [self._board.case(verdict.id) for verdict in verdicts]
+        reviewer, verdicts = decisions.reviewer, decisions.verdicts
+        cases = [self._queue.case(verdict.id) for verdict in verdicts]
         receipts = []
         for case, verdict in zip(cases, verdicts, strict=True):
             with case.lock:
@@ -37,20 +48,20 @@ class Clerk:
         self._background.write_table()
         return receipts
 
-    def give_scale(self, ids: Sequence[str], mm_per_pixel: float) -> list[Receipt]:
-        before = {case: self._board.revision(case) for case in map(self._board.case, ids)}
-        self._study.set_scale(before, mm_per_pixel)
+    def give_scale(self, shared: SharedScale) -> list[Receipt]:
+        before = {case: self._queue.revision(case) for case in map(self._queue.case, shared.ids)}
+        self._study.set_scale(before, rounded(shared.mm_per_pixel))
         self._background.write_table()
         self._background.catch_up()
         return [self._receipt(case, revision, steps=1) for case, revision in before.items()]
 
     def _receipt(self, case: Case, before: str, steps: int, conflict: bool = False, error: str = "") -> Receipt:
-        self._board.note_change(case)
-        entry = self._board.entry(case)
+        self._queue.note_change(case)
+        entry = self._queue.entry(case)
         return {"entry": entry, "before": before, "steps": steps, "conflict": conflict, "error": error}
 
     def _carry_out(self, case: Case, seen: str, acts: Iterator[Act]) -> Receipt:
-        before = self._board.revision(case)
+        before = self._queue.revision(case)
         conflict, error, steps = seen != before, "", 0
         try:
             for act in acts:
@@ -63,10 +74,10 @@ class Clerk:
         except (OSError, DermsegError) as fault:
             error = explain(fault, case.path)
         if case.standing != "predicted":
-            self._board.waiting.pop(case, None)
+            self._queue.waiting.pop(case, None)
         return self._receipt(case, before, steps, conflict, error)
 
-    def _acts(self, case: Case, verdict: PageVerdict, reviewer: str) -> Iterator[Act]:
+    def _acts(self, case: Case, verdict: Verdict, reviewer: str) -> Iterator[Act]:
         study = self._study
         signed: dict[str, Any] = {"reviewer": reviewer, "seconds": verdict.seconds, "clicks": verdict.clicks}
         abandoned = None if verdict.abandoned is None else self._region(case, verdict.abandoned)
@@ -74,10 +85,10 @@ class Clerk:
             case "accept" if verdict.rings is None:
                 yield partial(study.accept, case, **signed)
             case "accept" if verdict.rings is not None:
-                drawn = Lesion.from_region(self._pictures.whole(case.path), self._region(case, verdict.rings))
+                drawn = Lesion.from_region(self._photos.whole(case.path), self._region(case, verdict.rings))
                 if abandoned:
                     study.set_aside(case, abandoned, reviewer)
-                source = self._starts.source_of(case, drawn.region)
+                source = self._first_outlines.source_of(case, drawn.region)
                 yield partial(study.correct, case, drawn, source=source, **signed)
             case "unusable":
                 yield partial(study.mark_unusable, case, mask=abandoned, **signed)
@@ -87,8 +98,16 @@ class Clerk:
                 yield from [partial(study.take_back, case)] * verdict.steps
             case _:
                 yield partial(study.reopen, case)
-        if verdict.sets_scale:
-            yield partial(study.set_scale, case, verdict.scale)
+        if verdict.scale is not UNSET:
+            yield partial(study.set_scale, case, drawn_scale(verdict.scale) if verdict.scale else None)
 
     def _region(self, case: Case, rings: Rings) -> Region:
-        return from_rings(rings, self._pictures.whole(case.path).shape)
+        return from_rings(rings, self._photos.whole(case.path).shape)
+
+
+def rounded(mm_per_pixel: float) -> float:
+    return float(f"{mm_per_pixel:.6g}")
+
+
+def drawn_scale(scale: DrawnScale) -> Scale:
+    return Scale(rounded(scale.spacing[0]), "drawn", scale.ends)

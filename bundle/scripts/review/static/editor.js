@@ -1,13 +1,13 @@
 /** The open photo: editing its outline, and saving a decision on it. */
 
 import * as api from "./api.js";
-import { Glance } from "./attention.js";
 import { Draft, leftCopies } from "./draft.js";
+import { Glance } from "./glance.js";
+import { stateOf } from "./labels.js";
 import { ask, dismiss, messageOf, report, say, warn } from "./notices.js";
-import { loadFreshPhoto } from "./photos.js";
+import { loadFreshPhoto } from "./photo_cache.js";
+import { Polygon } from "./pointer_tools.js";
 import { Stage } from "./stage.js";
-import { Polygon } from "./tools.js";
-import { stateOf } from "./words.js";
 
 /** @import {Step} from "./draft.js" */
 /** @import {Queue} from "./queue.js" */

@@ -1,6 +1,6 @@
 /** Turns mouse, pen and fingers into pans, zooms and calls to the tool in hand. */
 
-import { effort } from "./attention.js";
+import { effort } from "./effort.js";
 import { distance } from "./geometry.js";
 
 /** @import {Stage} from "./stage.js" */

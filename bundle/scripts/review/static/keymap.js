@@ -2,16 +2,16 @@
 
 import { find } from "./dom.js";
 import { boxOf } from "./geometry.js";
-import { isBlind } from "./modes.js";
-import { setUpOthers } from "./others.js";
-import { ScaleTool } from "./scale.js";
+import { isBlind } from "./mode_titles.js";
+import { setUpOthers } from "./other_outlines.js";
+import { ScaleTool } from "./ruler_tool.js";
 import { setUpTools } from "./toolbox.js";
 
-/** @import {Command, Group} from "./commands.js" */
+/** @import {Command, Group} from "./key_bindings.js" */
 /** @import {Editor} from "./editor.js" */
 /** @import {Navigation} from "./navigation.js" */
 /** @import {Queue} from "./queue.js" */
-/** @import {Sheet} from "./sheet.js" */
+/** @import {ContactSheet} from "./contact_sheet.js" */
 /** @import {Session} from "./types.js" */
 
 /** @param {Editor} editor @param {Navigation} navigation @param {Queue} queue @param {Session} session */
@@ -173,7 +173,7 @@ function switching(navigation) {
   ];
 }
 
-/** @param {Sheet} sheet @returns {Command[]} */
+/** @param {ContactSheet} sheet @returns {Command[]} */
 function onSheet(sheet) {
   return [
     {

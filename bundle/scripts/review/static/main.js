@@ -1,18 +1,18 @@
 /** Puts the page together. */
 
 import * as api from "./api.js";
-import { dropStrayClicks } from "./attention.js";
-import { bindCommands } from "./commands.js";
 import { find } from "./dom.js";
-import { setUpDone } from "./done.js";
+import { setUpDone } from "./done_screen.js";
 import { Editor } from "./editor.js";
+import { dropStrayClicks } from "./glance.js";
+import { bindCommands } from "./key_bindings.js";
 import { keymap } from "./keymap.js";
-import { List } from "./list.js";
-import { setUpMode } from "./modes.js";
+import { setUpMode } from "./mode_titles.js";
 import { Navigation } from "./navigation.js";
 import { report } from "./notices.js";
-import { setUpPanel } from "./panel.js";
 import { Queue } from "./queue.js";
+import { QueueList } from "./queue_list.js";
+import { setUpPanel } from "./side_panel.js";
 
 /** With --from, the first photo waits this long for the comparisons, so that it is the one that differs most. */
 const COMPARING_MS = 1500;
@@ -22,7 +22,7 @@ try {
   const queue = new Queue();
   const editor = new Editor(queue);
   const navigation = new Navigation(queue, editor);
-  const list = new List(queue, navigation);
+  const list = new QueueList(queue, navigation);
   setUpMode(session.mode);
   setUpPanel(editor);
   setUpDone(queue, session);

@@ -1,12 +1,12 @@
 /** Moving between photos and views, one move at a time and never past an unsaved edit. */
 
-import { effort } from "./attention.js";
+import { ContactSheet } from "./contact_sheet.js";
 import { leftCopies } from "./draft.js";
+import { effort } from "./effort.js";
+import { counted, failureOf } from "./labels.js";
 import { note, report, say, sayTooQuick, warn } from "./notices.js";
-import { isLoaded, loadPhoto } from "./photos.js";
+import { isLoaded, loadPhoto } from "./photo_cache.js";
 import { isOpen, isSaved } from "./queue.js";
-import { Sheet } from "./sheet.js";
-import { counted, failureOf } from "./words.js";
 
 /** @import {Step} from "./draft.js" */
 /** @import {Choice, Editor} from "./editor.js" */
@@ -32,7 +32,7 @@ export class Navigation extends EventTarget {
     super();
     this.#queue = queue;
     this.#editor = editor;
-    this.sheet = new Sheet(queue, editor.stage, (id) => this.open(id));
+    this.sheet = new ContactSheet(queue, editor.stage, (id) => this.open(id));
     queue.addEventListener("change", () => {
       this.#keepUp();
       this.#prefetch();

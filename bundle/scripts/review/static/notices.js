@@ -1,8 +1,8 @@
 /** Telling the user things, and asking. */
 
 import { Unreachable } from "./api.js";
-import { Glance } from "./attention.js";
 import { find, make } from "./dom.js";
+import { Glance } from "./glance.js";
 
 const problem = find("#problem");
 find("#problem button").onclick = dismiss;

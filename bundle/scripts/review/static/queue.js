@@ -1,7 +1,7 @@
 /** All the photos, kept in step with the server: the order in which they come up, and the decisions to take back. */
 
 import * as api from "./api.js";
-import { effort } from "./attention.js";
+import { effort } from "./effort.js";
 import { messageOf, showOutage } from "./notices.js";
 
 /** @import {Step} from "./draft.js" */

@@ -2,9 +2,9 @@
 
 import { find, make, makeSvg } from "./dom.js";
 import { Gestures } from "./gestures.js";
-import { clicker, painter } from "./tools.js";
+import { clicker, painter } from "./pointer_tools.js";
 
-/** @import {Command} from "./commands.js" */
+/** @import {Command} from "./key_bindings.js" */
 /** @import {Editor} from "./editor.js" */
 /** @import {Tool} from "./gestures.js" */
 /** @import {Session} from "./types.js" */

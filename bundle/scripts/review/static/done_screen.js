@@ -1,8 +1,8 @@
 /** The last screen: what was decided, and what to do next. */
 
 import { find, make } from "./dom.js";
+import { badge, counted, number, stateOf } from "./labels.js";
 import { isOpen } from "./queue.js";
-import { badge, counted, number, stateOf } from "./words.js";
 
 /** @import {Queue} from "./queue.js" */
 /** @import {Session} from "./types.js" */

@@ -3,13 +3,13 @@
 import * as api from "./api.js";
 import { find } from "./dom.js";
 import { distance } from "./geometry.js";
+import { areaOf, counted, failureOf } from "./labels.js";
 import { answerTo, ask, note, report, say, warn } from "./notices.js";
+import { lineThrough } from "./pointer_tools.js";
 import { isSaved } from "./queue.js";
 import { drawLabel, drawMarker, SKETCH, strokeRimmed } from "./stage.js";
-import { lineThrough } from "./tools.js";
-import { areaOf, counted, failureOf } from "./words.js";
 
-/** @import {Command} from "./commands.js" */
+/** @import {Command} from "./key_bindings.js" */
 /** @import {Editor} from "./editor.js" */
 /** @import {Tool} from "./gestures.js" */
 /** @import {Queue} from "./queue.js" */

@@ -1,11 +1,12 @@
 /** The contact sheet: as many photos as fit on the screen, the most likely to be right first, accepted together. */
 
-import { effort, Glance } from "./attention.js";
 import { find, make } from "./dom.js";
+import { effort } from "./effort.js";
+import { Glance } from "./glance.js";
+import { badge, counted, decisionBadge, failureOf, nameTag, number, scoreOf } from "./labels.js";
 import { report, say, sayTooQuick, warn } from "./notices.js";
 import { isOpen, isSaved, rank } from "./queue.js";
 import { drawThumbnail, loadThumbnail } from "./thumbnails.js";
-import { badge, counted, decisionBadge, failureOf, nameTag, number, scoreOf } from "./words.js";
 
 /** @import {Queue} from "./queue.js" */
 /** @import {Stage} from "./stage.js" */
@@ -13,7 +14,7 @@ import { badge, counted, decisionBadge, failureOf, nameTag, number, scoreOf } fr
 /** @typedef {{entry: Entry, figure: HTMLElement, box: HTMLInputElement, thumbnail?: Thumbnail | null}} Tile */
 
 /** Sends "change" when the page or its ticks do. */
-export class Sheet extends EventTarget {
+export class ContactSheet extends EventTarget {
   glance = new Glance(() => this.dispatchEvent(new Event("change")));
   /** Resolves when all that was sent has been answered. */
   saving = Promise.resolve();

@@ -1,9 +1,9 @@
 /** The queue on the left, and the progress above. Only the rows in view exist, so 10,000 cost no more than ten. */
 
 import { find, make } from "./dom.js";
+import { decisionBadge, nameTag, number, scoreOf } from "./labels.js";
 import { FILTERS } from "./queue.js";
 import { drawThumbnail, loadThumbnail } from "./thumbnails.js";
-import { decisionBadge, nameTag, number, scoreOf } from "./words.js";
 
 /** @import {Navigation} from "./navigation.js" */
 /** @import {Queue} from "./queue.js" */
@@ -11,7 +11,7 @@ import { decisionBadge, nameTag, number, scoreOf } from "./words.js";
 
 const ROW_HEIGHT = 60;
 
-export class List {
+export class QueueList {
   #queue;
   #navigation;
   #current = "";

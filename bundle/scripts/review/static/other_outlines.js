@@ -3,11 +3,11 @@
 import * as api from "./api.js";
 import { find, make, makeSvg } from "./dom.js";
 import { pathOf } from "./geometry.js";
+import { areaOf } from "./labels.js";
 import { report } from "./notices.js";
 import { drawLabel, SKETCH, strokeRimmed } from "./stage.js";
-import { areaOf } from "./words.js";
 
-/** @import {Command} from "./commands.js" */
+/** @import {Command} from "./key_bindings.js" */
 /** @import {Editor} from "./editor.js" */
 /** @import {Other, Photo, Point, Session} from "./types.js" */
 

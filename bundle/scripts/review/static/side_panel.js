@@ -3,8 +3,8 @@
 import * as api from "./api.js";
 import { find, make } from "./dom.js";
 import { pathOf } from "./geometry.js";
+import { areaOf, badge, decisionBadge, nameTag, scoreOf } from "./labels.js";
 import { OUTLINE } from "./stage.js";
-import { areaOf, badge, decisionBadge, nameTag, scoreOf } from "./words.js";
 
 /** @import {Editor} from "./editor.js" */
 /** @import {Outline, Photo, Version} from "./types.js" */
