@@ -3,7 +3,7 @@
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 
 from .errors import Item, Result
@@ -36,6 +36,18 @@ def through(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def chunks_of(items: Sequence[Item], workers: Callable[[], int], largest: int) -> Iterator[Sequence[Item]]:
+    """Chunks get smaller towards the end, so that all workers finish together.
+
+    `workers` is asked again for each chunk, since a cluster's workers come and go.
+    """
+    start = 0
+    while start < len(items):
+        size = min(largest, 1 + (len(items) - start) // (2 * workers()))
+        yield items[start : start + size]
+        start += size
 
 
 def with_progress(items: Iterable[Item], total: int, label: str) -> Iterable[Item]:

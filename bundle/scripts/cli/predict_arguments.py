@@ -39,7 +39,7 @@ def add_measure_arguments(parser: ArgumentParser) -> None:
 
 
 def add_export_arguments(parser: ArgumentParser) -> None:
-    from ..predictions.export import FORMATS  # Late, so that `predict` does not load the annotation formats.
+    from ..commands.export import FORMATS  # Late, so that `predict` does not load the annotation formats.
 
     add = parser.add_argument
     masks = "a folder that predict or review wrote, a dataset, or a folder that holds only masks"

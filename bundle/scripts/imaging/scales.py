@@ -1,5 +1,6 @@
 """How many millimetres a photo's pixel is, how that is known, and whether to believe it."""
 
+import math
 import statistics
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
@@ -15,6 +16,37 @@ class Scale(NamedTuple):
     mm_per_pixel: float
     source: Literal["drawn", "given", "ruler", "file"]
     ends: tuple[Point, Point] | None = None  # of the drawn line, or of the ruler
+
+
+def choose_scale(
+    *,
+    stored: Scale | None = None,
+    stored_by_a_person: bool = False,
+    given: float | None = None,
+    ruler: Scale | None = None,
+    spacing: tuple[float, float] | None = None,
+) -> Scale | None:
+    """The one place where a photo's scale is chosen. The first of these counts:
+
+    1. What a person set, even if that is "no scale".
+    2. The millimetres that this call gives.
+    3. The ruler that this call asked for and found.
+    4. What an earlier call stored.
+    5. The pixel spacing in the photo's file.
+    """
+    if stored_by_a_person:
+        return stored
+    if given:
+        return Scale(given, "given")
+    if ruler or stored:
+        return ruler or stored
+    if spacing:  # For pixels that are not square, this is the side of a square of the same area.
+        return Scale(rounded(math.sqrt(math.prod(spacing))), "file")
+    return None
+
+
+def rounded(mm_per_pixel: float) -> float:
+    return float(f"{mm_per_pixel:.6g}")
 
 
 def usual_scale(scales: Iterable[float | None]) -> float | None:

@@ -1,6 +1,5 @@
 """The scale, the pictures and the table rows of one photo."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -13,7 +12,7 @@ from ..formats.picture_formats import is_dicom
 from ..imaging.measures import Spacing, quick_measures
 from ..imaging.outline import enlarge
 from ..imaging.overlays import CROP_MARGIN, check_crop, cut_out, cut_out_mask, draw_outline, draw_scale_bar
-from ..imaging.scales import Scale
+from ..imaging.scales import Scale, rounded
 from .lesion import Lesion
 
 Row = dict[str, Any]
@@ -49,22 +48,14 @@ class Extras:
         }
 
 
-def choose_scale(lesion: Lesion, known: Scale | None, ruler_mm: float | None) -> Scale | None:
-    """The known scale; else that of a ruler whose finest ticks are `ruler_mm` apart; else the file's own."""
-    if known and known.source != "file":
-        return known
-    if ruler_mm:
-        from .find_ruler import find_ruler
+def ruler_scale(lesion: Lesion, tick_mm: float) -> Scale | None:
+    """The scale that the photo's ruler gives, if its finest ticks are `tick_mm` apart."""
+    from .find_ruler import find_ruler
 
-        place = quick_measures(lesion.region, None)
-        if ruler := find_ruler(lesion.photo, (place["centre_x"], place["centre_y"]) if place["area"] else None):
-            return Scale(rounded(ruler_mm / ruler.tick_px), "ruler", ruler.ends)
-    # For pixels that are not square, this is the side of a square of the same area.
-    return Scale(rounded(math.sqrt(math.prod(lesion.photo.spacing))), "file") if lesion.photo.spacing else None
-
-
-def rounded(mm_per_pixel: float) -> float:
-    return float(f"{mm_per_pixel:.6g}")
+    place = quick_measures(lesion.region, None)
+    near = (place["centre_x"], place["centre_y"]) if place["area"] else None
+    ruler = find_ruler(lesion.photo, near)
+    return Scale(rounded(tick_mm / ruler.tick_px), "ruler", ruler.ends) if ruler else None
 
 
 def spacing_of(lesion: Lesion, scale: Scale) -> Spacing:

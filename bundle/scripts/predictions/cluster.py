@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 
 import cv2
 
 from ..errors import DermsegError, UsageError, require_extra
 from ..inference.segmenter import Segmenter
+from ..parallel import chunks_of
 from ..storage.model_files import version
 from ..study.entries import Case
 from ..study.lesion_rows import Change
@@ -71,8 +71,8 @@ def on_cluster(job: Job, segmenter: Segmenter, client: Any) -> Iterator[None]:
     from distributed import KilledWorker, as_completed
 
     model = pickle.dumps(segmenter), (version(), segmenter.label)
-    cases, left = iter(job.todo), len(job.todo)
-    chunks: dict[Any, list[Case]] = {}  # by future
+    waiting = chunks_of(job.todo, lambda: max(1, threads), LARGEST_CHUNK)
+    chunks: dict[Any, Sequence[Case]] = {}  # by future
     finished, threads, counted = as_completed(loop=client.loop), 0, -float("inf")
     while True:
         with plain_errors():
@@ -81,12 +81,11 @@ def on_cluster(job: Job, segmenter: Segmenter, client: Any) -> Iterator[None]:
                 if not threads and not chunks:
                     print("Waiting for the cluster's first worker", flush=True)
             most = CHUNKS_A_THREAD * max(1, threads)
-            # Chunks shrink towards the end, so that all workers finish together.
-            while len(chunks) < most and (chunk := list(islice(cases, min(LARGEST_CHUNK, left // most + 1)))):
+            while len(chunks) < most and (chunk := next(waiting, ())):
                 # A worker starts in a folder of its own.
                 orders = [job.order(case)._replace(path=os.path.abspath(case.path)) for case in chunk]
                 future = client.submit(attempt_on_cluster, *model, Parcel(orders), pure=False)
-                chunks[future], left = chunk, left - len(chunk)
+                chunks[future] = chunk
                 finished.add(future)
             if not chunks:
                 return

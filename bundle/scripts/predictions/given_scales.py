@@ -6,9 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import DermsegError
-from ..imaging.scales import Scale
-from ..inference.lesion import Lesion
-from ..inference.photo_outputs import choose_scale
+from ..imaging.scales import Scale, choose_scale
 
 if TYPE_CHECKING:
     from ..datasets.rows import DatasetRow
@@ -52,13 +50,12 @@ def given_scales(rows: Sequence["DatasetRow"], given: float | Path | None, notes
     return [scale or scale_in(row.columns, table, row.name) for row, scale in zip(rows, scales, strict=True)]
 
 
-def scale_for(row: "DatasetRow", lesion: Lesion, given: float | None, ruler_mm: float | None) -> Scale | None:
-    """The same order as in `predict`: a person's own scale, a given one, the ruler, and then the file."""
+def scale_for(
+    row: "DatasetRow", given: float | None, spacing: tuple[float, float] | None = None, ruler: Scale | None = None
+) -> Scale | None:
+    """The scale of a dataset's row. `spacing` is that of the photo's file, and `ruler` what this call found in it."""
     entries = [stored.entry for stored in row.stored if stored]
-    if by_hand := next((entry for entry in entries if entry.scale_by_hand), None):
-        return by_hand.scale
-    # A ruler is read again if the call gives another length for its ticks.
-    kept = (
-        one.scale for one in entries if one.scale and (one.scale.source != "ruler" or ruler_mm in (None, one.ruler_mm))
-    )
-    return choose_scale(lesion, Scale(given, "given") if given else next(kept, None), ruler_mm)
+    by_a_person = [entry.scale for entry in entries if entry.scale_by_hand]
+    scales = by_a_person or [entry.scale for entry in entries if entry.scale]
+    stored = scales[0] if scales else None
+    return choose_scale(stored=stored, stored_by_a_person=bool(by_a_person), given=given, ruler=ruler, spacing=spacing)

@@ -8,35 +8,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from ..datasets.find_dataset import find_dataset
 from ..datasets.mask_checks import MaskChecks
 from ..datasets.rows import Pair, file_of
-from ..datasets.tables import user_columns
 from ..errors import DermsegError
 from ..formats.photos import read_photo
 from ..imaging.outline import Region
-from ..imaging.scales import Scale, usual_scale, with_scale_doubts
+from ..imaging.scales import Scale
 from ..inference.lesion import Lesion
-from ..inference.photo_outputs import Extras, Row, pictures_of, rows_of
+from ..inference.photo_outputs import Extras, Row, pictures_of, rows_of, ruler_scale
 from ..parallel import in_order, with_progress
-from ..storage.csv_files import table_bytes
 from ..study.lesion_rows import lasting_numbers
-from ..study.lesion_table import DECIDED, columns
-from ..study.own_files import OwnFiles, pixel_digest, result_folder
+from ..study.lesion_table import DECIDED
+from ..study.own_files import OwnFiles, pixel_digest
 from ..study.photo_identity import content_id
-from .given_scales import SCALE_COLUMNS, given_scales, scale_for
+from .given_scales import scale_for
 from .output_names import unique_stems
 
-TABLE = "lesions.csv"
 MEASURES_ONLY = Extras(measure=True)
 # What a mask's own output folder knows of it, and measuring cannot tell.
 FROM_THE_RECORD = {"status", "confidence", "model", "review_seconds", "review_clicks", *DECIDED} - {"lesion"}
-
-
-class Measured(NamedTuple):
-    rows: list[Row]
-    errors: list[str]
-    notes: list[str]
 
 
 class PictureShelf:
@@ -90,7 +80,8 @@ class Measurer:
             photo = read_photo(subject.pair.image, convert=False)
             regions = [Region.of(mask) for mask in self.checks.read(subject.pair, photo)]
             lesion = Lesion.on_whole_photo(photo, regions[0])
-            scale = scale_for(subject.pair, lesion, subject.given_scale, self.ruler_mm)
+            ruler = ruler_scale(lesion, self.ruler_mm) if self.ruler_mm else None
+            scale = scale_for(subject.pair, subject.given_scale, photo.spacing, ruler)
             return [
                 self.measured(row, lesion.with_region(region), stem, scale)
                 for (row, stem), region in zip(subject.by_annotator(), regions, strict=True)
@@ -131,14 +122,6 @@ class Measurer:
         return [[self.names_of(row) | failure] for row, _ in subject.by_annotator()]
 
 
-def carried_columns(pairs: list[Pair]) -> dict[str, str]:
-    """The heading that each column of the dataset's tables gets. The scale has a column of ours."""
-    ours = columns(costly=True)
-    return {
-        name: f"{name} (yours)" if name in ours else name for name in user_columns(pairs) if name not in SCALE_COLUMNS
-    }
-
-
 def measure_pairs(
     pairs: Sequence[Pair],
     given: Sequence[float | None],
@@ -162,31 +145,3 @@ def measure_pairs(
         for subject, result in zip(subjects, results, strict=True)
     ]
     return rows, list(dict.fromkeys(result for result in results if isinstance(result, str)))
-
-
-def measure(
-    data: Path,
-    output: Path,
-    extras: Extras,
-    scale: float | Path | None = None,
-    ruler_mm: float | None = None,
-    label: str | None = None,
-    threads: int | None = None,
-) -> Measured:
-    dataset = find_dataset(data, include_predicted=True, label=label)
-    if not (pairs := dataset.pairs):
-        raise DermsegError("\n  ".join(dataset.problems))
-    notes, root = [*dataset.notes, *dataset.warnings], data if data.is_dir() else data.parent
-    given, carried = given_scales(pairs, scale, notes), carried_columns(pairs)
-    with result_folder(output, "measures", [TABLE]) as files:
-        photos, errors = measure_pairs(pairs, given, ruler_mm, root, threads, extras, files)
-        scales = [first.get("mm_per_pixel") for (first, *_), *_ in photos if first["status"] != "error"]
-        usual, rows = usual_scale(scales), []
-        for pair, masks in zip(pairs, photos, strict=True):
-            cells = {heading: pair.columns.get(name) for name, heading in carried.items()}
-            rows += [row | cells for lesions in masks for row in with_scale_doubts(lesions, usual)]
-        annotator = ["annotator"] if any(row["annotator"] for row in rows) else []
-        files.write({TABLE: table_bytes([*columns(costly=True), *annotator, *carried.values()], rows)})
-    if ruler_mm and None in scales:
-        notes.append(f"Found no ruler in {scales.count(None)} of {len(scales)} photos, so those have no millimetres")
-    return Measured(rows, [*dataset.problems, *errors], notes)

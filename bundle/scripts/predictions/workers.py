@@ -16,7 +16,7 @@ from ..errors import DermsegError, attempting
 from ..formats.photos import read_photo
 from ..inference.lesion import Lesion
 from ..inference.segmenter import Segmenter
-from ..parallel import in_order, through, usable_cores, with_progress
+from ..parallel import chunks_of, in_order, through, usable_cores, with_progress
 from ..study.entries import Case
 from ..study.lesion_rows import Change
 from .job import Job, Order
@@ -81,22 +81,13 @@ def on_a_thread(job: Job, segmenter: Segmenter, chunk: Sequence[Case]) -> Sequen
     return chunk
 
 
-def chunks_of(cases: Sequence[Case], workers: int) -> list[Sequence[Case]]:
-    """They get smaller towards the end, so that all workers finish together."""
-    chunks, start = [], 0
-    while start < len(cases):
-        chunks.append(cases[start : start + min(CHUNK, 1 + (len(cases) - start) // (2 * workers))])
-        start += len(chunks[-1])
-    return chunks
-
-
 def in_processes(job: Job, segmenter: Segmenter, count: int) -> Iterator[None]:
     """Only this process writes to the folder."""
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
     pool = ProcessPoolExecutor(count, get_context("spawn"), start_worker, (segmenter,))
-    chunks = chunks_of(job.todo, count)
+    chunks = list(chunks_of(job.todo, lambda: count, CHUNK))
     orders = ([job.order(case) for case in chunk] for chunk in chunks)
     try:
         with closing(through(pool, attempt_in_worker, orders, count)) as answers:
@@ -121,7 +112,8 @@ def segment_all(job: Job, segmenter: Segmenter, cores: int | None = None) -> Non
     if is_light and processes > MOST_THREADS:
         done = in_processes(job, segmenter, processes)
     else:
-        done = chain.from_iterable(in_order(partial(on_a_thread, job, segmenter), chunks_of(job.todo, cores), cores))
+        chunks = chunks_of(job.todo, lambda: cores, CHUNK)
+        done = chain.from_iterable(in_order(partial(on_a_thread, job, segmenter), chunks, cores))
     follow(job, done)
 
 

@@ -11,8 +11,9 @@ from typing import NamedTuple
 from ..formats.encoding import mask_file, mask_name
 from ..formats.photos import read_photo
 from ..imaging.polygons import union
+from ..imaging.scales import choose_scale
 from ..inference.lesion import SMALL_COPY, Lesion
-from ..inference.photo_outputs import Extras, choose_scale, pictures_of, probability_name, rows_of
+from ..inference.photo_outputs import Extras, pictures_of, probability_name, rows_of, ruler_scale
 from ..storage.checksums import checksum_of
 from .entries import Entry, Row
 from .own_files import pixel_digest
@@ -59,9 +60,11 @@ def lasting_numbers(rows: Sequence[Row], history: Sequence[Entry]) -> list[int]:
 def with_rows(entry: Entry, lesion: Lesion, photo: str, history: Sequence[Entry], ruler_mm: float | None) -> Change:
     """The entry with its scale, fresh rows, and fresh pictures of the kinds that it lists."""
     if not entry.scale_by_hand:
-        search = ruler_mm if ruler_mm != entry.ruler_mm else None
-        known = None if search and entry.scale and entry.scale.source == "ruler" else entry.scale
-        entry = entry._replace(scale=choose_scale(lesion, known, search), ruler_mm=ruler_mm)
+        ruler = ruler_scale(lesion, ruler_mm) if ruler_mm and ruler_mm != entry.ruler_mm else None
+        stored = entry.scale if entry.scale and entry.scale.source != "file" else None
+        given = stored.mm_per_pixel if stored and stored.source == "given" else None
+        scale = choose_scale(stored=stored, given=given, ruler=ruler, spacing=lesion.photo.spacing)
+        entry = entry._replace(scale=scale, ruler_mm=ruler_mm)
     if not entry.mask:
         return Change(entry._replace(outdated=False))
     # A folder may be reviewed with a lighter install than the one that predicted it.

@@ -27,6 +27,7 @@ from .photo_identity import digest
 
 FORMAT = 3
 RECORD = "dermseg-record"
+LESION_TABLE = "lesions.csv"
 SUBFOLDERS = ("overlays", "crops", "crop_masks", "probabilities", "dicom")  # of an output folder; they hold no masks
 Line = dict[str, Any]
 

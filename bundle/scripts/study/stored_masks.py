@@ -24,9 +24,7 @@ class StoredMask(NamedTuple):
 
     @property
     def mm_per_pixel(self) -> float | None:
-        """None for the file's own spacing, which is read from the photo."""
-        scale = self.entry.scale
-        return scale.mm_per_pixel if scale and scale.source != "file" else None
+        return self.entry.scale.mm_per_pixel if self.entry.scale else None
 
     @property
     def from_others(self) -> bool:
