@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 from .datasets.fault_survey import Example, example_of, read_example
 from .datasets.find_dataset import Pair, find_pairs
 from .datasets.rows import majority
-from .datasets.splits import Selection, evaluation_split
+from .datasets.splits import Selection, evaluation_split, may_be_renamed_isic_photo
 from .formats.encoding import mask_file, mask_name
 from .formats.photos import read_photo
 from .imaging.arrays import Mask
@@ -52,16 +52,16 @@ def model_record(label: str, spec: ModelSpec) -> dict[str, Any]:
     return {"label": label, **settings, "photos_trained_on": len(spec.trained_on) + len(spec.trained_on_isic)}
 
 
-def unrecognised(spec: ModelSpec) -> list[str]:
-    """A note on the training photos that an evaluation cannot leave out."""
-    if spec.trained_on_isic:
+def unrecognised(spec: ModelSpec, photos: list[str]) -> list[str]:
+    """A note on the training photos that an evaluation cannot leave out, if `photos` may hold one."""
+    if spec.trained_on_isic and any(map(may_be_renamed_isic_photo, photos)):
         others = f" Its other {len(spec.trained_on):,} photos are recognised by their fingerprints, under any name."
         return [
             f"The model knows {len(spec.trained_on_isic):,} of its training photos only by their ISIC numbers. "
             "A renamed copy of one of them cannot be recognised, and would make these scores too high."
             + (others if spec.trained_on else "")
         ]
-    if not spec.trained_on:
+    if not spec.trained_on and not spec.trained_on_isic:
         return [
             "The model holds no fingerprints of its training photos. A copy of one of them cannot be recognised, "
             "and would make these scores too high."
@@ -96,7 +96,8 @@ class Evaluation:
     ) -> Scorecard:
         """Writes the photos of `selection`. `settings` are the call's, for the record: data, split and so on."""
         pairs = [example.pair for example in selection.examples]
-        return self.write(pairs, [*selection.notes, *unrecognised(spec)], [model_record(label, spec)], settings or {})
+        notes = [*selection.notes, *unrecognised(spec, [pair.image.name for pair in pairs])]
+        return self.write(pairs, notes, [model_record(label, spec)], settings or {})
 
     def write(
         self, pairs: list[Pair], notes: list[str], models: list[dict[str, Any]], settings: Mapping[str, Any]

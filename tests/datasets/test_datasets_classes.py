@@ -171,3 +171,16 @@ def test_an_unusable_photos_mask_is_no_truth_without_the_record(tmp_path):
     photo(tmp_path / "a.png"), save(tmp_path / "out/a_segmentation.png", LESION.astype(np.uint8) * 255)
     write(tmp_path / "out/lesions.csv", "image,mask,model,decision\na.png,a_segmentation.png,lite,unusable")
     assert "record is gone" in problem(tmp_path)
+
+
+@pytest.mark.parametrize("mask", ["truth/ISIC_0000001_attribute_{}.png", "masks/{}/ISIC_0000001.png"])
+def test_label_joins_several_classes_that_have_files_of_their_own(tmp_path, mask):
+    data = tmp_path / "data"
+    photo(data / "images/ISIC_0000001.png")
+    for name, pixels in {"globules": LESION, "pigment_network": RULER, "streaks": box(0, 5)}.items():
+        save(data / mask.format(name), pixels)
+    label = "globules, pigment_network"
+    assert np.array_equal(masks_of(data, label=label)["ISIC_0000001.png"], LESION | RULER)
+    call("check", data, "--label", label, "--write-list", tmp_path / "list.csv")
+    assert np.array_equal(masks_of(tmp_path / "list.csv", label=label)["ISIC_0000001.png"], LESION | RULER)
+    assert "dots" in call("check", data, "--label", "globules,dots").err

@@ -133,10 +133,13 @@ def test_the_archive_photos_that_lite_learnt_from_are_left_out(tmp_path):
 
 
 def test_it_says_which_copies_it_cannot_recognise(first):
-    assert "A renamed copy of one of them cannot be recognised" in (first / "report.html").read_text("utf-8")
     spec = ModelSpec("lite", (192, 256))
-    assert "no fingerprints" in evaluation.unrecognised(spec)[0]
-    assert not evaluation.unrecognised(replace(spec, trained_on=["0" * 64]))
+    assert "no fingerprints" in evaluation.unrecognised(spec, ["a.jpg"])[0]
+    assert not evaluation.unrecognised(replace(spec, trained_on=["0" * 64]), ["a.jpg"])
+    spec = replace(spec, trained_on_isic=[1])
+    assert "A renamed copy" in evaluation.unrecognised(spec, ["ISIC_0000002.jpg", "a.jpg"])[0]
+    assert not evaluation.unrecognised(spec, ["ISIC_0000002.jpg"])
+    assert "A renamed copy" not in (first / "report.html").read_text("utf-8")
 
 
 def test_label_chooses_the_class_that_evaluate_and_score_compare_with(tmp_path):

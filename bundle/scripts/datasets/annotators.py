@@ -21,14 +21,20 @@ def names_somebody(maker: str) -> bool:
 
 
 def with_parts_joined(masks: Sequence[FoundMask]) -> list[FoundMask]:
-    """Pictures whose names give a class and the same annotator are parts of one mask."""
-    parts = defaultdict(list)
+    """One annotator's pictures of the chosen classes are parts of one mask."""
+    by_annotator: defaultdict[object, list[FoundMask]] = defaultdict(list)
     for number, mask in enumerate(masks):
-        parts[mask.stated.annotator if mask.stated.label else number].append(mask)
-    return [
-        own[0]._replace(source=Painted(tuple(file_of(mask.source) for mask in own))) if own[1:] else own[0]
-        for own in parts.values()
-    ]
+        if mask.stated.label:
+            by_annotator[mask.stated.annotator].append(mask)
+        elif mask.is_part:
+            by_annotator[mask.stated.annotator, mask.makers].append(mask)
+        else:
+            by_annotator[number].append(mask)
+    joined = []
+    for parts in by_annotator.values():
+        files = tuple(file_of(part.source) for part in parts)
+        joined.append(parts[0] if len(parts) == 1 else parts[0]._replace(source=Painted(files)))
+    return joined
 
 
 def name_annotators(claims: Mapping[int, Sequence[FoundMask]]) -> dict[int, tuple[str, ...]]:

@@ -40,6 +40,7 @@ class FoundMask(NamedTuple):
     stated: MaskName = MaskName()  # its annotator and class, if they are stated
     stored: StoredMask | None = None
     cells: Row | None = None  # its row in a list
+    is_part: bool = False  # It holds one of several classes that --label joins.
     is_export: bool = False  # It is just as `export` wrote it, so it may repeat another mask of the dataset.
 
     @property

@@ -44,20 +44,39 @@ class ClassChoice:
 
     def of_wanted_files(self, masks: Sequence[FoundMask]) -> list[FoundMask]:
         """Some datasets have a folder or a file for each class, or hold the other classes only as outlines."""
-        if label := not self.values and self.label:
-            names = ((mask, map(caseless, (mask.stated.feature, *mask.makers))) for mask in masks if mask.is_picture)
-            if own := [mask for mask, its in names if caseless(label) in its]:
-                self.dataset.notes.append(f"Took only the {len(own)} masks of '{label}'")
-                self.label = None
-                return own
-            if not self.is_lesion and (own := [m for m in masks if m.stated.label or isinstance(m.source, Drawing)]):
-                return own
-        if features := [mask.stated.feature for mask in masks if mask.stated.feature]:
+        if self.label and not self.values:
+            in_own_files = self._in_files_named(self.label, masks)
+            if in_own_files:
+                self.dataset.notes.append(f"Took only the {len(in_own_files)} masks of '{self.label}'")
+                self.label = None  # Each of these files holds only a wanted class.
+                return in_own_files
+            with_classes = [mask for mask in masks if mask.stated.label or isinstance(mask.source, Drawing)]
+            if with_classes and not self.is_lesion:
+                return with_classes
+        features = [mask.stated.feature for mask in masks if mask.stated.feature]
+        if features:
             kinds = some(sorted(set(features)))
             if self.label and not self.is_lesion:
                 raise UsageError(f"--label {self.label}: there is no such feature. The features are: {kinds}")
             self.dataset.notes.append(f"Left out {len(features)} masks of features ({kinds}); --label NAME takes one")
         return [mask for mask in masks if not mask.stated.feature]
+
+    def _in_files_named(self, label: str, masks: Sequence[FoundMask]) -> list[FoundMask]:
+        """The pictures whose name or folder is that of a class in `label`, such as `globules,streaks`."""
+        names = {caseless(name.strip()) for name in label.split(",")} - {""}
+        wanted = names | {caseless(label)}  # A folder's name may hold a comma.
+        taken = []
+        present: set[str] = set()
+        for mask in masks:
+            classes = wanted.intersection(map(caseless, (mask.stated.feature, *mask.makers)))
+            if classes and mask.is_picture:
+                present |= classes
+                makers = tuple(maker for maker in mask.makers if caseless(maker) not in wanted)
+                taken.append(mask._replace(makers=makers, is_part=len(names) > 1))
+        missing = set() if caseless(label) in present else names - present
+        if taken and missing and self.as_truth:
+            raise UsageError(f"--label {label}: there are no masks of {some(sorted(missing))}")
+        return taken
 
     def applied(self, claims: Mapping[int, Sequence[FoundMask]]) -> dict[int, list[FoundMask]]:
         """Each photo's masks, so that they show only the chosen class."""

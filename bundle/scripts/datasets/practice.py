@@ -17,6 +17,7 @@ from ..storage.csv_files import table_bytes
 NOTICE = (
     "A practice set drawn by dermseg. These are not photos of skin, and scores on them say nothing about accuracy.\n"
 )
+PRACTICE_PREFIX = "practice_"  # of each photo's name
 VISITS = 4  # of each lesion
 GROWTH = (1.17, 1, 1.09, 1, 0.9, 1)  # of each lesion's diameter, from one visit to the next
 READERS = {"A": -0.05, "B": 0, "C": 0.05}  # how loosely each draws, as a share of the lesion's radius
@@ -97,7 +98,7 @@ def write_practice_set(
     (folder / "README.txt").write_text(NOTICE, encoding="utf-8")
     rows = []
     for number in range(count):
-        name, (lesion, visit) = f"practice_{number:03}", divmod(number, VISITS)
+        name, (lesion, visit) = f"{PRACTICE_PREFIX}{number:03}", divmod(number, VISITS)
         photo, mask = draw_visit(lesion, visit, shape)[:2] if visits else draw(number, shape)
         day = date(2021, 3, 1) + timedelta(9 * lesion + 190 * visit)
         rows.append({"image": f"{name}.jpg", "lesion_id": f"mole_{lesion + 1}", "date": day})

@@ -21,6 +21,7 @@ from .groups import is_published, linked_sets, same_value
 from .layouts.isic import ISIC_NUMBER
 from .layouts.plain import SPLITS
 from .photo_names import key_of, parts_of, some
+from .practice import PRACTICE_PREFIX
 from .rows import Pair
 
 HELD_OUT_SHARE = 5  # one in five
@@ -46,6 +47,12 @@ def learnt_by(examples: Sequence[Example], *models: ModelSpec) -> set[Example]:
     numbers = {number for model in models for number in model.trained_on_isic}
     named = {e for e in examples if (found := ISIC_NUMBER.search(e.pair.image.name)) and int(found[1]) in numbers}
     return named | among(examples, [photo for model in models for photo in model.trained_on])
+
+
+def may_be_renamed_isic_photo(name: str) -> bool:
+    """False for a photo that has its ISIC number in its name, and for one of a practice set."""
+    file = parts_of(name)[-1]
+    return not (ISIC_NUMBER.search(file) or file.startswith(PRACTICE_PREFIX))
 
 
 def position(kin: Kin) -> float:
