@@ -20,10 +20,10 @@ from dermseg.formats.photos import read_photo
 from dermseg.imaging.arrays import Mask, Pixels
 from dermseg.imaging.outline import clean
 from dermseg.inference.confidence import thumbnail
-from dermseg.inference.photo_kind import WEIGHTS, signs
+from dermseg.inference.photo_kind import WEIGHTS, features
 
 SIZE = (192, 256)
-# Added to each scene's logit, so that a doubtful photo counts as dermoscopy, which needs the higher confidence.
+# Added to each kind's logit, so that a doubtful photo counts as dermoscopy, which needs the higher confidence.
 LEANING = (0.7, 0.0, 0.0)
 HIDDEN, DECAY = 24, 1e-3
 segmenter, random = Segmenter(), np.random.default_rng(0)
@@ -134,8 +134,8 @@ def with_dark_part(pictures: Iterable[Pixels]) -> Iterator[tuple[Pixels, Mask]]:
         yield pixels, clean((grey < np.quantile(grey, random.uniform(0.2, 0.9))).astype(np.uint8), "solid") > 0
 
 
-def signs_of(cases: Iterable[tuple[Pixels, Mask]]) -> np.ndarray:
-    return np.array([signs(pixels, thumbnail(pixels), mask) for pixels, mask in cases if 0 < mask.mean() < 0.9])
+def features_of(cases: Iterable[tuple[Pixels, Mask]]) -> np.ndarray:
+    return np.array([features(pixels, thumbnail(pixels), mask) for pixels, mask in cases if 0 < mask.mean() < 0.9])
 
 
 def coarse(photos: list[Pixels]) -> Iterator[Pixels]:
@@ -148,18 +148,18 @@ def varied(photos: list[Pixels]) -> Iterator[Pixels]:
     return chain(photos, still_skin(photos), other_cameras(photos), coarse(photos))
 
 
-def fitted(by_scene: list[np.ndarray]) -> dict[str, list[float]]:
-    rows = torch.tensor(np.vstack(by_scene))
-    scenes = torch.arange(len(by_scene)).repeat_interleave(torch.tensor([len(some) for some in by_scene]))
+def fitted(by_kind: list[np.ndarray]) -> dict[str, list[float]]:
+    rows = torch.tensor(np.vstack(by_kind))
+    kinds = torch.arange(len(by_kind)).repeat_interleave(torch.tensor([len(some) for some in by_kind]))
     mean, spread = rows.mean(0), rows.std(0)
     torch.manual_seed(0)
-    first, last = torch.nn.Linear(len(mean), HIDDEN).double(), torch.nn.Linear(HIDDEN, len(by_scene)).double()
+    first, last = torch.nn.Linear(len(mean), HIDDEN).double(), torch.nn.Linear(HIDDEN, len(by_kind)).double()
     parameters = [*first.parameters(), *last.parameters()]
     optimizer = torch.optim.LBFGS(parameters, max_iter=400, line_search_fn="strong_wolfe")
 
     def loss() -> torch.Tensor:
         optimizer.zero_grad()
-        value = torch.nn.functional.cross_entropy(last(first((rows - mean) / spread).relu()), scenes)
+        value = torch.nn.functional.cross_entropy(last(first((rows - mean) / spread).relu()), kinds)
         value = value + DECAY * (first.weight.square().sum() + last.weight.square().sum())
         value.backward()
         return value
@@ -171,17 +171,17 @@ def fitted(by_scene: list[np.ndarray]) -> dict[str, list[float]]:
     return {name: values.round(decimals=4).tolist() for name, values in layers.items()}
 
 
-def signs_by_scene(dermoscopy_data: str, smartphone_data: str, folder: str) -> list[np.ndarray]:
+def features_by_kind(dermoscopy_data: str, smartphone_data: str, folder: str) -> list[np.ndarray]:
     dermoscopy, smartphone = training_photos(dermoscopy_data), training_photos(smartphone_data)
     pictures = [read_photo(path, SIZE).pixels for path in sorted(Path(folder).iterdir())]
     drawn = [draw(seed, SIZE)[0] for seed in range(200)]
     others = outlined(chain(with_crops(pictures), tinted(with_crops(2 * pictures))))
     return [
-        signs_of(outlined(chain(varied(dermoscopy), drawn, coarse(3 * drawn)))),
-        signs_of(outlined(chain(varied(smartphone), with_rulers(smartphone)))),
-        signs_of(chain(others, bodies(smartphone), with_dark_part(tinted(with_crops(pictures))))),
+        features_of(outlined(chain(varied(dermoscopy), drawn, coarse(3 * drawn)))),
+        features_of(outlined(chain(varied(smartphone), with_rulers(smartphone)))),
+        features_of(chain(others, bodies(smartphone), with_dark_part(tinted(with_crops(pictures))))),
     ]
 
 
 if __name__ == "__main__":
-    WEIGHTS.write_text(json.dumps(fitted(signs_by_scene(*sys.argv[1:]))) + "\n")
+    WEIGHTS.write_text(json.dumps(fitted(features_by_kind(*sys.argv[1:]))) + "\n")

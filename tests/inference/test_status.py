@@ -103,7 +103,7 @@ def test_torsos_and_limbs_wait_for_a_person(real_data):
 
 
 @pytest.mark.parametrize(
-    ("scene", "cut", "reason"),
+    ("kind", "cut", "reason"),
     [
         ("smartphone", 0.69, ""),
         ("smartphone", 0.73, "confidence is under 0.73"),
@@ -111,8 +111,8 @@ def test_torsos_and_limbs_wait_for_a_person(real_data):
         ("dermoscopy", 0.69, "confidence is under 0.75"),
     ],
 )
-def test_only_a_smartphone_photo_gets_the_models_lower_cut(scene, cut, reason, monkeypatch):
-    monkeypatch.setattr(status, "scene_of", lambda *_: scene)
+def test_only_a_smartphone_photo_gets_the_models_lower_cut(kind, cut, reason, monkeypatch):
+    monkeypatch.setattr(status, "kind_of", lambda *_: kind)
     lesion = judged(np.where(TRUTH, 0.999, 0.001), replace(SPEC, confidence=[0.9], smartphone_cut=cut))
     assert (lesion.confidence, lesion.reason) == (0.711, reason)
 
@@ -174,6 +174,64 @@ def test_other_pictures_are_not_ok(name):
 def test_an_object_on_a_plain_ground_is_not_skin(thing, ground):
     photo = read_photo(np.uint8(np.where(TRUTH[..., None], thing, ground)), SPEC.size)
     assert Lesion.from_probabilities(np.where(TRUTH, 0.999, 0.001), photo, SPEC).reason == status.NOT_SKIN
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_photo_in_opencvs_channel_order_is_doubted(seed):
+    photo = draw(seed, SPEC.size)[0]
+    lesion = dermseg.segment(photo[..., ::-1])
+    assert lesion.status == "review"
+    assert "BGR" in lesion.reason
+
+
+def test_swapped_channels_are_named_also_without_an_outline():
+    bare = PHOTO[:32, :40, ::-1]
+    assert "BGR" in judged(np.zeros(SPEC.size), photo=bare).reason
+
+
+@pytest.mark.parametrize(
+    ("lesion", "skin"),
+    [((60, 70, 120), (220, 180, 160)), ((120, 90, 70), (150, 180, 220)), ((60, 60, 61), (190, 190, 191))],
+    ids=["a blue naevus", "a brown mole under a blue lamp", "grey"],
+)
+def test_one_blue_part_is_no_sign_of_swapped_channels(lesion, skin):
+    photo = np.uint8(np.where(TRUTH[..., None], lesion, skin))
+    assert "BGR" not in judged(np.where(TRUTH, 0.999, 0.001), photo=photo).reason
+
+
+def test_real_photos_in_both_channel_orders(real_data):
+    photos = [load(path) for path in sorted((real_data / "isic2018-extra/images").iterdir())[::2]]
+    assert sum("BGR" in dermseg.segment(photo).reason for photo in photos) <= 1
+    assert sum(dermseg.segment(photo[..., ::-1]).status == "ok" for photo in photos) <= 3
+
+
+GLOBULES = replace(SPEC, target="globules", cleanup="none", confidence=[3.0])
+
+
+@pytest.mark.parametrize("probabilities", [disc(4), disc(170, (0, 96)), np.where(TRUTH, 0.999, 0.2)])
+def test_the_rules_about_lesions_do_not_hold_for_another_class(probabilities):
+    assert judged(probabilities, GLOBULES).status == "ok"
+
+
+def test_a_lesion_without_globules_needs_no_review():
+    spot = np.uint8(np.where(disc(36)[..., None] > 0.5, (105, 65, 45), (220, 180, 160)))
+    found = judged(np.zeros(SPEC.size), GLOBULES, photo=spot)
+    assert found.status == "no lesion"
+    assert found.reason == "the model is sure that the photo shows no globules"
+
+
+@pytest.mark.parametrize("probabilities", [np.zeros(SPEC.size), 0.4 * TRUTH, disc(4), np.ones(SPEC.size)])
+def test_no_reason_speaks_of_a_lesion_for_another_class(probabilities):
+    panorama = cv2.copyMakeBorder(PHOTO, 0, 0, 0, 1000, cv2.BORDER_REPLICATE)
+    reason = judged(probabilities, GLOBULES, photo=panorama).reason
+    assert status.PANORAMA in reason
+    assert "lesion" not in reason
+
+
+def test_a_model_that_keeps_every_region_gets_no_advice_to_frame_one():
+    several = np.maximum(disc(4, (60, 60)), disc(5))
+    assert "crop" in judged(several).reason
+    assert "crop" not in judged(several, replace(SPEC, cleanup="none")).reason
 
 
 def test_real_photos_look_like_skin(real_data):

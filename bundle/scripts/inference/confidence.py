@@ -12,9 +12,9 @@ from ..imaging.arrays import Mask, Pixels
 from ..imaging.outline import to_logits
 from ..storage.model_spec import ModelSpec
 
-SURE, POSSIBLE = 0.9, 0.1
+SURE, POSSIBLE = 0.9, 0.1  # probabilities
 NOISE = 3  # grey levels
-AROUND = np.ones((5, 5), np.uint8)
+AROUND = np.ones((5, 5), np.uint8)  # widens the lesion by the ring of skin that it is compared with
 PRIOR = (-0.5, 0.5, 0.15, 1.0, 0.1, 0.3)  # for a model that was never calibrated: lower than ISIC-2017 gives
 
 
@@ -38,13 +38,14 @@ def distinctness(small_photo: Pixels, mask: Mask) -> float:
 
 
 def evidence(small_photo: Pixels, probabilities: NDArray[Any], mask: Mask) -> list[float]:
-    """What the confidence weighs: the share of possible lesion that is sure, size, distinctness and mean logit."""
+    """What the confidence weighs: a constant, the sure share of the possible lesion, size, contrast and mean logit."""
     inside = probabilities[mask]
     possible = int(np.count_nonzero(mask | (probabilities > POSSIBLE)))
     sure = logit(int(np.count_nonzero(inside > SURE)) / possible)
     # Size enters twice, since its effect is curved: a mask that fills the frame has little room to be wrong.
     share = (inside.size + 1) / mask.size
-    return [1.0, sure, math.log(share), share, distinctness(small_photo, mask), float(to_logits(inside).mean()) / 3]
+    mean_logit = float(to_logits(inside).mean())
+    return [1.0, sure, math.log(share), share, distinctness(small_photo, mask), mean_logit / 3]
 
 
 def weights_of(spec: ModelSpec) -> list[float]:

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from ..imaging.arrays import Mask, Pixels
 from .confidence import thumbnail
 
-Scene = Literal["dermoscopy", "smartphone", "other"]
-SCENES: tuple[Scene, ...] = ("dermoscopy", "smartphone", "other")  # in the order of the network's outputs
+PhotoKind = Literal["dermoscopy", "smartphone", "other"]
+KINDS: tuple[PhotoKind, ...] = ("dermoscopy", "smartphone", "other")  # in the order of the network's outputs
 WEIGHTS = Path(__file__).with_suffix(".json")
 NEAR, FAR = np.ones((3, 3), np.uint8), np.ones((9, 9), np.uint8)
 GREY = (0, 126, 126), (255, 130, 130)  # in OpenCV's 8-bit CIELAB, where 128 is neutral
@@ -31,7 +31,7 @@ TO_LAB = np.array([[0, 116 * 2.55, 0, -16 * 2.55], [500, -500, 0, 128], [0, 200,
 
 
 def to_lab(small_photo: Pixels) -> Pixels:
-    """As OpenCV's 8-bit conversion, whose tables take longer to build than a whole photo takes to segment."""
+    """OpenCV's 8-bit CIELAB. Its own conversion first builds tables, which takes longer than segmenting a photo."""
     xyz = cv2.transform(cv2.LUT(small_photo, LINEAR), TO_XYZ)
     curved = np.where(xyz > 0.008856, np.cbrt(xyz), 7.787 * xyz + 16 / 116)
     return np.asarray(cv2.convertScaleAbs(cv2.transform(curved, TO_LAB)), np.uint8)
@@ -46,7 +46,7 @@ def textures(grey: Pixels, lightness: Pixels) -> NDArray[Any]:
     """Four maps the size of a thumbnail: grain, roughness, slope and blotches."""
     grain = thumbnail(np.asarray(cv2.absdiff(grey, cv2.blur(grey, (3, 3)))))
     slope = cv2.magnitude(cv2.Sobel(lightness, cv2.CV_32F, 1, 0), cv2.Sobel(lightness, cv2.CV_32F, 0, 1)) / 8
-    hairless = cv2.medianBlur(lightness.astype(np.float32), 5)  # On so few bytes it is forty times slower.
+    hairless = cv2.medianBlur(lightness.astype(np.float32), 5)  # OpenCV's 8-bit version is 40 times slower here.
     blotches = hairless - cv2.blur(hairless, (9, 9))
     maps = cv2.merge([grain.astype(np.float32), cv2.Laplacian(lightness, cv2.CV_32F), slope, blotches])
     return np.asarray(cv2.log(np.abs(maps) + 1))
@@ -55,21 +55,27 @@ def textures(grey: Pixels, lightness: Pixels) -> NDArray[Any]:
 def lighting(grey: Pixels, lightness: Pixels) -> list[float]:
     """Glints, dark specks, dark corners and light from one side. A dermatoscope's light is even, and has few glints."""
     smooth = cv2.blur(grey, (5, 5))
-    specks = (cv2.norm(cv2.subtract(*pair)) / math.sqrt(grey.size) for pair in ((grey, smooth), (smooth, grey)))
-    (a, b), (c, d) = cv2.resize(lightness, (2, 2), interpolation=cv2.INTER_AREA).tolist()
+    glints = cv2.norm(cv2.subtract(grey, smooth)) / math.sqrt(grey.size)
+    specks = cv2.norm(cv2.subtract(smooth, grey)) / math.sqrt(grey.size)
+    quarters = cv2.resize(lightness, (2, 2), interpolation=cv2.INTER_AREA).ravel().tolist()
+    top_left, top_right, bottom_left, bottom_right = quarters
     corners = sum(lightness.item(row, column) for row in (0, -1) for column in (0, -1))
-    sideways = abs(a + b - c - d) + abs(a - b + c - d)
-    return [*map(math.log1p, specks), (corners - a - b - c - d) / 200, math.log1p(sideways / 2)]
+    downwards = abs(top_left + top_right - bottom_left - bottom_right)
+    sideways = abs(top_left + bottom_left - top_right - bottom_right)
+    vignette = (corners - sum(quarters)) / 200
+    return [math.log1p(glints), math.log1p(specks), vignette, math.log1p((downwards + sideways) / 2)]
 
 
-def signs(pixels: Pixels, small_photo: Pixels, mask: Mask) -> list[float]:
+def features(pixels: Pixels, small_photo: Pixels, mask: Mask) -> list[float]:
     """Measures of colour and texture in the lesion, its border, a ring around it, and the rest of the picture."""
     lab = to_lab(small_photo)
     lightness = np.ascontiguousarray(lab[..., 0], np.uint8)
     lesion = (thumbnail(mask * np.uint8(255)) > 0).view(np.uint8)
-    border, ring = cv2.morphologyEx(lesion, cv2.MORPH_GRADIENT, NEAR), cv2.dilate(lesion, FAR) - lesion
+    border = cv2.morphologyEx(lesion, cv2.MORPH_GRADIENT, NEAR)
+    ring = cv2.dilate(lesion, FAR) - lesion
     rest = cv2.erode(cv2.inRange(lightness, RIM, PAGE), NEAR) * (1 - lesion)
-    (inside, inner_spread), (around, outer_spread) = (cv2.meanStdDev(lab, mask=part) for part in (lesion, ring))
+    inside, inner_spread = cv2.meanStdDev(lab, mask=lesion)
+    around, outer_spread = cv2.meanStdDev(lab, mask=ring)
     grey = np.asarray(cv2.extractChannel(pixels, 1), np.uint8)
     maps = textures(grey, lightness)
     return [
@@ -77,10 +83,10 @@ def signs(pixels: Pixels, small_photo: Pixels, mask: Mask) -> list[float]:
         *np.log1p([inner_spread[0, 0], outer_spread[0, 0], outer_spread[2, 0], np.linalg.norm(inside - around)]),
         inside[0, 0] / 255,
         around[0, 0] / 255,
-        cv2.mean(cv2.inRange(lab, *GREY), border)[0] / 255,
-        cv2.mean(cv2.inRange(lab, *GREEN), lesion)[0] / 255,
-        cv2.mean((lightness < inside[0, 0]).view(np.uint8), rest)[0],
-        math.log((cv2.countNonZero(border) + 1) / math.sqrt(cv2.countNonZero(lesion) + 1)),
+        cv2.mean(cv2.inRange(lab, *GREY), border)[0] / 255,  # the share of the border that is grey
+        cv2.mean(cv2.inRange(lab, *GREEN), lesion)[0] / 255,  # the share of the lesion that is green
+        cv2.mean((lightness < inside[0, 0]).view(np.uint8), rest)[0],  # the share of the rest that is darker
+        math.log((cv2.countNonZero(border) + 1) / math.sqrt(cv2.countNonZero(lesion) + 1)),  # how ragged it is
         math.log1p(colour_spread(lab)),
         math.sqrt(cv2.mean(lesion)[0]),
         *((mean - 128) / 10 for mean in cv2.mean(lab)[1:3]),
@@ -93,7 +99,7 @@ def layers() -> dict[str, NDArray[Any]]:
     return {name: np.array(values) for name, values in json.loads(WEIGHTS.read_bytes()).items()}
 
 
-def scene_of(pixels: Pixels, small_photo: Pixels, mask: Mask) -> Scene:
+def kind_of(pixels: Pixels, small_photo: Pixels, mask: Mask) -> PhotoKind:
     weights = layers()
-    hidden = np.maximum(weights["hidden"] @ signs(pixels, small_photo, mask) + weights["hidden_bias"], 0)
-    return SCENES[int(np.argmax(weights["output"] @ hidden + weights["output_bias"]))]
+    hidden = np.maximum(weights["hidden"] @ features(pixels, small_photo, mask) + weights["hidden_bias"], 0)
+    return KINDS[int(np.argmax(weights["output"] @ hidden + weights["output_bias"]))]
