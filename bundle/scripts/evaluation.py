@@ -1,26 +1,21 @@
-"""Scores a model on a dataset and writes the results. The command and the bundle's evaluate.yaml both end here."""
+"""Scores a model's outlines and writes the results. `dermseg evaluate` and the bundle's evaluate.yaml both use it."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing
-from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from .datasets.fault_survey import Example, example_of, read_example
-from .datasets.find_dataset import Pair, find_pairs
+from .datasets.find_dataset import Pair
 from .datasets.rows import majority
-from .datasets.splits import Selection, evaluation_split, may_be_renamed_isic_photo
+from .datasets.splits import Selection, may_be_renamed_isic_photo
 from .formats.encoding import mask_file, mask_name
-from .formats.photos import read_photo
 from .imaging.arrays import Mask
 from .imaging.outline import enlarge
 from .inference.lesion import Lesion
-from .inference.segmenter import Segmenter
-from .parallel import in_order, with_progress
 from .predictions.output_names import unique_stems
 from .reports.provenance import EVALUATION, model_text, record_of, shown_path, terms_of
 from .reports.scores_report import ALWAYS_WRITTEN, score_files
-from .scoring.mask_folders import with_breakdowns
+from .scoring.added_columns import with_breakdowns
 from .scoring.photo_scores import Assessment, assess_fully, by_annotator
 from .scoring.scorecard import Scorecard
 from .scoring.statistics import counting_grid
@@ -108,9 +103,8 @@ class Evaluation:
         facts = {"Model": ", ".join(map(model_text, models))} | terms_of(models)
         if settings.get("data"):
             facts["Data"] = shown_path(Path(settings["data"]))
-        record = record_of(
-            "evaluate", {**settings, "table": self.table, "by": self.by}, models, card.all_notes(), card.splits()
-        )
+        all_settings = {**settings, "table": self.table, "by": self.by}
+        record = record_of("evaluate", all_settings, models, card.all_notes(), card.splits())
         files = score_files(card, facts, record)
         stems = unique_stems([str(pair.image) for pair in pairs])
         masks = {f"masks/{mask_name(stem, pair.image)}": pair for stem, pair in zip(stems, pairs, strict=True)}
@@ -122,71 +116,3 @@ class Evaluation:
         self.folder.write(files)
         self.folder.remove_earlier()
         return card
-
-
-def score_pairs(evaluation: Evaluation, pairs: Sequence[Pair], segmenter: Segmenter, **columns: str) -> None:
-    def work(pair: Pair) -> None:
-        scored = score_lesion(pair, segmenter(pair.image))
-        scored.assessment.scores.update(columns)
-        evaluation.add(pair, scored)
-
-    for _ in with_progress(in_order(work, pairs), len(pairs), "scoring"):
-        pass
-
-
-def evaluate(
-    evaluation: Evaluation,
-    data: Path,
-    segmenter: Segmenter,
-    split: str | None = None,
-    keep_seen: bool = False,
-    include_predicted: bool = False,
-    label: str | None = None,
-) -> Scorecard:
-    """Which photos count is known only once all are read. So each is scored as it is read, and decoded just once."""
-    spec = segmenter.spec
-    if (evaluation.by or evaluation.table) and (pairs := find_pairs(data, include_predicted, label=label)[0]):
-        with_breakdowns(
-            pairs, evaluation.table, evaluation.by, []
-        )  # A wrong column should not cost the whole evaluation.
-    likely_left_out = set() if keep_seen else set(spec.trained_on)
-
-    def read(pair: Pair) -> Example:
-        photo = read_photo(pair.image, spec.size)
-        masks = pair.read_masks(photo.shape)
-        example = example_of(pair, photo, masks)
-        if example.fingerprint not in likely_left_out:
-            evaluation.add(pair, score_lesion(pair, segmenter.outline(photo), masks))
-        return example
-
-    selection = evaluation_split(data, spec, split, keep_seen, include_predicted, read, label=label)
-    score_pairs(evaluation, [one.pair for one in selection.examples if one.pair not in evaluation], segmenter)
-    settings = {"data": data, "split": split, "keep_seen": keep_seen, "include_predicted": include_predicted}
-    settings |= {"label": label, "all_lesions": segmenter.all_lesions}
-    return evaluation.finish(selection, segmenter.label, spec, settings)
-
-
-def evaluate_folds(
-    data: Path, runs: Sequence[Path], folder: Path, include_predicted: bool = False, label: str | None = None
-) -> Scorecard:
-    """Pooled out-of-fold scores: each photo is scored by the run that held it out."""
-    segmenters = [Segmenter(run) for run in runs]
-    read = cache(partial(read_example, size=segmenters[0].spec.size, keep=False))  # once for all the folds
-    pairs, models = [], []
-    with Evaluation(folder) as evaluation:
-        for run, segmenter in zip(runs, segmenters, strict=True):
-            held_out = evaluation_split(
-                data, segmenter.spec, "held-out", True, include_predicted, read, label=label
-            ).examples
-            # The fingerprint of a held-out photo also finds its twin in a test split.
-            own = [one.pair for one in held_out if one.pair.split != "test" and one.pair not in evaluation]
-            score_pairs(evaluation, own, segmenter, fold=run.name)
-            pairs += own
-            models.append(model_record(segmenter.label, segmenter.spec))
-        notes = [
-            f"Out-of-fold scores of {len(pairs)} photos: each is scored by the run that held it out",
-            "Each run chose its best epoch on those same photos, so these scores are a little high",
-        ]
-        return evaluation.write(
-            pairs, notes, models, {"data": data, "include_predicted": include_predicted, "label": label}
-        )

@@ -10,6 +10,7 @@ import pytest
 from helpers import call, contents, python, rows, save, save_pair
 
 from dermseg import evaluation
+from dermseg.commands import evaluate
 from dermseg.datasets.fault_survey import survey
 from dermseg.datasets.practice import draw
 from dermseg.formats import photos
@@ -94,8 +95,8 @@ def test_a_rerun_reads_each_photo_once_and_leaves_nothing_older(copies, monkeypa
         path.unlink()
     (data / "sites.csv").write_text("image,site\npractice_000,arm\npractice_001,arm\npractice_010,back\n")
     read = []
-    monkeypatch.setattr(evaluation, "read_photo", lambda *given: read.append(given[0]) or photos.read_photo(*given))
-    monkeypatch.setattr(evaluation.Segmenter, "__call__", None)
+    monkeypatch.setattr(evaluate, "read_photo", lambda *given: read.append(given[0]) or photos.read_photo(*given))
+    monkeypatch.setattr(evaluate.Segmenter, "__call__", None)
     done = call("evaluate", data, "-o", out, "--by", "site", "--model", "lite", "--model", "lite")
     assert done.status == 0 and "arm (2)" in done.out
     assert len(read) == len(rows(out / "scores.csv")) == len(list((out / "masks").iterdir())) == 3
@@ -116,7 +117,7 @@ def test_each_photo_is_scored_by_the_fold_that_held_it_out(practice, first, tmp_
         shutil.copy(find_model("lite"), run / "model.onnx")
         changes = {"threshold": threshold, "held_out": prints[number::2], "trained_on": prints[1 - number :: 2]}
         (run / "model").with_suffix(ADAPTED).write_text(json.dumps({"format": FORMAT, **changes}))
-    card = evaluation.evaluate_folds(practice, runs, tmp_path / "pooled")
+    card = evaluate.evaluate_folds(practice, runs, tmp_path / "pooled")
     pooled = sorted(rows(tmp_path / "pooled/scores.csv"), key=lambda row: row["image"])
     assert [row["fold"] for row in pooled] == (["fold-1", "fold-2"] * 6)[:11]
     same = [ours["jaccard"] == plain["jaccard"] for ours, plain in zip(pooled, rows(first / "scores.csv"), strict=True)]

@@ -1,4 +1,4 @@
-"""The job of `dermseg agree`: reads the readers' masks, and writes the results and the majority masks."""
+"""The work of `dermseg agree`: reads the readers' masks, and writes the results and the majority masks."""
 
 import os
 import sys
@@ -21,7 +21,7 @@ from ..predictions.given_scales import given_scales
 from ..predictions.output_names import unique_stems
 from ..reports.agreement_report import TABLES, agreement_files, agreement_text
 from ..reports.pages import PAGE
-from ..reports.provenance import RECORD, json_bytes, record_of, shown_path
+from ..reports.provenance import PROVENANCE_FILE, json_bytes, record_of, shown_path
 from ..scoring.added_columns import with_photos, with_table_cells
 from ..scoring.agreement import Agreement, Compared, compare
 from ..scoring.photo_scores import Row
@@ -36,7 +36,7 @@ WRITTEN_AT_ONCE = 200  # masks
 
 
 @dataclass(frozen=True)
-class Agreeing:
+class AgreeOptions:
     masks: Sequence[Path]
     photos: Path | None = None
     table: Path | None = None  # of patients, and of columns that the majority's list takes over
@@ -44,23 +44,22 @@ class Agreeing:
     mm_per_pixel: float | Path | None = None
 
 
+def path_from(folder: Path, photo: Path) -> str:
+    try:
+        return Path(os.path.relpath(photo.resolve(), folder.resolve())).as_posix()
+    except ValueError:  # On Windows, no relative path leads to another drive.
+        return str(photo)
+
+
 def majority_list(masks: dict[str, DatasetRow], photos: Sequence[Row], folder: Path) -> bytes:
     """Joins the majority masks to their photos, scales and tables' rows, which makes them a dataset."""
-
-    def place(row: DatasetRow) -> str:
-        try:
-            return Path(os.path.relpath(row.image.resolve(), start)).as_posix() if row.image else row.name
-        except ValueError:  # On Windows, no relative path leads to another drive.
-            return str(row.image)
-
-    start = folder.resolve()
     scales = {photo["image"]: photo.get("mm_per_pixel") for photo in photos}
-    rows = [
-        {**row.columns, "image": place(row), "mask": name, "split": row.split, "mm_per_pixel": scales[row.name]}
-        for name, row in masks.items()
-    ]
-    filled = (column for column in ("split", "mm_per_pixel") if any(row[column] for row in rows))
-    columns = ["image", "mask", *filled, *user_columns([*masks.values()])]
+    rows = []
+    for mask, row in masks.items():
+        image = path_from(folder, row.image) if row.image else row.name
+        rows.append({**row.columns, "image": image, "mask": mask, "split": row.split, "mm_per_pixel": scales[row.name]})
+    filled = [column for column in ("split", "mm_per_pixel") if any(row[column] for row in rows)]
+    columns = ["image", "mask", *filled, *user_columns(masks.values())]
     return table_bytes(list(dict.fromkeys(columns)), rows)
 
 
@@ -71,30 +70,41 @@ def compare_all(
     headers = MaskChecks(needs_photos=False)
     checks = {reader: MaskChecks(needs_photos=False) for photo in photos for reader in photo.readings}
 
-    def work(at: int) -> Compared:
+    def compare_photo(at: int) -> Compared:
         photo = photos[at]
         shape, orientation = headers.header(photo.row)
         masks = photo.masks(shape)
-        drawn = [*masks.values()]
-        for (reader, mask), other in zip(masks.items(), drawn[1:] + drawn[:1], strict=True):
+        # A mask that fits the next reader's is not flipped, which saves decoding the photo.
+        drawn = list(masks.values())
+        next_masks = drawn[1:] + drawn[:1]
+        for (reader, mask), next_mask in zip(masks.items(), next_masks, strict=True):
+            row = photo.readings[reader]
             # A person who decided that there is no lesion has not forgotten to label the photo.
-            if mask.shape == shape and (row := photo.readings[reader]) and (not row.standing or mask.any()):
+            if row and mask.shape == shape and (not row.standing or mask.any()):
                 row = replace(row, name=photo.row.name, image=photo.row.image, columns=photo.row.columns)
-                checks[reader].look(row, [mask], None, other if orientation == 1 else None)
+                checks[reader].look(row, [mask], None, next_mask if orientation == 1 else None)
         compared, majority = compare(photo, masks, scales[at])
         if majority:
             majorities[photo.row.name] = mask_file(majority, photo.row.image or Path())
         return compared
 
-    results = [*with_progress(in_order(attempting(work), range(len(photos))), len(photos), "comparing")]
+    results = list(with_progress(in_order(attempting(compare_photo), range(len(photos))), len(photos), "comparing"))
     judged = {reader: check.judged() for reader, check in checks.items()}
     errors = [str(result) for result in results if isinstance(result, DermsegError)]
-    errors += [f"{reader}: {error}" for reader, judgement in judged.items() for error in judgement.errors]
+    errors += [f"{reader}: {error}" for reader, found in judged.items() for error in found.errors]
 
-    def is_wrong(reading: Row) -> bool:  # "No lesion" is an answer, which counts even if the model doubts it.
+    def is_wrong(reading: Row) -> bool:
+        """An empty mask is the answer "no lesion", which counts even if the model doubts it."""
         return reading["image"] in judged[reading["reader"]].wrong and not reading.get("no_lesion")
 
-    return [one for one in results if isinstance(one, Compared) and not any(map(is_wrong, one.readings))], errors
+    readable = [result for result in results if isinstance(result, Compared)]
+    return [one for one in readable if not any(map(is_wrong, one.readings))], errors
+
+
+def majority_files(rows: Sequence[DatasetRow]) -> dict[str, DatasetRow]:
+    """The photo of each majority mask, by the mask's path in the output folder."""
+    stems = unique_stems([row.name for row in rows])
+    return {f"{MAJORITY}/{mask_name(stem, row.image or Path())}": row for stem, row in zip(stems, rows, strict=True)}
 
 
 def write_all(
@@ -108,44 +118,54 @@ def write_all(
     folder.remove_earlier()
 
 
-def agree(job: Agreeing, output: Path) -> tuple[Agreement, list[str]]:
+def with_user_tables(photos: list[ReadPhoto], options: AgreeOptions, notes: list[str]) -> list[ReadPhoto]:
+    rows = with_table_cells([photo.row for photo in photos], options.table, notes)
+    rows = with_photos(rows, options.photos, notes)
+    if options.table and not any(row.group for row in rows):
+        notes.append(
+            f"{options.table.name} has no column such as patient_id, so each photo counts as a patient of its own"
+        )
+    return [photo._replace(row=row) for photo, row in zip(photos, rows, strict=True)]
+
+
+def agree(options: AgreeOptions, output: Path) -> tuple[Agreement, list[str]]:
     """Also gives the errors of the photos that are left out."""
-    study = find_readers(job.masks, job.label)
-    photos, notes = shared_photos(study), study.notes
-    rows = with_photos(with_table_cells([photo.row for photo in photos], job.table, notes), job.photos, notes)
-    if job.table and not any(row.group for row in rows):
-        notes.append(f"{job.table.name} has no column such as patient_id, so each photo counts as a patient of its own")
-    photos = [photo._replace(row=row) for photo, row in zip(photos, rows, strict=True)]
-    scales = given_scales(rows, job.mm_per_pixel, notes)
-    always_written = (*TABLES, MAJORITY_LIST, RECORD, PAGE)
+    study = find_readers(options.masks, options.label)
+    notes = study.notes
+    photos = with_user_tables(shared_photos(study), options, notes)
+    scales = given_scales([photo.row for photo in photos], options.mm_per_pixel, notes)
+    always_written = (*TABLES, MAJORITY_LIST, PROVENANCE_FILE, PAGE)
     with result_folder(output, "agree", always_written) as folder, closing(PendingResults[bytes](output)) as majorities:
         compared, errors = compare_all(photos, scales, majorities)
         if not any(one.pairs for one in compared):
             raise DermsegError("\n  ".join(["no photo has two masks that can be used:", *first_few(errors)]))
         kept = {one.photo["image"] for one in compared}
-        if failed := [photo.row.name for photo in photos if photo.row.name not in kept]:
+        failed = [photo.row.name for photo in photos if photo.row.name not in kept]
+        if failed:
             notes.append(f"Left out {len(failed)} photos with a mask that cannot be used: {some(failed)}")
         photos = [photo for photo in photos if photo.row.name in kept]
-        settled = [photo.row for photo in photos if photo.row.name in majorities]
-        if lacking := [photo.row.name for photo in photos if photo.row.name not in majorities]:
+        lacking = [photo.row.name for photo in photos if photo.row.name not in majorities]
+        if lacking:
             notes.append(
                 f"{len(lacking)} photos have no majority mask, as readers marked them unusable: {some(lacking)}"
             )
-        stems = unique_stems([row.name for row in settled])
-        names = (f"{MAJORITY}/{mask_name(stem, row.image or Path())}" for stem, row in zip(stems, settled, strict=True))
-        masks = dict(zip(names, settled, strict=True))
+        masks = majority_files([photo.row for photo in photos if photo.row.name in majorities])
+
         agreement = Agreement(study.readers, compared, notes)
-        record = record_of("agree", vars(job), [], notes, {photo.row.name: photo.row.split for photo in photos})
-        files = {MAJORITY_LIST: majority_list(masks, agreement.photos, output), RECORD: json_bytes(record)}
-        files |= agreement_files(agreement, photos, {"Masks": ", ".join(map(shown_path, job.masks))})
+        record = record_of("agree", vars(options), [], notes, {photo.row.name: photo.row.split for photo in photos})
+        files = {MAJORITY_LIST: majority_list(masks, agreement.photos, output), PROVENANCE_FILE: json_bytes(record)}
+        files |= agreement_files(agreement, photos, {"Masks": ", ".join(map(shown_path, options.masks))})
         write_all(folder, masks, majorities, files)
     return agreement, errors
 
 
 def run(call: Namespace) -> int:
     cv2.setNumThreads(0)  # Each photo has its own thread already.
-    agreement, errors = agree(Agreeing(call.masks, call.photos, call.table, call.label, call.mm_per_pixel), call.output)
-    for line in (*(f"error: {error}" for error in first_few(errors)), *(f"note: {note}" for note in agreement.notes)):
-        print(line, file=sys.stderr)
+    options = AgreeOptions(call.masks, call.photos, call.table, call.label, call.mm_per_pixel)
+    agreement, errors = agree(options, call.output)
+    for error in first_few(errors):
+        print(f"error: {error}", file=sys.stderr)
+    for note in agreement.notes:
+        print(f"note: {note}", file=sys.stderr)
     print(agreement_text(agreement), f"See {call.output / PAGE}", sep="\n")
     return 1 if errors else 0

@@ -4,11 +4,12 @@ import gc
 from argparse import Namespace
 
 from ..errors import UsageError
-from ..evaluation import Evaluation, evaluate
+from ..evaluation import Evaluation
 from ..inference.segmenter import Segmenter
 from ..reports.papers_table import PUBLISHED, compare
 from ..reports.scores_report import PAGE
 from ..study.own_files import result_folder
+from .evaluate import evaluate
 from .run_config import recipe_file, run_config
 
 

@@ -43,10 +43,10 @@ def run(call: Namespace) -> int:
 
 
 def train_folds(folds: int, overlays: Sequence[Path], settings: Mapping[str, Any]) -> None:
-    from ..evaluation import evaluate_folds
     from ..reports.scores_report import PAGE
     from ..workflow.data import class_name
     from ..workflow.run_folder import RunFolder
+    from .evaluate import evaluate_folds
 
     if folds < 2:
         raise UsageError("--folds needs 2 or more folds")

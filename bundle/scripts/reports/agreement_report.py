@@ -10,7 +10,7 @@ from ..scoring.agreement import EFFORTS, OVERLAPS, QUESTIONS, UNITS, Agreement, 
 from ..scoring.gallery import MOST_SHARP, READER_COLOURS, Layer, thumbnail
 from ..scoring.photo_scores import Row
 from ..scoring.readers import ReadPhoto
-from ..scoring.score_tables import Line
+from ..scoring.score_tables import ScoreLine
 from ..storage.csv_files import table_bytes
 from .pages import PAGE, Badge, Card, for_gallery, render
 from .provenance import json_bytes
@@ -19,20 +19,27 @@ TABLES = ("photos.csv", "pairs.csv", "readings.csv", "summary.csv", "summary.jso
 MOST_PRINTED = 10  # pairs of readers
 
 
-def figures_of(line: Line) -> dict[str, Row]:
+def without_unit(measure: str) -> str:
+    """Gives "area" for "area_mm2"."""
+    return measure.partition("_")[0]
+
+
+def figures_of(line: ScoreLine) -> dict[str, Row]:
     """Each figure with the number of photos behind it. One that cannot be worked out has the mean None."""
     figures = {}
     for name in line.names:
-        values = line.estimates[name].columns(name).values() if name in line.estimates else [None] * 3
-        figures[name] = dict(zip(("mean", "low", "high"), values, strict=True))
-        figures[name]["count"] = line.counts.get(name, line.photos)
+        estimate = line.estimates.get(name)
+        values = estimate.as_json() if estimate else {"mean": None, "low": None, "high": None}
+        figures[name] = {**values, "count": line.counts.get(name, line.photos)}
     return figures
 
 
 def summary_of(agreement: Agreement) -> Row:
-    def of_readers(line: Line) -> Row:
+    def of_readers(line: ScoreLine) -> Row:
         figures = figures_of(line)
-        main = {f"icc_{m.partition('_')[0]}": figures[f"icc_{m}"] | {"unit": UNITS[m]} for m in agreement.main_measures}
+        main = {}
+        for measure in agreement.main_measures:
+            main[f"icc_{without_unit(measure)}"] = figures[f"icc_{measure}"] | {"unit": UNITS[measure]}
         return {"count": line.photos, **main, **figures, **line.tallies}
 
     return {
@@ -72,7 +79,8 @@ def agreement_text(agreement: Agreement) -> str:
     rows["HD95, pixels"] = overall.text("hd95", 1)
     if "hd95_mm" in overall.names:
         rows["HD95, mm"] = overall.text("hd95_mm", 2)
-    rows |= {f"ICC of {m.partition('_')[0]}, {UNITS[m]}": overall.text(f"icc_{m}", 3) for m in agreement.measures}
+    for measure in agreement.measures:
+        rows[f"ICC of {without_unit(measure)}, {UNITS[measure]}"] = overall.text(f"icc_{measure}", 3)
     blocks = {f"{len(agreement.readers)} readers, {overall.photos} photos. The 95% intervals are in brackets": rows}
     if len(agreement.readers) > 2:
         pairs = heapq.nlargest(MOST_PRINTED, agreement.by_pair, key=lambda line: line.photos)
@@ -84,11 +92,12 @@ def agreement_text(agreement: Agreement) -> str:
         if "area_bias" in line.estimates
     }
     width = max(len(name) for rows in blocks.values() for name in rows) + 2
-    return "\n".join(
-        "\n".join([title, *(f"  {name:<{width}}{value}" for name, value in rows.items())])
-        for title, rows in blocks.items()
-        if rows
-    )
+    lines = []
+    for title, rows in blocks.items():
+        if rows:
+            lines.append(title)
+            lines += [f"  {name:<{width}}{value}" for name, value in rows.items()]
+    return "\n".join(lines)
 
 
 def figure_files(agreement: Agreement) -> dict[str, bytes]:
@@ -96,15 +105,14 @@ def figure_files(agreement: Agreement) -> dict[str, bytes]:
 
     jaccards = [photo["jaccard"] for photo in agreement.photos if photo["jaccard"] is not None]
     files = jaccard_figure(jaccards, "Jaccard between readers")
-    if biases := {
-        line.name: line.estimates["area_bias"] for line in agreement.by_reader if "area_bias" in line.estimates
-    }:
+    biases = {line.name: line.estimates["area_bias"] for line in agreement.by_reader if "area_bias" in line.estimates}
+    if biases:
         files |= bias_figure(biases)
     for measure in agreement.main_measures:
         keys = (f"{measure}_{part}" for part in ("lower_limit", "difference", "upper_limit"))
         levels = [agreement.overall.estimates[key].mean for key in keys if key in agreement.overall.estimates]
         if len(levels) > 1:
-            name = measure.partition("_")[0]
+            name = without_unit(measure)
             files |= bland_altman_figure(name, UNITS[measure], agreement.readers, agreement.values[measure], levels)
     return files
 
@@ -120,9 +128,8 @@ def agreement_page(
 
     def card(at: int) -> Card:
         photo, scores = photos[at], agreement.photos[at]
-        regions = {
-            reader: Region.of(mask) for reader, mask in photo.masks(MaskChecks(False).header(photo.row)[0]).items()
-        }
+        shape, _ = MaskChecks(needs_photos=False).header(photo.row)
+        regions = {reader: Region.of(mask) for reader, mask in photo.masks(shape).items()}
         picture = thumbnail(photo.row.image, [Layer(region, *looks[reader]) for reader, region in regions.items()])
         remarks = [f"{reader}: no lesion" for reader, region in regions.items() if not region.patch.size]
         remarks += [f"{reader}: unusable" for reader in photo.readings if reader not in regions]

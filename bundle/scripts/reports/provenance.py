@@ -9,10 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ..storage.model_files import version
-from ..study.entries import Record
-from ..study.own_files import OwnFiles
 
-RECORD = "record.json"
+PROVENANCE_FILE = "record.json"
 EVALUATION = "evaluation"  # the command's name in its folder's record
 PACKAGES = ("numpy", "opencv-python-headless", "pillow", "onnxruntime", "torch", "monai", "pytorch-ignite", "timm")
 
@@ -45,20 +43,10 @@ def terms_of(models: Sequence[Mapping[str, Any]]) -> dict[str, str]:
     return {"Model's terms": " ".join(sentences)} if sentences else {}
 
 
-def models_behind(folder: Path) -> list[dict[str, Any]]:
-    """The models whose masks are in an output folder, or in an evaluation's."""
-    if not folder.is_dir():
-        return []
-    for evaluation in (folder, folder.parent) if folder.name == "masks" else (folder,):
-        if (evaluation / RECORD).is_file() and OwnFiles(evaluation, EVALUATION).facts():
-            return list(json.loads((evaluation / RECORD).read_bytes())["models"])
-    record = Record(folder)
-    methods = dict.fromkeys(case.entry.method for case in record.cases if case.entry and case.entry.method.model)
-    return [
-        {"label": one.model, "threshold": one.threshold, "all_lesions": one.all_lesions}
-        | {"terms": record.settings.get(f"terms of {one.model}", [])}
-        for one in methods
-    ]
+def shown_setting(value: Any) -> Any:
+    if isinstance(value, list):
+        return [shown_setting(item) for item in value]
+    return shown_path(value) if isinstance(value, Path) else value
 
 
 def record_of(
@@ -69,18 +57,12 @@ def record_of(
     splits: Mapping[str, str | None],
 ) -> dict[str, Any]:
     """`splits` has each photo's split or fold, by the photo's name."""
-
-    def shown(value: Any) -> Any:
-        return (
-            [*map(shown, value)] if isinstance(value, list) else shown_path(value) if isinstance(value, Path) else value
-        )
-
     photos = defaultdict(list)
     for name, split in splits.items():
         photos[split or "no split"].append(name)
     return {
         "command": command,
-        "settings": {name: shown(value) for name, value in settings.items()},
+        "settings": {name: shown_setting(value) for name, value in settings.items()},
         "models": models,
         "versions": versions(),
         "notes": notes,

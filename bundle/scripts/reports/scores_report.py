@@ -2,25 +2,19 @@
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-from ..errors import UsageError
 from ..imaging.overlays import EXTRA, FOUND, MISSED
 from ..scoring.gallery import Thumbnail
-from ..scoring.mask_folders import Scoring
 from ..scoring.metrics import FAILED_BELOW, METRICS
 from ..scoring.photo_scores import AGREEMENT, Row
 from ..scoring.score_tables import ALL, UNKNOWN, ScoreTable
 from ..scoring.scorecard import Scorecard
-from ..storage.checksums import checksum, checksum_of
 from ..storage.csv_files import table_bytes
-from ..storage.safe_writes import write_bytes
-from ..study.own_files import OwnFiles, result_folder
 from .pages import PAGE, Badge, Card, for_gallery, render
-from .provenance import RECORD, json_bytes, model_text, models_behind, record_of, shown_path, terms_of
+from .provenance import PROVENANCE_FILE, json_bytes
 
-ALWAYS_WRITTEN = ("scores.csv", "summary.csv", "summary.json", "roc.json", RECORD, PAGE)
+ALWAYS_WRITTEN = ("scores.csv", "summary.csv", "summary.json", "roc.json", PROVENANCE_FILE, PAGE)
 COLOURS = {"lesion, found": FOUND, "lesion, missed": MISSED, "skin, taken for lesion": EXTRA}
 
 
@@ -69,9 +63,8 @@ def scores_page(card: Scorecard, facts: Mapping[str, str], figures: Mapping[str,
         badges = [Badge(row["class"] or UNKNOWN)] if has_classes else []
         badges += [Badge(f"{column}: {row[column] or UNKNOWN}") for column in card.by.values()]
         remark = f"The baseline's Jaccard is {row['baseline_jaccard']:.3f}" if card.difference else ""
-        return Card(
-            row["image"], row["jaccard"], {"Jaccard": row["jaccard"], "Dice": row["dice"]}, badges, [picture], remark
-        )
+        shown = {"Jaccard": row["jaccard"], "Dice": row["dice"]}
+        return Card(row["image"], row["jaccard"], shown, badges, [picture], remark)
 
     curves = card.curves()
     return render(
@@ -94,45 +87,7 @@ def score_files(card: Scorecard, facts: Mapping[str, str], record: Mapping[str, 
     figures = figure_files(card)
     return {
         **table_files(card),
-        RECORD: json_bytes(record),
+        PROVENANCE_FILE: json_bytes(record),
         **{f"figures/{name}": content for name, content in figures.items()},
         PAGE: scores_page(card, facts, figures),
     }
-
-
-def sources(scoring: Scoring) -> tuple[dict[str, str], list[dict[str, Any]]]:
-    """The folders for the page's head and, where they are known, the models that made their masks."""
-    facts, models = {}, []
-    for name, path in {"Predictions": scoring.predicted, "Baseline": scoring.baseline}.items():
-        if path:
-            found = models_behind(path)
-            facts[name] = ", ".join([shown_path(path), *(f"by the model {model_text(model)}" for model in found)])
-            models += [{"of": name.lower(), **model} for model in found]
-    return facts | {"Truth": shown_path(scoring.truth)} | terms_of(models), models
-
-
-def write_scores(folder: OwnFiles, card: Scorecard, scoring: Scoring) -> None:
-    facts, models = sources(scoring)
-    folder.write(score_files(card, facts, record_of("score", vars(scoring), models, card.all_notes(), card.splits())))
-    folder.remove_earlier()
-
-
-def figures_beside(report: Path) -> Path:
-    return report.with_name(f"{report.stem}_figures")
-
-
-def check_report(path: Path) -> None:
-    """The record of a report's figures also holds the report's checksum."""
-    earlier = (facts.get("report") for facts in OwnFiles(figures_beside(path), "score").facts())
-    if checksum(path) not in (None, *earlier):
-        raise UsageError(f"{path} is not an earlier report, so it was left as it is. Move it, or choose another name")
-
-
-def write_report(path: Path, card: Scorecard, scoring: Scoring) -> None:
-    figures = figure_files(card)
-    page = scores_page(card, sources(scoring)[0], figures)
-    with result_folder(figures_beside(path), "score") as folder:
-        folder.write(figures)
-        folder.remove_earlier()
-        folder.note({"report": checksum_of(page)})
-        write_bytes(path, page)

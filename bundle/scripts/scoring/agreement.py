@@ -18,7 +18,7 @@ from .metrics import border_distances, overlap_scores, window_of
 from .photo_scores import AGREEMENT, Row
 from .readers import ReadPhoto
 from .reliability import icc, kappa, limit_between_any_two, limit_of_agreement, log_ratios, same_answers
-from .score_tables import DISTANCES, Line, column_of
+from .score_tables import DISTANCES, ScoreLine, column_of
 from .statistics import Estimate, Statistic, Values, estimates_of, mean_of
 
 ALL_READERS = "all readers"
@@ -120,7 +120,7 @@ class Agreement:
                 f"agreement in millimetres even where their outlines are the same: {some(names)}"
             )
 
-    def _line(self, name: str, places: Sequence[int], readers: list[int], overlaps: Sequence[Row]) -> Line:
+    def _line(self, name: str, places: Sequence[int], readers: list[int], overlaps: Sequence[Row]) -> ScoreLine:
         """`places` number the photos that the readers share. `overlaps` has a row for each, which may be empty."""
         figures = [figure for figure in OVERLAPS if figure != "hd95_mm" or "area_mm2" in self.measures]
         columns = {figure: column_of(overlaps, figure) for figure in figures}
@@ -148,14 +148,14 @@ class Agreement:
             tallies[f"{question}_by_all"] = int(((same == 1) & (answers == 1).any(1)).sum())
             tallies[f"{question}_disputed"] = int((same < 1).sum())
         estimates = estimates_of(statistics, [self.photos[at]["group"] for at in places])
-        return Line(name, int(np.isfinite(columns["jaccard"]).sum()), estimates, counts, tallies)
+        return ScoreLine(name, int(np.isfinite(columns["jaccard"]).sum()), estimates, counts, tallies)
 
     @cached_property
-    def overall(self) -> Line:
+    def overall(self) -> ScoreLine:
         return self._line(ALL_READERS, range(len(self.photos)), [*range(len(self.readers))], self.photos)
 
     @cached_property
-    def by_pair(self) -> list[Line]:
+    def by_pair(self) -> list[ScoreLine]:
         overlaps: defaultdict[frozenset[str], dict[int, Row]] = defaultdict(dict)
         for row in self.pairs:
             overlaps[frozenset((row["first"], row["second"]))][self._places[row["image"]]] = row
@@ -167,12 +167,12 @@ class Agreement:
         return lines
 
     @cached_property
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[ScoreLine]:
         """With two readers, their one pair is the whole study."""
         return [self.overall, *self.by_pair] if len(self.readers) > 2 else self.by_pair
 
     @cached_property
-    def by_reader(self) -> list[Line]:
+    def by_reader(self) -> list[ScoreLine]:
         """`area_bias` is in percent, from the geometric mean of the reader's area over the other readers'."""
         ratios, lines = log_ratios(self.values["area_px"]), []
         for number, reader in enumerate(self.readers):
@@ -186,14 +186,14 @@ class Agreement:
             tallies: dict[str, float] = {question: int(np.nansum(own[question])) for question in QUESTIONS}
             if counts["review_seconds"]:
                 tallies["median_seconds"] = float(np.nanmedian(own["review_seconds"]))
-            lines.append(Line(reader, len(places), estimates, counts, tallies))
+            lines.append(ScoreLine(reader, len(places), estimates, counts, tallies))
         return lines
 
     def groups(self) -> int:
         return len({photo["group"] or at for at, photo in enumerate(self.photos)})
 
 
-def tendency(reader: Line) -> str:
+def tendency(reader: ScoreLine) -> str:
     """Whether the interval of the reader's bias lies wholly on one side of 0."""
     if reader.counts["area_bias"] < FEWEST_FOR_BIAS:
         return "too few photos"

@@ -4,7 +4,7 @@ import heapq
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Generic, NamedTuple
+from typing import Generic, NamedTuple
 
 import cv2
 import numpy as np
@@ -21,9 +21,8 @@ SMALL, SHARP = 288, 1000  # a picture's longer side, in pixels
 THUMBNAIL_SOURCE = (384, 512)
 CLOSE_UP_FILL = 0.6  # the lesion's share of a close-up's side
 LEAST_ZOOM, MOST_ZOOM = 2, 16
-MOST_BLUR = (
-    5  # If a small close-up would enlarge the photo by more than this, the photo is read again at a larger size.
-)
+# If a small close-up would enlarge the photo by more than this, the photo is read again at a larger size.
+MOST_BLUR = 5
 LARGEST_SOURCE = 2300  # A photo is read at under twice this side, which bounds the memory.
 TRACED_SIDE, MOST_POINTS = 600, 1500  # of a layer
 SAME_PROPORTIONS = 0.02
@@ -73,8 +72,9 @@ class Lowest(Generic[Item]):
 
     def add(self, score: float, item: Item) -> None:
         self._added += 1
-        push: Any = heapq.heappush if len(self._heap) < self.count else heapq.heappushpop
-        push(self._heap, (-score, -self._added, item))
+        heapq.heappush(self._heap, (-score, -self._added, item))
+        if len(self._heap) > self.count:
+            heapq.heappop(self._heap)
 
     def items(self) -> list[Item]:
         return [item for *_, item in sorted(self._heap, reverse=True)]
@@ -161,9 +161,12 @@ def thumbnail(photo: Path | Photo | str | None, layers: Sequence[Layer]) -> Thum
     """`photo` is a file, or what `small_photo` gave. The layers' regions give the picture its size."""
     height, width = layers[0].region.shape
     layers = [layer for layer in layers if layer.region.patch.any()]
-    boxes = [*(close_up([layer.region for layer in layers]) if layers else ()), Box(0, 0, width, height)]
+    boxes = close_up([layer.region for layer in layers]) if layers else []
+    boxes.append(Box(0, 0, width, height))
     picture = Thumbnail(boxes, (), list(map(traced, layers)))
-    photo = fitting(small_photo(photo) if isinstance(photo, Path) else photo, (height, width))
+    if isinstance(photo, Path):
+        photo = small_photo(photo)
+    photo = fitting(photo, (height, width))
     if isinstance(photo, Photo) and isinstance(photo.source, str | Path):
         picture = picture._replace(source=(Path(photo.source), photo.shape))
         if MOST_BLUR * photo.pixels.shape[1] < min(max(photo.shape), SMALL * width / boxes[0].width):

@@ -8,17 +8,22 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..imaging.arrays import Mask
+from ..imaging.arrays import Mask, Size
 
 Window = tuple[slice, slice]
 
 METRICS = ("jaccard", "thresholded_jaccard", "dice", "sensitivity", "specificity", "accuracy")
 FAILED_BELOW = 0.65
-CELL = 8  # pixels
-MOST_DISTANCES = 2_000_000
+CELL = 8  # pixels; `reach` first measures from the centres of squares of this side
+MOST_DISTANCES = 2_000_000  # Longer borders use a k-d tree, and not a matrix of all their distances.
 EXACT_IN_FLOAT32 = 1400  # Up to this side, in pixels, no sum of squared coordinates is rounded.
-SQUARED_DISTANCE = np.array([[-2, 0, 0, 0], [0, -2, 0, 0], [0, 0, 0, 1], [0, 0, 1, 0]], np.float32)  # of lifted points
+# For two points p and q as `lifted` gives them, p @ SQUARED_DISTANCE @ q is their squared distance.
+SQUARED_DISTANCE = np.array([[-2, 0, 0, 0], [0, -2, 0, 0], [0, 0, 0, 1], [0, 0, 1, 0]], np.float32)
 EXACT_KD_TREE = 4  # FLANN_INDEX_KDTREE_SINGLE, which OpenCV's Python does not name
+
+
+def size_of(mask: Mask) -> Size:
+    return mask.shape[0], mask.shape[1]
 
 
 def ratio(part: int, total: int) -> float:
@@ -29,7 +34,9 @@ def ratio(part: int, total: int) -> float:
 def overlap_scores(predicted: Mask, truth: Mask, pixels: int | None = None) -> dict[str, float]:
     """Give the whole photo's number of `pixels` if the masks are cut to their `window_of`."""
     pixels = pixels or truth.size
-    both, in_predicted, in_truth = (int(np.count_nonzero(mask)) for mask in (predicted & truth, predicted, truth))
+    both = int(np.count_nonzero(predicted & truth))
+    in_predicted = int(np.count_nonzero(predicted))
+    in_truth = int(np.count_nonzero(truth))
     either = in_predicted + in_truth - both
     neither = pixels - either
     jaccard = ratio(both, either)
@@ -59,6 +66,7 @@ def border_points(mask: Mask) -> NDArray[np.float32]:
     traces = cv2.findContours(mask.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0]
     if not traces:
         return np.empty((0, 2), np.float32)
+    # Each x and y is viewed as one 64-bit number, because sorting those is faster than sorting rows.
     points = np.sort(np.concatenate(traces).reshape(-1, 2).view(np.int64).ravel())
     is_new = np.append(True, points[1:] != points[:-1])  # A trace passes twice over what is one pixel wide.
     return np.asarray(points[is_new].view(np.int32).reshape(-1, 2), np.float32)

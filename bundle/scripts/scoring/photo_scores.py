@@ -17,7 +17,7 @@ from ..imaging.colour import colour_measures
 from ..imaging.outline import Region
 from ..imaging.overlays import EXTRA, FOUND, MISSED
 from .gallery import SMALL, Box, Layer, Thumbnail, cut, fitting, thumbnail
-from .metrics import Window, border_distance, overlap_scores, window_of
+from .metrics import Window, border_distance, overlap_scores, size_of, window_of
 from .statistics import level_counts
 
 Row = dict[str, Any]
@@ -30,12 +30,14 @@ class Assessment:
     annotators: list[Row] = field(default_factory=list)  # against each one
     agreements: list[Row] = field(default_factory=list)  # between each two of them
     baseline: Row | None = None  # another prediction's scores against the same truth
-    counts: NDArray[Any] | None = None
+    counts: NDArray[Any] | None = None  # for the ROC curve; see `level_counts`
     picture: Thumbnail | None = None
 
 
 def scores_of(predicted: Mask, truth: Mask, fully: bool, window: Window | None = None) -> Row:
-    window, pixels = window or window_of([predicted, truth]), truth.size
+    """Only the box around both masks is looked at. Give it as `window` if it is known already."""
+    window = window or window_of([predicted, truth])
+    pixels = truth.size
     predicted, truth = predicted[window], truth[window]
     scores: Row = overlap_scores(predicted, truth, pixels)
     # As shares of the photo, so that a large photo has no more weight in the pooled Jaccard than a small one.
@@ -91,11 +93,14 @@ def assess_fully(
     """
     window = window_of([predicted, truth])
     assessment = assess(predicted, truth, drawn, True, window)
-    if isinstance(photo := fitting(photo, truth.shape), Photo):
+    photo = fitting(photo, truth.shape)
+    if isinstance(photo, Photo):
         assessment.scores["contrast"] = contrast_of(photo, truth)
     assessment.counts = None if levels is None else level_counts(levels, truth)
-    ours, true, place = predicted[window], truth[window], (window[0].start, window[1].start, (len(truth), len(truth.T)))
-    kinds = {FOUND: ours & true, MISSED: true > ours, EXTRA: ours > true}
-    layers = [Layer(Region(where.view(np.uint8), *place), f"rgb{colour}", "tinted") for colour, where in kinds.items()]
+    ours, true = predicted[window], truth[window]
+    layers = []
+    for colour, where in {FOUND: ours & true, MISSED: true & ~ours, EXTRA: ours & ~true}.items():
+        region = Region(where.view(np.uint8), window[0].start, window[1].start, size_of(truth))
+        layers.append(Layer(region, f"rgb{colour}", "tinted"))
     assessment.picture = thumbnail(photo, layers)
     return assessment

@@ -1,7 +1,7 @@
 """Finds what several readers made of the same photos."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,10 +9,11 @@ from typing import NamedTuple
 from ..datasets.find_dataset import find_masks
 from ..datasets.photo_names import first_few, some
 from ..datasets.row_matching import match_masks
-from ..datasets.rows import DatasetRow
+from ..datasets.rows import Dataset, DatasetRow
 from ..errors import DermsegError, UsageError
-from ..formats.annotations import Drawing
 from ..imaging.arrays import Mask, Size
+from .mask_folders import states_its_size
+from .metrics import size_of
 from .score_tables import reading_order
 
 
@@ -21,20 +22,18 @@ class ReadPhoto(NamedTuple):
     readings: dict[str, DatasetRow | None]  # by reader: a row with that reader's mask alone, or None for "unusable"
 
     def masks(self, photo_shape: Size | None) -> dict[str, Mask]:
-        """A mask must have its photo's shape only if its own source leads to that photo."""
+        """By reader. A mask must have the photo's shape only if it came with that photo, and not with --photos."""
         rows = {reader: row for reader, row in self.readings.items() if row}
-        unsized = [reader for reader, row in rows.items() if isinstance(row.mask, Drawing) and not row.mask.shape]
-        masks = {
-            reader: row.read_mask(photo_shape if row.image else None)
-            for reader, row in rows.items()
-            if reader not in unsized
-        }
-        shapes = {reader: (len(mask), len(mask.T)) for reader, mask in masks.items()}
+        masks = {}
+        for reader, row in rows.items():
+            if states_its_size(row):
+                masks[reader] = row.read_mask(photo_shape if row.image else None)
+        shapes = {reader: size_of(mask) for reader, mask in masks.items()}
         if len(set(shapes.values())) > 1:
             sizes = ", ".join(f"{reader} has {width} x {height}" for reader, (height, width) in shapes.items())
             raise DermsegError(f"{self.row.name}: the readers' masks differ in size ({sizes})")
-        shape = next(iter(shapes.values()), photo_shape)  # YOLO's files do not state their size.
-        return {reader: row.read_mask(shape) if reader in unsized else masks[reader] for reader, row in rows.items()}
+        shape = next(iter(shapes.values()), photo_shape)
+        return {reader: masks[reader] if reader in masks else row.read_mask(shape) for reader, row in rows.items()}
 
 
 class ReaderStudy(NamedTuple):
@@ -46,9 +45,13 @@ class ReaderStudy(NamedTuple):
 def source_names(sources: Sequence[Path]) -> list[str]:
     """The name of each folder or file. For A/masks and B/masks, that is A and B."""
     paths = [source.resolve() for source in sources]
-    if twice := next((path for path, count in Counter(paths).items() if count > 1), None):
-        raise UsageError(f"{twice} is given twice; give each reader's masks once")
-    parts = [(*path.parts[:-1], path.stem if path.is_file() else path.name)[::-1] for path in paths]
+    for path, count in Counter(paths).items():
+        if count > 1:
+            raise UsageError(f"{path} is given twice; give each reader's masks once")
+    parts = []  # of each path, from its own name upwards
+    for path in paths:
+        own_name = path.stem if path.is_file() else path.name
+        parts.append([own_name, *reversed(path.parts[:-1])])
     for level in zip(*parts, strict=False):
         if len(set(level)) == len(paths):
             return list(level)
@@ -66,36 +69,73 @@ def joined(rows: Sequence[DatasetRow]) -> DatasetRow:
 
 
 def content_of(row: DatasetRow) -> tuple[str, int | None] | None:
-    """What an output folder knows the row's photo by."""
+    """The digest of the photo's content, if the row comes from an output folder."""
     origin = row.stored[0].entry.origin if row.stored[0] else None
     return (origin.content, origin.checksum) if origin and origin.content else None
 
 
-def places_by_content(lines: Sequence[Sequence[DatasetRow | None]]) -> dict[Hashable, int]:
-    """Copies of one photo are left to their names."""
+def places_by_content(photos: Sequence[Sequence[DatasetRow | None]]) -> dict[Hashable, int]:
+    """Which of the photos has each content. A content that several photos have is left out, so their names decide."""
     places = defaultdict(set)
-    for at, line in enumerate(lines):
-        for content in filter(None, map(content_of, filter(None, line))):
-            places[content].add(at)
+    for at, rows in enumerate(photos):
+        for row in rows:
+            if row and content_of(row):
+                places[content_of(row)].add(at)
     return {content: own.pop() for content, own in places.items() if len(own) == 1}
 
 
-def side_by_side(sides: Sequence[Sequence[DatasetRow]]) -> list[tuple[DatasetRow | None, ...]]:
-    """For each photo that any side has, the row of each side. A photo's content counts before its name."""
-    lines: list[tuple[DatasetRow | None, ...]] = [(row,) for row in sides[0]]
-    for count, rows in enumerate(sides[1:], 1):
-        firsts = [next(filter(None, line)) for line in lines]
-        matched = match_masks(rows, [row.name for row in firsts], [row.image for row in firsts])
-        if matched.problems:
-            raise DermsegError("\n  ".join(matched.problems))
-        known, own = places_by_content(lines), places_by_content([[row] for row in rows])
-        same = {known[content]: rows[at] for content, at in own.items() if content in known}
-        taken = set(map(id, same.values()))
-        found = [same.get(at) or (None if id(row) in taken else row) for at, row in enumerate(matched.rows)]
-        taken.update(map(id, found))
-        lines = [(*line, row) for line, row in zip(lines, found, strict=True)]
-        lines += [(*[None] * count, row) for row in rows if id(row) not in taken]
-    return lines
+def rows_for_photos(
+    photos: Sequence[Sequence[DatasetRow | None]], rows: Sequence[DatasetRow]
+) -> list[DatasetRow | None]:
+    """For each of the photos that earlier sources gave, its row among the next source's. Content counts before name."""
+    firsts = [next(filter(None, earlier_rows)) for earlier_rows in photos]
+    by_name = match_masks(rows, [row.name for row in firsts], [row.image for row in firsts])
+    if by_name.problems:
+        raise DermsegError("\n  ".join(by_name.problems))
+    known = places_by_content(photos)
+    own = places_by_content([[row] for row in rows])
+    by_content = {known[content]: rows[at] for content, at in own.items() if content in known}
+    taken = {id(row) for row in by_content.values()}
+    found = []
+    for at, namesake in enumerate(by_name.rows):
+        free_namesake = None if id(namesake) in taken else namesake
+        found.append(by_content.get(at, free_namesake))
+    return found
+
+
+def side_by_side(sources: Sequence[Sequence[DatasetRow]]) -> list[tuple[DatasetRow | None, ...]]:
+    """For each photo that any source has, the row of each source."""
+    photos: list[tuple[DatasetRow | None, ...]] = [(row,) for row in sources[0]]
+    for earlier_sources, rows in enumerate(sources[1:], 1):
+        found = rows_for_photos(photos, rows)
+        photos = [(*earlier_rows, row) for earlier_rows, row in zip(photos, found, strict=True)]
+        taken = {id(row) for row in found}
+        gaps = [None] * earlier_sources
+        photos += [(*gaps, row) for row in rows if id(row) not in taken]
+    return photos
+
+
+def reader_names(dataset: Dataset, source_name: str, is_only_source: bool) -> dict[str, str]:
+    """The reader's name for each annotator of a source. A source with one annotator gives that reader its own name."""
+    annotators = {annotator for row in (*dataset.rows, *dataset.unusable) for annotator in row.annotators}
+    if len(annotators) == 1:
+        return dict.fromkeys(annotators, source_name)
+    prefix = "" if is_only_source else f"{source_name}/"
+    return {annotator: prefix + annotator if annotator else source_name for annotator in annotators}
+
+
+def photos_in(dataset: Dataset, readers: Mapping[str, str]) -> dict[str, ReadPhoto]:
+    """By the photo's name. `readers` are by annotator."""
+    photos: dict[str, ReadPhoto] = {}
+    for row in dataset.rows:
+        photo = photos.setdefault(row.name, ReadPhoto(row, {}))
+        for at, annotator in enumerate(row.annotators):
+            photo.readings[readers[annotator]] = row.by(at) if len(row.masks) > 1 else row
+    for row in dataset.unusable:
+        photo = photos.setdefault(row.name, ReadPhoto(row, {}))
+        for annotator in row.annotators:
+            photo.readings[readers[annotator]] = None
+    return photos
 
 
 def find_readers(
@@ -108,34 +148,31 @@ def find_readers(
     """Each source is one reader's masks, or a dataset with several annotators. `lenient` makes its errors notes."""
     notes: list[str] = []
     readers: list[str] = []
-    sides: list[dict[str, ReadPhoto]] = []
+    by_source: list[dict[str, ReadPhoto]] = []
     for source, name in zip(sources, source_names(sources), strict=True):
         dataset = find_masks(source, include_predicted, label, photos)
         if dataset.problems and not (lenient and dataset.rows):
             raise DermsegError("\n  ".join(first_few(dataset.problems)))
-        notes += [note for note in dataset.notes if not note.endswith("marked unusable")]  # That answer is kept.
+        # "Unusable" is an answer that is counted here, so those photos are not left out.
+        notes += [note for note in dataset.notes if not note.endswith("marked unusable")]
         notes += [*dataset.warnings, *dataset.problems]
-        annotators = {annotator for row in (*dataset.rows, *dataset.unusable) for annotator in row.annotators}
-        prefix = f"{name}/" if len(sources) > 1 else ""
-        names = {one: prefix + one if one and len(annotators) > 1 else name for one in annotators}
+        names = reader_names(dataset, name, len(sources) == 1)
         readers += sorted(names.values(), key=reading_order)
-        side: dict[str, ReadPhoto] = {}
-        for is_usable, rows in ((True, dataset.rows), (False, dataset.unusable)):
-            for row in rows:
-                readings = side.setdefault(row.name, ReadPhoto(row, {})).readings
-                for at, annotator in enumerate(row.annotators):
-                    readings[names[annotator]] = (row.by(at) if len(row.masks) > 1 else row) if is_usable else None
-        sides.append(side)
+        by_source.append(photos_in(dataset, names))
 
-    found, differing = [], []
-    for rows_of_photo in side_by_side([[photo.row for photo in side.values()] for side in sides]):
-        parts = [side[row.name] for side, row in zip(sides, rows_of_photo, strict=True) if row]
-        own = {reader: reading for part in parts for reader, reading in part.readings.items()}
-        readings = {reader: own[reader] for reader in readers if reader in own}
-        found.append(ReadPhoto(joined([part.row for part in parts]), readings))
-        if len({content_of(part.row) for part in parts} - {None}) > 1:
-            differing.append(found[-1].row.name)
-    if twice := [name for name, count in Counter(photo.row.name for photo in found).items() if count > 1]:
+    found = []
+    differing = []
+    for rows in side_by_side([[photo.row for photo in own.values()] for own in by_source]):
+        parts = [own[row.name] for own, row in zip(by_source, rows, strict=True) if row]
+        unordered = {reader: reading for part in parts for reader, reading in part.readings.items()}
+        readings = {reader: unordered[reader] for reader in readers if reader in unordered}
+        photo = ReadPhoto(joined([part.row for part in parts]), readings)
+        found.append(photo)
+        contents = {content_of(part.row) for part in parts} - {None}
+        if len(contents) > 1:
+            differing.append(photo.row.name)
+    twice = [name for name, count in Counter(photo.row.name for photo in found).items() if count > 1]
+    if twice:
         raise DermsegError(f"the readers have different photos under one name: {some(twice)}. Rename them")
     if differing:
         notes.append(
@@ -152,7 +189,8 @@ def shared_photos(study: ReaderStudy) -> list[ReadPhoto]:
             "found the masks of only one reader. Give each reader's folder, as in `dermseg agree masks/A masks/B`, "
             "or one dataset with its photos and several annotators"
         )
-    alone, shared = defaultdict(list), []
+    alone = defaultdict(list)  # by reader, the photos that nobody else decided
+    shared = []
     for photo in study.photos:
         if len(photo.readings) > 1:
             shared.append(photo)
@@ -162,11 +200,13 @@ def shared_photos(study: ReaderStudy) -> list[ReadPhoto]:
         examples = "".join(f"\n  {reader} has {some(names, 2)}" for reader, names in alone.items())
         cause = "no photo has a mask from two readers. Each reader's masks must be named after the same photos"
         raise DermsegError("\n  ".join([cause + examples, *study.notes]))
-    if names := [name for own in alone.values() for name in own]:
+    names = [name for own in alone.values() for name in own]
+    if names:
         counts = ", ".join(f"{reader}: {len(alone[reader])}" for reader in study.readers if reader in alone)
         study.notes.append(f"Left out {len(names)} photos that only one reader decided ({counts}): {some(names, 3)}")
-    standings = (reading.standing for photo in shared for reading in photo.readings.values() if reading)
-    if accepted := Counter(standings)["accepted"]:
+    readings = [reading for photo in shared for reading in photo.readings.values() if reading]
+    accepted = sum(reading.standing == "accepted" for reading in readings)
+    if accepted:
         study.notes.append(
             f"{accepted} masks are outlines that the reader was shown and accepted unchanged. Readers who start from "
             "the same outline agree more than readers who work with `dermseg review --blind`"

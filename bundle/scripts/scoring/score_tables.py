@@ -25,7 +25,7 @@ BANDS = {
 }
 
 
-class Line(NamedTuple):
+class ScoreLine(NamedTuple):
     name: str
     photos: int
     estimates: dict[str, Estimate]
@@ -49,7 +49,7 @@ class Line(NamedTuple):
 
 
 class ScoreTable(NamedTuple):
-    lines: list[Line]
+    lines: list[ScoreLine]
     covered: int  # photos, which may be fewer than were scored
 
 
@@ -63,13 +63,13 @@ def ratio_named(figure: str, rows: Sequence[Row]) -> Statistic:
     return ratio_of(column_of(rows, part), column_of(rows, whole))
 
 
-def line_of(name: str, rows: Sequence[Row], further: Mapping[str, Statistic]) -> Line:
+def line_of(name: str, rows: Sequence[Row], further: Mapping[str, Statistic]) -> ScoreLine:
     """The mean of each figure that the rows have, and then the `further` statistics."""
     columns = {figure: column_of(rows, figure) for figure in FIGURES if figure in rows[0]}
     statistics = {figure: mean_of(column) for figure, column in columns.items()}
     statistics.update(further)
     counts = {figure: int(np.isfinite(columns[figure]).sum()) for figure in DISTANCES if figure in columns}
-    return Line(name, len(rows), estimates_of(statistics, [row["group"] for row in rows]), counts)
+    return ScoreLine(name, len(rows), estimates_of(statistics, [row["group"] for row in rows]), counts)
 
 
 def table_of(sets: Mapping[str, Sequence[Row]], ratios: Sequence[str] = ()) -> ScoreTable:

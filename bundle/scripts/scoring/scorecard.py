@@ -44,23 +44,29 @@ class Curve(NamedTuple):
 
 def check_columns(by: Sequence[str], truths: Collection[DatasetRow]) -> None:
     known = dict.fromkeys(column for truth in truths for column in truth.columns if column)
-    known |= dict.fromkeys(["split"] if any(truth.split for truth in truths) else [])
-    if absent := [column for column in by if column_name(column) not in known]:
+    if any(truth.split for truth in truths):
+        known["split"] = None
+    absent = [column for column in by if column_name(column) not in known]
+    if absent:
         hint = f"there are {', '.join(known)}" if known else "give a table of the photos with --table"
         raise UsageError(f"--by: no table of these photos has a column {absent[0]}; {hint}")
 
 
-def beside_ours(column: str) -> str:
+def heading_for(column: str) -> str:
     """A user's column gets a prefix if one of ours has its name."""
     is_taken = column in (*PHOTO_COLUMNS, *FURTHER_COLUMNS) and column not in FROM_TABLES
     return f"table_{column}" if is_taken else column
+
+
+def minus(first: float | None, second: float | None) -> float | None:
+    return None if first is None or second is None else first - second
 
 
 class Scorecard:
     """Call `add` for every photo first, because each table is worked out only once."""
 
     def __init__(self, by: Sequence[str] = (), notes: Sequence[str] = ()) -> None:
-        self.by = {column: beside_ours(column) for column in map(column_name, by)}
+        self.by = {column: heading_for(column) for column in map(column_name, by)}
         self.notes = list(notes)
         self.errors: list[str] = []  # of photos that were scored, though they cannot be read
         self.rows: list[Row] = []
@@ -69,17 +75,20 @@ class Scorecard:
         self.counts: dict[str, NDArray[Any]] = {}
         self._baseline_rows: list[Row] = []
         self._counted: Counter[str] = Counter()
-        self._spellings: dict[tuple[str, str], str] = {}
-        self._worst, self._gained, self._lost = map(Lowest[tuple[Row, Thumbnail]], (MOST_CARDS, MOST_MOVED, MOST_MOVED))
-        self._lacks: defaultdict[str, list[str]] = defaultdict(list)
+        self._first_typed: dict[tuple[str, str], str] = {}  # so that "arm" and "Arm" in one column are one value
+        self._worst = Lowest[tuple[Row, Thumbnail]](MOST_CARDS)
+        self._gained = Lowest[tuple[Row, Thumbnail]](MOST_MOVED)
+        self._lost = Lowest[tuple[Row, Thumbnail]](MOST_MOVED)
+        self._unpictured: defaultdict[str, list[str]] = defaultdict(list)  # the photos' names, by the reason
 
     def add(self, truth: DatasetRow, assessment: Assessment) -> None:
         photo = {"image": truth.name, "group": truth.group}
         row = {**photo, "class": truth.diagnosis, "split": truth.split, **assessment.scores}
         for column, name in self.by.items():
             value = (row[column] if column in FROM_TABLES else truth.columns.get(column)) or ""
-            row[name] = self._spellings.setdefault((column, caseless(value)), value)
-        if baseline := assessment.baseline:
+            row[name] = self._first_typed.setdefault((column, caseless(value)), value)
+        baseline = assessment.baseline
+        if baseline:
             row |= {"baseline_jaccard": baseline["jaccard"], "jaccard_difference": row["jaccard"] - baseline["jaccard"]}
             self._baseline_rows.append(photo | baseline)
         self.annotator_rows += [photo | scores for scores in assessment.annotators]
@@ -88,18 +97,25 @@ class Scorecard:
             for name in {ALL, truth.diagnosis or UNKNOWN}:
                 self.counts[name] = self.counts.get(name, 0) + assessment.counts
                 self._counted[name] += 1
-        if picture := assessment.picture:
-            self._worst.add(row["jaccard"], (row, picture))
-            if change := row.get("jaccard_difference"):
-                (self._gained if change > 0 else self._lost).add(-abs(change), (row, picture))
-            if picture.lack not in ("", NOT_FOUND):
-                self._lacks[picture.lack].append(truth.name)
+        if assessment.picture:
+            self._offer_picture(row, assessment.picture)
         self.rows.append(row)
+
+    def _offer_picture(self, row: Row, picture: Thumbnail) -> None:
+        """Only the pictures that the report will show are kept."""
+        self._worst.add(row["jaccard"], (row, picture))
+        change = row.get("jaccard_difference", 0)
+        if change > 0:
+            self._gained.add(-change, (row, picture))
+        elif change < 0:
+            self._lost.add(change, (row, picture))
+        if picture.lack not in ("", NOT_FOUND):
+            self._unpictured[picture.lack].append(row["image"])
 
     def all_notes(self) -> list[str]:
         lacks = (
             f"{len(names)} scored without a picture, because the photo {lack}: {some(names, 10)}"
-            for lack, names in self._lacks.items()
+            for lack, names in self._unpictured.items()
         )
         notes = [*self.notes, *lacks]
         if "pooled_jaccard" in self.ratios:
@@ -178,7 +194,7 @@ class Scorecard:
         ours, differences = [], []
         for row, other in zip(self.rows, self._baseline_rows, strict=True):
             ours.append({column: row[column] for column in other})
-            differences.append(other | {f: None if None in (row[f], other[f]) else row[f] - other[f] for f in figures})
+            differences.append(other | {figure: minus(row[figure], other[figure]) for figure in figures})
         both = table_of({"prediction": ours, "baseline": self._baseline_rows}, self.ratios)
         gains = {
             name: difference_of(ratio_named(name, self.rows), ratio_named(name, self._baseline_rows))
@@ -192,13 +208,13 @@ class Scorecard:
         if not self._baseline_rows:
             return None
         changes = [row["jaccard_difference"] for row in self.rows]
-        interval = self.overall.lines[0].estimates["jaccard_difference"].columns("mean")
+        estimate = self.overall.lines[0].estimates["jaccard_difference"]
         moved = sorted(self.rows, key=lambda row: -abs(row["jaccard_difference"]))
         better = [row for row in moved if row["jaccard_difference"] > 0]
         worse = [row for row in moved if row["jaccard_difference"] < 0]
         shown = ("image", "jaccard", "baseline_jaccard", "jaccard_difference")
         return {
-            **dict(zip(("mean", "low", "high"), interval.values(), strict=True)),
+            **estimate.as_json(),
             "p": sign_flip_test(changes, [row["group"] for row in self.rows]),
             "better": len(better),
             "worse": len(worse),
@@ -268,15 +284,17 @@ class Scorecard:
             lines.append(f"{line.name} ({line.photos}): mean and 95% interval")
             lines += [f"  {figure:<21}{line.text(figure)}" for figure in line.names]
         tables = {f"by {column}": table for column, table in self.breakdowns.items() if column not in BANDS}
-        tables |= {"against each annotator; the scores above are against their majority": self.annotators}
-        for title, table in (tables | {"agreement": self.agreement}).items():
+        tables["against each annotator; the scores above are against their majority"] = self.annotators
+        tables["agreement"] = self.agreement
+        for title, table in tables.items():
             if table.lines:
                 names = [f"{line.name} ({line.photos})" for line in table.lines]
                 width = max(19, *map(len, names)) + 2
                 lines.append(f"Jaccard {title}")
                 for name, line in zip(names, table.lines, strict=True):
                     lines.append(f"  {name:<{width}}{line.text('jaccard')}")
-        if found := self.difference:
+        found = self.difference
+        if found:
             estimate = self.overall.lines[0].estimates["jaccard_difference"]
             lines.append(f"Jaccard minus the baseline's: {estimate.text(4)}, p = {found['p']:.4f}")
             lines.append(f"  better on {found['better']} photos and worse on {found['worse']}")

@@ -26,9 +26,14 @@ class Estimate(NamedTuple):
     low: float
     high: float
 
+    def as_json(self) -> dict[str, float | None]:
+        if math.isnan(self.low):
+            return {"mean": self.mean, "low": None, "high": None}
+        return self._asdict()
+
     def columns(self, name: str) -> dict[str, float | None]:
-        low, high = (None, None) if math.isnan(self.low) else (self.low, self.high)
-        return {name: self.mean, f"{name}_low": low, f"{name}_high": high}
+        plain = self.as_json()
+        return {name: self.mean, f"{name}_low": plain["low"], f"{name}_high": plain["high"]}
 
     def interval(self, digits: int = 3) -> str:
         return "no interval" if math.isnan(self.low) else f"{self.low:.{digits}f} to {self.high:.{digits}f}"
