@@ -20,6 +20,7 @@ from PIL import Image
 
 import dermseg
 from dermseg.cli import main
+from dermseg.formats.photos import read_photo
 
 # The finder was not tuned on these lesions, nor on every third camera photo.
 HELD_OUT = ("DN3", "DN9", "DN13", "M7", "M11")
@@ -44,30 +45,39 @@ COPIES = {
 
 
 def labelled():
-    """Each photo, its tick spacing or None, and whether it is held out."""
+    """Each photo, its tick spacing in pixels (None without a ruler) and in millimetres, and whether it is held out."""
     for table, folder in (("visits/rulers.csv", "visits"), ("fullsize-rulers.csv", "fullsize")):
         for at, row in enumerate(csv.DictReader((data / table).read_text().splitlines())):
             is_held = row["image"][:-5] in HELD_OUT if folder == "visits" else at % 3 == 0
-            yield data / folder / "images" / row["image"], float(row["tick_px"] or 0) or None, is_held
+            tick_px, tick_mm = (float(row[name]) if row[name] else None for name in ("tick_px", "tick_mm"))
+            yield data / folder / "images" / row["image"], tick_px, tick_mm, is_held
 
 
-def verdict(ruler, truth):
-    error = abs(ruler.tick_px / truth - 1) if ruler else None
-    return "none" if error is None else "within 2%" if error <= 0.02 else "within 6%" if error <= 0.06 else "WRONG"
+def verdict(ruler, tick_px, tick_mm):
+    scale = ruler.mm_per_pixel(tick_mm) if ruler else None
+    if scale is None:
+        return "none"
+    error = abs(tick_mm / scale / tick_px - 1)
+    if error <= 0.02:
+        return "within 2%"
+    return "within 6%" if error <= 0.06 else "WRONG"
 
 
 def accuracy():
     counts = {}
-    for path, tick, is_held in (entry for entry in labelled() if entry[1]):
+    for path, tick, tick_mm, is_held in (entry for entry in labelled() if entry[1]):
         lesion, grey = dermseg.segment(path), cv2.imread(str(path), 0)
         centre = [lesion.measures(quick=True).get(name) for name in ("centre_x", "centre_y")]
+        small_copy = read_photo(path, (192, 256))
         found = {
-            "as it is": verdict(dermseg.find_ruler(path), tick),
-            "as predict reads it": verdict(dermseg.find_ruler(lesion.photo, centre if centre[0] else None), tick),
+            "as it is": verdict(dermseg.find_ruler(path), tick, tick_mm),
+            "as predict reads it": verdict(
+                dermseg.find_ruler(small_copy, centre if centre[0] else None), tick, tick_mm
+            ),
         }
         for name, change in COPIES.items():
             copy, factor = change(grey, tick)
-            found[name] = verdict(dermseg.find_ruler(copy), tick * factor)
+            found[name] = verdict(dermseg.find_ruler(copy), tick * factor, tick_mm)
         for name, result in found.items():
             counts.setdefault(("held out" if is_held else "tuned on", name), Counter())[result] += 1
     for (part, name), count in sorted(counts.items()):
@@ -75,7 +85,7 @@ def accuracy():
 
 
 def false():
-    photos = [path for path, tick, _ in labelled() if not tick]
+    photos = [path for path, tick, *_ in labelled() if not tick]
     photos += [*(data / "pad-ufes/images").iterdir(), *(data / "ph2").rglob("IMD???.jpg")]
     found = [path.name for path in photos if dermseg.find_ruler(path)]
     print(f"{len(found)} rulers in {len(photos)} photos that have none", *found)

@@ -4,6 +4,7 @@ from functools import cache
 import cv2
 import numpy as np
 import pytest
+from helpers import call, rows, save
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -15,6 +16,7 @@ from dermseg.inference.find_ruler import find_ruler
 SHAPE = 450, 600
 METRIC = [3.5, 1.6, 1.6, 1.6, 1.6, 2.5, 1.6, 1.6, 1.6, 1.6]  # the lengths of the ticks, in spacings
 HALVES = [6, *[2, 3.2] * 4, 2, 4.6, *[2, 3.2] * 4, 2]
+TENTHS = [3, *[1.6] * 9]
 INCHES = [5, 1.5, 2.2, 1.5, 3, 1.5, 2.2, 1.5, 4, 1.5, 2.2, 1.5, 3, 1.5, 2.2, 1.5]
 UNIT = 20  # pixels between ticks, as a ruler is first drawn
 
@@ -75,7 +77,7 @@ def test_a_ruler_is_measured_at_any_size_and_angle(spacing, angle, paper):
         "recompressed": lambda: recompressed(with_ruler(skin(), 12, angle=8)),
         "short": lambda: with_ruler(skin(), 12, count=9),
         "light on dark": lambda: with_ruler(skin(), 12, paper=20, ink=230),
-        "only tenths are longer": lambda: with_ruler(skin(), 12, [3, *[1.6] * 9], count=41),
+        "only tenths are longer": lambda: with_ruler(skin(), 12, TENTHS, count=41),
         "half millimetres": lambda: with_ruler(skin(), 12, HALVES, count=45, at=(300, 340)),
     }.items(),
     ids=lambda case: case[0],
@@ -92,6 +94,55 @@ def test_thin_ticks_on_a_curve(spacing, bend):
         ends = np.array([[x, y], [x, y - 16 * (18 if number % 5 else 28)]]).round().astype(int)
         cv2.line(photo, *ends.tolist(), (30, 30, 30), 1, cv2.LINE_AA, 4)
     assert find_ruler(photo).tick_px == pytest.approx(spacing, rel=0.01)
+
+
+def scale_of(photo, finest_mm):
+    ruler = find_ruler(photo)
+    return ruler and ruler.mm_per_pixel(finest_mm)
+
+
+@pytest.mark.parametrize("finest_mm", [0.5, 1])
+@pytest.mark.parametrize(("blur", "ticks_seen"), [(0.3, 5), (2.4, 10)], ids=["sharp", "halves blurred away"])
+def test_a_ruler_with_half_millimetres_gives_one_scale_however_sharp(blur, ticks_seen, finest_mm):
+    photo = cv2.GaussianBlur(with_ruler(skin(), 5, HALVES, count=101), (0, 0), blur)
+    ruler = find_ruler(photo)
+    assert ruler.tick_px == pytest.approx(ticks_seen, rel=0.01)
+    assert ruler.mm_per_pixel(finest_mm) == pytest.approx(0.1, rel=0.01)
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(spacing=st.floats(2, 7), blur=st.floats(0.3, 3), angle=st.floats(0, 360), count=st.integers(25, 81))
+def test_half_millimetres_give_the_right_scale_or_none(spacing, blur, angle, count):
+    photo = with_ruler(skin(), spacing, HALVES, count=count, at=(300, 225), angle=angle)
+    scale = scale_of(cv2.GaussianBlur(photo, (0, 0), blur), 0.5)
+    assert scale is None or scale == pytest.approx(0.5 / spacing, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "finest_mm", "tick_mm"),
+    [
+        (METRIC, 1, 1),
+        (METRIC, 0.1, 0.1),
+        (METRIC, 0.2, 0.2),
+        (METRIC, 0.05, 0.1),
+        (TENTHS, 1, 1),
+        (TENTHS, 0.5, None),  # millimetres with centimetres, or halves with every fifth millimetre
+        (HALVES, 0.05, 0.05),
+        (HALVES, 0.1, None),  # The tenths of a millimetre may have blurred away.
+    ],
+)
+def test_the_long_ticks_tell_the_unit(lengths, finest_mm, tick_mm):
+    scale = scale_of(with_ruler(skin(), 12, lengths, count=45, at=(300, 340)), finest_mm)
+    assert scale == (pytest.approx(tick_mm / 12, rel=0.01) if tick_mm else None)
+
+
+def test_predict_takes_the_unit_from_the_long_ticks(tmp_path):
+    sharp = with_ruler(skin(), 5, HALVES, count=101)
+    save(tmp_path / "photos/sharp.png", sharp)
+    save(tmp_path / "photos/blurred.png", cv2.GaussianBlur(sharp, (0, 0), 2.4))
+    call("predict", tmp_path / "photos", "-o", tmp_path / "out", "--ruler", 0.5)
+    scales = [float(row["mm_per_pixel"]) for row in rows(tmp_path / "out/lesions.csv")]
+    assert scales == pytest.approx([0.1, 0.1], rel=0.01)
 
 
 def test_the_ticks_lie_on_the_ruler():
@@ -191,7 +242,8 @@ def test_real_rulers(real_data):
     rows = list(csv.DictReader((real_data / "visits/rulers.csv").read_text().splitlines()))
     found = [(find_ruler(real_data / "visits/images" / row["image"]), row["tick_px"]) for row in rows]
     assert not any(ruler for ruler, truth in found if not truth)
-    errors = np.array([abs(ruler.tick_px / float(truth) - 1) if ruler else np.nan for ruler, truth in found if truth])
+    scales = [(ruler and ruler.mm_per_pixel(1), float(truth)) for ruler, truth in found if truth]
+    errors = np.array([abs(1 / scale / truth - 1) if scale else np.nan for scale, truth in scales])
     assert np.nanmax(errors) < 0.06
     assert (errors < 0.02).mean() >= 0.9
 

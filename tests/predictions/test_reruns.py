@@ -168,8 +168,8 @@ def test_a_rerun_keeps_the_ruler_also_for_new_photos(tmp_path, out):
     save(first.with_name("bare.bmp"), draw(0, SHAPE)[0])
     assert "Found no ruler in 1 photos, such as bare.bmp" in predict(first.parent, out)
     assert [row["scale_source"] for row in table(out).values()] == ["", *["ruler"] * (1 + len(others))]
-    predict(first, out, "--ruler", 0.5)
-    assert float(table(out)[first.name]["mm_per_pixel"]) == pytest.approx(scale / 2, 1e-4)
+    predict(first, out, "--ruler", 0.1)
+    assert float(table(out)[first.name]["mm_per_pixel"]) == pytest.approx(scale / 10, 1e-4)
 
 
 def test_moving_the_photos_doubles_no_row(photos, out):

@@ -1,6 +1,7 @@
-"""A photo in, its ruler out."""
+"""The public `find_ruler`: reads a photo at a size that is quick to search, and gives its ruler in full-size pixels."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -38,19 +39,19 @@ def find_ruler(photo: Source | Photo, near: Point | None = None) -> Ruler | None
     Returns
     -------
     Ruler or None
-        `tick_px` is the distance between the finest ticks. `ticks` and `ends` are points (x, y). All are in pixels
-        of the photo as a viewer shows it.
+        `mm_per_pixel` gives the scale. `tick_px`, `ticks` and `ends` are in pixels of the photo as a viewer shows it.
 
     Examples
     --------
     >>> ruler = dermseg.find_ruler("photo.jpg")
-    >>> mm_per_pixel = 0.1 / ruler.tick_px if ruler else None  # a dermatoscope's ticks are 0.1 mm apart
+    >>> mm_per_pixel = ruler.mm_per_pixel(0.1) if ruler else None  # a dermatoscope's ticks are 0.1 mm apart
     """
     whole = photo if isinstance(photo, Photo) else read_photo(photo)
     grey = grey_of(whole)
     step = max(whole.shape) / max(grey.shape)
-    ruler = ruler_in(grey, near and (near[0] / step, near[1] / step))
+    near_in_grey = None if near is None else (near[0] / step, near[1] / step)
+    ruler = ruler_in(grey, near_in_grey)
     if not ruler:
         return None
     ticks = ((np.array(ruler.ticks) + 0.5) * step - 0.5).round(2)
-    return Ruler(ruler.tick_px * step, tuple((x, y) for x, y in ticks.tolist()))
+    return replace(ruler, tick_px=ruler.tick_px * step, ticks=tuple((x, y) for x, y in ticks.tolist()))

@@ -55,7 +55,10 @@ def ruler_scale(lesion: Lesion, tick_mm: float) -> Scale | None:
     place = quick_measures(lesion.region, None)
     near = (place["centre_x"], place["centre_y"]) if place["area"] else None
     ruler = find_ruler(lesion.photo, near)
-    return Scale(rounded(tick_mm / ruler.tick_px), "ruler", ruler.ends) if ruler else None
+    if ruler is None:
+        return None
+    mm_per_pixel = ruler.mm_per_pixel(tick_mm)
+    return Scale(rounded(mm_per_pixel), "ruler", ruler.ends) if mm_per_pixel else None
 
 
 def spacing_of(lesion: Lesion, scale: Scale) -> Spacing:

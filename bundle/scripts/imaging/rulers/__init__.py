@@ -1,8 +1,10 @@
 """Finds a ruler in a photo's pixels.
 
-`patches` proposes places, `strips` lays a line through each, `combs` follows its ticks, and `marks` judges them.
+`periodic_patches` proposes places, and `strips` lays a line through each. `tick_rows` follows the ticks on that line,
+which gives a comb: a row of evenly spaced ticks. `tick_pattern` says whether a comb is a ruler, and of which kind.
 """
 
+import math
 from dataclasses import dataclass
 from itertools import islice
 
@@ -13,7 +15,7 @@ from ..arrays import Pixels
 from ..scales import Point
 from .periodic_patches import TILE, periodic_patches
 from .strips import Strip
-from .tick_pattern import is_ruler
+from .tick_pattern import Pattern, is_ruler, pattern_of
 from .tick_rows import Comb, follow
 
 MOST_SEARCHED = 4_000_000  # pixels; a larger picture is searched from its first halving that fits
@@ -25,15 +27,52 @@ TRIES = 5  # patches followed at each size
 
 @dataclass(frozen=True)
 class Ruler:
-    """A ruler, in pixels: the distance between its finest ticks, and the (x, y) of each tick that was seen."""
+    """A ruler that `find_ruler` found.
+
+    Attributes
+    ----------
+    tick_px
+        The distance between the finest ticks that can be seen, in pixels. For the scale, use `mm_per_pixel`.
+    ticks
+        The (x, y) of each tick that was seen.
+    pattern
+        Which of these ticks are longer: "halves" (every second), "fifths" or "tenths".
+    """
 
     tick_px: float
     ticks: tuple[Point, ...]
+    pattern: Pattern
 
     @property
     def ends(self) -> tuple[Point, Point]:
         """The first tick and the last."""
         return self.ticks[0], self.ticks[-1]
+
+    def mm_per_pixel(self, finest_mm: float) -> float | None:
+        """The photo's scale. It is also right if the ruler has half-millimetre ticks that are too blurred to see.
+
+        Parameters
+        ----------
+        finest_mm
+            The distance between the finest ticks that are printed on the ruler, such as 1, 0.5 or 0.1.
+
+        Returns
+        -------
+        float or None
+            None if the ticks that can be seen allow two scales.
+        """
+        # Long ticks stand at every fifth whole unit, such as 1 mm. Ticks of 0.5 or 0.05 mm are halves of their unit.
+        unit_mm = 2 * finest_mm
+        prints_halves = math.isclose(unit_mm, 10 ** round(math.log10(unit_mm)))
+        if prints_halves:
+            # Every tenth tick may be the tenth unit, or the tenth half.
+            tick_mm = {"halves": finest_mm, "fifths": unit_mm, "tenths": None}[self.pattern]
+        elif self.pattern == "halves":
+            # A millimetre ruler often has halves too. On a finer one, these are what blur leaves of its ticks.
+            tick_mm = 0.5 if finest_mm == 1 else None
+        else:
+            tick_mm = finest_mm
+        return None if tick_mm is None else tick_mm / self.tick_px
 
 
 def combs_in(grey: Pixels) -> list[Comb]:
@@ -72,4 +111,4 @@ def ruler_in(grey: Pixels, near: Point | None = None) -> Ruler | None:
     if is_disputed or best.variation > MOST_VARIATION or any(comb.divides(best) for comb in combs):
         return None
     spacing = best.spacing if near is None else best.spacing_near(np.array(near))
-    return Ruler(spacing, tuple((x, y) for x, y in best.points.tolist()))
+    return Ruler(spacing, tuple((x, y) for x, y in best.points.tolist()), pattern_of(best))

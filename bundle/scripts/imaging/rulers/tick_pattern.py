@@ -4,7 +4,7 @@ On a metric ruler every fifth tick is longer than its neighbours. A ruler whose 
 frame is refused: it looks just like a band of striped cloth.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import cv2
 import numpy as np
@@ -17,6 +17,10 @@ WIDTH = 6  # the ends of the ticks are looked for this many spacings to each sid
 PHASES = [(period, phase) for period in (5, 10) for phase in range(period)]
 FEWEST_TICKS = {1: 7, 2: 12, 3: 16, 4: 24}  # by the number of long ticks that a comb must show
 BLACK = 16  # grey level of what is outside the photo, or pads it
+CLEARLY_LONGER = 0.2  # spacings
+
+# Which ticks are longer than their neighbours: every second, every fifth, or, as far as can be seen, every tenth.
+Pattern = Literal["halves", "fifths", "tenths"]
 
 
 class Side(NamedTuple):
@@ -38,6 +42,21 @@ class Side(NamedTuple):
         """Whether most ticks end on one line."""
         usual = self.reach - self.excess
         return bool(np.median(np.abs(self.reach - np.polyval(np.polyfit(self.numbers, usual, 1), self.numbers))) < 0.2)
+
+    @property
+    def alternates(self) -> bool:
+        """Whether long and short ticks take turns."""
+        are_neighbours = np.diff(self.numbers) == 1
+        even_minus_odd = np.diff(self.reach) * np.where(self.numbers[1:] % 2, -1, 1)
+        return bool(abs(np.median(even_minus_odd[are_neighbours])) > CLEARLY_LONGER)
+
+    @property
+    def has_middle_ticks(self) -> bool:
+        """Whether a long tick also stands midway between the tenths."""
+        excess = self.excess
+        by_last_digit = [excess[self.numbers % 10 == digit] for digit in range(10)]
+        is_long = [len(ticks) > 0 and np.median(ticks) > CLEARLY_LONGER for ticks in by_last_digit]
+        return any(is_long[digit] and is_long[digit + 5] for digit in range(5))
 
     def every_other(self, first: int) -> "Side":
         keep = self.numbers % 2 == first
@@ -111,3 +130,11 @@ def is_ruler(comb: Comb) -> bool:
         has_fifths(side, fewest) or any(has_fifths(side.every_other(first), fewest + 1) for first in (0, 1))
         for side in sides
     )
+
+
+def pattern_of(comb: Comb) -> Pattern:
+    """The pattern of long ticks on a comb that is a ruler."""
+    sides = sides_of(comb)
+    if any(side.alternates for side in sides):
+        return "halves"
+    return "fifths" if any(side.has_middle_ticks for side in sides) else "tenths"
