@@ -21,7 +21,8 @@ MOST_PHOTOS = 200
 def dermseg(*arguments: object) -> None:
     words = [str(argument) for argument in arguments]
     print(f"\n$ dermseg {shlex.join(words)}", flush=True)
-    if status := main(words):
+    status = main(words)
+    if status:
         sys.exit(status)
 
 

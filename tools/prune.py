@@ -30,12 +30,12 @@ SAVING = 0.48  # of the wide layers' time
 STEPS = 12_000
 BATCH, PLAIN = 8, 2  # photos in a step, and those of them that are only flipped
 RATE = 0.001  # of each tensor's own size
-MASK_WEIGHT = 10  # against the features
+MASK_WEIGHT = 10  # of the masks' loss; that of the features is 1
 Draw = Callable[[], Tensor]
 
 
 def from_afar(photos: Tensor) -> Tensor:
-    """Channels that training's augmentation leaves idle may serve such photos, and must not be taken for spare."""
+    """Shrinks the photos within their frame. Some channels serve only distant photos, and would else look unused."""
     size = torch.tensor(photos.shape[2:])
     small = (size * 4 ** -torch.rand(())).int()
     top, left = ((size - small) * torch.rand(2)).int().tolist()
@@ -66,15 +66,17 @@ def batches_of(paths: list[Path], model: ModelFile, network: Lite) -> Draw:
 
 
 def distil(student: Lite, teacher: Lite, draw: Draw, steps: int) -> None:
-    """On the logits and on each stage's features. The batch norms stay as they are."""
+    """Trains the student to give the teacher's logits and each stage's features. The batch norms stay as they are."""
     features: list[Tensor] = []
     stages = (stage for one in (student, teacher) for stage in (*one.encoder.blocks[1:-1], one.mix, *one.decoder))
     hooks = [stage.register_forward_hook(lambda _, __, output: features.append(output.float())) for stage in stages]
-    groups = [
-        {"params": [p], "lr": RATE * p.square().mean().sqrt().clamp(0.02, 1).item()} for p in student.parameters()
-    ]
+    groups = []
+    for parameter in student.parameters():
+        size = parameter.square().mean().sqrt().clamp(0.02, 1).item()
+        groups.append({"params": [parameter], "lr": RATE * size})
     student.to(memory_format=torch.channels_last).requires_grad_(True)
-    optimizer, infer = torch.optim.Adam(groups, betas=(0.9, 0.98), fused=True), FastInferer()
+    optimizer = torch.optim.Adam(groups, betas=(0.9, 0.98), fused=True)
+    infer = FastInferer()
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: min((step + 1) / 100, 1 - step / steps))
     losses = []
     for step in range(1, steps + 1):
@@ -97,7 +99,7 @@ def distil(student: Lite, teacher: Lite, draw: Draw, steps: int) -> None:
 
 
 def at_full_width(student: Lite, teacher: Lite, kept: list[Tensor]) -> Lite:
-    """The channels that went are the teacher's again, and nothing reads them."""
+    """The student in the teacher's shape. The removed channels come back from the teacher, and nothing reads them."""
     wide = copy.deepcopy(student)
     for layer, full, channels in zip(wide_layers(wide), wide_layers(teacher), kept, strict=True):
         for maker, original in zip(layer.makers, full.makers, strict=True):
@@ -112,7 +114,7 @@ def at_full_width(student: Lite, teacher: Lite, kept: list[Tensor]) -> Lite:
 
 
 def restate_norms(network: Lite, draw: Draw, batches: int) -> None:
-    """The same function, with statistics that are true again. Further training would else begin with a jump."""
+    """Measures the batch norms' statistics again, and keeps the output the same. Else training would begin badly."""
     norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm2d)]
     for norm, moments in moments_of(network, norms, draw, batches).items():
         scale = norm.weight / (norm.running_var + norm.eps).sqrt()
@@ -125,7 +127,8 @@ def restate_norms(network: Lite, draw: Draw, batches: int) -> None:
 def prune(source: Path, data: Path, unlabelled: Path, output: Path, steps: int) -> None:
     torch.manual_seed(0)
     keep_freed_memory()
-    model, batches = ModelFile(source), min(300, steps)
+    model = ModelFile(source)
+    batches = min(300, steps)  # for measuring the channels
     teacher = model.network().to(memory_format=torch.channels_last).requires_grad_(False)
     paths = [pair.image for pair in find_dataset(data).pairs if pair.split == "train"]
     draw = batches_of(paths + 2 * [photo.path for photo in find_photos(unlabelled).photos], model, teacher)

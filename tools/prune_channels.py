@@ -22,7 +22,7 @@ def divergence(logits: Tensor, target: Tensor) -> Tensor:
 
 
 class Moments:
-    """Of the channels that enter a module, over a sample of the pixels."""
+    """The mean and covariance of the channels that enter a module, over a sample of the pixels."""
 
     def __init__(self, module: Any) -> None:
         self.count, self.pixels, self.sums, self.products = 0, 0, torch.zeros(()), torch.zeros(())
@@ -63,7 +63,7 @@ class Ranking:
         weights, inverse = (layer.reader.weight.flatten(1) * scale[:, None]).double(), covariance.inverse()
         variance = (weights @ covariance @ weights.T).trace()
         self.order: list[int] = []
-        self.errors = [0.0]  # after so many have gone
+        self.errors = [0.0]  # the share of the output's variance that is lost when 0, 1, 2... channels have gone
         for _ in range(len(covariance)):
             losses = weights.square().sum(0) / inverse.diag().clamp_min(1e-30)
             losses[self.order] = torch.inf
@@ -113,6 +113,7 @@ def narrowed(network: Lite, draw: Callable[[], Tensor], batches: int, saving: fl
     probes = [(photos, network(photos)) for photos in (draw() for _ in range(1 + batches // 20))]
 
     def sensitivity(at: int) -> float:
+        """How much the masks change for each unit of error in this layer's output."""
         width = 1 + sum(error >= PROBE_ERROR for error in rankings[at].errors[1:])
         trial = copy.deepcopy(network)
         rankings[at].narrow(wide_layers(trial)[at], width)
@@ -120,6 +121,7 @@ def narrowed(network: Lite, draw: Callable[[], Tensor], batches: int, saving: fl
         return harm / max(rankings[at].error_at(width), 1e-9)
 
     def price(at: int) -> float:
+        """The harm of taking one more block from this layer, over the time that it saves."""
         added = rankings[at].error_at(widths[at] - BLOCK) - rankings[at].error_at(widths[at])
         return sensitivities[at] * added / costs[at]
 

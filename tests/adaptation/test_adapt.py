@@ -82,6 +82,6 @@ def test_one_group_alone_is_no_evidence(favourite):
 
 
 def test_a_large_dataset_is_read_only_until_there_are_enough(tmp_path, monkeypatch):
-    monkeypatch.setattr("dermseg.adaptation.adapted_model.MOST", 10)
+    monkeypatch.setattr("dermseg.commands.adapt.MOST", 10)
     done = call("adapt", clinic(tmp_path / "data", 5, 13), "-o", tmp_path / "model")
     assert "Took 10 of the 13" in done.out and "on these 10 masks" in done.out

@@ -27,7 +27,7 @@ class Sample(NamedTuple):
 
 
 def evidence_and_jaccards(samples: Iterable[Sample], spec: ModelSpec) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Of the photos in which the model outlines something."""
+    """The evidence for the confidence, and the true Jaccard, of each photo in which the model outlines something."""
     features, jaccards = [], []
     for pixels, probabilities, truth in samples:
         mask = small_mask(*outline_levels(probabilities, spec), spec.cleanup)
@@ -56,8 +56,10 @@ def calibrate(features: NDArray[Any], jaccards: NDArray[Any], start: Sequence[fl
     """
     weights, count = np.array(start, float), len(jaccards)
     if count:
-        weights += (regression(features, jaccards, weights) - weights) * count**2 / (count**2 + ENOUGH**2)
-        excess = logit(float(np.mean([estimate(row, weights.tolist()) for row in features]))) - logit(jaccards.mean())
+        own_fit = regression(features, jaccards, weights)
+        weights += (own_fit - weights) * count**2 / (count**2 + ENOUGH**2)
+        mean_confidence = float(np.mean([estimate(row, weights.tolist()) for row in features]))
+        excess = logit(mean_confidence) - logit(jaccards.mean())
         weights[0] -= max(excess, 0) * count / (count + ENOUGH_TO_LOWER)
     return [round(float(weight), 4) for weight in weights]
 

@@ -1,7 +1,6 @@
 """Finds how much more loosely or tightly than a model some masks are drawn.
 
-One number moves both the threshold and the border. Fitted apart, the two gain less from a few masks than they lose to
-chance.
+One number, the looseness, moves both the threshold and the border. A few masks are too few to fit the two separately.
 """
 
 import math
@@ -25,10 +24,10 @@ CANDIDATES = np.array([0, *STEPS, *(-step for step in STEPS)]) / 16
 # At a looseness of 1:
 LOGITS = 3  # the threshold's fall
 BORDER = 0.02  # the border's move outwards, as a share of the photo's longer side
-COST = 0.3  # the Jaccard, summed over all photos, that it must gain to be chosen; it falls with the square
+COST = 0.3  # the Jaccard, summed over all photos, that it must gain to be chosen; half the move needs a quarter
 
 
-class Fit(NamedTuple):
+class LoosenessFit(NamedTuple):
     looseness: float  # 0 where the masks give no evidence
     before: float  # the mean Jaccard as the model is
     gain: Estimate  # on photos that the fit did not see
@@ -42,25 +41,29 @@ def loosened(spec: ModelSpec, looseness: float) -> ModelSpec:
 
 
 def jaccards(samples: Sequence[Sample], spec: ModelSpec) -> NDArray[Any]:
-    """(photos, candidates)."""
+    """The Jaccard of each photo (rows) at each looseness in `CANDIDATES` (columns)."""
     specs = [loosened(spec, looseness) for looseness in CANDIDATES.tolist()]
 
-    def of(sample: Sample) -> list[float]:
+    def of_photo(sample: Sample) -> list[float]:
         masks = (small_mask(*outline_levels(sample.probabilities, one), spec.cleanup) for one in specs)
         return [overlap_scores(mask, sample.truth)["jaccard"] for mask in masks]
 
-    return np.array(list(in_order(of, samples)))
+    return np.array(list(in_order(of_photo, samples)))
 
 
-def choose(totals: NDArray[Any]) -> int:
+def best_candidate(totals: NDArray[Any]) -> int:
+    """Its index, from the Jaccards summed over the photos. A larger move must gain more."""
     return int((totals - COST * CANDIDATES**2).argmax())
 
 
-def fit_looseness(scores: NDArray[Any], groups: Sequence[int]) -> Fit:
-    """Each group's gain is that of a fit to all the other groups."""
-    totals, numbers, gains = scores.sum(0), np.array(groups), np.zeros(len(scores))
+def fit_looseness(scores: NDArray[Any], groups: Sequence[int]) -> LoosenessFit:
+    """The best looseness, if it gains in a cross-validation that leaves out one group of photos at a time."""
+    totals = scores.sum(0)
+    numbers = np.array(groups)
+    gains = np.zeros(len(scores))
     for group in set(groups):
         own = scores[numbers == group]
-        gains[numbers == group] = own[:, choose(totals - own.sum(0))] - own[:, 0]
+        gains[numbers == group] = own[:, best_candidate(totals - own.sum(0))] - own[:, 0]
     (gain,) = bootstrap([gains], [str(group) for group in groups])
-    return Fit(float(CANDIDATES[choose(totals)]) if gain.mean > 0 else 0.0, float(scores[:, 0].mean()), gain)
+    looseness = float(CANDIDATES[best_candidate(totals)]) if gain.mean > 0 else 0.0
+    return LoosenessFit(looseness, float(scores[:, 0].mean()), gain)

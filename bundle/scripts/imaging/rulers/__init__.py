@@ -20,8 +20,10 @@ from .tick_rows import Comb, follow
 
 MOST_SEARCHED = 4_000_000  # pixels; a larger picture is searched from its first halving that fits
 FINEST = 2.45  # pixels between ticks
+FINEST_IN_HALVING = 3.4  # Finer ticks were already found in the larger picture.
 PARTS = (2, 5, 10)  # fine ticks from one long tick to the next
 MOST_VARIATION = 0.2  # of the spacing along a ruler
+MOST_PATCHES = 40  # looked at, at each size
 TRIES = 5  # patches followed at each size
 
 
@@ -87,7 +89,7 @@ def combs_in(grey: Pixels) -> list[Comb]:
 
     for halvings, level in enumerate(levels):
         if level.size <= MOST_SEARCHED and min(level.shape) >= TILE:
-            patches = islice(periodic_patches(level, 3.4 if halvings else FINEST), 40)
+            patches = islice(periodic_patches(level, FINEST_IN_HALVING if halvings else FINEST), MOST_PATCHES)
             strips = (Strip.square(levels, centre * 2**halvings, tick * 2**halvings) for centre, tick in patches)
             for strip in islice(filter(is_new, strips), TRIES):
                 combs += follow(strip)

@@ -24,6 +24,7 @@ BINS = np.r_[np.c_[KX.ravel(), KY.ravel()], -np.c_[KX[:, 1:].ravel(), KY[:, 1:].
 def spectra(tiles: NDArray[Any]) -> NDArray[Any]:
     """Power by (y frequency + TOP, x frequency, window). Products of small matrices take a fifth of an FFT's time."""
     parts = (WAVES @ (tiles - tiles.mean((1, 2), keepdims=True)) @ WAVES.T).reshape(len(tiles), -1)
+    # c and s stand for the cosine and the sine, down and then across.
     (cc, cs), (sc, ss) = cv2.transpose(parts).reshape(2, TOP + 1, 2, TOP + 1, -1).swapaxes(1, 2)
     return np.concatenate([((cc + ss) ** 2 + (cs - sc) ** 2)[:0:-1], (cc - ss) ** 2 + (cs + sc) ** 2])
 
@@ -43,7 +44,7 @@ def busiest_tiles(grey: Pixels) -> tuple[NDArray[Any], NDArray[Any]]:
 
 
 def periodic_patches(grey: Pixels, finest: float) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
-    """(Centre, vector from one wave to the next), best first, for waves of `finest` to 9 pixels."""
+    """The centre of each patch with waves of `finest` to 9 pixels, and the vector from wave to wave. Best first."""
     tiles, centres = busiest_tiles(grey)
     power = spectra(tiles)
     radius = np.hypot(KX, KY)

@@ -47,6 +47,7 @@ class Strip:
         It looks `length` ticks each way, and its centre moves by up to `sway` spacings. None if no line has waves.
         """
         width = sway + min(2 + length // 8, 8)
+        # Each cell is one spacing long. Its purity is the share of its variance that is a wave of that length.
         cells = self.sample(length, width).reshape(2 * width * ROWS + 1, -1, STEP)
         parts = cells @ CELL
         variance = cv2.blur(cells**2 @ CELL[:, 2] - parts[..., 2] ** 2, (4, 3))
@@ -57,6 +58,7 @@ class Strip:
         gain = cv2.blur(gain, (1, 3))
         gain[[0, -1]] = 0
 
+        # Of all lines through the strip, take the one that gains the most.
         stride = 1 + length // 40
         x = np.arange(-length, length, stride)
         slopes = np.linspace(-0.2, 0.2, 2 * min(length, 50) + 1)
@@ -68,6 +70,7 @@ class Strip:
         line = rows[offset, slope].clip(1, len(gain) - 2), x + length
         if np.count_nonzero(purity[line] > 0.55) * stride < 5:
             return None
+        # Where the ticks lean, the wave's phase shifts from one row to the next.
         above, on, below = (wave[line[0] + shift, line[1]] for shift in (-1, 0, 1))
         lean = np.angle((gain[line] * (below * on.conj() + on * above.conj())).sum()) * ROWS / (2 * np.pi)
         return replace(

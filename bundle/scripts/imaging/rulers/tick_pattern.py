@@ -15,7 +15,7 @@ from .tick_rows import Comb, ridges_of
 
 WIDTH = 6  # the ends of the ticks are looked for this many spacings to each side
 PHASES = [(period, phase) for period in (5, 10) for phase in range(period)]
-FEWEST_TICKS = {1: 7, 2: 12, 3: 16, 4: 24}  # by the number of long ticks that a comb must show
+TICKS_NEEDED = {1: 7, 2: 12, 3: 16, 4: 24}  # by the number of long ticks that a comb must show
 BLACK = 16  # grey level of what is outside the photo, or pads it
 CLEARLY_LONGER = 0.2  # spacings
 
@@ -27,7 +27,7 @@ class Side(NamedTuple):
     """The ticks' ends on one side of the comb's line, in spacings."""
 
     numbers: NDArray[Any]
-    reach: NDArray[Any]
+    reach: NDArray[Any]  # from the line to each tick's end
     is_cut: NDArray[Any]  # by the frame
     clutter: float  # the pattern just past the ends, as a share of the ticks' own contrast; in cloth, much
 
@@ -41,7 +41,8 @@ class Side(NamedTuple):
     def is_straight(self) -> bool:
         """Whether most ticks end on one line."""
         usual = self.reach - self.excess
-        return bool(np.median(np.abs(self.reach - np.polyval(np.polyfit(self.numbers, usual, 1), self.numbers))) < 0.2)
+        line = np.polyval(np.polyfit(self.numbers, usual, 1), self.numbers)
+        return bool(np.median(np.abs(self.reach - line)) < 0.2)
 
     @property
     def alternates(self) -> bool:
@@ -63,18 +64,27 @@ class Side(NamedTuple):
         return Side(self.numbers[keep] // 2, self.reach[keep], self.is_cut[keep], self.clutter)
 
 
-def sides_of(comb: Comb) -> list[Side]:
-    length, middle = int(np.abs(comb.places).max()) + 2, WIDTH * ROWS
-    values = comb.strip.sample(length, WIDTH)
+def around_ticks(comb: Comb, width: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The grey values for `width` spacings to each side of the comb, and the column in which each tick stands."""
+    length = int(np.abs(comb.places).max()) + 2
     columns = np.rint((comb.places + length) * STEP).astype(int)
-    ridges, ticks = ridges_of(values, comb.sign), np.arange(len(columns))
-    ink, pattern = (cv2.dilate(ridges, np.ones((1, width)))[:, columns] for width in (3, STEP + 1))
+    return comb.strip.sample(length, width), columns
+
+
+def sides_of(comb: Comb) -> list[Side]:
+    """Follows each tick from the comb's line to its two ends."""
+    values, columns = around_ticks(comb, WIDTH)
+    middle = WIDTH * ROWS
+    ticks = np.arange(len(columns))
+    ridges = ridges_of(values, comb.sign)
+    ink = cv2.dilate(ridges, np.ones((1, 3)))[:, columns]  # on the tick
+    pattern = cv2.dilate(ridges, np.ones((1, STEP + 1)))[:, columns]  # anywhere within half a spacing of it
     usual = cv2.medianBlur(ink[middle - 1 : middle + 2].mean(0, keepdims=True), 5)
     ink = (2 * ink / np.maximum(usual, 1e-3) - 0.3).clip(0, 1)
     ground = np.minimum(values[:, columns - STEP // 2], values[:, columns + STEP // 2])
     sides = []
     for way in (-1, 1):
-        rows = np.minimum.accumulate(ink[middle::way]).sum(0)
+        rows = np.minimum.accumulate(ink[middle::way]).sum(0)  # how far each tick's ink runs without a break
         past = middle + way * np.minimum(np.rint(rows).astype(int) + np.arange(1, 2 * ROWS)[:, None], middle)
         clutter = np.median(pattern[past[1:], ticks].mean(0)) / comb.contrast
         sides.append(Side(comb.numbers, (rows - 0.5) / ROWS, ground[past[0], ticks] < BLACK, clutter))
@@ -103,9 +113,9 @@ def has_fifths(side: Side, fewest: int) -> bool:
 
 def is_staircase(comb: Comb) -> bool:
     """Whether the comb is the steps of a slanted edge. Real ticks have the same ground for some of their length."""
-    length = int(np.abs(comb.places).max()) + 2
-    values, columns = comb.strip.sample(length, 1), np.rint((comb.places + length) * STEP).astype(int)
-    ticks, ground = (np.median(values[:, columns + shift], 1) for shift in (0, STEP // 2))
+    values, columns = around_ticks(comb, 1)
+    ticks = np.median(values[:, columns], 1)
+    ground = np.median(values[:, columns + STEP // 2], 1)
     depth = comb.sign * (ground - ticks)
     light = np.maximum(ground, ticks)[depth >= 0.5 * depth.max()]
     return len(light) < 2 or bool(np.count_nonzero(light > 0.8 * light.max()) < 2)
@@ -114,16 +124,22 @@ def is_staircase(comb: Comb) -> bool:
 def is_ruler(comb: Comb) -> bool:
     if not comb.is_regular or is_staircase(comb):
         return False
-    one, other = sides = sides_of(comb)
-    count, length = len(comb.numbers), np.median(one.reach + other.reach)
+    sides = sides_of(comb)
+    one, other = sides
+    length = np.median(one.reach + other.reach)
     clutter = max(one.clutter, other.clutter)
     if not 0.45 < length < 9 or clutter > 0.38:
         return False
     # A faint or broken comb must show more long ticks. So must a fine one, which may be a moire pattern.
     is_tidy = clutter < 0.25 and length < 3.2 and (one.is_straight or other.is_straight)
     is_clear = is_tidy and comb.share > 0.85 and comb.spacing > 3.5
-    fewest = 4 if comb.contrast < 0.08 else 3 if not is_clear else 2 if comb.contrast < 0.22 else 1
-    if count < FEWEST_TICKS[fewest]:
+    if comb.contrast < 0.08:
+        fewest = 4
+    elif not is_clear:
+        fewest = 3
+    else:
+        fewest = 2 if comb.contrast < 0.22 else 1
+    if len(comb.numbers) < TICKS_NEEDED[fewest]:
         return False
     # With ticks at the halves, such as 0.5 mm, the fifths are among every other tick.
     return any(

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from .strips import ROWS, STEP, Strip
 
 FEWEST_TICKS = 6
-LONGEST = 110  # ticks followed each way
+SHORT_LOOK, LONGEST = 8, 110  # ticks followed each way: at first, and at most
+DARK, LIGHT = 1, -1
 
 
 @dataclass(frozen=True)
 class Comb:
     strip: Strip
-    sign: int  # 1 for dark ticks, -1 for light ones
+    sign: int  # DARK or LIGHT ticks
     numbers: NDArray[Any]  # of the ticks, from 0; a hidden tick's number is left out
     places: NDArray[Any]  # of the ticks, along the strip from its centre
     contrast: float  # the share of the light that a tick takes away
@@ -36,11 +37,12 @@ class Comb:
 
     @cached_property
     def misses(self) -> NDArray[Any]:
+        """Each tick's distance from its place on the curve, in spacings."""
         return np.asarray(np.abs(self.places - self.curve[self.numbers]))
 
     @cached_property
     def share(self) -> float:
-        """Of the ticks between its ends that were seen."""
+        """The share of the ticks between its two ends that were seen."""
         return float(len(self.numbers) / (self.numbers[-1] + 1))
 
     @cached_property
@@ -85,7 +87,7 @@ class Comb:
         return is_alike and self.is_regular and self.distance_to(strip.centre) < 5 * self.spacing
 
     def is_halo_of(self, other: "Comb") -> bool:
-        """A camera's sharpening draws a faint light line on each side of a dark tick."""
+        """Whether it is only the other's halo: a camera's sharpening draws light lines beside a dark tick."""
         is_fainter = self.sign != other.sign and self.contrast < 0.5 * other.contrast
         return is_fainter and other.distance_to(self.recentred().centre) < 5 * other.spacing
 
@@ -143,7 +145,9 @@ def comb_on(strip: Strip, length: int, sign: int) -> Comb | None:
     before, here, after = ridges[:-2], ridges[1:-1], ridges[2:]
     at = np.flatnonzero((here > before) & (here >= after) & (here > 0.004))
     heights = here[at]
-    places = (at + 1 + 0.5 * (before - after)[at] / (before - 2 * here + after)[at]) / STEP - length
+    # The top of a parabola through three samples places each peak between them.
+    between_samples = 0.5 * (before - after)[at] / (before - 2 * here + after)[at]
+    places = (at + 1 + between_samples) / STEP - length
     best: dict[int, int] = {}
     for seed in np.argsort(np.abs(places))[:4].tolist():
         if seed not in best.values():
@@ -151,7 +155,7 @@ def comb_on(strip: Strip, length: int, sign: int) -> Comb | None:
     numbers = np.array(sorted(best), int)
     peaks = np.array([best[number] for number in numbers], int)
     keep = unbroken(numbers)
-    for _ in range(3):
+    for _ in range(3):  # Each round drops the ticks that lie off the curve.
         if len(keep) < FEWEST_TICKS:
             return None
         numbers, peaks = numbers[keep] - numbers[keep[0]], peaks[keep]
@@ -165,11 +169,17 @@ def comb_on(strip: Strip, length: int, sign: int) -> Comb | None:
 
 def follow(strip: Strip, sway: int = 2) -> list[Comb]:
     """The combs of dark and of light ticks near a strip's centre. Most strips fail the first, short look."""
-    short = strip.aligned(8, sway)
-    looks = (comb_on(short, 8, sign) for sign in (1, -1) if short)
-    start = next((comb for comb in looks if comb and comb.misses.mean() < 0.045), None)
+    short = strip.aligned(SHORT_LOOK, sway)
+    if not short:
+        return []
+    short_combs = (comb_on(short, SHORT_LOOK, sign) for sign in (DARK, LIGHT))
+    start = next((comb for comb in short_combs if comb and comb.misses.mean() < 0.045), None)
     if not start:
         return []
-    length = int(np.clip(np.hypot(*strip.levels[0].shape) / start.spacing, 8, LONGEST))
+    diagonal = np.hypot(*strip.levels[0].shape)
+    length = int(np.clip(diagonal / start.spacing, SHORT_LOOK, LONGEST))
     whole = start.recentred().aligned(length, 1)
-    return [comb for sign in (1, -1) if whole and (comb := comb_on(whole, length, sign))]
+    if not whole:
+        return []
+    combs = [comb_on(whole, length, sign) for sign in (DARK, LIGHT)]
+    return [comb for comb in combs if comb]
