@@ -52,6 +52,16 @@ def rectangle(corners=CORNERS, shape=SHAPE):
     return mask
 
 
+def dab(tab, point=(30, 30)):
+    tab.press("b")
+    tab.click(point, SHAPE)
+
+
+def open_sheet(tab, count):
+    tab.press("g")
+    expect(tab.page.locator(".tile svg")).to_have_count(count)
+
+
 def draw_polygon(tab, corners=CORNERS, shape=SHAPE):
     tab.page.keyboard.press("p")
     for corner in corners:

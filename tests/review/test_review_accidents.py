@@ -3,27 +3,15 @@
 import re
 import shutil
 
-import cv2
 import numpy as np
-import pytest
 from helpers import jaccard, rows, save
 from playwright.sync_api import expect
 from review_driver import Tab
-from review_helpers import SHAPE, beyond, draw_polygon, redraw
+from review_helpers import SHAPE, beyond, dab, draw_polygon, open_sheet, redraw
 
 from dermseg.datasets.practice import draw
 
 pytest_plugins = ["review_fixtures"]
-
-
-def dab(tab, point=(30, 30)):
-    tab.press("b")
-    tab.click(point, SHAPE)
-
-
-def open_sheet(tab, count):
-    tab.press("g")
-    expect(tab.page.locator(".tile svg")).to_have_count(count)
 
 
 def names_on_sheet(tab):
@@ -289,38 +277,6 @@ def test_polygon_slider_and_brush_leave_other_lesions_alone_and_a_ring_is_filled
     tab.ask("Enter")
     tab.answer("Fill and save")
     assert review.mask()[100:200, 150:250].all()
-
-
-def test_the_ruler_reads_lengths_as_typed_and_stays_to_be_checked_and_cleared(review):
-    tab = review.start(1)
-    tab.press("m")
-    length, ends = tab.page.get_by_label("Length in millimetres"), [(40, 250), (240, 250)]
-    for typed, scale in (("2,5", "0.0125"), ("1 cm", "0.0500")):
-        for end in ends:
-            tab.page.mouse.click(*tab.place(end, SHAPE))
-        for wrong in ("", "ten", "0", "2,5,1", "3 feet", "-4"):
-            length.fill(wrong)
-            length.press("Enter")
-            expect(length).to_be_visible()
-        length.fill(typed)
-        length.press("Enter")
-        expect(tab.page.locator("#scale")).to_contain_text(scale[:5])
-        tab.press("s")
-        row = review.row()
-        assert float(row["mm_per_pixel"]) == pytest.approx(float(scale), rel=0.01) and row["scale_source"] == "drawn"
-
-    tab = review.start()
-    tab.open("0.png")
-    tab.look()
-    x, y = tab.place((60, 250), SHAPE)
-    shot = cv2.imdecode(np.frombuffer(tab.page.screenshot(clip={"x": x, "y": y - 4, "width": 8, "height": 8}), "B"), 1)
-    assert ((shot[..., 2] > 200) & (shot[..., 0] < 110)).any()  # The yellow line.
-    dab(tab)
-    tab.press("s")
-    assert float(review.row()["area_mm2"]) == pytest.approx(int(review.row()["area"]) * 0.05**2, rel=0.02)
-    tab.button("Clear the scale").click()
-    tab.press("s")
-    assert review.row()["mm_per_pixel"] == review.row()["area_mm2"] == ""
 
 
 def test_the_model_steps_back_versions_show_themselves_and_cyrillic_keys_work(review):

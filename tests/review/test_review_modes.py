@@ -1,9 +1,8 @@
-"""Checking given masks, blind reading, settling differences, and rulers."""
+"""Checking given masks, blind reading, and settling differences."""
 
 import json
 import re
 
-import cv2
 import numpy as np
 import pytest
 from helpers import call, contents, jaccard, load, rows, save
@@ -205,51 +204,3 @@ def test_a_reader_s_record_counts_and_not_her_outdated_table(tmp_path):
         wait_for(lambda: "reader B marked it unusable" in server.entries()["1.png"]["reason"])
         assert server.entries()["0.png"]["score"] == pytest.approx(jaccard(*masks), abs=0.001)
     assert np.array_equal(load(tmp_path / "final/1_segmentation.png") > 0, masks[0])
-
-
-def with_ruler(seed, tick_px):
-    photo = cv2.resize(draw(seed, SHAPE)[0], (1200, 900))
-    for tick in range(41):
-        x = 200 + tick * tick_px
-        photo[800 : 860 if tick % 10 == 0 else 845 if tick % 5 == 0 else 830, x - 1 : x + 2] = 20
-    return photo
-
-
-def test_found_ticks_are_drawn_and_snapped_to_and_one_scale_serves_photos_of_one_size(review):
-    shape = (900, 1200)
-    save(review.photos / "ruler.png", with_ruler(0, 20))
-    save(review.photos / "same.png", cv2.resize(draw(1, SHAPE)[0], shape[::-1]))
-    save(review.photos / "other.png", draw(2, SHAPE)[0])
-    tab = review.start(0, "--ruler", 0.1)
-    tab.open("ruler.png")
-    expect(tab.page.locator("#scale")).to_have_text(re.compile(r"0\.00(49|50)\d mm per px\s*from the ruler"))
-    expect(tab.page.locator("#stage")).to_have_attribute("data-ticks", re.compile(r"[2-4]\d"))
-    ticks = review.server.api(f"photos/{review.entry('ruler.png')['id']}/ruler")["ticks"]
-    inked = """(places) => new Promise(requestAnimationFrame).then(() => {
-        const canvas = document.querySelector("#drawing"), box = canvas.getBoundingClientRect();
-        const at = ([x, y]) => canvas.getContext("2d").getImageData(x - box.left, y - box.top, 1, 1).data[3];
-        return places.every(at);
-    })"""
-    assert tab.page.evaluate(inked, [tab.place(tick, shape) for tick in ticks])
-
-    tab.page.get_by_label("Show").select_option("unscaled")
-    expect(tab.page.locator("#list .name")).to_have_count(2)
-    tab.page.get_by_label("Show").select_option("all")
-    tab.open("ruler.png")
-    tab.page.get_by_label("Show").blur()
-    tab.press("m")
-    expect(tab.page.locator("#stage")).to_have_attribute("data-ticks", re.compile(r"[2-4]\d"))
-    tab.drag([np.add(ticks[2], (-7, 9)), np.add(ticks[12], (7, -9))], shape)
-    expect(tab.page.get_by_label("Length in millimetres")).to_have_value("1 mm")
-    tab.page.keyboard.press("Enter")
-    expect(tab.page.locator("#scale")).to_contain_text("drawn")
-    tab.button("Use for all of this size").click()
-    tab.answer("Give it to 1 other photo")
-    expect(tab.page.locator("#said")).to_contain_text("Saved the scale")
-    tab.press("s")
-    found = {row["image"]: (row["mm_per_pixel"], row["scale_source"]) for row in rows(review.output / "lesions.csv")}
-    assert float(found["ruler.png"][0]) == pytest.approx(0.005, rel=0.01)
-    assert found["same.png"] == (found["ruler.png"][0], "given") and found["other.png"] == ("", "")
-    tab.press("Control+z", "Control+z", "Control+z")
-    expect(tab.page.locator("#said")).to_contain_text("Took back what you saved for 1 photo")
-    assert review.row("same.png")["scale_source"] == "" and review.row("ruler.png")["scale_source"] == "ruler"

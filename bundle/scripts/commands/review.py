@@ -81,7 +81,7 @@ def run(call: Namespace) -> int:
         first_outlines, steps = FirstOutlines(job, segmenter, given), next_steps(call.output, job.study.blind)
         actions = PageActions(job, first_outlines, reviewer, call.click_model)
         session: dict[str, Any] = {"mode": first_outlines.mode, "reviewer": reviewer, "folder": str(call.output)}
-        session |= {"rulerMm": job.study.settings.get("ruler_mm"), "nextSteps": steps}
+        session |= {"nextSteps": steps}
         gc.freeze()
         gc.set_threshold(*usual)
         serve(actions, listener, session, not call.no_browser)

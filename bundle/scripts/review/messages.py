@@ -49,9 +49,10 @@ class Edit(Struct):
             raise ValueError(f"the tool {self.tool} needs a point")
 
 
-class DrawnScale(Struct):
+class PageScale(Struct):
     spacing: tuple[MmPerPixel, MmPerPixel]
-    ends: tuple[Point, Point]
+    source: Literal["drawn", "ruler"]
+    ends: tuple[Point, Point] | None
 
 
 class Verdict(Struct):
@@ -60,7 +61,7 @@ class Verdict(Struct):
     verdict: Literal["accept", "unusable", "reopen", "untick", "take back"]
     rings: CheckedRings | None = None
     abandoned: CheckedRings | None = None
-    scale: DrawnScale | UnsetType | None = UNSET  # None clears the scale.
+    scale: PageScale | UnsetType | None = UNSET  # None clears the scale.
     seconds: Annotated[float, Meta(ge=0, le=1e6)] = 0
     clicks: Annotated[int, Meta(ge=0, le=1_000_000)] = 0
     steps: Annotated[int, Meta(ge=0, le=10)] = 1
@@ -74,6 +75,7 @@ class Decisions(Struct):
 class SharedScale(Struct, rename="camel"):
     """One scale for several photos."""
 
+    reviewer: Text
     ids: Annotated[list[Text], Meta(max_length=MOST_PHOTOS)]
     mm_per_pixel: MmPerPixel
 

@@ -3,7 +3,6 @@
 import json
 import os
 from base64 import b64encode
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -81,6 +80,8 @@ class PageActions:
             "problem": problem,
             "scale": spacing and {"spacing": spacing, "source": source, "ends": ends},
             "fileSpacing": photo.spacing,
+            "tickMm": self._study.settings.get("ruler_mm"),
+            "rulerScale": {"spacing": spacing, "source": source, "ends": ends} if source == "ruler" else None,
             "versions": versions,
             "readers": [self._other(case, reading) for reading in self.first_outlines.readings(case, photo.shape)],
         }
@@ -129,15 +130,22 @@ class PageActions:
         row = json.loads(case.entry.rows)[0] if case.entry and case.has_mask else {}
         return ticks_in(case.path, stamp(case.path), (row["centre_x"], row["centre_y"]) if row.get("area") else None)
 
-    def same_size(self, case: Case) -> list[str]:
-        """The ids of the other photos that have its size, turned or not, and no scale drawn on them."""
-        size, found = sorted(self._shown(case, "preview").shape), []
+    def same_size(self, case: Case) -> dict[str, Any]:
+        """`SameSize` in static/types.js. A photo that is turned on its side has the same size."""
+        size = sorted(self._shown(case, "preview").shape)
+        unscaled, scaled, waiting = [], [], 0
         for other in self._job.cases:
-            is_drawn = other.entry and other.entry.scale and other.entry.scale.source == "drawn"
-            with suppress(DermsegError):
-                if other is not case and not is_drawn and sorted(read_header(Path(other.path))[0]) == size:
-                    found.append(self.queue.id_of(other))
-        return found
+            scale = other.entry.scale if other.entry else None
+            is_drawn = scale is not None and scale.source == "drawn"
+            if other is case or is_drawn or sides_of(other) != size:
+                continue
+            if scale:
+                scaled.append(self.queue.id_of(other))
+            elif other in self.queue.waiting:
+                waiting += 1
+            else:
+                unscaled.append(self.queue.id_of(other))
+        return {"unscaled": unscaled, "scaled": scaled, "waiting": waiting}
 
     def _shown(self, case: Case, size: str) -> ShownPhoto:
         try:
@@ -181,6 +189,14 @@ class PageActions:
             "outline": reading.region and self._numbered(case, reading.region),
             "note": reading.note,
         }
+
+
+def sides_of(case: Case) -> list[int] | None:
+    """The photo's shorter and longer side. None if it cannot be read."""
+    try:
+        return sorted(read_header(Path(case.path))[0])
+    except DermsegError:
+        return None
 
 
 def colour_of(reading: Reading) -> str:

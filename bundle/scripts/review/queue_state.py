@@ -90,7 +90,8 @@ class QueueState:
         if fault or (case.error and not case.has_mask):
             status, score, reason = "error", None, fault or case.error
         elif case.error or standing == "conflict":  # The decision has to be made again.
-            status, score, reason = "review", 0.0, case.error or case.rows()[0]["reason"]
+            status = "changed" if case.error else "conflict"
+            score, reason = None, case.error or case.rows()[0]["reason"]
             decision = "unusable" if decision == "unusable" else ""
         elif state and state.needs_correction:
             status, reason = "review", "; ".join(filter(None, ("marked as needing correction", reason)))

@@ -15,7 +15,7 @@ from ..study.study import ConflictError, Study
 from .background import BackgroundWork
 from .error_messages import explain
 from .first_outlines import FirstOutlines
-from .messages import Decisions, DrawnScale, SharedScale, Verdict
+from .messages import Decisions, PageScale, SharedScale, Verdict
 from .page_photos import PagePhotos
 from .queue_state import QueueState
 from .rings import Rings, from_rings
@@ -99,7 +99,7 @@ class VerdictSaver:
             case _:
                 yield partial(study.reopen, case)
         if verdict.scale is not UNSET:
-            yield partial(study.set_scale, case, drawn_scale(verdict.scale) if verdict.scale else None)
+            yield partial(study.set_scale, case, stored_scale(verdict.scale) if verdict.scale else None)
 
     def _region(self, case: Case, rings: Rings) -> Region:
         return from_rings(rings, self._photos.whole(case.path).shape)
@@ -109,5 +109,5 @@ def rounded(mm_per_pixel: float) -> float:
     return float(f"{mm_per_pixel:.6g}")
 
 
-def drawn_scale(scale: DrawnScale) -> Scale:
-    return Scale(rounded(scale.spacing[0]), "drawn", scale.ends)
+def stored_scale(scale: PageScale) -> Scale:
+    return Scale(rounded(scale.spacing[0]), scale.source, scale.ends)

@@ -1,6 +1,6 @@
 /** Every call to the server. */
 
-/** @import {Action, Details, Entry, Outline, Receipt, Ruler, Session, Thumbnail, Verdict} from "./types.js" */
+/** @import {Action, Details, Entry, Outline, Receipt, Ruler, SameSize, Session, Thumbnail, Verdict} from "./types.js" */
 
 // The token travels in a header, not a cookie, which every other server on this machine would be sent too.
 export const token = new URLSearchParams(location.search).get("token");
@@ -56,11 +56,11 @@ export const modelOutline = (id) => json(`photos/${id}/model`);
 /** @type {(id: string) => Promise<Ruler | null>} */
 export const ruler = (id) => json(`photos/${id}/ruler`);
 
-/** The other photos of its size that have no scale drawn on them. @type {(id: string) => Promise<string[]>} */
+/** @type {(id: string) => Promise<SameSize>} */
 export const sameSize = (id) => json(`photos/${id}/same-size`);
 
-/** @type {(ids: string[], mmPerPixel: number) => Promise<Receipt[]>} */
-export const giveScale = (ids, mmPerPixel) => json("scales", { ids, mmPerPixel });
+/** @type {(reviewer: string, ids: string[], mmPerPixel: number) => Promise<Receipt[]>} */
+export const giveScale = (reviewer, ids, mmPerPixel) => json("scales", { reviewer, ids, mmPerPixel });
 
 /** Has the server decode the photo, so that the first click on it is as quick as the rest. @param {string} id */
 export const prepare = (id) => json(`photos/${id}/ready`);

@@ -4,21 +4,26 @@ import { find, make } from "./dom.js";
 import { effort } from "./effort.js";
 import { Glance } from "./glance.js";
 import { badge, counted, decisionBadge, failureOf, nameTag, number, scoreOf } from "./labels.js";
-import { report, say, sayTooQuick, warn } from "./notices.js";
+import { report, say, sayHidden, sayTooQuick, warn } from "./notices.js";
 import { isOpen, isSaved, rank } from "./queue.js";
 import { drawThumbnail, loadThumbnail } from "./thumbnails.js";
 
-/** @import {Queue} from "./queue.js" */
+/** @import {Occasion, Queue} from "./queue.js" */
 /** @import {Stage} from "./stage.js" */
 /** @import {Entry, Thumbnail, Verdict} from "./types.js" */
 /** @typedef {{entry: Entry, figure: HTMLElement, box: HTMLInputElement, thumbnail?: Thumbnail | null}} Tile */
+/** @typedef {{ids: string[], turned: string[][], choices: Map<string, boolean>}} SheetPage */
+
+/** A picture cannot show two decisions in conflict, or what has changed, so those are checked one by one. */
+const NOT_FOR_THE_SHEET = ["waiting", "no mask", "conflict", "changed"];
 
 /** Sends "change" when the page or its ticks do. */
 export class ContactSheet extends EventTarget {
   glance = new Glance(() => this.dispatchEvent(new Event("change")));
   /** Resolves when all that was sent has been answered. */
   saving = Promise.resolve();
-  isSaving = false;
+  isAccepting = false;
+  #pendingSaves = 0;
   #queue;
   #stage;
   #open;
@@ -40,16 +45,27 @@ export class ContactSheet extends EventTarget {
     this.#stage = stage;
     this.#open = open;
     // Nothing is ever out of view, so nothing is accepted unseen.
-    new ResizeObserver(() => this.#show(this.#tiles)).observe(this.#grid);
-    find("#tile-size").onchange = () => this.#show(this.#tiles);
-    this.#closeUp.onchange = () => this.#show(this.#tiles);
+    const showAgain = () => this.#show(this.page.ids);
+    new ResizeObserver(showAgain).observe(this.#grid);
+    find("#tile-size").onchange = showAgain;
+    this.#closeUp.onchange = showAgain;
     queue.addEventListener("change", () => {
-      if (!this.#tiles.length && !this.isSaving) this.#show();
+      if (!this.#tiles.length && !this.isAccepting) this.#show();
     });
     queue.addEventListener("view", () => {
       this.#turned = [];
       this.#show();
     });
+  }
+
+  get isBusy() {
+    return this.#pendingSaves > 0;
+  }
+
+  /** All that is needed to come back to what is on screen. @returns {SheetPage} */
+  get page() {
+    const ids = this.#tiles.map(({ entry }) => entry.id);
+    return { ids, turned: [...this.#turned], choices: new Map(this.#choices) };
   }
 
   get ticked() {
@@ -62,18 +78,18 @@ export class ContactSheet extends EventTarget {
   }
 
   get canAccept() {
-    return this.ticked.length > 0 && !this.isSaving;
+    return this.ticked.length > 0 && !this.isAccepting;
   }
 
   get canGoBack() {
-    return this.#turned.length > 0 && !this.isSaving;
+    return this.#turned.length > 0 && !this.isAccepting;
   }
 
   get canSkip() {
-    return this.#tiles.length > 0 && !this.isSaving;
+    return this.#tiles.length > 0 && !this.isAccepting;
   }
 
-  /** @param {{entry: Entry}[]} first Photos that keep their place, though more confident ones may have come. */
+  /** @param {string[]} first The ids of photos that keep their place, though more confident ones may have come. */
   #show(first = []) {
     const { clientWidth, clientHeight } = this.#grid;
     if (!clientWidth) {
@@ -88,12 +104,12 @@ export class ContactSheet extends EventTarget {
     this.#grid.style.gridTemplate = `repeat(${rows}, minmax(0, 1fr)) / repeat(${columns}, minmax(0, 1fr))`;
 
     const passed = new Set(this.#turned.flat());
-    const kept = new Set(first.map(({ entry }) => entry.id));
-    const worth = (/** @type {Entry} */ entry) => (kept.has(entry.id) ? 10 : 0) + rank(entry);
+    const keptPlaces = new Map(first.map((id, index) => [id, 1000 - index]));
+    const worth = (/** @type {Entry} */ entry) => keptPlaces.get(entry.id) ?? rank(entry);
     const { shown, isSecondLook } = this.#queue;
     const waiting = shown
       .filter((entry) => (isSecondLook || isOpen(entry)) && !passed.has(entry.id))
-      .filter((entry) => entry.decision || !["waiting", "no mask"].includes(entry.status))
+      .filter((entry) => entry.decision || !NOT_FOR_THE_SHEET.includes(entry.status))
       .sort((a, b) => worth(b) - worth(a));
     const size = rows * columns;
     const tiles = waiting.slice(0, size).map((entry) => this.#makeTile(entry));
@@ -109,7 +125,7 @@ export class ContactSheet extends EventTarget {
   #makeEnd() {
     const left = this.#queue.count(isOpen);
     const button = make("button", { className: "primary", onclick: () => this.#open() });
-    button.append(left ? `Check the other ${counted(left, "photo")} one by one` : "See what to do next");
+    button.append(left ? `Check ${counted(left, "other photo")} one by one` : "See what to do next");
     const text = this.#queue.isWaiting ? "More photos come as they are prepared." : "There are no more pages.";
     return make("p", {}, text, button);
   }
@@ -123,7 +139,7 @@ export class ContactSheet extends EventTarget {
     edit.onclick = () => this.#open(entry.id);
     const score = badge(entry.status, `${entry.status === "ok" ? "" : "! "}${scoreOf(entry)}`);
     const state = entry.decision || entry.unticked ? decisionBadge(entry, "") : score;
-    state.title = entry.reason;
+    state.title = entry.reason.replaceAll("`", "");
     const caption = make("figcaption", { className: "line" }, nameTag(entry.name), state, edit);
     const figure = make("figure", { className: "tile" }, make("label", {}, picture, box), caption);
     /** @type {Tile} */
@@ -150,14 +166,26 @@ export class ContactSheet extends EventTarget {
 
   /** An unticked photo is recorded at once as needing correction. @param {Tile[]} tiles @param {boolean} checked */
   #tick(tiles, checked) {
+    const { page } = this;
     for (const { entry, box } of tiles) {
       box.checked = checked;
       this.#choices.set(entry.id, checked);
     }
+    this.#inTurn(async () => {
+      const changed = tiles.filter(({ entry }) => this.#queue.entries.get(entry.id)?.unticked === checked);
+      const what = `the ${checked ? "tick" : "untick"} of ${counted(tiles.length, "photo")}`;
+      await this.#save(changed, checked ? "reopen" : "untick", { what, place: { sheet: page } });
+    });
+  }
+
+  /** @param {() => Promise<void>} save */
+  #inTurn(save) {
+    this.#pendingSaves += 1;
     this.#announce();
     this.saving = this.saving.then(async () => {
-      const changed = tiles.filter(({ entry }) => this.#queue.entries.get(entry.id)?.unticked === checked);
-      if (changed.length) await this.#save(changed, checked ? "reopen" : "untick");
+      await save();
+      this.#pendingSaves -= 1;
+      this.#announce();
     });
   }
 
@@ -173,36 +201,46 @@ export class ContactSheet extends EventTarget {
   }
 
   back() {
-    const page = this.#turned.pop() ?? [];
-    this.#show(this.#queue.ordered.filter(({ id }) => page.includes(id)).map((entry) => ({ entry })));
+    this.#show(this.#turned.pop());
   }
 
-  /** Turns back to the page on which these were accepted. @param {Entry[]} entries */
-  returnTo(entries) {
-    const page = this.#turned.findLastIndex((ids) => ids.includes(entries[0]?.id));
-    if (page < 0) return this.#show(entries.map((entry) => ({ entry })));
-    this.#turned.length = page + 1;
-    this.back();
+  /** @param {SheetPage} page */
+  turnTo({ ids, turned, choices }) {
+    this.#turned = [...turned];
+    this.#choices = new Map(choices);
+    this.#show(ids);
   }
 
   accept() {
     if (!this.glance.precededInput) return sayTooQuick();
-    const [tiles, ticked, loaded] = [this.#tiles, this.ticked, this.#loaded];
-    this.isSaving = true;
-    this.#announce();
-    this.saving = this.saving.then(async () => {
-      const isComplete = await this.#save(ticked, "accept");
-      this.isSaving = false;
+    if (!this.#stage.showsOutline) {
+      this.#stage.setOutlineShown(true);
+      this.glance.restart();
+      return sayHidden();
+    }
+    const { page, ticked } = this;
+    const loaded = this.#loaded;
+    this.isAccepting = true;
+    this.#inTurn(async () => {
+      const what = `your decision on ${counted(ticked.length, "photo")}`;
+      const isComplete = await this.#save(ticked, "accept", { what, place: { sheet: page } });
+      this.isAccepting = false;
       if (isComplete) this.#turned.push(loaded);
-      this.#show(isComplete ? [] : tiles);
+      this.#show(isComplete ? [] : page.ids);
     });
   }
 
-  /** @param {Tile[]} tiles @param {Verdict["verdict"]} verdict @returns {Promise<boolean>} Whether all are on disk. */
-  async #save(tiles, verdict) {
+  /**
+   * @param {Tile[]} tiles
+   * @param {Verdict["verdict"]} verdict
+   * @param {Occasion} occasion
+   * @returns {Promise<boolean>} Whether all are on disk.
+   */
+  async #save(tiles, verdict, occasion) {
     try {
       const verdicts = tiles.map(({ entry: { id } }) => ({ id, revision: this.#seen.get(id) ?? "", verdict }));
-      const receipts = await this.#queue.decide(verdicts, verdict === "accept" ? { onSheet: true } : undefined);
+      const receipts = await this.#queue.decide(verdicts, occasion);
+      if (!receipts.length) return true;
       for (const { entry } of receipts.filter(isSaved)) this.#seen.set(entry.id, entry.revision);
       const outcome = { accept: "accepted", untick: "needs correction" }[String(verdict)] ?? "not checked";
       if (receipts.every(isSaved)) say(`Saved ${counted(receipts.length, "photo")}: ${outcome}`);

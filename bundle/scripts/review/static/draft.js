@@ -21,16 +21,14 @@ export async function leftCopies() {
 export class Draft {
   /** @type {Step[]} The first is what is on disk. */
   #steps;
-  #index = 0;
   #key;
 
   /** @param {Details} photo @param {Step[]} steps */
   constructor({ entry, outline }, steps = []) {
-    this.#steps = [{ outline }];
+    this.#steps = [{ outline }, ...steps];
     this.#key = `${PREFIX}${entry.id} ${TAB}`;
     /** Of the mask that the edits began from. */
     this.revision = entry.revision;
-    for (const step of steps) this.#index = this.#steps.push(step) - 1;
     this.#keepCopy();
   }
 
@@ -46,36 +44,33 @@ export class Draft {
   }
 
   get step() {
-    return this.#steps[this.#index];
+    return this.#steps[this.#steps.length - 1];
   }
 
   /** The steps from what is on disk to what is on screen. */
   get edits() {
-    return this.#steps.slice(1, this.#index + 1);
+    return this.#steps.slice(1);
   }
 
   get isEdited() {
-    return this.#index > 0;
-  }
-
-  get canRedo() {
-    return this.#index < this.#steps.length - 1;
+    return this.#steps.length > 1;
   }
 
   /** @param {Partial<Step>} change */
   push(change) {
-    // Moving the slider again is still the same step.
-    const again = change.loosened && this.step.loosened;
     const step = { ...this.step, loosened: undefined, ...change };
-    this.#steps.length = this.#index + (again ? 0 : 1);
-    this.#index = this.#steps.push(step) - 1;
+    // Moving the slider again is still the same step.
+    if (step.loosened && step.loosened.from === this.step.loosened?.from) this.#steps.pop();
+    this.#steps.push(step);
     this.#keepCopy();
   }
 
-  /** @param {-1 | 1} direction Undo or redo. */
-  move(direction) {
-    this.#index = Math.max(0, Math.min(this.#steps.length - 1, this.#index + direction));
+  /** Takes the last step away, and returns it. */
+  pop() {
+    const { step } = this;
+    if (this.isEdited) this.#steps.pop();
     this.#keepCopy();
+    return step;
   }
 
   dropCopy() {

@@ -7,6 +7,7 @@ import { stateOf } from "./labels.js";
 import { ask, dismiss, messageOf, report, say, warn } from "./notices.js";
 import { loadFreshPhoto } from "./photo_cache.js";
 import { Polygon } from "./pointer_tools.js";
+import { RulerTool } from "./ruler_tool.js";
 import { Stage } from "./stage.js";
 
 /** @import {Step} from "./draft.js" */
@@ -16,11 +17,13 @@ import { Stage } from "./stage.js";
 
 const PREPARE_AFTER_MS = 120; // Sooner than anyone clicks, but not for photos that only flash past.
 
-/** Sends "change" when anything that the page shows of it does. */
+/** Sends "change" when anything that the page shows of it does, and "edit" when the reviewer does new work. */
 export class Editor extends EventTarget {
   stage = new Stage();
   polygon = new Polygon(this);
   glance = new Glance(() => this.announce());
+  /** Puts a tool in the reviewer's hand. The toolbox sets it. @type {(name: string) => void} */
+  takeUp = () => {};
   /** @type {Entry | null} */
   entry = null;
   /** @type {Photo | null} Null for one that cannot be read. */
@@ -42,6 +45,7 @@ export class Editor extends EventTarget {
   constructor(queue) {
     super();
     this.#queue = queue;
+    this.ruler = new RulerTool(this, queue);
     addEventListener("beforeunload", (event) => {
       if (this.isUnsaved) event.preventDefault();
     });
@@ -90,6 +94,11 @@ export class Editor extends EventTarget {
     this.dispatchEvent(new Event("change"));
   }
 
+  /** Tells the undo history that the reviewer did something new on the open photo. */
+  noteEdit() {
+    this.dispatchEvent(new Event("edit"));
+  }
+
   /** Drops whatever is unsaved, so ask `mayLeave` first. @param {Entry} entry @param {Step[]} [steps] An edit. */
   async open(entry, steps) {
     const earlier = this.photo;
@@ -134,9 +143,11 @@ export class Editor extends EventTarget {
     this.#edits = this.#edits.then(async () => {
       try {
         const change = await edit(draft, photo);
-        if (change) draft.push(change);
-        dismiss();
-        this.stage.setOutlineShown(true);
+        if (change) {
+          draft.push(change);
+          this.noteEdit();
+        }
+        this.#showStep();
         return true;
       } catch (error) {
         report("That edit was not made", error);
@@ -182,10 +193,20 @@ export class Editor extends EventTarget {
     this.take((id) => api.version(id, version));
   }
 
-  /** @param {-1 | 1} direction Undo or redo. */
-  async step(direction) {
-    if (this.polygon.isUnderWay && direction < 0) this.polygon.cancel();
-    else await this.#inTurn((draft) => void draft.move(direction));
+  /** Takes back the last step of the edit. @returns {() => void} Brings it back, also after the photo was left. */
+  undo() {
+    const step = this.draft?.pop();
+    this.#showStep();
+    return () => {
+      if (step) this.draft?.push(step);
+      this.#showStep();
+    };
+  }
+
+  #showStep() {
+    dismiss();
+    this.stage.setOutlineShown(true);
+    this.announce();
   }
 
   /** Asks what to do with an unsaved edit, and does it. */
@@ -197,12 +218,13 @@ export class Editor extends EventTarget {
     if (answer === "save") return this.save("accept");
     if (answer !== "discard") return false;
     this.polygon.clear();
-    this.#close();
+    this.noteEdit();
+    this.close();
     return true;
   }
 
   /** Nothing more can be edited until a photo is opened. */
-  #close() {
+  close() {
     this.draft?.dropCopy();
     this.draft = null;
     this.polygon.moveTo("");
@@ -258,8 +280,10 @@ export class Editor extends EventTarget {
 
   /** @param {Verdict} verdict @returns {Promise<boolean>} */
   async #send(verdict) {
+    const what = `your decision on ${this.entry?.name}`;
+    const place = { photo: verdict.id, steps: this.draft?.edits };
     try {
-      const [{ entry, conflict, error }] = await this.#queue.decide([verdict], { steps: this.draft?.edits ?? [] });
+      const [{ entry, conflict, error }] = await this.#queue.decide([verdict], { what, place });
       if (error && !conflict) {
         // A part of it may be on disk, and trying again must not be taken for a conflict with that.
         for (const seen of [this.draft, this.entry]) if (seen) seen.revision = entry.revision;
@@ -268,7 +292,7 @@ export class Editor extends EventTarget {
       if (conflict) return await this.#settleConflict(verdict, entry);
       this.entry = { ...entry };
       if (verdict.verdict === "accept") this.polygon.clear(); // She has finished the outline without it.
-      this.#close();
+      this.close();
       say(`Saved ${entry.name}: ${stateOf(entry, "not checked")}`);
       return true;
     } catch (error) {
@@ -290,7 +314,7 @@ export class Editor extends EventTarget {
       const rings = mine.verdict === "accept" ? (mine.rings ?? this.outline?.rings) : undefined;
       return this.#send({ ...mine, revision: theirs.revision, rings });
     }
-    this.#close();
+    this.close();
     await this.open(theirs);
     return false;
   }

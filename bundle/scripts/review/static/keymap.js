@@ -3,28 +3,27 @@
 import { find } from "./dom.js";
 import { boxOf } from "./geometry.js";
 import { isBlind } from "./mode_titles.js";
+import { warn } from "./notices.js";
 import { setUpOthers } from "./other_outlines.js";
-import { ScaleTool } from "./ruler_tool.js";
 import { setUpTools } from "./toolbox.js";
 
 /** @import {Command, Group} from "./key_bindings.js" */
 /** @import {Editor} from "./editor.js" */
 /** @import {Navigation} from "./navigation.js" */
-/** @import {Queue} from "./queue.js" */
+/** @import {UndoHistory} from "./undo.js" */
 /** @import {ContactSheet} from "./contact_sheet.js" */
 /** @import {Session} from "./types.js" */
 
-/** @param {Editor} editor @param {Navigation} navigation @param {Queue} queue @param {Session} session */
-export function keymap(editor, navigation, queue, session) {
-  const { mode } = session;
-  const [everywhere, scaleTool] = [["photo", "sheet", "done"], new ScaleTool(editor, queue, session)];
+/** @param {Editor} editor @param {Navigation} navigation @param {UndoHistory} history @param {Session["mode"]} mode */
+export function keymap(editor, navigation, history, mode) {
+  const everywhere = ["photo", "sheet", "done"];
   /** @type {Group[]} */
   const groups = [
     { title: "Decide", views: ["photo"], commands: deciding(editor, navigation) },
     { title: "Move", views: ["photo", "done"], commands: moving(navigation) },
-    { title: "Edit", views: everywhere, commands: editing(editor, navigation, isBlind(mode)) },
+    { title: "Edit", views: everywhere, commands: editing(editor, navigation, history, isBlind(mode)) },
     { title: "Compare", views: ["photo"], commands: setUpOthers(editor, mode) },
-    { title: "Tools", views: ["photo"], commands: [...setUpTools(editor, scaleTool, mode), ...scaleTool.commands()] },
+    { title: "Tools", views: ["photo"], commands: [...setUpTools(editor, mode), ...editor.ruler.commands()] },
     { title: "Zoom", views: ["photo"], commands: zooming(editor) },
     { title: "View", views: everywhere, commands: viewing(editor) },
   ];
@@ -37,6 +36,11 @@ export function keymap(editor, navigation, queue, session) {
 function deciding(editor, navigation) {
   const enabled = () => editor.photo !== null;
   const ready = () => !editor.isLocked && editor.glance.isOver;
+  /** @param {"go on" | "stay"} then */
+  function accept(then) {
+    if (editor.ruler.isUnderWay) warn("Click the other end of the ruler's line, or press Esc to drop it.");
+    else navigation.decide("accept", then);
+  }
   return [
     {
       name: "accept",
@@ -45,12 +49,12 @@ function deciding(editor, navigation) {
       enabled,
       ready,
       run() {
-        if (!editor.polygon.isUnderWay) return navigation.decide("accept");
+        if (!editor.polygon.isUnderWay) return accept("go on");
         editor.polygon.finish();
         editor.glance.restart(); // The same button now saves.
       },
     },
-    { label: "Accept, and stay", keys: ["s", "Ctrl+s"], enabled, run: () => navigation.decide("accept", "stay") },
+    { label: "Accept, and stay", keys: ["s", "Ctrl+s"], enabled, run: () => accept("stay") },
     { name: "no-lesion", label: "No lesion", keys: ["n"], enabled, ready, run: () => navigation.decide("no lesion") },
     { name: "unusable", label: "Unusable", keys: ["u"], ready, run: () => navigation.decide("unusable") },
     {
@@ -80,8 +84,14 @@ function moving(navigation) {
   ];
 }
 
-/** @param {Editor} editor @param {Navigation} navigation @param {boolean} blind @returns {Command[]} */
-function editing(editor, navigation, blind) {
+/**
+ * @param {Editor} editor
+ * @param {Navigation} navigation
+ * @param {UndoHistory} history
+ * @param {boolean} blind
+ * @returns {Command[]}
+ */
+function editing(editor, navigation, history, blind) {
   const canEdit = () => editor.canEdit && navigation.view === "photo";
   const start = () => editor.photo?.versions.find(({ kind }) => kind === "predicted" || kind === "given");
   const startAgain = {
@@ -96,15 +106,15 @@ function editing(editor, navigation, blind) {
       name: "undo",
       label: "Undo an edit or a decision",
       keys: ["Ctrl+z"],
-      enabled: () => navigation.canUndo,
-      run: () => navigation.undo(),
+      enabled: () => history.canUndo,
+      run: () => history.undo(),
     },
     {
       name: "redo",
-      label: "Redo an edit",
+      label: "Redo",
       keys: ["Ctrl+Shift+z", "Ctrl+y"],
-      enabled: () => canEdit() && (Boolean(editor.draft?.canRedo) || !editor.isSettled),
-      run: () => editor.step(1),
+      enabled: () => history.canRedo,
+      run: () => history.redo(),
     },
     ...(blind ? [] : [startAgain]),
   ];
@@ -162,13 +172,19 @@ function viewing({ stage }) {
 function switching(navigation) {
   const onSheet = () => navigation.view === "sheet";
   return [
-    { name: "photo-view", label: "One by one", keys: [], pressed: () => !onSheet(), run: () => navigation.open() },
+    {
+      name: "photo-view",
+      label: "One by one",
+      keys: [],
+      pressed: () => !onSheet(),
+      run: () => navigation.leaveSheet(),
+    },
     {
       name: "sheet-view",
       label: "Contact sheet, and back",
       keys: ["g"],
       pressed: onSheet,
-      run: () => (onSheet() ? navigation.open() : navigation.showSheet()),
+      run: () => (onSheet() ? navigation.leaveSheet() : navigation.showSheet()),
     },
   ];
 }

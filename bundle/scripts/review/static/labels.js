@@ -12,6 +12,8 @@ const STATES = {
   "no lesion": ["No lesion", "warn"],
   "no mask": ["Not drawn", ""],
   unticked: ["Needs correction", "warn"],
+  conflict: ["In conflict", "warn"],
+  changed: ["Check again", "warn"],
   error: ["Error", "bad"],
   accepted: ["✓ Accepted", "good"],
   corrected: ["✓ Corrected", "accent"],
@@ -41,6 +43,11 @@ export function nameTag(name) {
   return make("div", { className: "name", title: name }, make("bdi", { dir: "ltr" }, name));
 }
 
+/** The server's messages put a command or a column in backticks. On the page it is set as code. @param {string} text */
+export function withCode(text) {
+  return text.split(/`([\w -]+)`/).map((piece, index) => (index % 2 ? make("code", {}, piece) : piece));
+}
+
 /** @param {number} value */
 export function number(value) {
   return value.toLocaleString("en");
@@ -68,3 +75,6 @@ export function failureOf(receipts, outcome) {
   const cause = failed[0].error || "it was changed in another tab or program";
   return `${counted(failed.length, "photo")} ${outcome}. ${failed[0].entry.name}: ${cause}`;
 }
+
+/** To three digits. @param {number} millimetres */
+export const rounded = (millimetres) => Number(millimetres.toPrecision(3));

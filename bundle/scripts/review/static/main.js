@@ -13,6 +13,7 @@ import { report } from "./notices.js";
 import { Queue } from "./queue.js";
 import { QueueList } from "./queue_list.js";
 import { setUpPanel } from "./side_panel.js";
+import { UndoHistory } from "./undo.js";
 
 /** With --from, the first photo waits this long for the comparisons, so that it is the one that differs most. */
 const COMPARING_MS = 1500;
@@ -23,6 +24,7 @@ try {
   const editor = new Editor(queue);
   const navigation = new Navigation(queue, editor);
   const list = new QueueList(queue, navigation);
+  const history = new UndoHistory(navigation, editor, queue);
   setUpMode(session.mode);
   setUpPanel(editor);
   setUpDone(queue, session);
@@ -31,8 +33,9 @@ try {
     navigation.open();
   };
 
-  const refreshButtons = bindCommands(keymap(editor, navigation, queue, session));
-  for (const source of [editor, navigation, navigation.sheet]) source.addEventListener("change", refreshButtons);
+  const refreshButtons = bindCommands(keymap(editor, navigation, history, session.mode));
+  for (const source of [editor, navigation, navigation.sheet, history])
+    source.addEventListener("change", refreshButtons);
   refreshButtons();
   dropStrayClicks();
   // Enter also ends a question, a text or a polygon, and the double of that press must not accept.

@@ -3,15 +3,21 @@
 import { ContactSheet } from "./contact_sheet.js";
 import { leftCopies } from "./draft.js";
 import { effort } from "./effort.js";
-import { counted, failureOf } from "./labels.js";
-import { note, report, say, sayTooQuick, warn } from "./notices.js";
+import { note, report, sayHidden, sayTooQuick } from "./notices.js";
 import { isLoaded, loadPhoto } from "./photo_cache.js";
-import { isOpen, isSaved } from "./queue.js";
+import { FILTERS, isOpen } from "./queue.js";
 
 /** @import {Step} from "./draft.js" */
 /** @import {Choice, Editor} from "./editor.js" */
 /** @import {Queue} from "./queue.js" */
 /** @import {Entry} from "./types.js" */
+/** @import {SheetPage} from "./contact_sheet.js" */
+/**
+ * @typedef {object} Place Where the reviewer is: on the contact sheet, on a photo, or else on the last screen.
+ * @property {SheetPage} [sheet]
+ * @property {string} [photo]
+ * @property {Step[]} [steps] The unsaved edit of the photo.
+ */
 
 const AHEAD = 2;
 
@@ -25,14 +31,15 @@ export class Navigation extends EventTarget {
   /** @type {string | undefined} The photo that was last asked for, perhaps while another was loading. */
   #wanted;
   #moving = Promise.resolve();
-  #undoing = Promise.resolve();
+  /** The filter that the contact sheet had, while "Needs correction" stands in for it. */
+  #sheetFilter = "";
 
   /** @param {Queue} queue @param {Editor} editor */
   constructor(queue, editor) {
     super();
     this.#queue = queue;
     this.#editor = editor;
-    this.sheet = new ContactSheet(queue, editor.stage, (id) => this.open(id));
+    this.sheet = new ContactSheet(queue, editor.stage, (id) => (id ? this.open(id) : this.leaveSheet()));
     queue.addEventListener("change", () => {
       this.#keepUp();
       this.#prefetch();
@@ -51,17 +58,26 @@ export class Navigation extends EventTarget {
     return this.#place >= (this.view === "done" ? 0 : 1);
   }
 
-  get canUndo() {
-    const { isUnsaved, isLocked } = this.#editor;
-    return isUnsaved || isLocked || this.#canRestore || this.#queue.history.length > 0 || this.sheet.isSaving;
+  /** Resolves when the move under way has ended. */
+  get settled() {
+    return this.#moving;
   }
 
-  get #canRestore() {
-    return this.view === "photo" && this.#editor.polygon.canRestore;
+  /** @returns {Place} */
+  get place() {
+    if (this.view === "sheet") return { sheet: this.sheet.page };
+    return this.view === "photo" ? { photo: this.current } : {};
+  }
+
+  /** Drops whatever is unsaved. Call it within `alone`. @param {Place} place */
+  async goTo({ sheet, photo, steps }) {
+    if (!sheet) return this.#show(photo, { steps });
+    this.#enterSheet();
+    this.sheet.turnTo(sheet);
   }
 
   /** Runs one move, unless another is under way. @param {() => Promise<unknown>} move */
-  #alone(move) {
+  alone(move) {
     const editor = this.#editor;
     if (editor.isLocked) return;
     editor.isLocked = true;
@@ -81,7 +97,7 @@ export class Navigation extends EventTarget {
 
   /** @param {() => Promise<unknown> | unknown} move */
   #leave(move) {
-    return this.#alone(async () => (await this.#editor.mayLeave()) && move());
+    return this.alone(async () => (await this.#editor.mayLeave()) && move());
   }
 
   #prefetch() {
@@ -92,11 +108,11 @@ export class Navigation extends EventTarget {
 
   /** Shows what another tab or program did to the open photo. An edit under way meets that when it is saved. */
   #keepUp() {
-    const { entry, isUnsaved, draft, stage } = this.#editor;
-    const isBusy = isUnsaved || draft?.canRedo || stage.element.matches(".pressed") || document.querySelector(":modal");
+    const { entry, isUnsaved, stage } = this.#editor;
+    const isBusy = isUnsaved || stage.element.matches(".pressed") || document.querySelector(":modal");
     if (this.view !== "photo" || !entry || isBusy) return;
     if (this.#queue.entries.get(entry.id)?.revision === entry.revision) return;
-    this.#alone(async () => {
+    this.alone(async () => {
       const { outline } = this.#editor;
       await this.#show(entry.id);
       if (String(outline?.rings) === String(this.#editor.outline?.rings) || this.#editor.photo?.problem) return;
@@ -170,9 +186,25 @@ export class Navigation extends EventTarget {
   }
 
   showSheet() {
-    this.#leave(() => {
-      document.body.dataset.view = "sheet";
-    });
+    this.#leave(() => this.#enterSheet());
+  }
+
+  #enterSheet() {
+    if (this.#sheetFilter && this.#queue.filter === "unticked") this.#queue.filter = this.#sheetFilter;
+    this.#sheetFilter = "";
+    document.body.dataset.view = "sheet";
+  }
+
+  /** Goes on one by one, first with the photos that were unticked. */
+  async leaveSheet() {
+    const queue = this.#queue;
+    await this.sheet.saving;
+    const [, needsCorrection] = FILTERS.unticked;
+    if (this.view === "sheet" && !queue.isSecondLook && queue.shown.some(needsCorrection)) {
+      this.#sheetFilter = queue.filter;
+      queue.filter = "unticked";
+    }
+    this.open();
   }
 
   /** @param {Choice} choice @param {"go on" | "stay"} then */
@@ -180,36 +212,15 @@ export class Navigation extends EventTarget {
     const editor = this.#editor;
     if (editor.isLocked) return;
     if (!editor.glance.precededInput) return sayTooQuick();
-    return this.#alone(async () => {
+    if (choice === "accept" && !editor.stage.showsOutline) {
+      editor.stage.setOutlineShown(true);
+      editor.glance.restart();
+      return sayHidden();
+    }
+    return this.alone(async () => {
       if (!(await editor.save(choice))) return;
       if (this.#queue.isSecondLook) this.#queue.skip(this.current);
       await this.#show(then === "stay" ? this.current : this.#next()?.id);
     });
-  }
-
-  /** Takes back a step of the edit or, with none left, a decision. Quick presses wait their turn. */
-  undo() {
-    const editor = this.#editor;
-    this.#undoing = this.#undoing.then(async () => {
-      await Promise.all([this.#moving, this.sheet.saving, editor.settled]);
-      if (this.#canRestore) editor.polygon.restore();
-      else if (editor.isUnsaved) await editor.step(-1);
-      else if (this.#queue.history.length) await this.#alone(() => this.#takeBack());
-    });
-  }
-
-  async #takeBack() {
-    const { receipts, steps, onSheet } = await this.#queue.takeBack();
-    const entries = receipts.filter(isSaved).map(({ entry }) => entry);
-    if (onSheet) {
-      document.body.dataset.view = "sheet";
-      this.sheet.returnTo(entries);
-    } else await this.#show(steps ? (entries[0]?.id ?? this.current) : this.current, { steps: entries[0] && steps });
-    if (entries.length < receipts.length) return warn(failureOf(receipts, "not taken back"));
-    const what = steps
-      ? `your decision on ${entries[0].name}`
-      : `what you saved for ${counted(entries.length, "photo")}`;
-    say(`Took back ${what}`);
-    note(`Took back ${what}.${steps?.length ? " Your edit is here again, not saved." : ""}`);
   }
 }

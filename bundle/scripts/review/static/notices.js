@@ -3,6 +3,7 @@
 import { Unreachable } from "./api.js";
 import { find, make } from "./dom.js";
 import { Glance } from "./glance.js";
+import { withCode } from "./labels.js";
 
 const problem = find("#problem");
 find("#problem button").onclick = dismiss;
@@ -21,9 +22,13 @@ export function sayTooQuick() {
   note("Nothing was decided here, because this had only just appeared. Look, then press again.");
 }
 
+export function sayHidden() {
+  note("Nothing was accepted, because the outlines were hidden. Look, then press again.");
+}
+
 /** Something to notice, though nothing went wrong. @param {string} text */
 export function note(text) {
-  find("#problem span").textContent = text;
+  find("#problem span").replaceChildren(...withCode(text));
   Object.assign(problem, { hidden: false, className: "note" });
 }
 
@@ -31,7 +36,9 @@ export function note(text) {
 export function showOutage(text) {
   const outage = find("#offline");
   outage.hidden = !text;
-  if (outage.textContent !== text) outage.textContent = text;
+  // A screen reader would read it out again at each poll.
+  if (outage.dataset.text !== text) outage.replaceChildren(make("span", {}, ...withCode(text)));
+  outage.dataset.text = text;
 }
 
 /** @param {string} text */

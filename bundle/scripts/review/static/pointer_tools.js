@@ -131,12 +131,25 @@ export class Polygon {
   drop() {
     if (!this.isUnderWay) return;
     this.#dropped = { sketch: [this.#corners, this.#presses], step: this.#step };
+    this.#editor.noteEdit();
     this.clear();
   }
 
-  restore() {
-    this.#set(this.#dropped?.sketch);
-    this.#dropped = null;
+  /** Takes back the last press, or else the Esc that dropped the polygon. @returns {() => void} Redoes it. */
+  undo() {
+    /** @type {[Point[], number[]]} */
+    const sketch = [[...this.#corners], [...this.#presses]];
+    const dropped = this.#dropped;
+    if (this.isUnderWay) this.cancel();
+    else {
+      this.#dropped = null;
+      this.#set(dropped?.sketch);
+    }
+    return () => {
+      this.#editor.takeUp("polygon");
+      this.#dropped = dropped;
+      this.#set(sketch);
+    };
   }
 
   /** An unfinished polygon stays with its photo. @param {string} id Of the photo now open; "" for none. */
@@ -170,6 +183,7 @@ export class Polygon {
     // On the first corner, or twice on the last.
     this.#closing = this.#corners.length > 2 && (this.#isNear(point, 0, 10) || this.#isNear(point, -1, 3));
     this.#presses.push(this.#corners.push(point) - 1);
+    this.#editor.noteEdit();
     this.#changed();
   }
 

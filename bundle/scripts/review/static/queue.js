@@ -5,12 +5,15 @@ import { effort } from "./effort.js";
 import { messageOf, showOutage } from "./notices.js";
 
 /** @import {Step} from "./draft.js" */
+/** @import {Place} from "./navigation.js" */
 /** @import {Entry, Receipt, Verdict} from "./types.js" */
 /**
- * @typedef {object} Saved What one press saved, and where the reviewer was.
- * @property {Receipt[]} receipts
- * @property {Step[]} [steps] The edit that was on screen.
- * @property {boolean} [onSheet]
+ * @typedef {object} Occasion What Undo needs to know of a press that saved something.
+ * @property {string} what Such as "your decision on a.jpg".
+ * @property {Place} [place] Where the reviewer was. Without it, Undo stays where she is.
+ * @property {Step} [during] The unsaved edit that was on screen, and stayed unsaved.
+ *
+ * @typedef {Occasion & {receipts: Receipt[], again: () => Promise<Receipt[]>}} Saved
  */
 
 const POLL_MS = 1000;
@@ -21,7 +24,8 @@ const MOST_VERDICTS = 1000; // in one request, as in messages.py
 export const FILTERS = {
   all: ["All photos", () => true],
   open: ["Not checked", (entry) => !entry.decision],
-  flagged: ["Flagged, not checked", (entry) => !entry.decision && ["review", "no lesion"].includes(entry.status)],
+  flagged: ["Flagged, not checked", (entry) => !entry.decision && TIERS[entry.status] < TIERS.ok],
+  unticked: ["Needs correction", (entry) => !entry.decision && entry.unticked],
   accepted: ["Accepted", (entry) => entry.decision === "accepted"],
   corrected: ["Corrected", (entry) => entry.decision === "corrected"],
   unusable: ["Unusable", (entry) => entry.decision === "unusable"],
@@ -33,12 +37,12 @@ export const FILTERS = {
 export const isOpen = (entry) => !entry.decision && entry.status !== "error";
 
 // A flagged photo comes before every ok one, since its confidence may be the very thing that is wrong.
-const TIERS = { "no lesion": 0, review: 0, ok: 2, "no mask": 4, waiting: 6, error: 8 };
+const TIERS = { conflict: -2, changed: -2, "no lesion": 0, review: 0, ok: 2, "no mask": 4, waiting: 6, error: 8 };
 
 /** Lowest for the photo that most needs a look. @param {Entry} entry */
 export const rank = (entry) => TIERS[entry.status] + (entry.score ?? 1);
 
-/** Sends "change" when an entry, the filter or the order does. */
+/** Sends "change" when an entry, the filter or the order does, and "save" when a new press joins the history. */
 export class Queue extends EventTarget {
   /** @type {Map<string, Entry>} In the server's order: by name, or shuffled for a blind reader. */
   entries = new Map();
@@ -56,10 +60,20 @@ export class Queue extends EventTarget {
   #saves = 0;
   /** @type {Set<string>} */
   #skipped = new Set();
+  /** @type {Map<string, string>} The revision that this page last gave each photo. */
+  #ownRevisions = new Map();
+
+  get filter() {
+    return this.#view.filter;
+  }
+
+  set filter(filter) {
+    this.setView({ ...this.#view, filter });
+  }
 
   /** Whether the filter lists photos for another look, whatever was decided on them. */
   get isSecondLook() {
-    return !["all", "open", "flagged"].includes(this.#view.filter);
+    return !["all", "open", "flagged", "unticked"].includes(this.#view.filter);
   }
 
   get isWaiting() {
@@ -92,8 +106,17 @@ export class Queue extends EventTarget {
     this.update(entries);
   }
 
-  /** @param {Verdict[]} verdicts @param {Partial<Saved>} [place] Without it, Ctrl+Z passes these by. */
-  async decide(verdicts, place) {
+  /** @param {Verdict[]} verdicts @param {Occasion} occasion */
+  async decide(verdicts, occasion) {
+    const receipts = await this.#send(verdicts);
+    const again = () =>
+      this.#send(verdicts.map((verdict) => ({ ...verdict, revision: this.#ownRevisions.get(verdict.id) ?? "" })));
+    this.remember({ ...occasion, receipts, again });
+    return receipts;
+  }
+
+  /** @param {Verdict[]} verdicts */
+  async #send(verdicts) {
     const counts = (/** @type {Verdict} */ { verdict }) => verdict === "accept" || verdict === "unusable";
     const sent = verdicts.map((verdict) => (counts(verdict) ? { ...verdict, ...effort.on(verdict.id) } : verdict));
     /** @type {Receipt[]} */
@@ -104,14 +127,23 @@ export class Queue extends EventTarget {
     receipts.forEach((receipt, index) => {
       if (counts(verdicts[index]) && isSaved(receipt)) effort.forget(receipt.entry.id);
     });
-    this.takeIn(receipts, place);
     return receipts;
   }
 
-  /** @param {Receipt[]} receipts @param {Partial<Saved>} [place] */
-  takeIn(receipts, place) {
-    const changes = receipts.filter(({ steps }) => steps);
-    if (place && changes.length) this.history.push({ ...place, receipts: changes });
+  /** Takes in the answer to a new press, and keeps it for Undo. @param {Saved} saved */
+  remember(saved) {
+    const changes = saved.receipts.filter(({ steps }) => steps);
+    // A tick on the contact sheet can be undone even if there was nothing to save.
+    if (changes.length || !saved.receipts.length) {
+      this.history.push({ ...saved, receipts: changes });
+      this.dispatchEvent(new Event("save"));
+    }
+    this.#takeIn(saved.receipts);
+  }
+
+  /** @param {Receipt[]} receipts */
+  #takeIn(receipts) {
+    for (const { entry } of receipts.filter(isSaved)) this.#ownRevisions.set(entry.id, entry.revision);
     this.#saves += 1;
     this.update(receipts.map((receipt) => receipt.entry));
   }
@@ -120,11 +152,12 @@ export class Queue extends EventTarget {
   async takeBack() {
     const saved = this.history[this.history.length - 1];
     const made = saved.receipts;
-    const receipts = await this.decide(
+    const receipts = await this.#send(
       made.map(({ entry: { id, revision }, steps }) => ({ id, revision, verdict: "take back", steps })),
     );
-    saved.receipts = made.filter((_, index) => receipts[index].error && !receipts[index].conflict);
-    this.history = this.history.filter((other) => other.receipts.length);
+    const failed = made.filter((_, index) => receipts[index].error && !receipts[index].conflict);
+    this.history.pop();
+    if (failed.length) this.history.push({ ...saved, receipts: failed });
     // A restored photo has a new revision, which its earlier decisions must now expect.
     const restored = new Map(receipts.map((receipt, index) => [receipt.entry.id + made[index].before, receipt]));
     for (const earlier of this.history.flatMap((other) => other.receipts)) {
@@ -132,7 +165,16 @@ export class Queue extends EventTarget {
       if (receipt && isSaved(receipt)) earlier.entry = receipt.entry;
     }
     for (const { entry } of receipts) this.#skipped.delete(entry.id);
-    return { ...saved, receipts };
+    this.#takeIn(receipts);
+    return receipts;
+  }
+
+  /** Saves again what `takeBack` took back. @param {Saved} saved */
+  async saveAgain(saved) {
+    const receipts = await saved.again();
+    this.history.push({ ...saved, receipts: receipts.filter(({ steps }) => steps) });
+    this.#takeIn(receipts);
+    return receipts;
   }
 
   /** @param {Entry[]} entries */

@@ -51,6 +51,7 @@ export class QueueList {
       this.#showCounts();
       this.#showRows();
     });
+    queue.addEventListener("view", () => (this.#filter.value = queue.filter));
     this.#scroller.onscroll = () => this.#showRows();
     new ResizeObserver(() => this.#showRows()).observe(this.#scroller);
   }

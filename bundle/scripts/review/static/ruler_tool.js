@@ -1,53 +1,57 @@
-/** A photo's scale: the ruler tool, the line and ticks that show where the scale came from, and giving it to others. */
+/** A photo's scale: the ruler tool, and the line and ticks that show where the scale came from. */
 
 import * as api from "./api.js";
 import { find } from "./dom.js";
 import { distance } from "./geometry.js";
-import { areaOf, counted, failureOf } from "./labels.js";
-import { answerTo, ask, note, report, say, warn } from "./notices.js";
+import { areaOf, counted, rounded } from "./labels.js";
+import { millimetresIn } from "./lengths.js";
+import { answerTo, ask } from "./notices.js";
 import { lineThrough } from "./pointer_tools.js";
-import { isSaved } from "./queue.js";
+import { shareScale } from "./share_scale.js";
 import { drawLabel, drawMarker, SKETCH, strokeRimmed } from "./stage.js";
 
 /** @import {Command} from "./key_bindings.js" */
 /** @import {Editor} from "./editor.js" */
 /** @import {Tool} from "./gestures.js" */
 /** @import {Queue} from "./queue.js" */
-/** @import {Point, Ruler, Scale, Session} from "./types.js" */
+/** @import {Point, Ruler, Scale} from "./types.js" */
 
 const SHORTEST = 10; // screen pixels; a shorter drag is a click
 const SNAP = 12; // screen pixels
-/** @type {Record<string, number>} */
-const UNITS = { "": 1, mm: 1, cm: 10, um: 0.001, μm: 0.001, in: 25.4, inch: 25.4, мм: 1, см: 10 };
-
-/** A length as people type it, such as "2,5" or "1 cm". @param {string} text @returns {number} NaN if it is none. */
-export function millimetresIn(text) {
-  const [, value = "", unit = ""] = /^(\d*[.,]?\d+)\s*(\p{L}*)\.?$/u.exec(text.normalize("NFKC").trim()) ?? [];
-  const length = Number(value.replace(",", ".")) * UNITS[unit.toLowerCase()];
-  return length >= 0.001 && length <= 1000 ? length : NaN;
-}
-
-/** @param {number} millimetres */
-const rounded = (millimetres) => Number(millimetres.toPrecision(3));
+const FAR = 1.25; // times the scale of the photo's own ruler, either way, as in imaging/scales.py
 
 /** @implements {Tool} */
-export class ScaleTool {
+export class RulerTool {
   #editor;
   #queue;
-  #tickMm;
   #inHand = false;
   /** @type {Point[]} The ends of the line under way. */
   #ends = [];
   /** @type {{of?: ImageBitmap, asked?: boolean, ruler?: Ruler | null}} What the server found in the open photo. */
   #found = {};
 
-  /** @param {Editor} editor @param {Queue} queue @param {Session} session */
-  constructor(editor, queue, { rulerMm }) {
+  /** @param {Editor} editor @param {Queue} queue */
+  constructor(editor, queue) {
     this.#editor = editor;
     this.#queue = queue;
-    this.#tickMm = rulerMm;
     editor.stage.sketches.add((pen) => this.#draw(pen));
     editor.addEventListener("change", () => this.#findTicks());
+  }
+
+  /** Whether one end of a line is placed. */
+  get isUnderWay() {
+    return this.#ends.length > 0;
+  }
+
+  /** Takes that end away. @returns {() => void} Puts it back. */
+  undo() {
+    const [start] = this.#ends;
+    this.cancel();
+    return () => {
+      this.#editor.takeUp("ruler");
+      this.#ends = [start, start];
+      this.#editor.announce();
+    };
   }
 
   get #showsTicks() {
@@ -117,7 +121,8 @@ export class ScaleTool {
   /** @param {Point} point */
   press(point) {
     this.#ends = [this.#ends[0] ?? this.#snapped(point), this.#snapped(point)];
-    this.#editor.stage.repaint();
+    this.#editor.noteEdit();
+    this.#editor.announce();
   }
 
   /** After a click, the line waits for a second one at its other end. */
@@ -125,22 +130,31 @@ export class ScaleTool {
     const ends = [...this.#ends];
     if (!ends.length || distance(ends[0], ends[1]) * this.#editor.stage.viewport.scale < SHORTEST) return;
     const scale = await this.#askLength(ends);
+    const isWanted = scale && (await this.#isMeant(scale));
     this.cancel();
-    if (scale) this.#editor.setScale(scale);
+    if (isWanted) this.#editor.setScale(scale);
+  }
+
+  /** Asks if the scale is far from the photo's own ruler, as when centimetres were meant. @param {Scale} scale */
+  async #isMeant(scale) {
+    const found = this.#editor.photo?.rulerScale;
+    const ratio = found ? scale.spacing[1] / found.spacing[1] : 1;
+    if (ratio <= FAR && ratio >= 1 / FAR) return true;
+    const text = `Your scale is ${Number(ratio.toPrecision(2))} times that of the ruler that dermseg found in this photo.`;
+    return Boolean(await ask("Is this length right?", text, { "": "Cancel", yes: "Use my scale" }));
   }
 
   cancel() {
     this.#ends = [];
-    this.#editor.stage.repaint();
+    this.#editor.announce();
   }
 
   /** @param {Point[]} ends @returns {Promise<Scale | null>} */
   async #askLength(ends) {
-    const [input, pixels, { ruler }] = [
-      find("#length input", HTMLInputElement),
-      distance(ends[0], ends[1]),
-      this.#found,
-    ];
+    const input = find("#length input", HTMLInputElement);
+    const pixels = distance(ends[0], ends[1]);
+    const { ruler } = this.#found;
+    const tickMm = this.#editor.photo?.tickMm;
     const steps = ruler && ends.every((end) => ruler.ticks.includes(end)) ? Math.round(pixels / ruler.tickPx) : 0;
     /** @returns {Scale} */
     const typed = () => {
@@ -150,43 +164,23 @@ export class ScaleTool {
     input.oninput = () => {
       const [length, area] = [millimetresIn(input.value), this.#editor.outline?.area];
       const meaning = `That is ${rounded(length)} mm${area ? `, and makes the outline ${areaOf(area, typed())}` : ""}.`;
-      const advice = "Type a length, such as 2.5 mm or 1 cm.";
+      const advice = "Type a length, such as 2.5 mm, 1 cm or 1500 um.";
       input.setCustomValidity(length ? "" : advice);
       find("#length output").textContent = length ? meaning : advice;
     };
     find("#length .quiet").textContent = steps ? `It spans ${counted(steps, "step")} of the ruler.` : "";
-    input.value = steps && this.#tickMm ? `${rounded(steps * this.#tickMm)} mm` : "";
+    input.value = steps && tickMm ? `${rounded(steps * tickMm)} mm` : "";
     input.dispatchEvent(new Event("input"));
     const answer = answerTo(find("#length", HTMLDialogElement));
     input.select();
     return (await answer) ? typed() : null;
   }
 
-  async #giveToOthers() {
-    const { photo, scale } = this.#editor;
-    if (!photo || !scale) return;
-    try {
-      say("Looking for photos of the same size…");
-      const [ids, size] = [await api.sameSize(photo.entry.id), `${photo.width} × ${photo.height} pixels`];
-      say("");
-      if (!ids.length) return note(`No other photo of ${size} needs a scale.`);
-      const text = `Each photo of ${size} gets ${rounded(scale.spacing[1])} mm per pixel, unless you drew a scale on it. This is right only for a dermatoscope with a fixed lens.`;
-      const answers = { "": "Cancel", yes: `Give it to ${counted(ids.length, "other photo")}` };
-      if (!(await ask("Use this scale for all photos of this size?", text, answers))) return;
-      const receipts = await api.giveScale(ids, scale.spacing[1]);
-      this.#queue.takeIn(receipts, {});
-      this.#editor.announce();
-      if (receipts.every(isSaved)) say(`Saved the scale for ${counted(ids.length, "other photo")}`);
-      else warn(failureOf(receipts, "not saved"));
-    } catch (error) {
-      report("The scale was not given to the other photos", error);
-    }
-  }
-
   /** @returns {Command[]} */
   commands() {
     const editor = this.#editor;
     const enabled = () => editor.draft !== null && editor.scale !== null && editor.scale.source !== "file";
+    const share = () => shareScale(editor, this.#queue);
     const drop = () => {
       this.cancel();
       editor.polygon.drop();
@@ -194,7 +188,14 @@ export class ScaleTool {
     return [
       { label: "Drop the polygon or the line", keys: ["Escape"], run: drop },
       { name: "clear-scale", label: "Clear the scale", keys: [], enabled, run: () => editor.setScale(null) },
-      { name: "share-scale", label: "Use for all of this size", keys: [], enabled, run: () => this.#giveToOthers() },
+      { name: "share-scale", label: "Use for all of this size", keys: [], enabled, run: share },
+      {
+        name: "ruler-scale",
+        label: "Use the scale of the ruler that was found",
+        keys: [],
+        enabled: () => editor.draft !== null && Boolean(editor.photo?.rulerScale) && editor.scale?.source !== "ruler",
+        run: () => editor.setScale(editor.photo?.rulerScale ?? null),
+      },
     ];
   }
 }

@@ -3,7 +3,7 @@
 import * as api from "./api.js";
 import { find, make } from "./dom.js";
 import { pathOf } from "./geometry.js";
-import { areaOf, badge, decisionBadge, nameTag, scoreOf } from "./labels.js";
+import { areaOf, badge, decisionBadge, nameTag, scoreOf, withCode } from "./labels.js";
 import { OUTLINE } from "./stage.js";
 
 /** @import {Editor} from "./editor.js" */
@@ -39,12 +39,12 @@ function showPhoto(editor) {
   if (!entry) return;
   find("#name").replaceChildren(nameTag(entry.name));
   find("#unreadable").hidden = !fault;
-  find("#unreadable p").textContent = fault;
+  find("#unreadable p").replaceChildren(...withCode(fault));
   find("#status").replaceChildren(badge(fault ? "error" : entry.status));
   find("#score").textContent = scoreOf(entry) || "–";
   find("#gauge").className = entry.status === "ok" ? "good" : "";
   find("#gauge i").style.width = `${100 * (entry.score ?? 0)}%`;
-  find("#reason").textContent = entry.reason;
+  find("#reason").replaceChildren(...withCode(entry.reason));
   find("#versions").replaceChildren(...(photo?.versions.map((version) => versionRow(editor, photo, version)) ?? []));
 }
 

@@ -28,8 +28,8 @@ const TOOLS = {
 
 const BY_HAND = ["polygon", "brush", "eraser", "ruler"];
 
-/** @param {Editor} editor @param {Tool} ruler @param {Session["mode"]} mode @returns {Command[]} */
-export function setUpTools(editor, ruler, mode) {
+/** @param {Editor} editor @param {Session["mode"]} mode @returns {Command[]} */
+export function setUpTools(editor, mode) {
   /** @type {Record<string, Tool>} */
   const tools = {
     border: clicker(editor, "border", "border"),
@@ -40,7 +40,7 @@ export function setUpTools(editor, ruler, mode) {
     polygon: editor.polygon,
     add: clicker(editor, "add", "inside"),
     remove: clicker(editor, "remove", "outside"),
-    ruler,
+    ruler: editor.ruler,
   };
   let inHand = { blind: "inside", "by hand": "polygon" }[String(mode)] ?? "border";
   new Gestures(editor.stage, () => (editor.canEdit ? tools[inHand] : {}));
@@ -56,6 +56,7 @@ export function setUpTools(editor, ruler, mode) {
     find("#polygon-options").hidden = name !== "polygon";
   }
   takeUp(inHand);
+  editor.takeUp = takeUp;
 
   /** @param {number} factor */
   function resizeBrush(factor) {

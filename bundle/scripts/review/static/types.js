@@ -17,7 +17,8 @@
  * @typedef {object} Entry A photo in the queue.
  * @property {string} id
  * @property {string} name
- * @property {"waiting" | "ok" | "review" | "no lesion" | "no mask" | "error"} status
+ * @property {"waiting" | "ok" | "review" | "no lesion" | "no mask" | "conflict" | "changed" | "error"} status
+ *   With "conflict" and "changed", a decision was made, and has to be made again.
  * @property {number} [score] The model's confidence. With --from, how well the outlines agree.
  * @property {string} reason
  * @property {Decision} decision
@@ -54,11 +55,18 @@
  * @property {string} problem Why the saved mask cannot be shown, in which case the outline is empty.
  * @property {Scale | null} scale
  * @property {Point | null} fileSpacing What the photo's own file says, which holds if the scale is cleared.
+ * @property {number | null} tickMm The distance between the ticks of the photo's ruler, if that was given.
+ * @property {Scale | null} rulerScale From the ruler that was found in the photo, whichever scale is in use.
  * @property {Version[]} versions Newest first.
  * @property {Other[]} readers
  *
  * @typedef {Details & {preview: ImageBitmap}} Photo
  * @typedef {{ticks: Point[], tickPx: number}} Ruler
+ *
+ * @typedef {object} SameSize The other photos of a photo's size. Those with a drawn scale are left out.
+ * @property {string[]} unscaled
+ * @property {string[]} scaled
+ * @property {number} waiting How many are not prepared yet, and may still get a scale of their own.
  *
  * @typedef {object} Thumbnail
  * @property {string} picture
@@ -96,7 +104,6 @@
  * @property {"predict" | "check" | "settle" | "blind" | "by hand"} mode "check" has one --from, and "settle" several.
  * @property {string} reviewer
  * @property {string} folder
- * @property {number | null} rulerMm
  * @property {[string, string][]} nextSteps
  */
 export {};
