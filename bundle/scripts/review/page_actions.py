@@ -80,7 +80,6 @@ class PageActions:
             "problem": problem,
             "scale": spacing and {"spacing": spacing, "source": source, "ends": ends},
             "fileSpacing": photo.spacing,
-            "tickMm": self._study.settings.get("ruler_mm"),
             "rulerScale": {"spacing": spacing, "source": source, "ends": ends} if source == "ruler" else None,
             "versions": versions,
             "readers": [self._other(case, reading) for reading in self.first_outlines.readings(case, photo.shape)],
@@ -128,7 +127,8 @@ class PageActions:
     def ruler(self, case: Case) -> dict[str, Any] | None:
         """`Ruler` in static/types.js."""
         row = json.loads(case.entry.rows)[0] if case.entry and case.has_mask else {}
-        return ticks_in(case.path, stamp(case.path), (row["centre_x"], row["centre_y"]) if row.get("area") else None)
+        near = (row["centre_x"], row["centre_y"]) if row.get("area") else None
+        return ticks_in(case.path, stamp(case.path), near, self._study.settings.get("ruler_mm"))
 
     def same_size(self, case: Case) -> dict[str, Any]:
         """`SameSize` in static/types.js. A photo that is turned on its side has the same size."""
@@ -204,11 +204,17 @@ def colour_of(reading: Reading) -> str:
 
 
 @lru_cache(maxsize=16)
-def ticks_in(path: str, file_stamp: str, near: tuple[float, float] | None) -> dict[str, Any] | None:
+def ticks_in(
+    path: str, file_stamp: str, near: tuple[float, float] | None, finest_mm: float | None
+) -> dict[str, Any] | None:
     from ..inference.find_ruler import find_ruler
 
     ruler = find_ruler(read_photo(path, SMALL_COPY), near)
-    return {"ticks": ruler.ticks, "tickPx": ruler.tick_px} if ruler else None
+    if not ruler:
+        return None
+    mm_per_pixel = ruler.mm_per_pixel(finest_mm) if finest_mm else None
+    tick_mm = mm_per_pixel * ruler.tick_px if mm_per_pixel else None
+    return {"ticks": ruler.ticks, "tickPx": ruler.tick_px, "tickMm": tick_mm}
 
 
 def version_facts(case: Case, version: Entry, current: str) -> dict[str, Any]:

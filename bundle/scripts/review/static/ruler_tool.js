@@ -154,7 +154,7 @@ export class RulerTool {
     const input = find("#length input", HTMLInputElement);
     const pixels = distance(ends[0], ends[1]);
     const { ruler } = this.#found;
-    const tickMm = this.#editor.photo?.tickMm;
+    const tickMm = ruler?.tickMm;
     const steps = ruler && ends.every((end) => ruler.ticks.includes(end)) ? Math.round(pixels / ruler.tickPx) : 0;
     /** @returns {Scale} */
     const typed = () => {

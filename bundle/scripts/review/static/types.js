@@ -55,13 +55,12 @@
  * @property {string} problem Why the saved mask cannot be shown, in which case the outline is empty.
  * @property {Scale | null} scale
  * @property {Point | null} fileSpacing What the photo's own file says, which holds if the scale is cleared.
- * @property {number | null} tickMm The distance between the ticks of the photo's ruler, if that was given.
  * @property {Scale | null} rulerScale From the ruler that was found in the photo, whichever scale is in use.
  * @property {Version[]} versions Newest first.
  * @property {Other[]} readers
  *
  * @typedef {Details & {preview: ImageBitmap}} Photo
- * @typedef {{ticks: Point[], tickPx: number}} Ruler
+ * @typedef {{ticks: Point[], tickPx: number, tickMm: number | null}} Ruler The last two are from tick to tick.
  *
  * @typedef {object} SameSize The other photos of a photo's size. Those with a drawn scale are left out.
  * @property {string[]} unscaled
