@@ -17,8 +17,10 @@ def add_check_arguments(parser: ArgumentParser) -> None:
 def add_practice_arguments(parser: ArgumentParser) -> None:
     add_output(parser, "a new folder")
     add = parser.add_argument
-    add("--count", type=count, default=60, metavar="N", help="the number of photos (default: 60)")
+    add("--count", type=count, metavar="N", help="the number of photos (default: 60, or 6 with --wide)")
     visits = "draw each lesion at four visits, with a millimetre ruler, and list them in visits.csv; to try `track`"
     add("--visits", action="store_true", help=visits)
     readers = "draw the masks of three made-up readers, in masks/A, masks/B and masks/C; to try `agree`"
     add("--readers", action="store_true", help=readers)
+    wide = "draw whole backs with many moles, each at three visits, and list them in visits.csv; to try --wide"
+    add("--wide", action="store_true", help=wide)

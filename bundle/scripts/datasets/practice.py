@@ -86,16 +86,20 @@ def readers_masks(number: int, mask: Mask) -> Iterator[Mask]:
         yield depth / depth.max() + looseness + wobble > slip
 
 
+def start_practice_folder(folder: Path, subfolders: list[str]) -> None:
+    if folder.exists() and any(folder.iterdir()):
+        raise UsageError(f"{folder} is not empty; choose a new folder")
+    for name in subfolders:
+        (folder / name).mkdir(parents=True)
+    (folder / "README.txt").write_text(NOTICE, encoding="utf-8")
+
+
 def write_practice_set(
     folder: Path, count: int = 60, shape: Size = (450, 600), visits: bool = False, readers: bool = False
 ) -> None:
     """With `visits`, each lesion has several photos with a ruler. With `readers`, each photo has several masks."""
-    if folder.exists() and any(folder.iterdir()):
-        raise UsageError(f"{folder} is not empty; choose a new folder")
     places = [f"masks/{reader}" for reader in READERS] if readers else ["masks"]
-    for place in ("images", *places):
-        (folder / place).mkdir(parents=True)
-    (folder / "README.txt").write_text(NOTICE, encoding="utf-8")
+    start_practice_folder(folder, ["images", *places])
     rows = []
     for number in range(count):
         name, (lesion, visit) = f"{PRACTICE_PREFIX}{number:03}", divmod(number, VISITS)
