@@ -17,7 +17,7 @@ from .colour_profiles import profile_to_apply, to_srgb
 from .limits import check_size
 from .picture_formats import File, content_of, decode, is_file, naming, path_or_content, read_raster
 from .pillow import from_pillow
-from .raster import SIDEWAYS, Raster, sample_of, upright
+from .raster import SIDEWAYS, Raster, largest_step, power_of_two, sample_of, upright
 from .tensors import Tensor, array_of
 
 Source: TypeAlias = File | Image.Image | NDArray[Any] | Tensor
@@ -37,16 +37,19 @@ class Photo:
     checksum: int | None = None  # the CRC-32 of its file, if that was asked for
 
 
-def read_photo(source: Source, size: Size | None = None, convert: bool = True, checksum: bool = False) -> Photo:
+def read_photo(
+    source: Source, size: Size | None = None, convert: bool = True, checksum: bool = False, stretch: bool = True
+) -> Photo:
     """Reads a path, bytes, an open file, a Pillow image, a uint8 array or a tensor.
 
     With `size`, the photo is turned to landscape and stretched to that size. Without `convert`, the colours are not yet
     sRGB. That saves time when only some pixels are needed: pass those and `Photo.profile` to `profiles.to_srgb`.
     With `checksum`, the result has its file's checksum, which saves reading the file again for that.
+    Without `stretch`, the photo keeps its proportions: it is only halved, as often as it stays at least `size`.
     """
     if isinstance(source, Image.Image):
         check_size(*source.size)
-        return photo_of(source, from_pillow(source, size), size, convert)
+        return photo_of(source, from_pillow(source, size), size, convert, stretch)
     if not isinstance(source, np.ndarray) and not is_file(source):
         if not isinstance(source, Tensor):
             kinds = "a path, bytes, an open file, a PIL image, a NumPy array or a tensor"
@@ -55,13 +58,13 @@ def read_photo(source: Source, size: Size | None = None, convert: bool = True, c
         check_size(values.shape[1], values.shape[0])
         source = to_bytes(Raster(np.array(values, order="C")))
     if isinstance(source, np.ndarray):
-        return photo_of(source, from_array(source), size)
+        return photo_of(source, from_array(source), size, stretch=stretch)
     file = path_or_content(source)
     with naming(file):
         content = content_of(file)
         raster, crc = decode(content, size), checksum_of(content) if checksum else None
         del content  # A large file's memory is needed for its pixels.
-        photo = photo_of(file, raster, size, convert)
+        photo = photo_of(file, raster, size, convert, stretch)
         if photo.pixels[::16, ::16].max() <= 1 and photo.pixels.max() == 1:
             raise DermsegError("its values are only 0 and 1, so it is a mask, or a photo that was saved wrongly")
         return replace(photo, checksum=crc) if checksum else photo
@@ -89,10 +92,13 @@ def from_array(array: NDArray[Any]) -> Raster:
     return Raster(np.asarray(array))
 
 
-def photo_of(source: Source, raster: Raster, size: Size | None, convert: bool = True) -> Photo:
+def photo_of(source: Source, raster: Raster, size: Size | None, convert: bool = True, stretch: bool = True) -> Photo:
     if raster.no_photo:
         raise DermsegError(raster.no_photo)
     pixels = to_bytes(raster)
+    if size and not stretch:
+        step = max(raster.step, power_of_two(largest_step(raster.shape, size)))
+        size = max(1, min(raster.shape) // step), max(raster.shape) // step
     if size:  # Shrinking first leaves few pixels to turn.
         is_turned = (raster.orientation in SIDEWAYS) != is_portrait(raster.shape)
         height, width = raster.stored_shape

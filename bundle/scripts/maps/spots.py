@@ -1,0 +1,101 @@
+"""Finds the spots of a wide photo with the network `spots`, and tells them from hair and the grain of the skin."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ..imaging.arrays import Pixels
+from .contrast import Contrast, contrast_at
+from .pictures import Floats, Picture
+
+Network: TypeAlias = Callable[[Pixels], NDArray[Any]]  # from one tile's pixels to their probabilities
+
+TILE = (192, 256)
+MARGIN = 12  # The network sees too little around a tile's outer pixels, so the next tile covers those.
+FAR = 1 / 3  # the scale of the second pass, which finds the lesions that are too large for the first
+LARGE = 36  # pixels across in the working picture; from here on, the second pass draws a lesion better
+SURE = 0.9  # A spot has a pixel with this probability.
+
+CLEAR = 5.5  # the clarity from which a spot is listed; hair and follicles seldom reach it
+DEEP = 0.4  # Hair is seldom this dark, so such a spot is listed even in rough or crowded skin.
+
+
+@dataclass(frozen=True)
+class Spot:
+    """Places and lengths are in pixels of the photo."""
+
+    centre: Floats
+    diameter: float  # of a disc with its area
+    contrast: Contrast
+    probabilities: Floats  # in a window around the spot
+    corners: Floats  # the centres of that window's first and last pixel
+
+    @property
+    def conspicuity(self) -> float:
+        return self.contrast.depth * self.diameter
+
+    @property
+    def is_clear(self) -> bool:
+        return self.contrast.clarity >= CLEAR or self.contrast.depth >= DEEP
+
+
+def find_spots(network: Network, picture: Picture) -> list[Spot]:
+    """All spots, clear or not."""
+    far = picture.scaled(FAR)
+    large = list(spots_in(tiled_probabilities(network, far.pixels), far, least_diameter=LARGE * FAR))
+    small = spots_in(tiled_probabilities(network, picture.pixels), picture)
+    return large + outside_of(large, list(small))
+
+
+def outside_of(known: list[Spot], spots: list[Spot]) -> list[Spot]:
+    """The spots whose centres lie in none of the known ones."""
+    centres = np.array([spot.centre for spot in known]).reshape(-1, 2)
+    reaches = np.array([0.6 * spot.diameter for spot in known])
+    return [spot for spot in spots if (np.hypot(*(centres - spot.centre).T) > reaches).all()]
+
+
+def tile_spans(length: int, tile: int) -> Iterator[tuple[int, slice]]:
+    """Where each tile starts along one side, and the part of that side for which it is the best tile."""
+    count = max(1, math.ceil((length - 2 * MARGIN) / (tile - 2 * MARGIN)))
+    starts = np.linspace(0, length - tile, count).round().astype(int)
+    seams = [0, *((starts[1:] + starts[:-1] + tile) // 2), length]
+    for index, start in enumerate(starts):
+        yield int(start), slice(seams[index], seams[index + 1])
+
+
+def tiled_probabilities(network: Network, pixels: Pixels) -> Floats:
+    height, width = pixels.shape[:2]
+    below, beside = max(0, TILE[0] - height), max(0, TILE[1] - width)
+    padded = np.asarray(cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_REFLECT), np.uint8)
+    probabilities = np.empty(padded.shape[:2], np.float32)
+    for top, rows in tile_spans(padded.shape[0], TILE[0]):
+        for left, columns in tile_spans(padded.shape[1], TILE[1]):
+            tile = network(np.ascontiguousarray(padded[top : top + TILE[0], left : left + TILE[1]]))
+            own = tile[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
+            probabilities[rows, columns] = own
+    return probabilities[:height, :width]
+
+
+def spots_in(
+    probabilities: Floats, picture: Picture, least_diameter: float = 0, origin: tuple[int, int] = (0, 0)
+) -> Iterator[Spot]:
+    """`origin` is the x and y in the picture at which the probabilities start."""
+    count, labels, boxes, centres = cv2.connectedComponentsWithStats((probabilities > 0.5).view(np.uint8))
+    for label in range(1, count):
+        x, y, width, height, area = boxes[label].tolist()
+        diameter = 2 * math.sqrt(area / math.pi)
+        top, left = max(y - 1, 0), max(x - 1, 0)
+        window = np.s_[top : y + height + 1, left : x + width + 1]
+        is_own = (labels[window] == label) | (labels[window] == 0)
+        own = np.where(is_own, probabilities[window], np.float32(0))
+        if diameter < least_diameter or own.max() < SURE:
+            continue
+        centre = np.asarray(centres[label], float) + origin
+        contrast = contrast_at(picture.pixels, centre, diameter)
+        corners = np.array([(left, top), (left + own.shape[1] - 1, top + own.shape[0] - 1)], float) + origin
+        yield Spot(picture.to_photo(centre), diameter / picture.scale, contrast, own, picture.to_photo(corners))
