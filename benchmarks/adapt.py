@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from dermseg import Lesion, Segmenter
+from dermseg import Segmenter
 from dermseg.adaptation.calibration import Sample
 from dermseg.adaptation.looseness import CANDIDATES, fit_looseness, jaccards, loosened
 from dermseg.datasets.find_dataset import Pair, find_dataset
 from dermseg.formats.masks import shrink_mask
 from dermseg.formats.photos import read_photo
+from dermseg.inference.photo_outline import Outline
 from dermseg.scoring.metrics import overlap_scores
 
 MASKS, DRAWS = 20, 500
@@ -26,7 +27,7 @@ def scores(pair: Pair) -> tuple[np.ndarray, list[float]]:
     photo, truth = read_photo(pair.image, segmenter.spec.size), pair.read_mask()
     probabilities = segmenter.probabilities(photo.pixels)
     sample = Sample(photo.pixels, probabilities, shrink_mask(truth, segmenter.spec.size) > 127)
-    masks = (Lesion.from_probabilities(probabilities, photo, spec).mask for spec in specs)
+    masks = (Outline.from_probabilities(probabilities, photo, spec).region.mask() for spec in specs)
     return jaccards([sample], segmenter.spec)[0], [overlap_scores(mask, truth)["jaccard"] for mask in masks]
 
 

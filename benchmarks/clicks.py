@@ -47,7 +47,7 @@ def border_of(truth: Mask) -> np.ndarray:
 def correct(pair: Pair, on_border: bool, from_nothing: bool, model: str | None) -> tuple[list[float], list[float]]:
     """The Jaccard before and after each click, and each click's CPU seconds."""
     lesion = dermseg.segment(pair.image)
-    truth = pair.read_mask(lesion.photo.shape)
+    truth = pair.read_mask(lesion.mask.shape)
     border = border_of(truth) if on_border else None
     if from_nothing:
         lesion = dermseg.Lesion.from_mask(pair.image, np.zeros_like(truth))

@@ -31,11 +31,11 @@ job = jobs.Job([pathlib.Path(sys.argv[2])], pathlib.Path(sys.argv[4]), jobs.Meth
 FILL = f"""{START}
 lesion = dermseg.segment(job.todo[0].path)
 for photo in job.todo:
-    job.save(photo, lesion)
+    job.save(photo, outline_of(lesion))
 job.finish()"""
 # Faster still, but only for this release: each photo gets a copy of the first one's mask and of its line in the record.
 CLONE = f"""{START}
-entry, _, mask = job.order(job.todo[0]).carry_out(dermseg.segment(job.todo[0].path))
+entry, _, mask = job.order(job.todo[0]).carry_out(outline_of(dermseg.segment(job.todo[0].path)))
 for case in job.todo:
     name, origin = case.stem + "_segmentation.png", job.study.draft(case).origin.as_now(case.path)
     line = job.study.stamped(case, entry._replace(stem=case.stem, mask=name, origin=origin)).line()

@@ -20,6 +20,7 @@ from dermseg.formats.photos import read_photo
 from dermseg.imaging.arrays import Mask, Pixels
 from dermseg.imaging.outline import clean
 from dermseg.inference.confidence import thumbnail
+from dermseg.inference.lesion import outline_of
 from dermseg.inference.photo_kind import WEIGHTS, features
 
 SIZE = (192, 256)
@@ -123,7 +124,7 @@ def tinted(pictures: Iterable[Pixels]) -> Iterator[Pixels]:
 
 def outlined(pictures: Iterable[Pixels]) -> Iterator[tuple[Pixels, Mask]]:
     lesions = segmenter.map(read_photo(picture, SIZE).pixels for picture in pictures)
-    return ((lesion.photo.pixels, lesion.mask) for lesion in lesions)
+    return ((outline_of(lesion).photo.pixels, lesion.mask) for lesion in lesions)
 
 
 def with_dark_part(pictures: Iterable[Pixels]) -> Iterator[tuple[Pixels, Mask]]:

@@ -23,6 +23,10 @@ class UsageError(DermsegError):
     """The call itself is wrong: an option, a path, or a missing extra."""
 
 
+class NothingThere(UsageError):
+    """No lesion lies at the point that a person gave."""
+
+
 def attempting(work: Callable[[Item], Result]) -> Callable[[Item], Result | DermsegError]:
     """`work`, changed to return a DermsegError and not raise it, so that one bad photo does not stop the rest."""
 

@@ -11,7 +11,7 @@ from .datasets.splits import Selection, may_be_renamed_isic_photo
 from .formats.encoding import mask_file, mask_name
 from .imaging.arrays import Mask
 from .imaging.outline import enlarge
-from .inference.lesion import Lesion
+from .inference.photo_outline import Outline
 from .predictions.output_names import unique_stems
 from .reports.provenance import EVALUATION, model_text, record_of, shown_path, terms_of
 from .reports.scores_report import ALWAYS_WRITTEN, score_files
@@ -32,7 +32,7 @@ class Scored(NamedTuple):
     pixels: str  # the mask's digest
 
 
-def score_lesion(pair: Pair, lesion: Lesion, masks: list[Mask] | None = None) -> Scored:
+def score_lesion(pair: Pair, lesion: Outline, masks: list[Mask] | None = None) -> Scored:
     """For any thread or process. `masks` are the pair's, if they were read already."""
     shape = lesion.photo.shape
     masks = masks or pair.read_masks(shape)

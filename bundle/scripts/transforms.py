@@ -13,10 +13,10 @@ from .errors import UsageError
 from .formats.masks import given_region
 from .formats.photos import read_photo
 from .formats.tensors import array_of, has_channels_last, is_transposed
+from .imaging.lesion_list import LesionList
 from .imaging.outline import Region
 from .imaging.overlays import CROP_MARGIN, around, check_crop
-from .imaging.polygons import union
-from .inference.segmenter import Model, Segmenter
+from .inference.segmenter import Model, Segmenter, predict_outline
 
 __all__ = ["CropToLesiond", "SegmentLesiond"]
 
@@ -142,7 +142,7 @@ class CropToLesiond(MapTransform):
     def lesion_in(self, data: Mapping[Hashable, Any], key: Hashable, photo: torch.Tensor) -> Region:
         """As a viewer shows it."""
         if self.segmenter and "pred" not in data:
-            return self.segmenter(tensor_if_array(data[key])).without_specks
+            return predict_outline(self.segmenter, tensor_if_array(data[key])).without_specks
         mask = tensor_if_array(data["pred" if self.source_key is None else self.source_key])
         height, width = array_of(photo).shape[:2]
-        return union(given_region(mask, (height, width)).parts(), (height, width))
+        return LesionList.from_mask(given_region(mask, (height, width)), "given").without_specks

@@ -19,6 +19,7 @@ from dermseg import DermsegError, Study
 from dermseg.datasets.find_dataset import find_dataset, find_masks
 from dermseg.datasets.from_list import list_bytes
 from dermseg.errors import UsageError
+from dermseg.inference.lesion import outline_of
 from dermseg.predictions.job import Job
 from dermseg.storage.csv_files import read_table, table_bytes
 from dermseg.study.entries import Method
@@ -351,7 +352,7 @@ def test_a_settled_folder_replaces_the_readers_beside_it(tmp_path):
             lesion = study.lesion("a.jpg")
     with Job([tmp_path / "photos"], tmp_path / "final", Method(), reviewing=True) as job:
         for case in job.cases[:3]:
-            job.save(case, lesion, source="majority")
+            job.save(case, outline_of(lesion), source="majority")
         job.study.correct("a.jpg", box(), reviewer="senior")
         job.study.mark_unusable("b.jpg", reviewer="senior")
     masks = {name: [mask.parent.name for mask in pair.masks] for name, pair in sound(tmp_path).items()}

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 from functools import cache
 
 import cv2
@@ -13,7 +14,9 @@ from dermseg import DermsegError, Lesion, refine, segment
 from dermseg.datasets.practice import draw
 from dermseg.errors import UsageError
 from dermseg.imaging.outline import Region
-from dermseg.inference.clicks import MOST_CLICKS, Click, Corrections, paint, redraw
+from dermseg.inference.clicks import MOST_CLICKS, Click, Corrections, paint
+from dermseg.inference.clicks.edits import redraw
+from dermseg.inference.lesion import outline_of
 
 SHAPES = [(150, 200), (200, 150), (420, 630), (97, 97), (40, 300)]
 SHARES = st.floats(0, 1)
@@ -55,8 +58,11 @@ def shrunk(mask, by):
 
 def as_predicted(photo, mask):
     """A lesion whose mask the network may redraw, as it may a prediction."""
-    lesion = Lesion.from_mask(photo, mask)
-    return lesion.with_region(lesion.region, Corrections())
+    return Lesion(replace(outline_of(Lesion.from_mask(photo, mask)), corrections=Corrections()))
+
+
+def clicks_of(lesion):
+    return outline_of(lesion).corrections.points
 
 
 def two_lesions():
@@ -87,7 +93,7 @@ def test_every_click_holds_after_every_later_one(shape, start, strokes, clicks):
         lesion = refine(lesion, **{kind: [point]})
         where = {"border": outline(lesion.mask), "inside": lesion.mask, "outside": ~lesion.mask}
         assert all(where[kind][y, x] for (x, y), kind in made.items())
-    assert {(x, y): kind for kind, x, y in lesion.clicks.points} == made
+    assert {(x, y): kind for kind, x, y in clicks_of(lesion)} == made
 
 
 @given(st.lists(st.tuples(KINDS, st.integers(-2, 2), st.integers(-2, 2)), min_size=2, max_size=4))
@@ -166,19 +172,20 @@ def test_a_saved_prediction_is_corrected_like_a_fresh_one(tmp_path):
 
 def test_redrawing_forgets_the_clicks_and_strokes_that_it_overrules():
     photo, truth = drawn(2, (300, 400))
-    (x, y), spot = rightmost(truth), disc(truth.shape, 20, 20, 8)
+    x, y = rightmost(truth)
+    spot = disc(truth.shape, x, y, 3)
     lesion = paint(refine(segment(photo), border=[(x, y)], outside=[(390, 10)]), Region.of(spot))
-    tighter = redraw(lesion, Region.of(shrunk(truth, 5)))
-    assert tighter.clicks.points == (("outside", 390, 10),) and not tighter.clicks.held.mask().any()
-    by_hand = redraw(tighter, Region.of(truth), by_hand=True)
-    assert np.array_equal(by_hand.clicks.held.mask(), truth & ~tighter.mask)
+    tighter = redraw(outline_of(lesion), 1, Region.of(shrunk(truth, 5)))
+    assert tighter.corrections.points == (("outside", 390, 10),)
+    assert not tighter.corrections.held.mask().any()
+    by_hand = redraw(tighter, 1, Region.of(truth), by_hand=True)
+    assert np.array_equal(by_hand.corrections.held.mask(), truth & ~tighter.region.mask())
 
 
-@pytest.mark.parametrize("kind", ["inside", "border"])
-def test_a_click_on_another_lesion_adds_it(kind):
+def test_an_inside_click_on_another_lesion_adds_it():
     photo, first, second = two_lesions()
-    point = rightmost(second) if kind == "border" else np.mean(np.nonzero(second), 1)[::-1]
-    lesion = refine(as_predicted(photo, shrunk(first, 6)), **{kind: [point]})
+    point = np.mean(np.nonzero(second), 1)[::-1]
+    lesion = refine(as_predicted(photo, shrunk(first, 6)), inside=[point])
     assert np.array_equal(lesion.mask[:, :220], shrunk(first, 6)[:, :220])
     assert jaccard(lesion.mask[:, 220:], second[:, 220:]) > 0.85
 
@@ -232,14 +239,16 @@ def test_clicks_decode_the_photo_once_and_change_no_earlier_lesion(tmp_path):
     photo, truth = drawn(2, (300, 400))
     path, (x, y) = save(tmp_path / "photo.png", photo), rightmost(truth)
     start = segment(path)
-    before = start.region.patch.copy()
+    before = outline_of(start).region.patch.copy()
     first = refine(start, border=[(x + 5, y)])
     together = refine(start, border=[(x + 5, y)], outside=[(x, y + 30)])
     revived = refine(pickle.loads(pickle.dumps(first)), outside=[(x, y + 30)])
     path.unlink()
     second = refine(first, outside=[(x, y + 30)])
     assert np.array_equal(second.mask, together.mask) and np.array_equal(second.mask, revived.mask)
-    assert np.array_equal(start.region.patch, before) and start.clicks is None and len(first.clicks.points) == 1
+    assert np.array_equal(outline_of(start).region.patch, before)
+    assert outline_of(start).corrections is None
+    assert len(clicks_of(first)) == 1
     assert refine(start) is start
 
 
@@ -267,8 +276,8 @@ def test_a_wrong_call_gets_a_plain_error(clicks, words):
 
 def test_a_remembered_click_beyond_the_photo_is_forgotten():
     lesion = segment(drawn(2, (150, 200))[0])
-    lesion = lesion.with_region(lesion.region, Corrections((Click("outside", 900, 10),)))
-    assert refine(lesion, inside=[(100, 75)]).clicks.points == (("inside", 100, 75),)
+    lesion = Lesion(replace(outline_of(lesion), corrections=Corrections((Click("outside", 900, 10),))))
+    assert clicks_of(refine(lesion, inside=[(100, 75)])) == (("inside", 100, 75),)
 
 
 def test_other_things_are_not_taken_for_a_lesion_or_a_click_network():

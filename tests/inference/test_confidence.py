@@ -86,7 +86,7 @@ def test_a_format_1_model_keeps_its_confidence(run, tmp_path):
     old = restamped(run, tmp_path / "old", format=1, confidence=[0.9, 0.5, 0.2])
     for name in ("model.onnx", "model.pt"):
         lesion = dermseg.Segmenter(old / name)(draw(0, (160, 224))[0])
-        sure = (lesion.mask & (lesion.levels > 229)).sum() / (lesion.levels > 25).sum()
+        sure = (lesion.mask & (lesion.probabilities > 0.9)).sum() / (lesion.probabilities > 0.1).sum()
         odds = np.exp(0.9) * ((sure + 0.01) / (1.01 - sure)) ** 0.5 * lesion.mask.mean() ** 0.2
         assert lesion.confidence == pytest.approx(odds / (1 + odds), abs=2e-3)
 

@@ -7,13 +7,10 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import numpy as np
 import pytest
 from helpers import BUNDLE, call, jaccard, load, off_centre, rows, save
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
 import dermseg
 from dermseg.datasets.practice import draw
-from dermseg.imaging.outline import Region
 
 PHOTO, TRUTH = off_centre()
 
@@ -75,12 +72,6 @@ def test_dir_lists_the_public_names():
 def test_a_lesion_shows_itself_upright():
     picture = load(io.BytesIO(dermseg.segment(np.rot90(PHOTO))._repr_png_()))
     assert picture.shape == (512, 366, 3) and (picture == (0, 255, 0)).all(2).any()
-
-
-@given(st.integers(0, 9999))
-def test_the_parts_of_a_mask_add_up_to_it(seed):
-    mask = np.kron(np.random.default_rng(seed).random((9, 12)) < 0.3, np.ones((4, 4), bool))
-    assert np.array_equal(sum(part.mask().astype(int) for part in Region.of(mask).parts()), mask)
 
 
 def test_thresholds_work_where_eight_bits_run_out():

@@ -16,6 +16,7 @@ from dermseg.formats.photos import read_photo
 from dermseg.inference import status
 from dermseg.inference.lesion import Lesion
 from dermseg.inference.photo_kind import to_lab
+from dermseg.inference.photo_outline import Outline
 from dermseg.storage.model_spec import ModelSpec
 
 SPEC = ModelSpec("lite", (192, 256))
@@ -23,7 +24,7 @@ PHOTO, TRUTH = draw(1, SPEC.size)
 
 
 def judged(probabilities, spec=SPEC, photo=PHOTO, **options):
-    return Lesion.from_probabilities(np.float32(probabilities), read_photo(photo, SPEC.size), spec, **options)
+    return Lesion(Outline.from_probabilities(np.float32(probabilities), read_photo(photo, SPEC.size), spec, **options))
 
 
 def disc(radius, centre=(128, 96)):
@@ -173,7 +174,7 @@ def test_other_pictures_are_not_ok(name):
 @pytest.mark.parametrize(("thing", "ground"), [((40, 120, 40), (255, 255, 255)), ((70, 70, 70), (190, 190, 190))])
 def test_an_object_on_a_plain_ground_is_not_skin(thing, ground):
     photo = read_photo(np.uint8(np.where(TRUTH[..., None], thing, ground)), SPEC.size)
-    assert Lesion.from_probabilities(np.where(TRUTH, 0.999, 0.001), photo, SPEC).reason == status.NOT_SKIN
+    assert Outline.from_probabilities(np.where(TRUTH, 0.999, 0.001), photo, SPEC).reason == status.NOT_SKIN
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -252,5 +253,5 @@ def test_grain_never_passes_for_bare_skin(channels):
     grainy = (PHOTO + np.random.default_rng(0).normal(0, 20, (*SPEC.size, channels))).clip(0, 255).astype(np.uint8)
     lesion = dermseg.segment(grainy)
     assert lesion.status == "review" or jaccard(TRUTH, lesion.mask) > 0.65
-    verdict = Lesion.from_probabilities(np.zeros(SPEC.size, np.float32), read_photo(grainy, SPEC.size), SPEC)
+    verdict = Outline.from_probabilities(np.zeros(SPEC.size, np.float32), read_photo(grainy, SPEC.size), SPEC)
     assert verdict.status == "review" and status.TOO_GRAINY in verdict.reason

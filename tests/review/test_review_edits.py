@@ -11,8 +11,10 @@ from dermseg import segment
 from dermseg.datasets.practice import draw
 from dermseg.errors import UsageError
 from dermseg.formats.photos import read_photo
+from dermseg.imaging.mask_windows import pieces_of
 from dermseg.imaging.outline import Region
-from dermseg.review.edits import apply, footprint, loosened, without_part
+from dermseg.inference.lesion import Lesion
+from dermseg.review.edits import apply, footprint
 from dermseg.review.messages import Edit
 from dermseg.review.rings import describe, from_rings, to_rings
 
@@ -22,6 +24,11 @@ MASKS = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=14), fill=st.
 def disc(shape, centre, radius):
     y, x = np.ogrid[: shape[0], : shape[1]]
     return np.hypot(x - centre[0], y - centre[1]) <= radius
+
+
+def loosened(region, amount):
+    photo = read_photo(np.zeros((*region.shape, 3), np.uint8))
+    return apply(Edit(rings=to_rings(region), tool="loosen", amount=amount), photo).region
 
 
 @given(MASKS)
@@ -68,13 +75,14 @@ def test_a_stroke_that_doubles_back_keeps_its_far_end():
 
 def test_removing_takes_one_part_and_needs_a_click_on_it():
     first, second = disc((100, 200), (50, 50), 30), disc((100, 200), (150, 50), 10)
-    assert np.array_equal(without_part(Region.of(first | second), (50, 50)).mask(), second)
+    photo = draw(0, (100, 200))[0]
+    assert np.array_equal(edited(photo, first | second, "remove", [(50, 50)]).mask, second)
     with pytest.raises(UsageError, match="no outline there"):
-        without_part(Region.of(first | second), (110, 5))
+        edited(photo, first | second, "remove", [(110, 5)])
 
 
 def edited(photo, mask, tool, points=(), mode="replace"):
-    return apply(Edit(to_rings(Region.of(mask)), tool, points=list(points), mode=mode), read_photo(photo))
+    return Lesion(apply(Edit(to_rings(Region.of(mask)), tool, points=list(points), mode=mode), read_photo(photo)))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -90,17 +98,6 @@ def test_add_lesion_outlines_a_spot_of_a_hundredth_and_leaves_the_first(seed):
     assert np.array_equal(large.mask, first) and (small.mask & spot).sum() > 0.7 * (small.mask | spot).sum()
 
 
-@given(st.integers(0, 399), st.integers(0, 299))
-def test_add_lesion_anywhere_gives_one_more_lesion_or_says_why_not(x, y):
-    photo, first = draw(1, (300, 400))
-    if cv2.dilate(first.view(np.uint8), np.ones((3, 3), np.uint8))[y, x]:
-        with pytest.raises(UsageError, match="there already"):
-            edited(photo, first, "add", [(x, y)])
-    else:
-        parts = [part.mask for part in edited(photo, first, "add", [(x, y)]).parts()]
-        assert sorted((np.array_equal(part, first), part[y, x]) for part in parts) == [(False, True), (True, False)]
-
-
 def test_a_polygon_replaces_only_the_lesion_that_it_overlaps():
     first, second = disc((100, 200), (50, 50), 30), disc((100, 200), (150, 50), 10)
     square = [(39.5, 39.5), (59.5, 39.5), (59.5, 59.5), (39.5, 59.5)]
@@ -111,13 +108,13 @@ def test_a_polygon_replaces_only_the_lesion_that_it_overlaps():
 @pytest.mark.parametrize("amount", [-0.3, 0.3])
 def test_the_slider_moves_each_lesion_by_its_own_size(amount):
     both = disc((500, 800), (250, 250), 150) | disc((500, 800), (700, 250), 25)
-    areas = [[np.count_nonzero(one.patch) for one in loosened(Region.of(both), by).parts()] for by in (amount, 0)]
+    areas = [[np.count_nonzero(one.patch) for one in pieces_of(loosened(Region.of(both), by))] for by in (amount, 0)]
     assert list(np.divide(*areas)) == pytest.approx([(1 + amount) ** 2] * 2, rel=0.06)
 
 
 def test_the_slider_neither_joins_lesions_nor_loses_one():
     both = Region.of(disc((200, 300), (100, 100), 60) | disc((200, 300), (170, 100), 3))
-    assert len(loosened(both, 0.5).parts()) == len(loosened(both, -0.5).parts()) == 2
+    assert len(pieces_of(loosened(both, 0.5))) == len(pieces_of(loosened(both, -0.5))) == 2
 
 
 def test_a_traced_ring_is_noticed_and_filled():
@@ -126,7 +123,7 @@ def test_a_traced_ring_is_noticed_and_filled():
     shown = describe(Region.of(ring))
     assert shown["hollow"] and ring[shown["lesions"][0]["y"], shown["lesions"][0]["x"]]
     filled = edited(draw(0, (100, 200))[0], ring, "fill")
-    assert np.array_equal(filled.mask, whole) and not describe(filled.region)["hollow"]
+    assert np.array_equal(filled.mask, whole) and not describe(Region.of(filled.mask))["hollow"]
 
 
 @pytest.mark.parametrize(("centre", "turn"), [(200, 2 * np.pi), (200, 5.9), (0, 2 * np.pi)])

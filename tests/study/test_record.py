@@ -19,6 +19,7 @@ from hypothesis import strategies as st
 import dermseg
 from dermseg.datasets.practice import draw
 from dermseg.imaging.scales import Scale
+from dermseg.inference.lesion import outline_of
 from dermseg.predictions.job import Job
 from dermseg.predictions.output_names import unique_stems
 from dermseg.study import photo_identity
@@ -250,7 +251,7 @@ def rerun(root, folder, replace=False):
     """As `predict`, without loading the model again."""
     with Job([root / "photos"], folder, Method("lite 0"), replace=replace) as job:
         for case in job.todo:
-            job.save(case, dermseg.segment(case.path))
+            job.save(case, outline_of(dermseg.segment(case.path)))
         job.finish(1)
         assert not job.errors()
 
@@ -370,7 +371,7 @@ def test_cells_stay_off_another_photo_of_the_same_name_even_after_a_kill(root):
         file.write(b"the same picture in another file")
     with Job([root / "photos"], root / "masks", Method("lite 0")) as job:
         for case in job.todo:
-            job.save(case, dermseg.segment(case.path))
+            job.save(case, outline_of(dermseg.segment(case.path)))
     for _ in range(2):
         predict(root)
         assert column(root, "patient") == {name: name[0] for name in DECIDED} | {
@@ -442,7 +443,7 @@ def test_a_blind_folder_takes_no_prediction(root):
 def test_given_masks_stay_unchecked_until_a_person_decides(root):
     with Job([root / "photos"], root / "given", Method("lite 0"), reviewing=True) as job:
         for case in job.todo:
-            job.save(case, dermseg.Lesion.from_mask(case.path, box()), source="majority")
+            job.save(case, outline_of(dermseg.Lesion.from_mask(case.path, box())), source="majority")
         job.study.accept("a.bmp", reviewer="R")
         job.study.correct("b.bmp", box(9), reviewer="R")
         job.study.correct("c.bmp", box(8), reviewer="R", source="reader B")

@@ -7,8 +7,8 @@ from torch._subclasses import FakeTensorMode
 
 from dermseg import Lesion, refine
 from dermseg.datasets.practice import draw
+from dermseg.inference.click_network import Closeup
 from dermseg.inference.clicks import Click, click_network
-from dermseg.inference.clicks.closeup import Closeup
 from dermseg.networks.click_network import ClickLite, ClickPredictor
 from dermseg.networks.weights import ModelFile
 from dermseg.workflow.click_training import SimulatedUser

@@ -12,7 +12,7 @@ from ..datasets.find_dataset import Pair, find_pairs
 from ..datasets.splits import evaluation_split
 from ..evaluation import Evaluation, model_record, score_lesion
 from ..formats.photos import read_photo
-from ..inference.segmenter import Segmenter
+from ..inference.segmenter import Segmenter, predict_outline
 from ..parallel import in_order, with_progress
 from ..reports.pages import PAGE
 from ..scoring.added_columns import with_breakdowns
@@ -21,7 +21,7 @@ from ..scoring.scorecard import Scorecard
 
 def score_pairs(evaluation: Evaluation, pairs: Sequence[Pair], segmenter: Segmenter, **columns: str) -> None:
     def work(pair: Pair) -> None:
-        scored = score_lesion(pair, segmenter(pair.image))
+        scored = score_lesion(pair, predict_outline(segmenter, pair.image))
         scored.assessment.scores.update(columns)
         evaluation.add(pair, scored)
 
@@ -51,7 +51,7 @@ def evaluate(
         masks = pair.read_masks(photo.shape)
         example = example_of(pair, photo, masks)
         if example.fingerprint not in likely_left_out:
-            evaluation.add(pair, score_lesion(pair, segmenter.outline(photo), masks))
+            evaluation.add(pair, score_lesion(pair, predict_outline(segmenter, photo), masks))
         return example
 
     selection = evaluation_split(data, spec, split, keep_seen, include_predicted, read, label=label)

@@ -18,7 +18,7 @@ from .photo_names import first_few, some
 from .rows import DatasetRow, MaskSource, file_of, read_source
 
 if TYPE_CHECKING:
-    from ..inference.lesion import Lesion
+    from ..inference.photo_outline import Outline
 
 SAME_SPOT = 0.7  # Jaccard of an outline that the model doubts with the dark spot, from which that is a lesion
 MOST_MISFITS = 200  # More would only delay the message.
@@ -167,11 +167,11 @@ def judge_masks(sketched: Sequence[tuple[DatasetRow, Sequence[Sketch]]]) -> Mask
     return found
 
 
-def predicted(row: DatasetRow) -> "Lesion":
-    from ..inference.segmenter import default_segmenter  # Most calls never need the model.
+def predicted(row: DatasetRow) -> "Outline":
+    from ..inference.segmenter import default_segmenter, predict_outline  # Most calls never need the model.
 
     assert row.image
-    return default_segmenter()(row.image)
+    return predict_outline(default_segmenter(), row.image)
 
 
 def judge_empty(empty: Sequence[tuple[DatasetRow, Sketch]], total: int, found: MaskFindings) -> None:
@@ -179,7 +179,9 @@ def judge_empty(empty: Sequence[tuple[DatasetRow, Sketch]], total: int, found: M
 
     def shows_a_lesion(row: DatasetRow) -> bool:
         lesion = predicted(row)
-        return lesion.status == "ok" or jaccard(small(lesion.mask) > 127, Shade(lesion.photo).spot()) > SAME_SPOT
+        return (
+            lesion.status == "ok" or jaccard(small(lesion.region.mask()) > 127, Shade(lesion.photo).spot()) > SAME_SPOT
+        )
 
     if empty:
         found.notes.append(f"{len(empty)} of {total} masks are empty: {some(row.name for row, _ in empty)}")
@@ -201,7 +203,7 @@ def judge_fit(masks: Sequence[tuple[DatasetRow, MaskSource, Sketch]], found: Mas
     def misfit_of(entry: tuple[DatasetRow, MaskSource, Sketch]) -> Misfit:
         row, source, sketch = entry
         assert sketch.suspect
-        outline = small((lesion := predicted(row)).mask) > 127
+        outline = small((lesion := predicted(row)).region.mask()) > 127
         best = best_change(*sketch.suspect, outline if outline.any() else Shade(lesion.photo).spot())
         return best._replace(
             is_band=best.change.name == "filled" and is_uneven(read_source(source, lesion.photo.shape))

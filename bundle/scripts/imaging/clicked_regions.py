@@ -1,7 +1,5 @@
 """Chooses which parts of the click network's answer to keep. It works on the network's small grid, for speed."""
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 
@@ -10,25 +8,23 @@ from .arrays import Mask, Pixels
 Point = tuple[float, float]
 
 # All in the grid's pixels.
-BESIDE = 3  # a region this near a click was clicked
 NEAR = 12  # a change this near a click was asked for
 SHALLOW = 3  # a change no deeper than this only shifts the outline
 
 
-def clicked_regions(levels: Pixels, marks: Sequence[Point], touching: Pixels | None) -> Pixels:
-    """The levels with only the marked regions and the largest left, holes filled.
+def main_region(levels: Pixels, touching: Pixels | None = None) -> Pixels:
+    """The levels with only the largest region left, and its holes filled.
 
     With `touching`, the largest is chosen among the regions that overlap it.
     """
     mask = (levels > 127).view(np.uint8)
-    solid, has_largest = np.zeros_like(mask), False
+    solid = np.zeros_like(mask)
     contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     for contour in sorted(contours, key=cv2.contourArea, reverse=True):
         region = cv2.drawContours(np.zeros_like(mask), [contour], 0, 1, cv2.FILLED) > 0
-        is_largest = not has_largest and (touching is None or bool(touching[region].any()))
-        has_largest |= is_largest
-        if is_largest or any(cv2.pointPolygonTest(contour, mark, True) > -BESIDE for mark in marks):
+        if touching is None or touching[region].any():
             solid[region] = 1
+            break
     return np.asarray(np.where(solid == mask, levels, 255 * solid), np.uint8)
 
 

@@ -67,6 +67,17 @@ class Region:
         pixels[self.window] = self.patch
         return pixels
 
+    def sampled(self, grid: Size, window: tuple[slice, slice] | None = None) -> Pixels:
+        """The region's value at the centre of each cell of a grid, which covers the window or else the photo."""
+        rows, columns = window or (slice(0, self.shape[0]), slice(0, self.shape[1]))
+        ys = cell_centres(rows, grid[0]) - self.top
+        xs = cell_centres(columns, grid[1]) - self.left
+        down = (ys >= 0) & (ys < self.patch.shape[0])
+        across = (xs >= 0) & (xs < self.patch.shape[1])
+        samples = np.zeros(grid, np.uint8)
+        samples[np.ix_(down, across)] = self.patch[np.ix_(ys[down], xs[across])]
+        return samples
+
     def mask(self) -> Mask:
         mask = np.zeros(self.shape, bool)
         np.not_equal(self.patch, 0, out=mask[self.window])
@@ -76,6 +87,10 @@ class Region:
     def window(self) -> tuple[slice, slice]:
         rows, columns = self.patch.shape
         return slice(self.top, self.top + rows), slice(self.left, self.left + columns)
+
+
+def cell_centres(span: slice, cells: int) -> NDArray[Any]:
+    return np.asarray(span.start + ((np.arange(cells) + 0.5) * (span.stop - span.start) / cells).astype(int))
 
 
 def least_lesion(shape: Size) -> float:

@@ -1,5 +1,6 @@
 """Bends an outline so that it obeys each click exactly, even where the click network missed it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -54,6 +55,22 @@ def gap(contour: Contour, click: Click) -> float:
     return -cv2.pointPolygonTest(contour, (click.x, click.y), True)
 
 
+def distance_to(region: Region, x: float, y: float) -> float:
+    """From a point to the region's nearest border, which may be a hole's. It is 0 on the region."""
+    if covers(region, round(x), round(y)):
+        return 0.0
+    borders = borders_in(region, cv2.RETR_LIST)
+    return min((abs(cv2.pointPolygonTest(border, (x, y), True)) for border in borders), default=math.inf)
+
+
+def is_in_middle(region: Region, click: Click) -> bool:
+    """Whether the click lies deep in the region: for a disc, within half its radius of the centre."""
+    return any(
+        -gap(border, click) >= cv2.contourArea(border) / (1 + cv2.arcLength(border, True))
+        for border in borders_in(region)
+    )
+
+
 def fill(canvas: Region, contours: Sequence[Contour], value: int) -> None:
     for contour in contours:
         cv2.drawContours(canvas.patch, [contour], 0, value, cv2.FILLED, offset=(-canvas.left, -canvas.top))
@@ -68,8 +85,6 @@ class Bender:
     scale: float  # photo pixels to one of the network's
 
     def bend(self) -> None:
-        if not self.canvas.patch.any():
-            self.seed()
         # A bend can sweep over another click, which the next round mends.
         for _ in range(3):
             if all(honours(self.canvas, click) for click in self.clicks):
@@ -79,13 +94,6 @@ class Bender:
             for click in self.clicks:
                 if outlines and not honours(self.canvas, click):
                     self.pull(outlines, click)
-
-    def seed(self) -> None:
-        """A dot at each click, where the network saw nothing."""
-        for kind, x, y in self.clicks:
-            if kind != "outside":
-                radius = round(2 * CLEARANCE * self.scale)
-                cv2.circle(self.canvas.patch, (x - self.canvas.left, y - self.canvas.top), radius, 255, cv2.FILLED)
 
     def pull(self, outlines: Sequence[NDArray[np.float32]], click: Click) -> None:
         outline = min(outlines, key=lambda points: abs(gap(points, click)))

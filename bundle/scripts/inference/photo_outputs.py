@@ -13,7 +13,7 @@ from ..imaging.measures import Spacing, quick_measures
 from ..imaging.outline import enlarge
 from ..imaging.overlays import CROP_MARGIN, check_crop, cut_out, cut_out_mask, draw_outline, draw_scale_bar
 from ..imaging.scales import Scale, rounded
-from .lesion import Lesion
+from .photo_outline import Outline
 
 Row = dict[str, Any]
 OVERLAY_QUALITY = 85  # It is only for looking at, and a higher one is slower to write.
@@ -48,7 +48,7 @@ class Extras:
         }
 
 
-def ruler_scale(lesion: Lesion, tick_mm: float) -> Scale | None:
+def ruler_scale(lesion: Outline, tick_mm: float) -> Scale | None:
     """The scale that the photo's ruler gives, if its finest ticks are `tick_mm` apart."""
     from .find_ruler import find_ruler
 
@@ -61,7 +61,7 @@ def ruler_scale(lesion: Lesion, tick_mm: float) -> Scale | None:
     return Scale(rounded(mm_per_pixel), "ruler", ruler.ends) if mm_per_pixel else None
 
 
-def spacing_of(lesion: Lesion, scale: Scale) -> Spacing:
+def spacing_of(lesion: Outline, scale: Scale) -> Spacing:
     """Millimetres between rows and between columns. Only a file's own pixels can be other than square."""
     return (scale.source == "file" and lesion.photo.spacing) or (scale.mm_per_pixel, scale.mm_per_pixel)
 
@@ -71,7 +71,7 @@ def probability_name(stem: str) -> str:
 
 
 def pictures_of(
-    lesion: Lesion,
+    lesion: Outline,
     photo: Path,
     stem: str,
     extras: Extras,
@@ -98,18 +98,18 @@ def pictures_of(
         files[probability_name(stem)] = picture_file(enlarge(lesion.levels, lesion.photo.shape), ".png")
     if extras.dicom_seg and is_dicom(photo):
         files[f"dicom/{stem}_segmentation.dcm"] = encode_segmentation(
-            lesion.mask, photo, corrected=lesion.confidence is None
+            lesion.region.mask(), photo, corrected=lesion.confidence is None
         )
     return files
 
 
-def rows_of(lesion: Lesion, extras: Extras, scale: Scale | None, split: bool = True) -> list[Row]:
+def rows_of(lesion: Outline, extras: Extras, scale: Scale | None, split: bool = True) -> list[Row]:
     """With `split`, a row for each lesion, largest first."""
     shared: Row = {"status": lesion.status, "confidence": lesion.confidence, "reason": lesion.reason}
     if scale:
         shared |= {"mm_per_pixel": scale.mm_per_pixel, "scale_source": scale.source}
     spacing = spacing_of(lesion, scale) if scale else None
-    parts = lesion.parts() if split else [lesion]
+    parts = lesion.parts() if split and lesion.lesions else [lesion]
     measured = (part.measures_at(spacing, quick=not extras.measure) for part in parts)
     return [
         shared | {name: round(value, 3) if isinstance(value, float) else value for name, value in measures.items()}

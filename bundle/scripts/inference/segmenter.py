@@ -16,6 +16,7 @@ from ..parallel import in_order
 from ..storage.model_files import find_model, members
 from .backends import open_models
 from .lesion import Lesion
+from .photo_outline import Outline
 
 Model: TypeAlias = str | os.PathLike[str]
 
@@ -71,11 +72,7 @@ class Segmenter:
 
     def __call__(self, photo: Source) -> Lesion:
         """Outlines one photo, given in any of the forms that `segment` takes."""
-        return self.outline(read_photo(photo, self.spec.size))
-
-    def outline(self, photo: Photo) -> Lesion:
-        """Outlines a photo that `read_photo` has already read at `spec.size`."""
-        return Lesion.from_probabilities(self._backend(photo.pixels), photo, self.spec, self.all_lesions)
+        return Lesion(predict_outline(self, photo))
 
     @overload
     def map(
@@ -110,6 +107,14 @@ class Segmenter:
         if isinstance(photos, str | bytes | os.PathLike):
             raise UsageError("map takes a list of photos; call the segmenter itself for one")
         return in_order(attempting(self) if keep_going else self, photos, threads)
+
+
+def predict_outline(segmenter: Segmenter, photo: Source | Photo) -> Outline:
+    """A `Photo` must have been read at the size `segmenter.spec.size`."""
+    if not isinstance(photo, Photo):
+        photo = read_photo(photo, segmenter.spec.size)
+    probabilities = segmenter.probabilities(photo.pixels)
+    return Outline.from_probabilities(probabilities, photo, segmenter.spec, segmenter.all_lesions)
 
 
 @cache

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from ..errors import DermsegError, UsageError
-from ..inference.lesion import Lesion
+from ..inference.photo_outline import Outline
 from ..inference.photo_outputs import Extras, probability_name
 from ..parts import parse_part
 from ..storage.model_files import identity
@@ -32,7 +32,7 @@ class Order(NamedTuple):
     history: Sequence[Entry]
     ruler_mm: float | None
 
-    def carry_out(self, lesion: Lesion) -> Change:
+    def carry_out(self, lesion: Outline) -> Change:
         return with_mask(self.draft, lesion, self.path, self.history, self.ruler_mm)
 
 
@@ -226,7 +226,7 @@ class Job:
         return Order(case.path, draft, tuple(case.history), self.study.settings.get("ruler_mm"))
 
     def save(
-        self, case: Case, lesion: Lesion | None, source: str = "model", notes: dict[str, Any] | None = None
+        self, case: Case, lesion: Outline | None, source: str = "model", notes: dict[str, Any] | None = None
     ) -> None:
         """Stores an unchecked mask; `source` labels one that was given. None only notes a photo of a blind review."""
         if lesion:

@@ -12,9 +12,10 @@ from ..datasets.mask_checks import MaskChecks
 from ..datasets.rows import Pair, file_of
 from ..errors import DermsegError
 from ..formats.photos import read_photo
+from ..imaging.lesion_list import LesionList
 from ..imaging.outline import Region
 from ..imaging.scales import Scale
-from ..inference.lesion import Lesion
+from ..inference.photo_outline import Outline
 from ..inference.photo_outputs import Extras, Row, pictures_of, rows_of, ruler_scale
 from ..parallel import in_order, with_progress
 from ..study.lesion_rows import lasting_numbers
@@ -79,17 +80,17 @@ class Measurer:
         try:
             photo = read_photo(subject.pair.image, convert=False)
             regions = [Region.of(mask) for mask in self.checks.read(subject.pair, photo)]
-            lesion = Lesion.on_whole_photo(photo, regions[0])
+            lesion = Outline.on_whole_photo(photo, regions[0])
             ruler = ruler_scale(lesion, self.ruler_mm) if self.ruler_mm else None
             scale = scale_for(subject.pair, subject.given_scale, photo.spacing, ruler)
             return [
-                self.measured(row, lesion.with_region(region), stem, scale)
+                self.measured(row, lesion.with_lesions(LesionList.from_mask(region, "given")), stem, scale)
                 for (row, stem), region in zip(subject.by_annotator(), regions, strict=True)
             ]
         except DermsegError as error:
             return str(error)
 
-    def measured(self, row: Pair, lesion: Lesion, stem: str, scale: Scale | None) -> list[Row]:
+    def measured(self, row: Pair, lesion: Outline, stem: str, scale: Scale | None) -> list[Row]:
         rows, shared = rows_of(lesion, self.extras, scale), self.names_of(row)
         numbers = list(range(1, len(rows) + 1))
         if stored := row.stored[0]:

@@ -14,7 +14,7 @@ import cv2
 
 from ..errors import DermsegError, attempting
 from ..formats.photos import read_photo
-from ..inference.lesion import Lesion
+from ..inference.photo_outline import Outline
 from ..inference.segmenter import Segmenter
 from ..parallel import chunks_of, in_order, through, usable_cores, with_progress
 from ..study.entries import Case
@@ -36,7 +36,7 @@ def predict(segmenter: Segmenter, orders: Sequence[Order]) -> list[Change | Derm
     steps: list[Callable[[Order, Any], Any]] = [
         lambda order, _: read_photo(order.path, segmenter.spec.size, checksum=True),
         lambda _, photo: (segmenter.probabilities(photo.pixels), photo),
-        lambda _, answer: Lesion.from_probabilities(answer[0], answer[1], segmenter.spec, segmenter.all_lesions),
+        lambda _, answer: Outline.from_probabilities(answer[0], answer[1], segmenter.spec, segmenter.all_lesions),
         Order.carry_out,
     ]
     results: list[Any] = [None] * len(orders)

@@ -10,7 +10,7 @@ import numpy as np
 from ..datasets.rows import majority
 from ..imaging.mask_windows import cut, spanning
 from ..imaging.outline import Region
-from ..inference.lesion import Lesion
+from ..inference.photo_outline import Outline
 from ..scoring.metrics import overlap_scores
 from .given_masks import UNUSABLE, Reading, letter_of
 
@@ -29,7 +29,7 @@ def majority_of(regions: Sequence[Region]) -> Region:
     return Region.around(patch, window[0].start, window[1].start, regions[0].shape)
 
 
-def match_with_model(given: Region, predicted: Lesion) -> float:
+def match_with_model(given: Region, predicted: Outline) -> float:
     """From 0 to 1. It is low for a mask in the wrong place, and less so for one that is only loose or tight.
 
     It adds the Jaccard with the model's outline to the Jaccard with that outline grown or shrunk to the mask's area.
@@ -46,7 +46,7 @@ def match_with_model(given: Region, predicted: Lesion) -> float:
     return min(1.0, sum(overlaps) / (1 + (predicted.confidence or 0)))
 
 
-def against_model(readings: Sequence[Reading], predicted: Lesion) -> tuple[float | None, list[str]]:
+def against_model(readings: Sequence[Reading], predicted: Outline) -> tuple[float | None, list[str]]:
     """How well the given mask matches the model's outline, and any reason to doubt it."""
     if not readings:
         return None, ["the given masks have none for this photo"]

@@ -8,8 +8,8 @@ from ..errors import UsageError
 from ..formats.photos import read_photo
 from ..imaging.arrays import Size
 from ..imaging.outline import Region
-from ..inference.lesion import SMALL_COPY, Lesion
-from ..inference.segmenter import Segmenter
+from ..inference.photo_outline import SMALL_COPY, Outline
+from ..inference.segmenter import Segmenter, predict_outline
 from ..predictions.job import Job
 from ..study.entries import Case
 from .disagreement import against_model, among_readers, majority_of
@@ -30,10 +30,10 @@ class FirstOutlines:
         # For the open photo and the next few, so that a save need not read the masks again.
         self._read = lru_cache(8)(lambda case, shape, _stamp: given.read(case, shape) if given else [])
 
-    def prediction(self, case: Case) -> Lesion:
+    def prediction(self, case: Case) -> Outline:
         if not self._segmenter or self.mode not in ("predict", "check"):
             raise UsageError("this review shows no prediction")
-        return self._segmenter(case.path)
+        return predict_outline(self._segmenter, case.path)
 
     def readings(self, case: Case, shape: Size) -> list[Reading]:
         """The outlines to choose from, which there are only when settling."""
@@ -67,7 +67,7 @@ class FirstOutlines:
                 self._job.save(case, None)
             return
         source = self.given.source(readings[0].reader) if predicted else "majority"
-        lesion = Lesion.from_region(photo, majority_of(regions))
+        lesion = Outline.from_region(photo, majority_of(regions))
         if doubts:
             lesion = replace(lesion, status="review", reason="; ".join(doubts))
         notes = {"agreement": None if score is None else round(score, 3), "stamp": stamp}

@@ -122,7 +122,7 @@ class PageActions:
         if self._study.by_hand and edit.tool not in BY_HAND:
             raise UsageError("this folder is outlined by hand, with the polygon and the brush")
         lesion = edits.apply(edit, self.photos.whole(case.path), self._click_model)
-        return self._numbered(case, lesion.region, lesion.clicks)
+        return self._numbered(case, lesion.region, lesion.corrections)
 
     def ruler(self, case: Case) -> dict[str, Any] | None:
         """`Ruler` in static/types.js."""

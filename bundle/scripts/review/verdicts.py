@@ -9,7 +9,7 @@ from msgspec import UNSET
 from ..errors import DermsegError
 from ..imaging.outline import Region
 from ..imaging.scales import Scale
-from ..inference.lesion import Lesion
+from ..inference.photo_outline import Outline
 from ..study.entries import Case
 from ..study.study import ConflictError, Study
 from .background import BackgroundWork
@@ -85,7 +85,7 @@ class VerdictSaver:
             case "accept" if verdict.rings is None:
                 yield partial(study.accept, case, **signed)
             case "accept" if verdict.rings is not None:
-                drawn = Lesion.from_region(self._photos.whole(case.path), self._region(case, verdict.rings))
+                drawn = Outline.from_region(self._photos.whole(case.path), self._region(case, verdict.rings))
                 if abandoned:
                     study.set_aside(case, abandoned, reviewer)
                 source = self._first_outlines.source_of(case, drawn.region)

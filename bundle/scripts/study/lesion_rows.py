@@ -12,7 +12,7 @@ from ..formats.encoding import mask_file, mask_name
 from ..formats.photos import read_photo
 from ..imaging.polygons import union
 from ..imaging.scales import choose_scale
-from ..inference.lesion import SMALL_COPY, Lesion
+from ..inference.photo_outline import SMALL_COPY, Outline
 from ..inference.photo_outputs import Extras, pictures_of, probability_name, rows_of, ruler_scale
 from ..storage.checksums import checksum_of
 from .entries import Entry, Row
@@ -57,7 +57,7 @@ def lasting_numbers(rows: Sequence[Row], history: Sequence[Entry]) -> list[int]:
     return [numbers.get(at) or next(fresh) for at in range(len(rows))]
 
 
-def with_rows(entry: Entry, lesion: Lesion, photo: str, history: Sequence[Entry], ruler_mm: float | None) -> Change:
+def with_rows(entry: Entry, lesion: Outline, photo: str, history: Sequence[Entry], ruler_mm: float | None) -> Change:
     """The entry with its scale, fresh rows, and fresh pictures of the kinds that it lists."""
     if not entry.scale_by_hand:
         ruler = ruler_scale(lesion, ruler_mm) if ruler_mm and ruler_mm != entry.ruler_mm else None
@@ -79,7 +79,7 @@ def with_rows(entry: Entry, lesion: Lesion, photo: str, history: Sequence[Entry]
     return Change(entry._replace(rows=text, pictures=(*pictures, *kept), outdated=False), pictures)
 
 
-def with_mask(entry: Entry, lesion: Lesion, photo: str, history: Sequence[Entry], ruler_mm: float | None) -> Change:
+def with_mask(entry: Entry, lesion: Outline, photo: str, history: Sequence[Entry], ruler_mm: float | None) -> Change:
     """The entry with the lesion as its mask, made for the photo as it is now."""
     content, pixels = mask_file(lesion.region, Path(photo)), pixel_digest(lesion.region)
     origin = entry.origin.as_now(photo, lesion.photo.checksum)
@@ -91,14 +91,14 @@ def with_mask(entry: Entry, lesion: Lesion, photo: str, history: Sequence[Entry]
     return with_rows(entry, lesion, photo, history, ruler_mm)._replace(mask=content)
 
 
-def stored_lesion(photo: str, mask: Path | None, entry: Entry) -> Lesion:
+def stored_lesion(photo: str, mask: Path | None, entry: Entry) -> Outline:
     if mask:
-        return with_verdict(Lesion.from_mask(photo, mask), entry)
+        return with_verdict(Outline.from_mask(photo, mask), entry)
     read = read_photo(photo, SMALL_COPY)
-    return Lesion.from_region(read, union([], read.shape))
+    return Outline.from_region(read, union([], read.shape))
 
 
-def with_verdict(lesion: Lesion, entry: Entry) -> Lesion:
+def with_verdict(lesion: Outline, entry: Entry) -> Outline:
     """A stored mask keeps the confidence and status that it came with, unless a person drew it."""
     row = json.loads(entry.rows)[0] if entry.mask and entry.source != "drawn" else None
     return replace(lesion, confidence=row["confidence"], status=row["status"], reason=row["reason"]) if row else lesion

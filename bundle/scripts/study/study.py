@@ -14,9 +14,11 @@ from numpy.typing import ArrayLike
 from ..errors import DermsegError, UsageError
 from ..formats.masks import read_region
 from ..imaging.arrays import Size
+from ..imaging.lesion_list import LesionList
 from ..imaging.outline import Region
 from ..imaging.scales import Scale
-from ..inference.lesion import Lesion
+from ..inference.lesion import Lesion, outline_of
+from ..inference.photo_outline import Outline
 from .entries import SCALE_FIELDS, Case, Decision, Entry
 from .held_folder import UNDECIDED, ConflictError, HeldFolder, folded, new_act, renamed
 from .lesion_rows import Change, stored_lesion, with_mask, with_verdict
@@ -25,7 +27,7 @@ from .own_files import is_output_folder, pixel_digest, time_text
 
 __all__ = ["ConflictError", "Study"]
 
-AnyMask = Lesion | Region | str | os.PathLike[str] | ArrayLike
+AnyMask = Lesion | Outline | Region | str | os.PathLike[str] | ArrayLike
 IN_MILLIMETRES = {"area_mm2": ("area", 2), "diameter_mm": ("diameter", 1), "perimeter_mm": ("perimeter", 1)}
 
 
@@ -130,7 +132,7 @@ class Study(HeldFolder):
         """The photo with its current mask, or with that of the version with this `id`."""
         case = self._find(photo)
         entry = self._version(case, version)
-        return stored_lesion(self.locate(case), self._file(case, entry), entry)
+        return Lesion(stored_lesion(self.locate(case), self._file(case, entry), entry))
 
     def accept(
         self, photo: str | Case, *, reviewer: str, seen: str | None = None, seconds: float = 0, clicks: int = 0
@@ -297,13 +299,15 @@ class Study(HeldFolder):
 
     def _drawn(self, case: Case, mask: AnyMask, source: str) -> Change:
         path = self.locate(case)
-        if isinstance(mask, Lesion) and not (
+        if isinstance(mask, Lesion):
+            mask = outline_of(mask)
+        if isinstance(mask, Outline) and not (
             isinstance(mask.photo.source, str | Path) and str(mask.photo.source) == path
         ):
             mask = mask.region  # The measures and pictures must be this photo's.
-        if not isinstance(mask, Lesion):
-            mask = Lesion.from_mask(path, mask.mask() if isinstance(mask, Region) else mask)
-        lesion, pixels = mask.with_region(mask.region), pixel_digest(mask.region)
+        if not isinstance(mask, Outline):
+            mask = Outline.from_mask(path, mask.mask() if isinstance(mask, Region) else mask)
+        lesion, pixels = mask.with_lesions(LesionList.from_mask(mask.region, "given")), pixel_digest(mask.region)
         entry = self.draft_for_new_mask(case)._replace(source=source or "drawn")
         taken = (one for one in reversed(case.history) if one.pixels == pixels and one.source != "drawn")
         if not source and (same := next(taken, None)):

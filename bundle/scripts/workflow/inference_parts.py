@@ -17,8 +17,9 @@ from monai.transforms import Activationsd, Compose, MapTransform, Transform
 from monai.utils import convert_to_tensor
 
 from ..errors import DermsegError, UsageError, first_cause
+from ..imaging.lesion_list import LesionList
 from ..imaging.outline import Region
-from ..inference.lesion import Lesion
+from ..inference.photo_outline import Outline
 from ..networks import NETWORKS
 from ..networks.half_precision import Weights, with_digest
 from ..networks.intensity import UNIT, after_unit, as_step, in_monai, in_torch
@@ -68,22 +69,25 @@ class OutlineLesiond(MapTransform):
             raise UsageError(f"OutlineLesiond needs one channel at the size that was loaded, not {probabilities.shape}")
         if probabilities.min() < -0.01 or probabilities.max() > 1.01:
             raise UsageError("OutlineLesiond needs probabilities; keep Activationsd and its sigmoid before it")
-        lesion = Lesion.from_probabilities(probabilities[0], data["photo"], self.spec, self.all_lesions)
+        lesion = Outline.from_probabilities(probabilities[0], data["photo"], self.spec, self.all_lesions)
         mask = np.zeros((1, *lesion.photo.shape), np.float32)  # Memory that is never written costs nothing.
         np.not_equal(lesion.region.patch, 0, out=mask[0][lesion.region.window], casting="unsafe")
         return {**data, "lesion": lesion, key: torch.from_numpy(mask)}
 
 
-def final_lesion(item: Item) -> Lesion:
+def final_lesion(item: Item) -> Outline:
     """The lesion with the mask that the last transform left under `pred`."""
-    lesion: Lesion = item["lesion"]
+    lesion: Outline = item["lesion"]
     mask = np.asarray(torch.as_tensor(item["pred"]).cpu()) > 0.5
     if mask.shape != (1, *lesion.photo.shape):
         raise UsageError(f"postprocessing must leave one channel at the photo's size, but leaves {mask.shape}")
     region = Region.of(mask[0])
-    if bool(region.patch.size) == bool(lesion.region.patch.size):
-        return replace(lesion, region=region)
-    return replace(lesion, region=region, status="review", reason="postprocessing made or removed the whole outline")
+    if region.same_as(lesion.region):
+        return lesion
+    lesions = LesionList.from_mask(region, "model", lesion.confidence)
+    if bool(lesions) == bool(lesion.lesions):
+        return replace(lesion, lesions=lesions)
+    return replace(lesion, lesions=lesions, status="review", reason="postprocessing made or removed the whole outline")
 
 
 def checked_label(model: ModelFile, network: Any, preprocessing: Any, inferer: Any, postprocessing: Any) -> str:

@@ -1,17 +1,9 @@
-"""Corrects a lesion's mask from clicks and brush strokes."""
+"""Corrects a photo's lesions from clicks and brush strokes."""
 
 from ...imaging.outline_bending import Click, Kind
-from .correcting import MOST_CLICKS, Corrections, add_lesion, click_network, paint, redraw, refine, warm_up
+from ..click_network import click_network, warm_up
+from ..photo_outline import Corrections
+from .correcting import paint, refine
+from .edits import MOST_CLICKS
 
-__all__ = [
-    "MOST_CLICKS",
-    "Click",
-    "Corrections",
-    "Kind",
-    "add_lesion",
-    "click_network",
-    "paint",
-    "redraw",
-    "refine",
-    "warm_up",
-]
+__all__ = ["MOST_CLICKS", "Click", "Corrections", "Kind", "click_network", "paint", "refine", "warm_up"]
