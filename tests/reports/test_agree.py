@@ -81,6 +81,18 @@ def test_no_lesion_patients_scales_and_what_is_left_out(readers, tmp_path):
     assert "only one reader decided (A: 1)" in summary["notes"][0] and "Only 2 of 4" in summary["notes"][-1]
 
 
+def test_different_spots_are_not_a_majority_for_no_lesion(readers, tmp_path):
+    a, b, c = readers
+    save(a / "p0_segmentation.png", np.roll(box(8, 10), 20, 1))
+    save(b / "p0_segmentation.png", np.roll(box(8, 10), 40, 1))
+    for reader in (a, b):
+        save(reader / "p1_segmentation.png", box(0, 0))
+    summary = agreed(tmp_path / "out", a, b, c)
+    assert "1 photo has no majority mask, because no spot" in " ".join(summary["notes"])
+    assert not (tmp_path / "out/majority/p0_segmentation.png").exists()
+    assert not load(tmp_path / "out/majority/p1_segmentation.png").any(), "Two of three saw no lesion"
+
+
 def test_a_bad_mask_costs_only_its_photo_and_a_rerun_leaves_nothing_older(readers, tmp_path):
     out = tmp_path / "out"
     agreed(out, *readers)

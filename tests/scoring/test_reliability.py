@@ -4,7 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from dermseg.scoring.reliability import icc, kappa, limit_between_any_two, limit_of_agreement, log_ratios
+from dermseg.scoring.distributions import f_quantile, t_quantile
+from dermseg.scoring.reliability import (
+    icc,
+    kappa,
+    limit_between_any_two,
+    limit_of_agreement,
+    log_ratios,
+    mean_difference,
+)
 from dermseg.scoring.statistics import estimates_of
 
 
@@ -21,7 +29,7 @@ def ratings(seed, photos, readers):
 
 def test_the_icc_of_shrout_and_fleiss_own_example():
     table = [[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9], [6, 2, 4, 7]]
-    assert estimate(icc(np.array(table, float))).mean == pytest.approx(0.29, abs=0.005)
+    assert estimate(icc(np.array(table, float))) == pytest.approx((0.290, 0.019, 0.761), abs=0.001)
 
 
 @given(st.integers(0, 999), st.integers(3, 30), st.integers(2, 5), st.sampled_from([1e-3, 1, 1e6]))
@@ -40,17 +48,18 @@ def test_the_icc_is_found_when_readers_have_different_photos():
     assert found.low < found.mean < found.high and found.mean == pytest.approx(9 / 11, abs=0.025)
 
 
-def test_the_interval_is_that_of_scipys_bootstrap_of_patients():
-    values = ratings(2, 60, 3).repeat(2, 0)
+def test_more_photos_do_not_remove_the_doubt_that_comes_from_few_readers():
+    found = estimate(icc(ratings(0, 3000, 3)))
+    assert found.high - found.low > 0.2
 
-    def of_patients(patients):
-        statistic = icc(values.reshape(60, 2, 3)[patients.astype(int)].reshape(-1, 3))
-        return statistic.of_totals(statistic.terms.sum(1))
 
-    expected = stats.bootstrap([np.arange(60)], of_patients, n_resamples=1500, method="percentile", random_state=0)
-    found = estimate(icc(values), [f"p{photo // 2}" for photo in range(120)])
-    assert found[1:] == pytest.approx(tuple(expected.confidence_interval), abs=0.012)
-    assert estimate(icc(values)).low > found.low + 0.015
+def test_the_icc_keeps_the_wider_interval_where_patients_have_several_photos():
+    values = ratings(2, 12, 3).repeat(10, 0)
+    by_formula = estimate(icc(values))
+    found = estimate(icc(values), [f"p{photo // 10}" for photo in range(120)])
+    assert found.low <= by_formula.low
+    assert found.high >= by_formula.high
+    assert found.high - found.low > by_formula.high - by_formula.low + 0.01
 
 
 def test_no_figure_is_made_up_from_too_little():
@@ -67,6 +76,31 @@ def test_the_limits_of_agreement():
         assert estimate(limit_of_agreement(differences, side)).mean == pytest.approx(expected)
     within = abs(values - np.roll(values, 1, 1)) < estimate(limit_between_any_two(values, 1)).mean
     assert within.mean() == pytest.approx(0.95, abs=0.02)
+
+
+def test_the_intervals_of_bland_and_altman():
+    differences = np.random.default_rng(0).normal(2, 3, 12)
+    mean = estimate(mean_difference(differences))
+    assert mean[1:] == pytest.approx(tuple(stats.ttest_1samp(differences, 0).confidence_interval()), abs=1e-3)
+    upper = estimate(limit_of_agreement(differences, 1))
+    margin = stats.t.ppf(0.975, 11) * differences.std(ddof=1) * (1 / 12 + 1.96**2 / 22) ** 0.5
+    assert upper[1:] == pytest.approx((upper.mean - margin, upper.mean + margin), abs=1e-3)
+
+
+def test_readers_who_never_differed_may_still_differ():
+    answers = np.repeat([[1.0, 1], [0, 0]], [3, 17], 0)
+    assert estimate(kappa(answers)).low < 0.5
+
+
+def test_equal_readers_have_no_bias_at_all():
+    areas = np.array([2417.0, 3491, 4733, 6173, 7817, 9641])
+    assert not log_ratios(areas[:, None].repeat(3, 1)).any()
+
+
+@given(st.sampled_from([0.005, 0.025, 0.975, 0.995]), st.floats(1, 1e5), st.floats(1, 1e5))
+def test_the_quantiles_are_scipys(share, first, second):
+    assert f_quantile(share, first, second) == pytest.approx(stats.f.ppf(share, first, second), rel=1e-3)
+    assert t_quantile(0.975, first) == pytest.approx(stats.t.ppf(0.975, first), rel=1e-3)
 
 
 def test_cohens_and_fleiss_kappa():

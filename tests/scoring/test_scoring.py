@@ -219,7 +219,8 @@ def study(tmp_path):
 def test_the_difference_from_a_baseline(study):
     found = scored(study / "new", study / "truth", "--baseline", study / "old")["difference"]
     assert (found["mean"], found["better"], found["worse"]) == (pytest.approx(0.15), 4, 1)
-    assert 0 < found["low"] < 0.15 < found["high"] and found["p"] == pytest.approx(6 / 32, abs=0.015)
+    assert found["p"] == pytest.approx(6 / 32, abs=0.015)
+    assert found["low"] < 0 < 0.15 < found["high"], "With such a p, the interval must not leave out 0"
     assert [found[key][0]["image"] for key in ("gained_most", "lost_most")] == [f"{n}_segmentation.png" for n in (0, 5)]
     grouped = scored(study / "new", study / "truth", "--baseline", study / "old", "--table", study / "photos.csv")
     assert (grouped["difference"]["low"], grouped["difference"]["high"]) == pytest.approx((-0.05, 0.35))

@@ -23,12 +23,13 @@ from ..reports.agreement_report import TABLES, agreement_files, agreement_text
 from ..reports.pages import PAGE
 from ..reports.provenance import PROVENANCE_FILE, json_bytes, record_of, shown_path
 from ..scoring.added_columns import with_photos, with_table_cells
-from ..scoring.agreement import Agreement, Compared, compare
+from ..scoring.agreement import MOSTLY_UNUSABLE, NO_SHARED_SPOT, Agreement, Compared, compare
 from ..scoring.photo_scores import Row
 from ..scoring.readers import ReadPhoto, find_readers, shared_photos
 from ..storage.csv_files import table_bytes
 from ..storage.pending_results import PendingResults
 from ..study.own_files import OwnFiles, result_folder
+from ..wording import counted
 
 MAJORITY = "majority"
 MAJORITY_LIST = f"{MAJORITY}.csv"
@@ -84,7 +85,9 @@ def compare_all(
                 row = replace(row, name=photo.row.name, image=photo.row.image, columns=photo.row.columns)
                 checks[reader].look(row, [mask], None, next_mask if orientation == 1 else None)
         compared, majority = compare(photo, masks, scales[at])
-        if majority:
+        if isinstance(majority, str):
+            compared.photo["no_majority"] = majority
+        else:
             majorities[photo.row.name] = mask_file(majority, photo.row.image or Path())
         return compared
 
@@ -142,13 +145,13 @@ def agree(options: AgreeOptions, output: Path) -> tuple[Agreement, list[str]]:
         kept = {one.photo["image"] for one in compared}
         failed = [photo.row.name for photo in photos if photo.row.name not in kept]
         if failed:
-            notes.append(f"Left out {len(failed)} photos with a mask that cannot be used: {some(failed)}")
+            notes.append(f"Left out {counted(len(failed), 'photo')} with a mask that cannot be used: {some(failed)}")
         photos = [photo for photo in photos if photo.row.name in kept]
-        lacking = [photo.row.name for photo in photos if photo.row.name not in majorities]
-        if lacking:
-            notes.append(
-                f"{len(lacking)} photos have no majority mask, as readers marked them unusable: {some(lacking)}"
-            )
+        for reason in (MOSTLY_UNUSABLE, NO_SHARED_SPOT):
+            lacking = [one.photo["image"] for one in compared if one.photo.get("no_majority") == reason]
+            if lacking:
+                count = counted(len(lacking), "photo has", "photos have")
+                notes.append(f"{count} no majority mask, because {reason}: {some(lacking)}")
         masks = majority_files([photo.row for photo in photos if photo.row.name in majorities])
 
         agreement = Agreement(study.readers, compared, notes)

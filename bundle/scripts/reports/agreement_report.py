@@ -64,7 +64,7 @@ def table_files(agreement: Agreement) -> dict[str, bytes]:
             {"readers": line.name, "figure": name, "value": row["mean"], **row} for name, row in figures.items()
         ]
     contents = (
-        table_bytes(["image", "group", "readers", *OVERLAPS, *QUESTIONS], agreement.photos),
+        table_bytes(["image", "group", "readers", *OVERLAPS, *QUESTIONS, "no_majority"], agreement.photos),
         table_bytes(["image", "first", "second", *OVERLAPS], agreement.pairs),
         table_bytes(["image", "reader", *QUESTIONS, *UNITS, "mm_per_pixel", *EFFORTS], agreement.readings),
         table_bytes(["readers", "figure", "value", "low", "high", "count"], summary),

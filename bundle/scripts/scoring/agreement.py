@@ -14,20 +14,35 @@ from ..datasets.rows import DatasetRow, majority
 from ..imaging.arrays import Mask
 from ..imaging.measures import greatest_diameter
 from ..imaging.outline import Region
-from .metrics import border_distances, overlap_scores, window_of
+from ..wording import counted
+from .metrics import border_distances, overlap_scores, size_of, window_of
 from .photo_scores import AGREEMENT, Row
 from .readers import ReadPhoto
-from .reliability import icc, kappa, limit_between_any_two, limit_of_agreement, log_ratios, same_answers
+from .reliability import (
+    icc,
+    kappa,
+    limit_between_any_two,
+    limit_of_agreement,
+    log_ratios,
+    mean_difference,
+    same_answers,
+    share_of_same_answers,
+)
 from .score_tables import DISTANCES, ScoreLine, column_of
 from .statistics import Estimate, Statistic, Values, estimates_of, mean_of
 
 ALL_READERS = "all readers"
 OVERLAPS = (*AGREEMENT, *DISTANCES)
 UNITS = {"area_px": "pixels", "diameter_px": "pixels", "area_mm2": "mm²", "diameter_mm": "mm"}
+IN_PIXELS = ["area_px", "diameter_px"]
+IN_MILLIMETRES = ["area_mm2", "diameter_mm"]
 QUESTIONS = ("no_lesion", "unusable")
 FEWEST_FOR_BIAS = 6  # Fewer photos all lean one way by chance more than one time in twenty.
 SCALES_DIFFER = 0.05
 EFFORTS = ("review_seconds", "review_clicks")
+# Why a photo has no majority mask.
+MOSTLY_UNUSABLE = "too few readers could use the photo"
+NO_SHARED_SPOT = "no spot was outlined by most readers, and most did not say that there is no lesion"
 
 
 class Compared(NamedTuple):
@@ -40,109 +55,155 @@ class Compared(NamedTuple):
 
 def sizes_of(patch: Mask, scale: float | None) -> Row:
     """The area of all lesions together, and the diameter of the largest."""
-    if not (area := int(np.count_nonzero(patch))):
+    area = int(np.count_nonzero(patch))
+    if not area:
         return {"no_lesion": True}
-    diameter = greatest_diameter(Region(patch.view(np.uint8), 0, 0, patch.shape).parts()[0].patch)
-    physical = {"area_mm2": area * scale**2, "diameter_mm": diameter * scale} if scale else {}
-    return {"no_lesion": False, "area_px": area, "diameter_px": diameter, **physical}
+    largest = Region(patch.view(np.uint8), 0, 0, patch.shape).parts()[0]
+    diameter = greatest_diameter(largest.patch)
+    sizes = {"no_lesion": False, "area_px": area, "diameter_px": diameter}
+    if scale:
+        sizes |= {"area_mm2": area * scale**2, "diameter_mm": diameter * scale}
+    return sizes
 
 
-def compare(photo: ReadPhoto, masks: Mapping[str, Mask], scale: float | None) -> tuple[Compared, Region | None]:
-    """Also gives the majority mask, if two or more readers have a mask, and no more readers call the photo unusable.
+def readers_scales(photo: ReadPhoto, given: float | None) -> dict[str, float]:
+    """A reader's own scale comes first, then `given`, then the median of the other readers'. Empty if there is none."""
+    own = {reader: row.mm_per_pixel for reader, row in photo.readings.items() if row and row.mm_per_pixel}
+    fallback = given or (median(own.values()) if own else None)
+    if not fallback:
+        return {}
+    return {reader: own.get(reader, fallback) for reader, row in photo.readings.items() if row}
 
-    A reader's own scale comes first, then `scale`, then the median of the other readers' scales. A distance
-    between two readers' outlines takes the mean of their scales.
-    """
-    scales = {reader: row.mm_per_pixel for reader, row in photo.readings.items() if row and row.mm_per_pixel}
-    scale = scale or (median(scales.values()) if scales else None)
-    window = window_of(list(masks.values())) if masks else (slice(0), slice(0))
-    patches = {reader: np.ascontiguousarray(mask[window]) for reader, mask in masks.items()}
-    name = {"image": photo.row.name}
 
-    def reading(reader: str, row: DatasetRow | None) -> Row:
-        own: Row = {**name, "reader": reader, "unusable": row is None}
-        if row is None:
-            return own
-        entry = row.stored[0].entry if row.stored[0] else None
-        if entry and entry.review_seconds:
-            own |= {effort: getattr(entry, effort) for effort in EFFORTS}
-        own["mm_per_pixel"] = scales.get(reader, scale)
-        return own | sizes_of(patches[reader], own["mm_per_pixel"])
+def effort_of(row: DatasetRow) -> Row:
+    entry = row.stored[0].entry if row.stored[0] else None
+    if not entry or not entry.review_seconds:
+        return {}
+    return {"review_seconds": entry.review_seconds, "review_clicks": entry.review_clicks}
 
-    readings = [reading(*item) for item in photo.readings.items()]
-    pairs: list[Row] = []
-    for (first, second), hd95 in zip(combinations(patches, 2), border_distances([*patches.values()]), strict=True):
+
+def overlaps_of(patches: Mapping[str, Mask], scales: Mapping[str, float]) -> list[Row]:
+    """A row for each two readers. A distance in millimetres takes the mean of their scales."""
+    pairs = []
+    distances = border_distances(list(patches.values()))
+    for (first, second), hd95 in zip(combinations(patches, 2), distances, strict=True):
         scores = overlap_scores(patches[first], patches[second])
-        mm = (scales.get(first, scale) + scales.get(second, scale)) / 2 if scale else None
-        distances = {"hd95": hd95, "hd95_mm": hd95 * mm if mm and hd95 is not None else None}
-        pairs.append({**name, "first": first, "second": second, **{key: scores[key] for key in AGREEMENT}, **distances})
-    summary: Row = {**name, "group": photo.row.group, "readers": len(readings)}
-    used = [row["mm_per_pixel"] for row in readings if row.get("mm_per_pixel")]
-    summary |= {"mm_per_pixel": median(used), "scale_ratio": max(used) / min(used)} if used else {}
-    summary |= {question: sum(row.get(question, False) for row in readings) for question in QUESTIONS}
+        pair: Row = {"first": first, "second": second, "hd95": hd95, "hd95_mm": None}
+        pair |= {metric: scores[metric] for metric in AGREEMENT}
+        if scales and hd95 is not None:
+            pair["hd95_mm"] = hd95 * (scales[first] + scales[second]) / 2
+        pairs.append(pair)
+    return pairs
+
+
+def photo_summary(photo: ReadPhoto, readings: Sequence[Row], pairs: Sequence[Row], scales: Mapping[str, float]) -> Row:
+    summary: Row = {"image": photo.row.name, "group": photo.row.group, "readers": len(readings)}
+    if scales:
+        summary["mm_per_pixel"] = median(scales.values())
+        summary["scale_ratio"] = max(scales.values()) / min(scales.values())
+    for question in QUESTIONS:
+        summary[question] = sum(row.get(question, False) for row in readings)
     for figure in OVERLAPS:
         values = [pair[figure] for pair in pairs]
         summary[figure] = fmean(values) if values and None not in values else None
-    compared = Compared(summary, readings, pairs)
+    return summary
+
+
+def compare(photo: ReadPhoto, masks: Mapping[str, Mask], scale: float | None) -> tuple[Compared, Region | str]:
+    """Also gives the majority mask, or why there is none. `scale` is for the readers who have none of their own."""
+    scales = readers_scales(photo, scale)
+    window = window_of(list(masks.values())) if masks else (slice(0), slice(0))
+    patches = {reader: np.ascontiguousarray(mask[window]) for reader, mask in masks.items()}
+    readings = []
+    for reader, row in photo.readings.items():
+        reading: Row = {"image": photo.row.name, "reader": reader, "unusable": row is None}
+        if row:
+            reading["mm_per_pixel"] = scales.get(reader)
+            reading |= effort_of(row) | sizes_of(patches[reader], scales.get(reader))
+        readings.append(reading)
+    pairs = [{"image": photo.row.name, **pair} for pair in overlaps_of(patches, scales)]
+    compared = Compared(photo_summary(photo, readings, pairs, scales), readings, pairs)
+
     if not pairs or 2 * len(masks) < len(readings):
-        return compared, None
-    height, width = next(iter(masks.values())).shape
-    patch = majority([*patches.values()]) * np.uint8(255)
-    return compared, Region.around(patch, window[0].start, window[1].start, (height, width))
+        return compared, MOSTLY_UNUSABLE
+    patch = majority(list(patches.values()))
+    most_saw_no_lesion = 2 * compared.photo["no_lesion"] > len(masks)
+    if not patch.any() and not most_saw_no_lesion:
+        return compared, NO_SHARED_SPOT
+    shape = size_of(next(iter(masks.values())))
+    return compared, Region.around(patch * np.uint8(255), window[0].start, window[1].start, shape)
+
+
+def size_statistics(measure: str, values: Values) -> dict[str, Statistic]:
+    statistics = {f"icc_{measure}": icc(values)}
+    if values.shape[1] == 2:
+        differences = values[:, 0] - values[:, 1]
+        statistics[f"{measure}_difference"] = mean_difference(differences)
+        statistics[f"{measure}_lower_limit"] = limit_of_agreement(differences, -1)
+        statistics[f"{measure}_upper_limit"] = limit_of_agreement(differences, 1)
+    else:
+        statistics[f"{measure}_lower_limit"] = limit_between_any_two(values, -1)
+        statistics[f"{measure}_upper_limit"] = limit_between_any_two(values, 1)
+    return statistics
 
 
 class Agreement:
     """The figures of a whole study. Each line holds all of its figures, so that it is resampled only once."""
 
     def __init__(self, readers: Sequence[str], compared: Sequence[Compared], notes: list[str]) -> None:
-        self.notes, self.photos = notes, [one.photo for one in compared]
+        self.notes = notes
+        self.photos = [one.photo for one in compared]
         self.readings = [row for one in compared for row in one.readings]
         self.pairs = [row for one in compared for row in one.pairs]
         present = {row["reader"] for row in self.readings}
         self.readers = [reader for reader in readers if reader in present]
         self._places = {photo["image"]: at for at, photo in enumerate(self.photos)}
-        places = {reader: at for at, reader in enumerate(self.readers)}
-        cells = [self._places[row["image"]] for row in self.readings], [places[row["reader"]] for row in self.readings]
-        self.values: dict[str, Values] = {}  # (photos, readers)
-        for name in (*UNITS, *QUESTIONS, *EFFORTS):
-            self.values[name] = np.full((len(self.photos), len(self.readers)), np.nan)
-            self.values[name][cells] = column_of(self.readings, name)
-        measured, scaled = (int(np.isfinite(self.values[name]).any(1).sum()) for name in ("area_px", "area_mm2"))
-        # Pixels and millimetres cannot be mixed, so a study in which only some photos have a scale gets both.
-        self.measures = [*(("area_px", "diameter_px") if scaled < measured or not scaled else ())]
-        self.measures += ("area_mm2", "diameter_mm") if scaled else ()
-        self.main_measures = self.measures[-2:] if 2 * scaled >= measured else self.measures[:2]
-        if 0 < scaled < measured:
+        self.values = self._values_by_photo_and_reader()
+
+        measured = int(np.isfinite(self.values["area_px"]).any(1).sum())
+        scaled = int(np.isfinite(self.values["area_mm2"]).any(1).sum())
+        if not scaled:
+            self.measures = self.main_measures = IN_PIXELS
+        elif scaled == measured:
+            self.measures = self.main_measures = IN_MILLIMETRES
+        else:  # Pixels and millimetres cannot be mixed, so the study gets both.
+            self.measures = IN_PIXELS + IN_MILLIMETRES
+            self.main_measures = IN_MILLIMETRES if 2 * scaled >= measured else IN_PIXELS
             notes.append(f"Only {scaled} of {measured} photos with a lesion have a scale; millimetres cover only those")
-        if names := [photo["image"] for photo in self.photos if photo.get("scale_ratio", 1) > 1 + SCALES_DIFFER]:
+        differing = [photo["image"] for photo in self.photos if photo.get("scale_ratio", 1) > 1 + SCALES_DIFFER]
+        if differing:
             notes.append(
-                f"The readers' scales differ by over {SCALES_DIFFER:.0%} on {len(names)} photos, which lowers the "
-                f"agreement in millimetres even where their outlines are the same: {some(names)}"
+                f"The readers' scales differ by over {SCALES_DIFFER:.0%} on {counted(len(differing), 'photo')}, which "
+                f"lowers the agreement in millimetres even where their outlines are the same: {some(differing)}"
             )
+
+    def _values_by_photo_and_reader(self) -> dict[str, Values]:
+        """An array of (photos, readers) for each column of the readings."""
+        reader_places = {reader: at for at, reader in enumerate(self.readers)}
+        rows = [self._places[reading["image"]] for reading in self.readings]
+        columns = [reader_places[reading["reader"]] for reading in self.readings]
+        values = {}
+        for name in (*UNITS, *QUESTIONS, *EFFORTS):
+            values[name] = np.full((len(self.photos), len(self.readers)), np.nan)
+            values[name][rows, columns] = column_of(self.readings, name)
+        return values
 
     def _line(self, name: str, places: Sequence[int], readers: list[int], overlaps: Sequence[Row]) -> ScoreLine:
         """`places` number the photos that the readers share. `overlaps` has a row for each, which may be empty."""
         figures = [figure for figure in OVERLAPS if figure != "hd95_mm" or "area_mm2" in self.measures]
         columns = {figure: column_of(overlaps, figure) for figure in figures}
-        statistics: dict[str, Statistic] = {figure: mean_of(column) for figure, column in columns.items()}
+        statistics = {figure: mean_of(column) for figure, column in columns.items()}
         counts = {figure: int(np.isfinite(columns[figure]).sum()) for figure in figures if figure in DISTANCES}
         for measure in self.measures:
             values = self.values[measure][np.ix_(places, readers)]
-            differences = values[:, 0] - values[:, 1]
-            sizes = {f"icc_{measure}": icc(values)}
-            if len(readers) == 2:
-                sizes[f"{measure}_difference"] = mean_of(differences)
-            for limit, side in (("lower", -1), ("upper", 1)):
-                sizes[f"{measure}_{limit}_limit"] = (
-                    limit_of_agreement(differences, side) if len(readers) == 2 else limit_between_any_two(values, side)
-                )
+            sizes = size_statistics(measure, values)
             statistics |= sizes
             counts |= dict.fromkeys(sizes, int((np.isfinite(values).sum(1) > 1).sum()))
         tallies = {}
         for question in QUESTIONS:
             answers = self.values[question][np.ix_(places, readers)]
             same = same_answers(answers)
-            accord = {f"{question}_agreement": mean_of(same), f"{question}_kappa": kappa(answers)}
+            accord = {f"{question}_agreement": share_of_same_answers(answers), f"{question}_kappa": kappa(answers)}
             statistics |= accord
             counts |= dict.fromkeys(accord, int(np.isfinite(same).sum()))
             tallies[f"{question}_by_all"] = int(((same == 1) & (answers == 1).any(1)).sum())
@@ -159,9 +220,11 @@ class Agreement:
         overlaps: defaultdict[frozenset[str], dict[int, Row]] = defaultdict(dict)
         for row in self.pairs:
             overlaps[frozenset((row["first"], row["second"]))][self._places[row["image"]]] = row
-        decided, lines = np.isfinite(self.values["unusable"]), []
+        decided = np.isfinite(self.values["unusable"])
+        lines = []
         for (one, first), (other, second) in combinations(enumerate(self.readers), 2):
-            if places := np.flatnonzero(decided[:, one] & decided[:, other]).tolist():
+            places = np.flatnonzero(decided[:, one] & decided[:, other]).tolist()
+            if places:
                 rows = [overlaps[frozenset((first, second))].get(at, {}) for at in places]
                 lines.append(self._line(f"{first} with {second}", places, [one, other], rows))
         return lines
@@ -174,11 +237,13 @@ class Agreement:
     @cached_property
     def by_reader(self) -> list[ScoreLine]:
         """`area_bias` is in percent, from the geometric mean of the reader's area over the other readers'."""
-        ratios, lines = log_ratios(self.values["area_px"]), []
+        columns = self.values | {"area_bias": log_ratios(self.values["area_px"])}
+        lines = []
         for number, reader in enumerate(self.readers):
             places = np.flatnonzero(np.isfinite(self.values["unusable"][:, number]))
-            own = {name: values[places, number] for name, values in (self.values | {"area_bias": ratios}).items()}
-            statistics = {name: mean_of(own[name]) for name in ("area_bias", *EFFORTS)}
+            own = {name: values[places, number] for name, values in columns.items()}
+            statistics = {"area_bias": mean_difference(own["area_bias"])}
+            statistics |= {name: mean_of(own[name]) for name in EFFORTS}
             estimates = estimates_of(statistics, [self.photos[at]["group"] for at in places])
             if "area_bias" in estimates:
                 estimates["area_bias"] = Estimate(*(100 * np.expm1(estimates["area_bias"])).tolist())
@@ -198,4 +263,6 @@ def tendency(reader: ScoreLine) -> str:
     if reader.counts["area_bias"] < FEWEST_FOR_BIAS:
         return "too few photos"
     bias = reader.estimates["area_bias"]
-    return "loose" if bias.low > 0 else "tight" if bias.high < 0 else "no clear bias"
+    if bias.low > 0:
+        return "loose"
+    return "tight" if bias.high < 0 else "no clear bias"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import cv2
@@ -9,13 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..imaging.arrays import Mask, Pixels, Size
+from .distributions import t_quantile
 
+Z_95 = 1.96
 RESAMPLES = 1000
 SIGN_FLIPS = 9999
 MOST_COUNTED = 100_000  # pixels of a photo, for its ROC curve
 DRAWS_AT_ONCE = 1 << 18  # bounds the memory of resampling
 
 Values = NDArray[Any]
+Interval = tuple[float, float]
 Groups = Sequence[str | None] | None  # each photo's patient or lesion; a photo without one stands alone
 
 
@@ -47,6 +51,8 @@ class Statistic(NamedTuple):
 
     terms: Values  # (terms, photos)
     of_totals: Callable[[Values], Values]  # from (terms, resamples) to (resamples,)
+    formula: Interval | None = None  # its 95% interval by a formula, which takes the photos as independent
+    is_formula_enough: bool = True  # False if the formula only covers what resampling misses
 
     def value(self) -> float | None:
         """On the photos as they are. None if they do not give one."""
@@ -79,6 +85,18 @@ def ratio_of(parts: Values, wholes: Values) -> Statistic:
     return Statistic(np.array([parts, wholes]), lambda totals: totals[0] / totals[1])
 
 
+def wilson_interval(successes: float, trials: float) -> Interval:
+    centre = successes + Z_95**2 / 2
+    margin = Z_95 * math.sqrt(successes * (trials - successes) / trials + Z_95**2 / 4)
+    return max(0, (centre - margin) / (trials + Z_95**2)), min(1, (centre + margin) / (trials + Z_95**2))
+
+
+def share_of(successes: Values, trials: Values) -> Statistic:
+    """As `ratio_of`, for counts. If nothing failed, no resample has a failure either, so Wilson's interval is added."""
+    formula = wilson_interval(successes.sum(), trials.sum()) if trials.any() else None
+    return ratio_of(successes, trials)._replace(formula=formula, is_formula_enough=False)
+
+
 def difference_of(first: Statistic, second: Statistic) -> Statistic:
     """The first minus the second, on the same photos."""
     count = len(first.terms)
@@ -86,25 +104,58 @@ def difference_of(first: Statistic, second: Statistic) -> Statistic:
     return Statistic(terms, lambda totals: first.of_totals(totals[:count]) - second.of_totals(totals[count:]))
 
 
+def resampled_totals(sums: Values) -> Values:
+    """From the groups' sums, (groups, terms), to the totals of each seeded resample, (terms, resamples)."""
+    groups = len(sums)
+    random = np.random.default_rng(0)
+    totals = []
+    for draws in batches(RESAMPLES, groups):
+        drawn = random.integers(groups, size=(draws, groups))
+        # Each resample gets its own range of numbers, so that one call counts them all.
+        numbers = drawn + groups * np.arange(draws)[:, None]
+        times_drawn = np.bincount(numbers.ravel(), minlength=drawn.size).reshape(drawn.shape)
+        totals.append(times_drawn.astype(float) @ sums)
+    return np.vstack(totals).T
+
+
+def percentile_interval(resampled: Values, groups: int) -> Interval | None:
+    """Hesterberg's expanded percentile interval. With few groups, the plain 2.5% and 97.5% are too close together."""
+    resampled = resampled[np.isfinite(resampled)]
+    if not resampled.size:
+        return None
+    tail = NormalDist().cdf(-t_quantile(0.975, groups - 1) * math.sqrt(groups / (groups - 1)))
+    low, high = np.quantile(resampled, [tail, 1 - tail]).tolist()
+    return low, high
+
+
 def estimates_of(statistics: Mapping[str, Statistic], groups: Groups = None) -> dict[str, Estimate]:
-    """With 95% percentile intervals from seeded resamples of whole groups. A statistic with no value is left out."""
-    sums = group_sums(np.concatenate([statistic.terms for statistic in statistics.values()]).T, groups)
-    units, random = len(sums), np.random.default_rng(0)
+    """Each statistic with its 95% interval. A statistic with no value is left out.
 
-    def totals_of(draws: int) -> Values:
-        drawn = random.integers(units, size=(draws, units)) + units * np.arange(draws)[:, None]
-        return np.asarray(np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float) @ sums)
-
-    totals, start, estimates = np.vstack([sums.sum(0), *map(totals_of, batches(RESAMPLES, units))]).T, 0, {}
-    for name, (terms, of_totals) in statistics.items():
-        own, start = slice(start, start + len(terms)), start + len(terms)
-        with np.errstate(all="ignore"):
-            values = of_totals(totals[own])
-        if np.isfinite(values[0]):
-            resampled = values[1:][np.isfinite(values[1:])]
-            has_interval = resampled.size and np.count_nonzero(sums[:, own].any(1)) > 1
-            low, high = np.percentile(resampled, [2.5, 97.5]) if has_interval else (math.nan, math.nan)
-            estimates[name] = Estimate(float(values[0]), float(low), float(high))
+    The interval is the statistic's formula, or else comes from resampling whole groups. A formula is too narrow where
+    a group has several photos, so then the interval covers both.
+    """
+    terms = np.concatenate([statistic.terms for statistic in statistics.values()])
+    sums = group_sums(terms.T, groups)
+    has_related_photos = len(sums) < terms.shape[1]
+    totals = resampled_totals(sums)
+    estimates = {}
+    start = 0
+    for name, statistic in statistics.items():
+        own = slice(start, start + len(statistic.terms))
+        start = own.stop
+        value = statistic.value()
+        if value is None:
+            continue
+        groups_with_values = int(np.count_nonzero(sums[:, own].any(1)))
+        if groups_with_values < 2:
+            estimates[name] = Estimate(value, math.nan, math.nan)
+            continue
+        intervals = [statistic.formula]
+        if has_related_photos or not statistic.formula or not statistic.is_formula_enough:
+            with np.errstate(all="ignore"):
+                intervals.append(percentile_interval(statistic.of_totals(totals[own]), groups_with_values))
+        ends = [float(end) for interval in intervals if interval for end in interval]
+        estimates[name] = Estimate(value, min(ends, default=math.nan), max(ends, default=math.nan))
     return estimates
 
 
@@ -122,7 +173,8 @@ def paired_difference(values: ArrayLike, baseline: ArrayLike, groups: Groups = N
 def sign_flip_test(differences: ArrayLike, groups: Groups = None) -> float:
     """The two-sided p: how often the mean is this far from 0 when each group's sign is chosen at random."""
     sums = group_sums(np.array(differences, float)[:, None], groups)[:, 0]
-    observed, random = abs(sums.sum()) - 1e-9, np.random.default_rng(0)  # Rounding must not break ties.
+    observed = abs(sums.sum()) - 1e-9  # Rounding must not break ties.
+    random = np.random.default_rng(0)
     as_far = 0
     for draws in batches(SIGN_FLIPS, len(sums)):
         flipped = random.integers(2, size=(draws, len(sums)), dtype=bool) @ sums
