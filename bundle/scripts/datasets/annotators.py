@@ -7,7 +7,6 @@ from functools import lru_cache
 
 from . import layouts
 from .candidates import FoundMask
-from .layouts import plain
 from .photo_names import caseless, some, split_named, words
 from .rows import Painted, file_of
 
@@ -15,7 +14,7 @@ from .rows import Painted, file_of
 @lru_cache(maxsize=4096)
 def names_somebody(maker: str) -> bool:
     """`masks_anna` and `masks2` do; `masks`, `GroundTruth` and `masks_old` do not."""
-    if words(maker) & plain.NOT_ANNOTATORS or split_named(maker):
+    if words(maker) & layouts.NOT_ANNOTATORS or split_named(maker):
         return False
     return bool(words(maker) - layouts.LIST_WORDS or maker.lower() == "ann" or re.search(r"\d|[^\x00-\x7f]", maker))
 

@@ -9,9 +9,10 @@ from ..formats.annotations import Drawing
 from ..formats.picture_formats import stem_of
 from ..study.own_files import Written
 from ..study.stored_masks import StoredMask
+from . import layouts
 from .columns import Row
 from .folder_contents import File, PictureFile
-from .layouts import MaskName, plain
+from .layouts import MaskName
 from .photo_names import caseless, key_of, parts_of, short_forms, split_named
 from .rows import MaskSource, review_state_of
 
@@ -71,7 +72,7 @@ class FoundFiles:
 
 
 def makers_of(folders: Sequence[str], key: str) -> tuple[str, ...]:
-    ending = plain.ANNOTATOR_ENDING.search(key) or plain.ANNOTATOR_ENDING.search(plain.MASK_ENDING.sub("", key))
+    ending = layouts.ANNOTATOR_ENDING.search(key) or layouts.ANNOTATOR_ENDING.search(layouts.MASK_ENDING.sub("", key))
     return (*folders, ending[1]) if ending else tuple(folders)
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from ..errors import DermsegError, UsageError
 from ..formats.annotations import MASK_LEGENDS, Drawing, lesion_classes, read_class_names
 from ..formats.annotations.class_names import is_background, is_guess
+from . import layouts
 from .candidates import FoundMask, Request
-from .layouts import KIND_WORDS, yolo
+from .layouts import KIND_WORDS
 from .photo_names import caseless, first_few, some, split_named, words
 from .rows import Dataset, Painted, file_of
 
@@ -40,7 +41,7 @@ class ClassChoice:
         file = str(file_of(mask.source))
         if mask.stored or (isinstance(mask.source, Drawing) and not file.lower().endswith(".txt")):
             return {}
-        return self._legend_near(os.path.dirname(file), MASK_LEGENDS if mask.is_picture else yolo.LEGENDS)
+        return self._legend_near(os.path.dirname(file), MASK_LEGENDS if mask.is_picture else layouts.YOLO_LEGENDS)
 
     def of_wanted_files(self, masks: Sequence[FoundMask]) -> list[FoundMask]:
         """Some datasets have a folder or a file for each class, or hold the other classes only as outlines."""

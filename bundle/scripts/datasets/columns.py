@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import DermsegError
 from ..formats.picture_formats import stem_of
-from .layouts.plain import SPLITS
+from .layouts import SPLITS
 from .photo_names import caseless, split_named
 
 Row = dict[str, str]

@@ -16,7 +16,7 @@ from ..imaging.fingerprints import fingerprint, twins
 from ..parallel import in_order, with_progress
 from .find_dataset import find_dataset
 from .groups import across_splits, describe_sides, is_published
-from .layouts.roboflow import VERSION_ENDING
+from .layouts import ROBOFLOW_VERSION
 from .mask_checks import Sketch, judge_masks, sketches_of
 from .photo_names import key_of
 from .rows import Dataset, Pair, read_source
@@ -35,7 +35,7 @@ class Example:
 
 def source_of(pair: Pair) -> str | None:
     """The photo that Roboflow made this version from."""
-    found = VERSION_ENDING.search(key := key_of(pair.image.name))
+    found = ROBOFLOW_VERSION.search(key := key_of(pair.image.name))
     return key[: found.start()] if found else None
 
 

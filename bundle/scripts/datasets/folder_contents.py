@@ -17,7 +17,7 @@ from ..formats.raster import sample_of
 from ..study.own_files import RECORD, Written, has_record
 from ..study.stored_masks import exported_files, own_files
 from . import layouts
-from .layouts import MaskName, isic, nnunet, plain
+from .layouts import MaskName
 from .photo_names import NameIndex, caseless, key_of, place_of, short_forms, some, words
 
 FLAT_SHARE = 0.7  # This share of a mask's pixels has one of three colours, even if its edge is blurred.
@@ -116,7 +116,7 @@ def set_exported_copies_aside(contents: FolderContents) -> None:
 @lru_cache(maxsize=4096)
 def folder_kind(folders: tuple[str, ...]) -> str | None:
     for name in reversed(folders):
-        if words(name) & layouts.MASK_WORDS or plain.ANNOTATOR_ENDING.search(f"_{name.lower()}"):
+        if words(name) & layouts.MASK_WORDS or layouts.ANNOTATOR_ENDING.search(f"_{name.lower()}"):
             return "masks"
         if words(name) & layouts.PHOTO_WORDS:
             return "photos"
@@ -126,7 +126,7 @@ def folder_kind(folders: tuple[str, ...]) -> str | None:
 def with_masks_marked(pictures: Sequence[PictureFile]) -> list[PictureFile]:
     outside = (picture.key for picture in pictures if folder_kind(picture.folders) != "masks")
     photo_keys = {form for key in outside for form in (key, layouts.PHOTO_ENDING.sub("", key))}
-    has_mask_beside = {(p.folders, plain.MASK_ENDING.sub("", p.key)) for p in pictures if ends_as_mask(p.key)}
+    has_mask_beside = {(p.folders, layouts.MASK_ENDING.sub("", p.key)) for p in pictures if ends_as_mask(p.key)}
 
     def is_mask(picture: PictureFile) -> bool:
         folders, key = picture.folders, picture.key
@@ -142,7 +142,7 @@ def with_masks_marked(pictures: Sequence[PictureFile]) -> list[PictureFile]:
         return names_another(key) and not is_photograph(picture.path)
 
     def names_another(key: str) -> bool:
-        marks = plain.MASK_BEGINNING, plain.MASK_ENDING, plain.ANNOTATOR_ENDING
+        marks = layouts.MASK_BEGINNING, layouts.MASK_ENDING, layouts.ANNOTATOR_ENDING
         return any(mark.search(key) for mark in marks) and not photo_keys.isdisjoint(short_forms(key)[1:])
 
     def marked(picture: PictureFile) -> PictureFile:
@@ -165,7 +165,7 @@ def without_copies(pictures: Sequence[PictureFile]) -> list[PictureFile]:
     for picture in pictures:
         place = place_of(picture.folders)
         # Two annotators may well agree, so a mask is only a copy in a folder of the same name.
-        by_folder = picture.is_mask and not isic.PUBLISHED.search(picture.relative)
+        by_folder = picture.is_mask and not layouts.ISIC_DOWNLOAD.search(picture.relative)
         namesakes = earlier[caseless(picture.name), place.split, place.marks if by_folder else place.owners]
         if not any(is_same_file(picture.path, other.path) for other in namesakes[:3]):
             namesakes.append(picture)
@@ -181,7 +181,7 @@ def is_same_file(path: Path, other: Path) -> bool:
 
 
 def ends_as_mask(key: str) -> bool:
-    return bool(plain.SURE_MASK_ENDING.search(plain.ANNOTATOR_ENDING.sub("", key)))
+    return bool(layouts.SURE_MASK_ENDING.search(layouts.ANNOTATOR_ENDING.sub("", key)))
 
 
 def is_photograph(path: Path, if_grey: bool = True) -> bool:
@@ -207,11 +207,11 @@ def channel_faults(photos: Sequence[PictureFile]) -> dict[PictureFile, str]:
     """nnU-Net can keep red, green and blue in three files, which must not pass for three grey photos."""
     cases = defaultdict(list)
     for photo in photos:
-        if found := nnunet.CHANNEL_ENDING.search(photo.key):
+        if found := layouts.NNUNET_CHANNEL.search(photo.key):
             cases[photo.folders, photo.key[: found.start()]].append(photo)
     faults = {}
     for files in cases.values():
-        in_layout = files[0].path.absolute().parent.name.lower() in nnunet.FOLDER_SPLITS
+        in_layout = files[0].path.absolute().parent.name.lower() in layouts.NNUNET_SPLITS
         like_layout = len(files) == 3 and (is_nifti(files[0].path) or len(cases) > 1)
         if len(files) > 1 and (in_layout or like_layout) and all(is_one_channel(file.path) for file in files):
             names = some(file.name for file in files)

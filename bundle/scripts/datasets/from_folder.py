@@ -24,7 +24,7 @@ from .folder_contents import (
     list_folder,
     without_copies,
 )
-from .layouts.plain import NOT_ANNOTATORS
+from .layouts import NOT_ANNOTATORS
 from .photo_names import NameIndex, first_few, key_of, parts_of, short_forms, some, words
 from .rows import Dataset, Painted, file_of, picture_source, review_state_of
 from .tables.discovery import listed_masks

@@ -18,7 +18,7 @@ from . import columns, layouts
 from .annotators import numbered
 from .candidates import FoundFiles, FoundMask, makers_of
 from .columns import Row, first, interpreted
-from .layouts.plain import SPLITS
+from .layouts import SPLITS
 from .photo_names import NameIndex, first_few, key_of, parts_of
 from .rows import Dataset, MaskSource, Painted, file_of, picture_source
 from .tables import user_columns

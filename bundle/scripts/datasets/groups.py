@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from .columns import LESION_COLUMNS, MORE_LESIONS, PATIENT_COLUMNS, group_of
-from .layouts.isic import PUBLISHED
+from .layouts import ISIC_DOWNLOAD
 from .photo_names import first_few
 from .rows import AnyRow, DatasetRow
 
@@ -65,7 +65,7 @@ def describe_sides(rows: Sequence[AnyRow]) -> str:
 
 
 def is_published(row: DatasetRow) -> bool:
-    return bool(PUBLISHED.search(row.name))
+    return bool(ISIC_DOWNLOAD.search(row.name))
 
 
 def group_errors(rows: Sequence[AnyRow]) -> list[str]:

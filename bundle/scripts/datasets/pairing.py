@@ -11,7 +11,6 @@ from . import layouts
 from .annotators import names_somebody
 from .candidates import UNDECIDED, FoundFiles, FoundMask
 from .folder_contents import channel_faults
-from .layouts import plain
 from .photo_names import NameIndex, caseless, first_few, parts_of, place_of, some, words
 from .rows import Dataset, file_of
 
@@ -90,7 +89,7 @@ class Pairing:
         depths = {depth for own in folders_of for depth, folder in enumerate(own) if caseless(folder) in known}
 
         def may_be_annotator(depth: int, folder: str) -> bool:
-            is_said = bool(words(folder) & layouts.MASK_WORDS or plain.ANNOTATOR_ENDING.search(f"_{folder.lower()}"))
+            is_said = bool(words(folder) & layouts.MASK_WORDS or layouts.ANNOTATOR_ENDING.search(f"_{folder.lower()}"))
             return (is_said or (beside is not None and depth not in depths)) and names_somebody(folder)
 
         photos = defaultdict(list)
@@ -172,7 +171,7 @@ def photo_file_of(mask: FoundMask) -> tuple[str, bool]:
     if stem_of(stem := stem_of(name)) != stem:  # a.jpg.png
         return stem, False
     bare = stem
-    for ending in (plain.ANNOTATOR_ENDING, plain.SURE_MASK_ENDING, plain.ANNOTATOR_ENDING):
+    for ending in (layouts.ANNOTATOR_ENDING, layouts.SURE_MASK_ENDING, layouts.ANNOTATOR_ENDING):
         if (found := ending.search(bare.lower())) and found.start():
             bare = bare[: -len(found[0])]
     return bare + name[len(stem) :], True

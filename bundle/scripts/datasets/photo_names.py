@@ -9,10 +9,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..formats.picture_formats import stem_of
-from .layouts import KIND_WORDS, PHOTO_ENDING
-from .layouts.label_studio import UPLOAD_BEGINNING
-from .layouts.nnunet import FOLDER_SPLITS
-from .layouts.plain import ANNOTATOR_ENDING, MASK_BEGINNING, MASK_ENDING, SPLIT_WORD, SPLITS
+from .layouts import (
+    ANNOTATOR_ENDING,
+    KIND_WORDS,
+    LABEL_STUDIO_PREFIX,
+    MASK_BEGINNING,
+    MASK_ENDING,
+    NNUNET_SPLITS,
+    PHOTO_ENDING,
+    SPLIT_WORD,
+    SPLITS,
+)
 
 NUMBER = re.compile(r"0*([0-9]+)(\.0)?")
 MOST_FITS = 20  # More need not be looked at, since two already make a name ambiguous.
@@ -42,8 +49,8 @@ def words(name: str) -> frozenset[str]:
 
 @lru_cache(maxsize=2**16)
 def split_named(name: str) -> str | None:
-    if name.lower() in FOLDER_SPLITS:
-        return FOLDER_SPLITS[name.lower()]
+    if name.lower() in NNUNET_SPLITS:
+        return NNUNET_SPLITS[name.lower()]
     candidates = *words(name), re.sub("[^a-z]", "", name.lower())  # TESTimages, held_out
     named = {SPLITS[found[1]] for word in candidates if (found := SPLIT_WORD.fullmatch(word))}
     return named.pop() if len(named) == 1 else None
@@ -69,7 +76,7 @@ def short_forms(key: str) -> tuple[str, ...]:
             found.append(stem_of(found[-1][: match.start()]))
     if match := MASK_BEGINNING.search(found[-1]):
         found.append(found[-1][match.end() :])
-    if match := UPLOAD_BEGINNING.match(found[-1]):
+    if match := LABEL_STUDIO_PREFIX.match(found[-1]):
         found.append(found[-1][match.end() :])
     # A spreadsheet makes 7 or 7.0 of 007.
     if (number := NUMBER.fullmatch(found[-1])) and number[1] != found[-1]:
@@ -155,7 +162,7 @@ class NameIndex:
         if len(found) == 1 and self._allows(place, self._places[found[0]]):  # the usual case, made quick
             return [*found]
         # 20240101-1.jpg and 20240202-1.jpg are two photos, though both shorten to 1.jpg.
-        kinds = ("key",) if UPLOAD_BEGINNING.match(keys[0]) else ("key", "shorter")
+        kinds = ("key",) if LABEL_STUDIO_PREFIX.match(keys[0]) else ("key", "shorter")
         for entry in (*((kind, key) for kind in kinds for key in keys), *(("shorter", key) for key in keys[:1])):
             found = self._numbers.get(entry, [])
             if len(found) > 1:

@@ -18,8 +18,7 @@ from ..storage.model_spec import ModelSpec
 from .fault_survey import Example, read_example, source_of, survey_pairs
 from .find_dataset import find_dataset
 from .groups import is_published, linked_sets, same_value
-from .layouts.isic import ISIC_NUMBER
-from .layouts.plain import SPLITS
+from .layouts import ISIC_NUMBER, SPLITS
 from .photo_names import key_of, parts_of, some
 from .practice import PRACTICE_PREFIX
 from .rows import Pair

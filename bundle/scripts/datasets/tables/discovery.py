@@ -12,10 +12,9 @@ from ...formats.annotations import MASK_LEGENDS
 from ...storage.csv_files import HEADER_WITHIN, NoHeaderError, column_name, read_table, read_text
 from ...storage.workbooks import WORKBOOK_ENDINGS, is_workbook, sheets_of
 from ...study import lesion_table
-from .. import columns
+from .. import columns, layouts
 from ..columns import Row, first, interpreted
 from ..folder_contents import File, PictureFile, folder_kind
-from ..layouts import derm7pt, isic, voc, yolo
 from ..photo_names import NameIndex, caseless, first_few, key_of, parts_of, some, split_named
 from ..rows import Dataset
 from . import photo_rows
@@ -93,7 +92,7 @@ def rows_in(path: Path, text: str, split: str | None, index: NameIndex) -> list[
 
 
 def with_numbered_splits(table: Path, rows: list[Row]) -> list[Row]:
-    for name, split in derm7pt.SPLIT_FILES.items():
+    for name, split in layouts.DERM7PT_SPLIT_FILES.items():
         for number in read_text(file).split()[1:] if (file := table.with_name(name)).is_file() else ():
             if (at := columns.number_in(number, len(rows))) is None:
                 raise DermsegError(f"{file}: {table.name} has no row {number}; the first row has the number 0")
@@ -117,7 +116,7 @@ def tables_in(file: File, split: str | None, index: NameIndex) -> Iterator[list[
         yield [{column: cell for column, cell in row.items() if column not in ours} for row in rows]
     elif name.endswith(TABLE_ENDINGS) and (split or speaks_of_photos(start_of(path), index)):
         rows = rows_in(path, read_text(path), split, index)
-        yield with_numbered_splits(path, rows) if name == derm7pt.TABLE else rows
+        yield with_numbered_splits(path, rows) if name == layouts.DERM7PT_TABLE else rows
 
 
 def files_beside(folders: Iterable[Path]) -> list[File]:
@@ -133,18 +132,18 @@ def find_rows(
 ) -> dict[int, Row]:
     """What tables and lists say of each photo, by its number. Those in `nearby` folders may be about something else."""
     claims: defaultdict[int, list[tuple[Claim, Path]]] = defaultdict(list)
-    unused, numbered = [], {file.folders for file in files if file.name == derm7pt.TABLE}
+    unused, numbered = [], {file.folders for file in files if file.name == layouts.DERM7PT_TABLE}
     for file, is_inside in (*((file, True) for file in files), *((file, False) for file in files_beside(nearby))):
         stem, _, suffix = file.name.lower().rpartition(".")
         split = split_listed_by(file, index)
         is_about_one = suffix in ("json", "txt") and not split and key_of(stem) in index
         if (
-            is_about_one or file.name.startswith("~$") or voc.OTHER_TASKS_LISTS.search(file.relative)
+            is_about_one or file.name.startswith("~$") or layouts.VOC_OTHER_TASKS.search(file.relative)
         ):  # ~$: Excel's lock
             continue
         is_strict = is_inside and bool(suffix != "txt" or split)  # A README can look like a table.
-        is_used = file.name in ("lesions.csv", *MASK_LEGENDS, *yolo.LEGENDS) or (
-            file.name in derm7pt.SPLIT_FILES and file.folders in numbered
+        is_used = file.name in ("lesions.csv", *MASK_LEGENDS, *layouts.YOLO_LEGENDS) or (
+            file.name in layouts.DERM7PT_SPLIT_FILES and file.folders in numbered
         )
         try:
             for listed in filter(None, tables_in(file, split, index)):
@@ -182,7 +181,7 @@ def find_rows(
 
 def is_lost(table: UserTable) -> bool:
     """Whether a table that names no photo was meant to. Of a download, the user may have only some photos."""
-    if isic.PUBLISHED.search(table.path.name) or not table.has(columns.MEANINGFUL_COLUMNS):
+    if layouts.ISIC_DOWNLOAD.search(table.path.name) or not table.has(columns.MEANINGFUL_COLUMNS):
         return False
     return bool(table.name_columns) or (table.has(["split"]) and table.has(columns.GROUP_COLUMNS))
 
@@ -214,7 +213,7 @@ def report_unused(files: Sequence[File], dataset: Dataset) -> None:
     for file in files:
         is_list = split_named(file.path.stem) and file.name.lower().endswith(TABLE_ENDINGS)
         kind = lists if is_list else sheets if file.name.lower().endswith(SHEET_ENDINGS) else rest
-        (rest if isic.PUBLISHED.search(file.name) else kind).append(file.relative)
+        (rest if layouts.ISIC_DOWNLOAD.search(file.name) else kind).append(file.relative)
     if lists:
         cause = "A split's list must name the photos; folds and row numbers are not read"
         dataset.warnings.append(f"No split was taken from {some(lists)}. {cause}")
