@@ -5,6 +5,7 @@ from datasets_helpers import problem, sound, write, write_pairs
 from helpers import call, load, rows, save
 from openpyxl import Workbook
 
+from dermseg.datasets.columns import group_of
 from dermseg.datasets.fault_survey import survey
 from dermseg.datasets.splits import training_split
 from dermseg.datasets.tables import rows_for
@@ -131,7 +132,7 @@ def test_splits_in_a_workbook(sheets, tmp_path):
 
 def test_a_merged_cell_counts_for_each_of_its_rows(tmp_path):
     table = workbook(tmp_path / "t.xlsx", "B3:B4", one=[[], ["image", "patient"], ["a", 7], ["b"], ["c", 8]])
-    assert [row["group"] for row in rows_for(table, ["a.png", "b.png", "c.png"])] == ["7", "7", "8"]
+    assert [group_of(row) for row in rows_for(table, ["a.png", "b.png", "c.png"])] == ["7", "7", "8"]
 
 
 def test_a_workbook_that_cannot_be_read_or_chosen_from_is_an_error(tmp_path):

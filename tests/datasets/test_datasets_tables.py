@@ -71,7 +71,7 @@ def test_class_tables(text, tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [("image,class\na,x".encode("utf-16"), "UTF-8"), (b"image,class\na,x\na,y", "two classes"), (b"a,b", "no header")],
+    [(b"image,class\na,\x81", "UTF-8"), (b"image,class\na,x\na,y", "two classes"), (b"a,b", "no header")],
 )
 def test_unusable_tables_name_the_cause(content, cause, tmp_path):
     (tmp_path / "a.csv").write_bytes(content)

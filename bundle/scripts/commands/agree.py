@@ -13,7 +13,7 @@ import cv2
 from ..datasets.mask_checks import MaskChecks
 from ..datasets.photo_names import first_few, some
 from ..datasets.rows import DatasetRow
-from ..datasets.tables import user_columns
+from ..datasets.tables import user_columns, with_table
 from ..errors import DermsegError, attempting
 from ..formats.encoding import mask_file, mask_name
 from ..parallel import in_order, with_progress
@@ -22,7 +22,7 @@ from ..predictions.output_names import unique_stems
 from ..reports.agreement_report import TABLES, agreement_files, agreement_text
 from ..reports.pages import PAGE
 from ..reports.provenance import PROVENANCE_FILE, json_bytes, record_of, shown_path
-from ..scoring.added_columns import with_photos, with_table_cells
+from ..scoring.added_columns import with_photos
 from ..scoring.agreement import MOSTLY_UNUSABLE, NO_SHARED_SPOT, Agreement, Compared, compare
 from ..scoring.photo_scores import Row
 from ..scoring.readers import ReadPhoto, find_readers, shared_photos
@@ -122,7 +122,7 @@ def write_all(
 
 
 def with_user_tables(photos: list[ReadPhoto], options: AgreeOptions, notes: list[str]) -> list[ReadPhoto]:
-    rows = with_table_cells([photo.row for photo in photos], options.table, notes)
+    rows = with_table([photo.row for photo in photos], options.table, notes)
     rows = with_photos(rows, options.photos, notes)
     if options.table and not any(row.group for row in rows):
         notes.append(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from ..formats.annotations import Drawing
@@ -10,7 +11,7 @@ from ..formats.picture_formats import stem_of
 from ..study.own_files import Written
 from ..study.stored_masks import StoredMask
 from . import layouts
-from .columns import Row
+from .columns import Cells, Headings
 from .folder_contents import File, PictureFile
 from .layouts import MaskName
 from .photo_names import caseless, key_of, parts_of, short_forms, split_named
@@ -27,6 +28,7 @@ class Request(NamedTuple):
     needs_photos: bool
     beside: Sequence[str] | None = None
     as_truth: bool = True
+    headings: Headings = MappingProxyType({})
 
 
 class FoundMask(NamedTuple):
@@ -40,7 +42,7 @@ class FoundMask(NamedTuple):
     photo: Path | None = None  # if it says exactly where its photo is
     stated: MaskName = MaskName()  # its annotator and class, if they are stated
     stored: StoredMask | None = None
-    cells: Row | None = None  # its row in a list
+    cells: Cells | None = None  # its row in a list
     is_part: bool = False  # It holds one of several classes that --label joins.
     is_export: bool = False  # It is just as `export` wrote it, so it may repeat another mask of the dataset.
 

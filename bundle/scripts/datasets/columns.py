@@ -1,15 +1,17 @@
 """What a table's columns mean: a photo's name, class, group and split. To support another table, add its words here."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from ..errors import DermsegError
+from ..errors import DermsegError, UsageError
 from ..formats.picture_formats import stem_of
+from ..storage.csv_files import column_name
 from .layouts import SPLITS
-from .photo_names import caseless, split_named
+from .photo_names import caseless, some, split_named
 
-Row = dict[str, str]
+Cells = dict[str, str]  # one row of a table, by the columns' names in snake case
+Headings = Mapping[str, str]  # from --column: the table's heading for each of our names, or "" if it has none
 
 # In each list, the first column with a value counts.
 NAME_COLUMNS = (
@@ -44,10 +46,12 @@ MORE_LESIONS = "more_lesion_ids"  # dermseg adds it to a photo with several rows
 LESION_COLUMNS = ("lesion_id", "lesionid")
 # A patient's lesions are all in the patient's group.
 GROUP_COLUMNS = ("group", "group_id", *PATIENT_COLUMNS, *LESION_COLUMNS, SAME_ROW)
+SCALE_COLUMNS = ("mm_per_pixel", "mm_per_px", "mm/pixel", "mm/px")
 SPLIT_COLUMNS = ("split", "subset", "partition", "set")
 SPLIT_FLAGS = {f"is_{word}": split for word, split in SPLITS.items()}
 MEANINGFUL_COLUMNS = frozenset((*CLASS_COLUMNS, *GROUP_COLUMNS, *SPLIT_COLUMNS, *SPLIT_FLAGS))
 OWN_FLAGS = ("checked", "lesion")  # These hold 0 and 1 too, but are no classes.
+SYNONYMS = {"patient_id": PATIENT_COLUMNS, "lesion_id": LESION_COLUMNS, "mm_per_pixel": SCALE_COLUMNS}
 
 ISIC_2017_COLUMNS = ("melanoma", "seborrheic_keratosis")
 PH2_CODES = ("nevus", "nevus", "melanoma")
@@ -59,10 +63,43 @@ def first(row: Mapping[str, str], columns: Sequence[str]) -> str | None:
     return next((row[column] for column in columns if row.get(column)), None)
 
 
+def declared_columns(headings: Headings) -> list[str]:
+    return [column_name(heading) for heading in headings.values() if heading]
+
+
+def renamed(rows: list[Cells], headings: Headings) -> list[Cells]:
+    """Gives each declared column our name for it. Any other column that has this meaning is dropped."""
+    if not headings:
+        return rows
+    sources = {name: column_name(heading) for name, heading in headings.items() if heading}
+    dropped = {column for name in headings for column in SYNONYMS.get(name, (name,))}
+    dropped.update(sources.values())
+    return [
+        {column: cell for column, cell in row.items() if column not in dropped}
+        | {name: row[source] for name, source in sources.items() if source in row}
+        for row in rows
+    ]
+
+
+def check_headings(headings: Headings, rows: Iterable[Mapping[str, str]]) -> None:
+    """Refuses a --column whose heading was in no table. `rows` are all the cells that were read with `headings`."""
+    present = dict.fromkeys(column for row in rows for column in row)
+    for name, heading in headings.items():
+        if heading and name not in present:
+            columns = some(present, 20) or "none"
+            raise UsageError(f"--column {name}={heading}: there is no such column. The other columns are: {columns}")
+
+
+def annotator_in(row: Cells, mask_column: str, mask_columns: Sequence[str]) -> str | None:
+    """Who made a mask that a list names: `mask_2` says so by its heading, and `mask` may have a column beside it."""
+    return mask_column.removeprefix("mask_") if len(mask_columns) > 1 else first(row, ANNOTATOR_COLUMNS)
+
+
 def path_columns(columns: Collection[str]) -> tuple[str, list[str]]:
     """The column of a list's photos, and those of its masks."""
     usual = [column for column in NAME_COLUMNS if column in columns]
-    photos = next((column for column in usual if not column.endswith("_id")), usual[0] if usual else "image")
+    with_paths = [column for column in usual if not column.endswith("_id")]
+    photos = [*with_paths, *usual, "image"][0]
     masks = sorted(filter(ANNOTATORS_MASK_COLUMN.fullmatch, columns), key=lambda column: (len(column), column))
     return photos, masks or [column for column in MASK_COLUMNS if column in columns][:1]
 
@@ -76,14 +113,14 @@ def number_in(cell: str, count: int) -> int | None:
     return int(number) if number in range(count) else None
 
 
-def code(row: Row, column: str, count: int) -> int:
+def code_in(row: Cells, column: str, count: int) -> int:
     number = number_in(row[column], count)
     if number is None:
         raise ValueError(f"{column} is '{row[column]}', not one of {list(range(count))}")
     return number
 
 
-def one_hot_columns(rows: Sequence[Row]) -> list[str]:
+def one_hot_columns(rows: Sequence[Cells]) -> list[str]:
     """The columns of flags, if there are several, most rows set one, and none sets two. A row may hold totals."""
     others = (column for column in rows[0] if column not in (*MEANINGFUL_COLUMNS, *NAME_COLUMNS, *OWN_FLAGS))
     values = {column: [number_in(row.get(column, ""), 2) for row in rows] for column in others}
@@ -92,13 +129,14 @@ def one_hot_columns(rows: Sequence[Row]) -> list[str]:
     return list(flags) if len(flags) > 1 and counts.count(1) > len(counts) / 2 and max(counts) == 1 else []
 
 
-def stated_class(row: Row, one_hot: Sequence[str]) -> str | None:
+def stated_class(row: Cells, one_hot: Sequence[str]) -> str | None:
     if row.get("clinical_diagnosis", "")[:1].isdigit():
-        return PH2_CODES[code(row, "clinical_diagnosis", len(PH2_CODES))]
-    if (named := first(row, CLASS_COLUMNS)) and stem_of(named) == named:  # `label` may hold a mask's file.
+        return PH2_CODES[code_in(row, "clinical_diagnosis", len(PH2_CODES))]
+    named = first(row, CLASS_COLUMNS)
+    if named and stem_of(named) == named:  # `label` may hold a mask's file.
         return named
     if all(column in row for column in ISIC_2017_COLUMNS) and len(one_hot) <= 2 and first(row, ISIC_2017_COLUMNS):
-        return next((column for column in ISIC_2017_COLUMNS if code(row, column, 2)), "nevus")
+        return next((column for column in ISIC_2017_COLUMNS if code_in(row, column, 2)), "nevus")
     return next((column for column in one_hot if number_in(row.get(column, ""), 2)), None)
 
 
@@ -106,19 +144,21 @@ def split_in(cell: str) -> str | None:
     return SPLITS.get(re.sub(r"[-_ ]", "", cell.casefold()))
 
 
-def split_column(rows: Sequence[Row]) -> str:
+def split_column(rows: Sequence[Cells]) -> str:
     """The column with a split's heading, or else the only one that holds nothing but splits. Several are folds."""
     cells = {column: {row.get(column, "") for row in rows} - {""} for column in rows[0]}
     headed = [column for column in SPLIT_COLUMNS if any(map(split_in, cells.get(column, ())))]
-    splits = {column: set(map(split_in, found)) for column, found in cells.items() if all(map(split_in, found))}
+    only_splits = {column: set(map(split_in, found)) for column, found in cells.items() if all(map(split_in, found))}
     # "valid" alone may mean "not faulty".
-    others = [column for column, found in splits.items() if found - {"validation"}]
-    if cells.get("split") or not (headed or len(others) == 1):
+    others = [column for column, found in only_splits.items() if found - {"validation"}]
+    if cells.get("split"):
         return "split"
-    return (headed or others)[0]
+    if headed:
+        return headed[0]
+    return others[0] if len(others) == 1 else "split"
 
 
-def flagged_split(row: Row) -> str:
+def flagged_split(row: Cells) -> str:
     flagged = (column for column in row.keys() & SPLIT_FLAGS if row[column].casefold() in ("1", "1.0", "true", "yes"))
     return next((SPLIT_FLAGS[column] for column in sorted(flagged)), "")
 
@@ -134,18 +174,24 @@ def group_of(row: Mapping[str, str], columns: Sequence[str] = GROUP_COLUMNS) -> 
     return next((group for group in groups if group not in NO_GROUP), None)
 
 
-def interpreted(table: Path, rows: Sequence[Row]) -> list[Row]:
+def with_class_and_split(table: Path, rows: Sequence[Cells]) -> list[Cells]:
     """The rows with `class` and `split` filled in. Classes that differ only in case or encoding get one spelling."""
     if not rows:
         return []
-    one_hot, splits = one_hot_columns(rows), split_column(rows)
-    spellings: dict[str, str] = {}
-    found = []
+    one_hot = one_hot_columns(rows)
+    splits = split_column(rows)
+    first_spelling: dict[str, str] = {}
+    filled_in = []
     for row in rows:
         try:
-            diagnosis, split = stated_class(row, one_hot), stated_split(row.get(splits) or flagged_split(row))
+            diagnosis = stated_class(row, one_hot)
+            split = stated_split(row.get(splits) or flagged_split(row))
         except ValueError as error:
             raise DermsegError(f"{table}: in the row of {first(row, NAME_COLUMNS)}, {error}") from None
-        stated = {"class": diagnosis and spellings.setdefault(caseless(diagnosis), diagnosis), "split": split}
-        found.append(row | {column: value for column, value in stated.items() if value})
-    return found
+        cells = dict(row)
+        if diagnosis:
+            cells["class"] = first_spelling.setdefault(caseless(diagnosis), diagnosis)
+        if split:
+            cells["split"] = split
+        filled_in.append(cells)
+    return filled_in

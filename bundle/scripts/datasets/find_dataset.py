@@ -13,16 +13,16 @@ from ..study.stored_masks import is_output_folder
 from .annotators import name_annotators, several_masks, with_parts_joined
 from .candidates import FoundFiles, FoundMask, Request
 from .class_choice import ClassChoice
-from .columns import Row, group_of
+from .columns import SCALE_COLUMNS, Cells, Headings, group_of
 from .counted_masks import masks_that_count
 from .from_folder import lost_records, read_folder, read_polygon_file
 from .from_list import read_list
-from .groups import group_errors, with_groups_joined
+from .groups import describe_groups, group_errors, with_groups_joined
 from .pairing import Pairing
-from .photo_names import NameIndex, first_few, parts_of, place_of
+from .photo_names import NameIndex, first_few, parts_of, place_of, some
 from .row_matching import with_photos_from
 from .rows import Dataset, DatasetRow, Pair
-from .tables.discovery import find_rows
+from .tables.discovery import DatasetTables
 from .tables.photo_rows import merged
 
 __all__ = ["Dataset", "Pair", "find_dataset", "find_masks", "find_pairs"]
@@ -30,9 +30,11 @@ __all__ = ["Dataset", "Pair", "find_dataset", "find_masks", "find_pairs"]
 SPLIT_RANKS = (None, "train", "validation", "test")
 
 
-def find_dataset(data: Path, include_predicted: bool = False, label: str | None = None) -> Dataset:
+def find_dataset(
+    data: Path, include_predicted: bool = False, label: str | None = None, headings: Headings | None = None
+) -> Dataset:
     """Every row has its photo. `include_predicted` takes unreviewed masks too, and `label` chooses the class."""
-    return read_dataset(data, Request(include_predicted, label, needs_photos=True))
+    return read_dataset(data, Request(include_predicted, label, needs_photos=True, headings=headings or {}))
 
 
 def find_pairs(data: Path, include_predicted: bool = False, label: str | None = None) -> tuple[list[Pair], list[str]]:
@@ -48,6 +50,7 @@ def find_masks(
     photos: Path | None = None,
     beside: Sequence[str] | None = None,
     as_truth: bool = True,
+    headings: Headings | None = None,
 ) -> Dataset:
     """As `find_dataset`, but a mask needs no photo. `photos` is a folder in which to look for those that are missing.
 
@@ -55,7 +58,7 @@ def find_masks(
     rows will be matched to; a folder that is not among them may be an annotator's. Without `as_truth`, the masks are
     to be scored: their tables are not read, and some photos may lack one.
     """
-    dataset = read_dataset(data, Request(include_predicted, label, False, beside, as_truth))
+    dataset = read_dataset(data, Request(include_predicted, label, False, beside, as_truth, headings or {}))
     if photos:
         dataset.rows = with_photos_from(photos, dataset.rows)
     return dataset
@@ -65,11 +68,11 @@ def finds_in(data: Path, request: Request, dataset: Dataset) -> FoundFiles:
     if data.is_dir():
         finds = read_folder(data, dataset, request.needs_photos)
         if not finds.masks and (table := data / "majority.csv").is_file():  # `agree` wrote this folder.
-            finds = read_list(table, dataset)
+            finds = read_list(table, dataset, request.headings)
     elif (drawings := read_annotations(data)) is not None:
         finds = read_polygon_file(data, drawings, dataset, looks_around=request.as_truth)
     else:
-        finds = read_list(data, dataset)
+        finds = read_list(data, dataset, request.headings)
     if not request.as_truth:  # An output folder's own masks are meant, and not the user's that lie beside them.
         return FoundFiles(
             [mask for mask in finds.masks if mask.stored] or finds.masks, finds.photos, unread=finds.unread
@@ -102,24 +105,33 @@ def read_dataset(data: Path, request: Request) -> Dataset:
         raise
     except DermsegError as error:
         return Dataset(problems=[f"{data}: {error}"])
-    dataset.rows = with_groups_joined(with_folders_splits(rows_of(pairing, masks, choice.is_lesion)))
+    dataset.rows = with_groups_joined(with_folders_splits(rows_of(pairing, masks, choice.is_lesion, request.headings)))
+    dataset.warnings += describe_groups(dataset.rows)
     dataset.problems += group_errors(dataset.rows) if request.as_truth else []
     if not dataset.rows and not dataset.problems:
         cause = f"has no masks to use. {'. '.join(dataset.notes)}" if dataset.notes else "holds no photos or masks"
         dataset.problems, dataset.notes = [f"{data}: {cause}"], []
+    if dataset.tables:
+        kind = "table" if len(dataset.tables) == 1 else "tables"
+        dataset.notes.append(f"Used the {kind} {some(dataset.tables.values(), 20)}")
     return dataset
 
 
-def rows_of(pairing: Pairing, claims: Mapping[int, Sequence[FoundMask]], is_lesion: bool) -> list[DatasetRow]:
+def rows_of(
+    pairing: Pairing, claims: Mapping[int, Sequence[FoundMask]], is_lesion: bool, headings: Headings
+) -> list[DatasetRow]:
     finds, dataset = pairing.finds, pairing.dataset
     tables = {}
     if claims and (finds.tables or finds.nearby):
         index = pairing.index if len(pairing.names) == len(pairing.index.paths) else NameIndex(pairing.names)
-        tables = find_rows(finds.tables, finds.nearby, index, claims, dataset)
+        tables = DatasetTables(index, claims, headings, dataset).cells_by_photo(finds.tables, finds.nearby)
     annotators, rows, problems = name_annotators(claims), [], []
     for number, masks in sorted(claims.items()):
         name, path, first = pairing.names[number], pairing.paths[number], masks[0]
-        cells: Row = tables.get(number, {})
+        cells: Cells = tables.get(number, {})
+        if any(mask.stored and mask.stored.mm_per_pixel for mask in masks):
+            # A table that nobody named never overrides a stored scale.
+            cells = {column: cell for column, cell in cells.items() if column not in SCALE_COLUMNS}
         try:
             if number not in annotators:
                 dataset.loose += [(path, mask.source) for mask in masks]

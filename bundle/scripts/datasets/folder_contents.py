@@ -14,12 +14,14 @@ import numpy as np
 from ..errors import DermsegError, UsageError
 from ..formats.picture_formats import SUFFIXES, is_grey, is_nifti, is_picture, read_raster, stem_of
 from ..formats.raster import sample_of
-from ..study.own_files import RECORD, Written, has_record
+from ..storage.workbooks import WORKBOOK_ENDINGS
+from ..study.own_files import LESION_TABLE, RECORD, Written, has_record
 from ..study.stored_masks import exported_files, own_files
 from . import layouts
 from .layouts import MaskName
 from .photo_names import NameIndex, caseless, key_of, place_of, short_forms, some, words
 
+SHEET_ENDINGS = (".csv", ".tsv", ".tab", *WORKBOOK_ENDINGS, "_metadata")  # HAM10000's table has no suffix.
 FLAT_SHARE = 0.7  # This share of a mask's pixels has one of three colours, even if its edge is blurred.
 
 
@@ -36,6 +38,10 @@ class File:
     @property
     def relative(self) -> str:
         return "/".join((*self.folders, self.name))
+
+    @property
+    def is_users_sheet(self) -> bool:
+        return self.name.lower().endswith(SHEET_ENDINGS) and self.name != LESION_TABLE
 
 
 @dataclass(frozen=True, slots=True)

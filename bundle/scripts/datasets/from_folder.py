@@ -27,7 +27,7 @@ from .folder_contents import (
 from .layouts import NOT_ANNOTATORS
 from .photo_names import NameIndex, first_few, key_of, parts_of, short_forms, some, words
 from .rows import Dataset, Painted, file_of, picture_source, review_state_of
-from .tables.discovery import listed_masks
+from .tables.listed_masks import PicturesByPath, masks_listed_in
 
 DECIDED = ("accepted", "corrected")
 
@@ -54,8 +54,7 @@ def read_folder(root: Path, dataset: Dataset, needs_photos: bool) -> FoundFiles:
     if not needs_photos and (names := evaluated_photos(root)) and all(p.relative in names for p in pictures):
         present = ((mask, name) for mask, name in names.items() if (root / mask).is_file())
         return FoundFiles([FoundMask(name, root / mask, mask, (), parts_of(name)[-1]) for mask, name in present])
-    listed = listed_masks(finds.tables, pictures, dataset)
-    pictures = [listed.get(picture, picture) for picture in pictures] if listed else pictures
+    pictures = with_listed_masks(pictures, finds.tables, dataset)
     if not stored:
         pictures = with_unnamed_masks(root, pictures, drawn, needs_photos, dataset)
     finds.photos = [picture for picture in pictures if not picture.is_mask]
@@ -65,6 +64,18 @@ def read_folder(root: Path, dataset: Dataset, needs_photos: bool) -> FoundFiles:
     finds.nearby = {home for home in homes if not home.resolve().is_relative_to(root.resolve())}
     dataset.notes += [f"Left out {len(names)} {kind}" for kind, names in contents.left_out.items()]
     return finds
+
+
+def with_listed_masks(pictures: list[PictureFile], files: Sequence[File], dataset: Dataset) -> list[PictureFile]:
+    by_path = PicturesByPath(pictures)
+    listed: dict[PictureFile, PictureFile] = {}
+    for table in files:
+        own = masks_listed_in(table, by_path) if table.is_users_sheet else {}
+        if own:
+            listed |= own
+            dataset.use_table(table.path, table.relative)
+            dataset.readings.append(f"{table.relative}: pairs {len(own)} masks with their photos")
+    return [listed.get(picture, picture) for picture in pictures] if listed else pictures
 
 
 def as_exported(mask: FoundMask, contents: FolderContents) -> FoundMask:

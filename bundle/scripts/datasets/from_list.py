@@ -17,14 +17,14 @@ from ..study.stored_masks import StoredMask, stored_masks
 from . import columns, layouts
 from .annotators import numbered
 from .candidates import FoundFiles, FoundMask, makers_of
-from .columns import Row, first, interpreted
+from .columns import Cells, Headings, first, with_class_and_split
 from .layouts import SPLITS
 from .photo_names import NameIndex, first_few, key_of, parts_of
 from .rows import Dataset, MaskSource, Painted, file_of, picture_source
 from .tables import user_columns
 
 
-def datalist_rows(path: Path) -> Iterator[Row]:
+def datalist_rows(path: Path) -> Iterator[Cells]:
     try:
         sections = json.loads(path.read_bytes())
         for section, items in ({"training": sections} if isinstance(sections, list) else sections).items():
@@ -61,8 +61,10 @@ def stored_by_name(folder: Path) -> dict[str | None, StoredMask]:
     return {name: stored for stored in masks if stored.mask for name in (stored.entry.mask, stored.mask.name)}
 
 
-def read_list(table: Path, dataset: Dataset) -> FoundFiles:
-    rows = [*datalist_rows(table)] if table.suffix.lower() == ".json" else read_table(table, columns.NAME_COLUMNS)
+def read_list(table: Path, dataset: Dataset, headings: Headings) -> FoundFiles:
+    known = (*columns.NAME_COLUMNS, *columns.declared_columns(headings))
+    rows = [*datalist_rows(table)] if table.suffix.lower() == ".json" else read_table(table, known)
+    rows = columns.renamed(rows, headings)
     photo_column, mask_columns = columns.path_columns({column for row in rows for column in row})
     if rows and not mask_columns:
         dataset.problems.append(f"{table}: has no column `mask`. If it describes photos, give their folder as DATA")
@@ -89,7 +91,7 @@ def read_list(table: Path, dataset: Dataset) -> FoundFiles:
     images = [row.get(photo_column, "").replace("\\", "/") for row in rows]
     images = [image and os.path.normpath(image).replace(os.sep, "/") for image in images]
     names, masks, problems = short_names(images), [], []
-    for image, row in zip(images, interpreted(table, rows), strict=True):
+    for image, row in zip(images, with_class_and_split(table, rows), strict=True):
         cells = {column: row[column].replace("\\", "/") for column in mask_columns if row.get(column)}
         if not image or not cells:
             shown = image or first(row, mask_columns) or "a photo"

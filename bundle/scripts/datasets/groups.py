@@ -1,23 +1,26 @@
-"""Which photos belong together."""
+"""Which photos belong together, such as those of one patient, and so must stay on one side of a split."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from .columns import LESION_COLUMNS, MORE_LESIONS, PATIENT_COLUMNS, group_of
+from .columns import GROUP_COLUMNS, LESION_COLUMNS, MORE_LESIONS, PATIENT_COLUMNS, group_of
 from .layouts import ISIC_DOWNLOAD
-from .photo_names import first_few
+from .photo_names import first_few, some
 from .rows import AnyRow, DatasetRow
 
-Link = tuple[int, int]
+Link = tuple[int, int]  # the numbers of two photos that belong together
+MOST_ARMS = 5
 
 
 def same_value(values: Iterable[str | None]) -> list[Link]:
+    """Links each value to the first that equals it."""
     firsts: dict[str, int] = {}
     return [(at, firsts.setdefault(value, at)) for at, value in enumerate(values) if value]
 
 
 def linked_sets(count: int, links: Iterable[Link]) -> list[list[int]]:
+    """The connected sets among `count` items, by union-find."""
     parents = list(range(count))
 
     def root(index: int) -> int:
@@ -34,20 +37,53 @@ def linked_sets(count: int, links: Iterable[Link]) -> list[list[int]]:
     return list(sets.values())
 
 
-def with_groups_joined(truths: Sequence[AnyRow]) -> list[AnyRow]:
+def group_column_is_an_arm(rows: Sequence[DatasetRow]) -> bool:
+    """Whether the column `group` sorts the patients into a few classes, as the arms of a trial do."""
+    in_groups = [row.columns for row in rows if group_of(row.columns, ["group"])]
+    groups = {group_of(cells, ["group"]) for cells in in_groups}
+    patients = {group_of(cells, PATIENT_COLUMNS) for cells in in_groups} - {None}
+    return 0 < len(groups) <= MOST_ARMS and len(patients) >= 2 * len(groups)
+
+
+def describe_groups(rows: Sequence[DatasetRow]) -> list[str]:
+    """A warning if the column `group` may not mean photos that belong together."""
+    if group_column_is_an_arm(rows):
+        return [
+            "The column `group` has few values and many patients, as a trial's arms have, so the photos are grouped "
+            "by patient. If those patients must stay together, as a family's do, call the column `group_id`"
+        ]
+    values = [group_of(row.columns, ["group"]) for row in rows]
+    groups = sorted({value for value in values if value})
+    has_patients = any(group_of(row.columns, PATIENT_COLUMNS) for row in rows)
+    if not has_patients and 0 < len(groups) <= MOST_ARMS and len(rows) - values.count(None) >= 4 * len(groups):
+        return [
+            f"The column `group` has only the values {some(groups)}, and each counts as one patient. If they are a "
+            "trial's arms, give that column another heading"
+        ]
+    return []
+
+
+def with_groups_joined(rows: Sequence[AnyRow]) -> list[AnyRow]:
     """Groups that share a patient or a photo become one, under a patient's name if there is one."""
-    joined = list(truths)
-    groups, patients = [one.group for one in truths], [group_of(one.columns, PATIENT_COLUMNS) for one in truths]
-    links, holders = [*same_value(groups), *same_value(patients)], {group: at for at, group in enumerate(groups)}
-    for at, one in enumerate(truths):
-        if MORE_LESIONS in one.columns and one.group == group_of(one.columns, LESION_COLUMNS):
-            links += [(at, holders.setdefault(lesion, at)) for lesion in one.columns[MORE_LESIONS].splitlines()]
-    for members in linked_sets(len(truths), links):
-        if len({groups[at] for at in members}) > 1:
-            names = [name for at in members if (name := patients[at])]
-            name = min(names or filter(None, (groups[at] for at in members)))
+    joined = list(rows)
+    if group_column_is_an_arm(rows):
+        other_columns = [column for column in GROUP_COLUMNS if column != "group"]
+        joined = [replace(row, group=group_of(row.columns, other_columns)) for row in rows]
+    groups = [row.group for row in joined]
+    patients = [group_of(row.columns, PATIENT_COLUMNS) for row in joined]
+    links = [*same_value(groups), *same_value(patients)]
+    photo_of_group = {group: at for at, group in enumerate(groups)}
+    for at, row in enumerate(joined):
+        if MORE_LESIONS in row.columns and row.group == group_of(row.columns, LESION_COLUMNS):
+            for lesion_id in row.columns[MORE_LESIONS].splitlines():
+                links.append((at, photo_of_group.setdefault(lesion_id, at)))
+    for members in linked_sets(len(joined), links):
+        own_groups = {groups[at] for at in members}
+        if len(own_groups) > 1:
+            own_patients = list(filter(None, (patients[at] for at in members)))
+            name = min(own_patients or filter(None, own_groups))
             for at in members:
-                joined[at] = replace(truths[at], group=name)
+                joined[at] = replace(joined[at], group=name)
     return joined
 
 
@@ -55,7 +91,8 @@ def across_splits(rows: Sequence[AnyRow], key: Callable[[AnyRow], str | None]) -
     """Each value of `key` that occurs in several of the dataset's own splits, with a photo from each."""
     sides: defaultdict[str, dict[str, AnyRow]] = defaultdict(dict)
     for row in rows:
-        if row.split and (value := key(row)):
+        value = key(row)
+        if row.split and value:
             sides[value].setdefault(row.split, row)
     return ((value, list(found.values())) for value, found in sides.items() if len(found) > 1)
 

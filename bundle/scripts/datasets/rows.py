@@ -146,6 +146,7 @@ class Dataset:
     notes: list[str] = field(default_factory=list)  # what was left out, and why
     warnings: list[str] = field(default_factory=list)
     readings: list[str] = field(default_factory=list)  # how files and columns were understood, for `check` to show
+    tables: dict[Path, str] = field(default_factory=dict)  # those that were found and used, with a name to show
     unusable: list[DatasetRow] = field(default_factory=list)  # a row for each mask that a person marked so
     undecided: list[DatasetRow] = field(default_factory=list)  # a row for each mask that is left out as unreviewed
     loose: list[tuple[Path | None, MaskSource | None]] = field(default_factory=list)  # photos and masks in no row
@@ -153,6 +154,9 @@ class Dataset:
     @property
     def pairs(self) -> list[Pair]:
         return [row for row in self.rows if isinstance(row, Pair)]
+
+    def use_table(self, path: Path, shown_as: str) -> None:
+        self.tables.setdefault(path, shown_as)
 
     def require_sound(self) -> list[DatasetRow]:
         if self.problems:

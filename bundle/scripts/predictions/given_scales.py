@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..datasets.columns import SCALE_COLUMNS
 from ..errors import DermsegError
 from ..imaging.scales import Scale, choose_scale
 
 if TYPE_CHECKING:
     from ..datasets.rows import DatasetRow
 
-SCALE_COLUMNS = ("mm_per_pixel", "mm_per_px", "mm/pixel", "mm/px")
 NOT_GIVEN = ("", "na", "n/a", "nan", "null", "none", "#n/a", "-")
 
 
@@ -34,7 +34,7 @@ def millimetres(given: float | Path | None, names: Sequence[str], notes: list[st
         return [given] * len(names)
     from ..datasets.tables import rows_for  # It would add a twentieth to every start.
 
-    rows = [row or {} for row in rows_for(given, names, SCALE_COLUMNS)]
+    rows = [row or {} for row in rows_for(given, names, SCALE_COLUMNS, notes)]
     if not any(column in row for row in rows for column in SCALE_COLUMNS):
         raise DermsegError(f"{given}: has no column mm_per_pixel")
     scales = [scale_in(row, given, name) for row, name in zip(rows, names, strict=True)]

@@ -11,21 +11,11 @@ from ..errors import DermsegError, UsageError
 from .scorecard import check_columns
 
 
-def with_table_cells(rows: Sequence[DatasetRow], table: Path | None, notes: list[str]) -> list[DatasetRow]:
-    if not table:
-        return list(rows)
-    found = with_table(rows, table)
-    unlisted = sum(before.columns is after.columns for before, after in zip(rows, found, strict=True))
-    if unlisted:
-        notes.append(f"{unlisted} photos are not in {table.name}")
-    return found
-
-
 def with_breakdowns(
     truths: Sequence[DatasetRow], table: Path | None, by: Sequence[str], notes: list[str]
 ) -> list[DatasetRow]:
     """The true masks with their cells of the user's table. Adds notes on what a reader should know of these masks."""
-    found = with_table_cells(truths, table, notes)
+    found = with_table(truths, table, notes)
     if table and not by and not any(truth.diagnosis or truth.group for truth in found):
         raise DermsegError(f"{table}: found no column of classes or groups; --by COLUMN takes any other")
     accepted = sum(truth.standing == "accepted" for truth in found)

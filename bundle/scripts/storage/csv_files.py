@@ -12,6 +12,7 @@ from ..errors import DermsegError
 from .workbooks import is_workbook, sheets_of
 
 DELIMITERS = ",;\t|"
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Excel's "CSV UTF-8", "Unicode Text" and plain "CSV"
 HEADER_WITHIN = 20  # rows; a title may stand above the header
 
 
@@ -24,14 +25,19 @@ def column_name(cell: str) -> str:
 
 
 def read_text(path: Path) -> str:
+    """A text file, or a workbook's only sheet as CSV."""
     if is_workbook(path):
-        if len(sheets := sheets_of(path)) > 1:
+        sheets = sheets_of(path)
+        if len(sheets) > 1:
             raise DermsegError(f'{path}: has several sheets ({", ".join(sheets)}); save the right one as "CSV UTF-8"')
         return "".join(sheets.values())
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise DermsegError(f'{path}: not UTF-8 text; save it as "CSV UTF-8"') from None
+    from charset_normalizer import from_bytes
+
+    # The smallest sample turns off its judging of the letters, which took some UTF-8 tables for Windows-1252.
+    text = from_bytes(path.read_bytes(), steps=1, chunk_size=1, cp_isolation=ENCODINGS).best()
+    if text is None:
+        raise DermsegError(f'{path}: its text cannot be read; save it as "CSV UTF-8"')
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def split_cells(path: Path, text: str, delimiter: str) -> Iterator[list[str]]:
@@ -43,10 +49,13 @@ def split_cells(path: Path, text: str, delimiter: str) -> Iterator[list[str]]:
         raise DermsegError(f"{path}: not a CSV table ({error})") from None
 
 
-def read_cells(path: Path, key_columns: Collection[str], text: str | None = None) -> tuple[list[str], list[list[str]]]:
+def read_cells(
+    path: Path, key_columns: Collection[str], text: str | None = None, repeats: bool = False
+) -> tuple[list[str], list[list[str]]]:
     """The first line that names one of `key_columns`, and the rows under it, none shorter than that header.
 
-    `text` is the file's, or one sheet's, if it was read already.
+    `text` is the file's, or one sheet's, if it was read already. With `repeats`, two headings may differ in nothing
+    but their spelling, as `Status` and `status` do.
     """
     text = read_text(path) if text is None else text
     for delimiter in DELIMITERS:
@@ -56,14 +65,15 @@ def read_cells(path: Path, key_columns: Collection[str], text: str | None = None
             named = [name for name in names if name]
             if len(named) < 2 or not set(named) & set(key_columns):
                 continue
-            if len(set(named)) < len(named):
+            distinct = {cell.strip() for cell in header if column_name(cell)} if repeats else set(named)
+            if len(distinct) < len(named):
                 raise DermsegError(f"{path}: two columns have the same name")
             rows = (row + [""] * (len(header) - len(row)) for row in lines if "".join(row).strip())
-            return header, [closed(path, row, delimiter) for row in rows if not is_header(row, names)]
+            return header, [with_quotes_closed(path, row, delimiter) for row in rows if not is_header(row, names)]
     raise NoHeaderError(f"{path}: found no header with two or more columns, such as `{next(iter(key_columns), '')}`")
 
 
-def closed(path: Path, row: list[str], delimiter: str) -> list[str]:
+def with_quotes_closed(path: Path, row: list[str], delimiter: str) -> list[str]:
     """A cell that runs on over what looks like a whole row has lost its closing quote."""
     later_lines = (line for cell in row if "\n" in cell for line in cell.split("\n")[1:])
     if any(line.count(delimiter) >= max(1, len(row) - 1) for line in later_lines):
@@ -80,9 +90,10 @@ def read_table(path: Path, key_columns: Collection[str], text: str | None = None
     """As `read_cells`, with cells stripped and column names in snake case."""
     header, rows = read_cells(path, key_columns, text)
     names = [column_name(cell) for cell in header]
-    if slipped := next((row for row in rows if "".join(row[len(header) :]).strip()), None):
+    too_long = [row for row in rows if "".join(row[len(header) :]).strip()]
+    if too_long:
         raise DermsegError(
-            f"{path}: the row that begins with {slipped[0]} has more cells than the header; "
+            f"{path}: the row that begins with {too_long[0][0]} has more cells than the header; "
             "give each column a heading, and put a cell that holds a comma in quotes"
         )
     return [{name: as_typed(cell.strip()) for name, cell in zip(names, row, strict=False) if name} for row in rows]

@@ -36,18 +36,25 @@ def extents(path: Path) -> Iterator[tuple[int, int]]:
                 for cell in EXCEL_CELL.finditer(archive.read(name)):
                     rows = max(rows, int(cell[2]))
                     letters.add(cell[1])
-                yield rows, max(sum((code - 64) * 26**at for at, code in enumerate(own[::-1])) for own in letters)
+                yield rows, max(map(column_number, letters))
+
+
+def column_number(letters: bytes) -> int:
+    """A is 1, and AA is 27."""
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def ods_extents(content: bytes) -> Iterator[tuple[int, int]]:
     row = column = rows = columns = 0
     for kind, attributes in map(re.Match.groups, ODS_TAG.finditer(content)):
-        count = int(found[1]) if (found := ODS_REPEAT.search(attributes)) else 1
+        repeat = ODS_REPEAT.search(attributes)
+        count = int(repeat[1]) if repeat else 1
         if kind == b"-row":
             row, column = row + count, 0
         elif kind == b"-cell":
             column += count
-            rows, columns = (row, max(columns, column)) if b"value" in attributes else (rows, columns)
+            if b"value" in attributes:
+                rows, columns = row, max(columns, column)
         else:
             yield rows, columns
             row = rows = columns = 0
@@ -73,7 +80,8 @@ def sheets_of(path: Path) -> dict[str, str]:
         with load_workbook(path) as book:
             names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
             sheets = (book.get_sheet_by_name(name, load_merged_cells=has_merges) for name in names)
-            return {sheet.name: text for sheet in sheets if sheet.height and (text := as_text(sheet, has_merges))}
+            texts = {sheet.name: as_text(sheet, has_merges) for sheet in sheets if sheet.height}
+            return {name: text for name, text in texts.items() if text}
     except (CalamineError, DermsegError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
         way_out = 'save it as "CSV UTF-8", or move it away if it holds no splits, groups or classes'
         raise DermsegError(f"{path}: cannot be read as a workbook ({error}); {way_out}") from None

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from ..datasets.find_dataset import find_dataset
 from ..datasets.photo_names import some
 from ..datasets.rows import Dataset, Pair
+from ..datasets.tables import join_table
 from ..errors import DermsegError
 from ..imaging.scales import usual_scale
 from ..predictions.given_scales import given_scales
@@ -16,7 +17,7 @@ from ..storage.csv_files import table_bytes
 from . import changes, measurements
 from .changes import Limits, changes_of, limits_from
 from .measurements import NO_SCALE, Measurement, measurement_of
-from .visit_table import Sighting, listed_rows, own_table, read_visits
+from .visit_table import DATE_COLUMNS, VISIT_COLUMNS, Sighting, own_table, read_visits
 
 CHANGES_FILE, SIZES_FILE = "changes.csv", "sizes.csv"
 WITHOUT_MASK = {
@@ -62,7 +63,7 @@ def planned(
     """Each lesion's visits, and the photos to measure. A photo with no mask to use keeps its place among the visits."""
     photos = {row.name: row for row in (*dataset.unusable, *dataset.undecided, *dataset.pairs)}
     cells = {name: row.columns for name, row in photos.items()}
-    listed = listed_rows(table, list(photos), notes) if table else cells.items()
+    listed = join_table(table, list(photos), notes, wanted=DATE_COLUMNS + VISIT_COLUMNS) if table else cells.items()
     rows = [(name, {**cells[name], **row}) for name, row in listed]
     lesions, cells = read_visits(rows), dict(rows)
     used = {one.image for visits in lesions.values() for visit in visits for one in visit}

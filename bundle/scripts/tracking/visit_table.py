@@ -2,19 +2,17 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import pairwise
 from pathlib import Path
 
 from ..datasets.columns import NO_GROUP, PATIENT_COLUMNS, first
-from ..datasets.photo_names import NameIndex, caseless, parts_of, some
-from ..datasets.tables.discovery import headings_in, start_of
-from ..datasets.tables.photo_rows import UserTable, name_columns, names_nobody, read_rows
+from ..datasets.photo_names import caseless, some
+from ..datasets.tables.table_reading import headings_in, start_of
 from ..errors import DermsegError, UsageError
 from ..imaging.scales import Point
-from ..storage.csv_files import read_text
 from .dates import read_dates
 
 LESION_COLUMNS = ("lesion_id", "lesionid")
@@ -49,28 +47,6 @@ def own_table(data: Path, rows: Iterable[Cells]) -> Path | None:
     if len(tables) != 1:
         raise UsageError(f"{data}: a photo may have several lesions here; name the table of visits with --table")
     return tables[0]
-
-
-def listed_rows(table: Path, names: Sequence[str], notes: list[str]) -> Iterator[tuple[str, Cells]]:
-    """Each row with its photo's name. A photo with several lesions has several rows."""
-    if not table.is_file():
-        raise UsageError(f"{table}: no such file")
-    index = NameIndex(names)
-    read = UserTable(table, read_rows(table, read_text(table), index, DATE_COLUMNS + VISIT_COLUMNS))
-    read.name_columns, unknown = name_columns(read, index), []
-    for row in read.rows:
-        name = first(row, read.name_columns) or ""
-        found = index.find(name, [cell for cell in row.values() if cell != name], parts_of(name)[-1]) if name else []
-        if len(found) > 1:
-            raise DermsegError(f"{table}: {name} could be {some(names[at] for at in found)}; give each photo's folder")
-        if found:
-            yield names[found[0]], row
-        else:
-            unknown.append(name or "a row without a photo")
-    if len(unknown) == len(read.rows):
-        raise DermsegError(names_nobody(read, index) if unknown else f"{table}: has no rows under its header")
-    if unknown:
-        notes.append(f"Left out {len(unknown)} rows of {table.name} whose photos have no mask here: {some(unknown)}")
 
 
 def given(row: Cells, columns: Sequence[str]) -> str:

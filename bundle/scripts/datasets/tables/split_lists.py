@@ -11,7 +11,7 @@ from typing import Any
 from ...errors import DermsegError
 from ...storage.csv_files import read_text
 from .. import layouts
-from ..columns import Row
+from ..columns import Cells
 from ..folder_contents import File
 from ..photo_names import NameIndex, parts_of, split_named, words
 
@@ -34,7 +34,7 @@ def split_listed_by(file: File, index: NameIndex) -> str | None:
     return split if all(index.find(line.strip()) for line in lines if line.strip()) else None
 
 
-def listed_names(text: str, index: NameIndex) -> list[Row]:
+def listed_names(text: str, index: NameIndex) -> list[Cells]:
     """A name on each line, which a mask's name or a class may follow."""
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     forms = ((line.strip('"'), *(re.split(gap, line)[0].strip('"') for gap in ("[,;\t]", r"\s"))) for line in lines)
@@ -49,12 +49,12 @@ def sections_of(content: Any, split: str | None) -> Iterator[tuple[str, Any]]:
     return ((section, items) for section, items in sections if names_only_a_split(section))
 
 
-def row_of(section: str, item: Any) -> Row:
+def row_of(section: str, item: Any) -> Cells:
     cells = item if isinstance(item, dict) else {"image": item}
     return {"split": section} | {key: str(cell) for key, cell in cells.items() if not isinstance(cell, list | dict)}
 
 
-def nested_splits(file: File, split: str | None, index: NameIndex) -> list[Row]:
+def nested_splits(file: File, split: str | None, index: NameIndex) -> list[Cells]:
     """From JSON or YAML. An entry is a photo, a list of photos or a folder; anything else is a setting."""
     import yaml
 
@@ -103,7 +103,7 @@ def photos_in(folders: set[tuple[str, ...]], file: File, index: NameIndex) -> se
     return {path for path in index.paths if is_meant(parts_of(path)[:-1])}
 
 
-def folder_splits(photos: dict[str, set[str]]) -> list[Row]:
+def folder_splits(photos: dict[str, set[str]]) -> list[Cells]:
     """A photo in two splits goes to the smaller. YOLO needs a `val`, so some people give it the training photos."""
     splits: dict[str, str] = {}
     for split in sorted(photos, key=lambda split: (len(photos[split]), split != "train", split)):
