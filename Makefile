@@ -3,7 +3,7 @@ BIN := .venv/bin
 LABEL_BIN := .venv-label/bin
 PORT ?= 8000
 # Paths reach the recipes through the environment, so that the shell never reads them as code.
-export DATA UNLABELLED SMARTPHONE EXTRA STUDIES PORT
+export DATA UNLABELLED SMARTPHONE HAM10000 SKIN NOT_SKIN EXTRA STUDIES PORT
 
 .PHONY: test test-cuda test-newest lint demo weights zoo label test-label
 
@@ -32,10 +32,11 @@ lint: .venv/dev node_modules/ready
 demo: .venv/train
 	@$(BIN)/python tools/demo.py $${DATA:+"$$DATA"}
 
-# Rebuilds the shipped weights from ISIC-2017, photos without masks, and smartphone photos. A stopped run resumes.
+# Rebuilds the shipped weights from the data that the model card names. A stopped run resumes.
 weights: .venv/train
 	$(BIN)/python tools/weights.py "$${DATA:?give DATA=folder}" "$${UNLABELLED:?give UNLABELLED=folder}" \
-		"$${SMARTPHONE:?give SMARTPHONE=list.csv}" $${EXTRA:+--extra "$$EXTRA"}
+		"$${SMARTPHONE:?give SMARTPHONE=list.csv}" "$${HAM10000:?give HAM10000=list.csv}" \
+		"$${SKIN:?give SKIN=folder}" "$${NOT_SKIN:?give NOT_SKIN=folder}" $${EXTRA:+--extra "$$EXTRA"}
 
 zoo: .venv/train
 	$(BIN)/python tools/zoo_zip.py dist

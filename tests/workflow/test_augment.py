@@ -21,6 +21,7 @@ EVERY_STEP = [
     augment.RandomMargin(1),
     augment.RandomColour(0.3, 0.3, 0.3, 0.1, 0.5),
     augment.RandomTan(1),
+    augment.RandomCoarse(1),
     augment.RandomDarkCorners(1),
 ]
 
@@ -65,6 +66,14 @@ def test_a_margin_is_plain_and_no_part_of_the_lesion(seed):
     for photo, mask in zip(*changed(augment.RandomMargin(1), seed, torch.ones(4, 1, 48, 64)), strict=True):
         page = photo[:, mask[0] == 0]
         assert (photo[:, mask[0] > 0] > 0.999).all() and (page == page[:, :1]).all() and mask.any()
+
+
+@given(SEEDS)
+def test_a_coarse_photo_loses_its_fine_detail_and_keeps_its_mask(seed):
+    stripes = (torch.arange(64) % 2).float().expand(4, 1, 48, 64)
+    photos, masks = changed(augment.RandomCoarse(1), seed, stripes)
+    assert photos.std() < 0.1
+    assert torch.equal(masks, stripes)
 
 
 @pytest.mark.parametrize("count", [1, 7])

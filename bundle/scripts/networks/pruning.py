@@ -19,6 +19,10 @@ class WideLayer(NamedTuple):
     def readers(self) -> list[Any]:
         return [self.reader, *filter(None, [self.mean_reader])]
 
+    def read_channels(self) -> torch.Tensor:
+        """The numbers of the channels that were not pruned: some reader has a weight other than zero for them."""
+        return torch.cat([reader.weight.flatten(1) for reader in self.readers]).any(0).nonzero()[:, 0]
+
     def keep(self, channels: torch.Tensor) -> None:
         for maker in self.makers:
             for tensor in (*maker.parameters(), *maker.buffers()):
@@ -46,7 +50,7 @@ def without_unread_channels(network: nn.Module) -> nn.Module:
         return network
     narrow = copy.deepcopy(network)
     for layer in wide_layers(narrow):
-        is_read = torch.cat([reader.weight.flatten(1) for reader in layer.readers]).any(0)
-        if is_read.any():
-            layer.keep(is_read.nonzero()[:, 0])
+        channels = layer.read_channels()
+        if len(channels):
+            layer.keep(channels)
     return narrow

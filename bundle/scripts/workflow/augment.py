@@ -185,6 +185,18 @@ class RandomMargin(Replacement):
         return torch.where(inside, moved[:, :3], page), moved[:, 3:] * inside
 
 
+class RandomCoarse(Replacement):
+    """The photo as a small crop of a distant one looks once it is enlarged: few pixels, and noisy ones."""
+
+    def make(self, photos: Tensor, masks: Tensor) -> Batch:
+        size = photos.shape[2:]
+        factor = 3 * 3 ** float(torch.rand(()))  # It sets a shape, so it is drawn on the CPU.
+        small_size = [max(1, round(side / factor)) for side in size]
+        small = F.interpolate(photos, small_size, mode="bilinear", antialias=True)
+        noise = torch.randn_like(small[:, :1]) * uniform(photos, 0, 0.02, len(photos), 1, 1, 1)
+        return F.interpolate(small + noise, size, mode="bicubic").clamp(0, 1), masks
+
+
 @dataclass
 class RandomColour(BatchTransform):
     """Brightness, contrast, saturation, a colour cast, and now and then a grey photo."""
