@@ -25,6 +25,7 @@ from dermseg.datasets.practice import draw
 ROOT = Path(__file__).parents[1]
 KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": "200000000", "MALLOC_MMAP_THRESHOLD_": "30000000"}
 START = """import sys, pathlib, dermseg, dermseg.predictions.job as jobs
+from dermseg.inference.lesion import outline_of
 job = jobs.Job([pathlib.Path(sys.argv[2])], pathlib.Path(sys.argv[4]), jobs.Method(dermseg.Segmenter().label))
 """
 # All photos get the first one's outline, which fills a large folder ten times faster.

@@ -504,7 +504,7 @@ def test_a_long_name_is_cut_between_characters():
 
 
 def test_an_exported_prediction_stays_one_when_it_is_saved_again(root):
-    region = dermseg.Lesion.from_mask(root / "photos/a.bmp", box()).region
+    region = outline_of(dermseg.Lesion.from_mask(root / "photos/a.bmp", box())).region
     content = save(root / "made.png", box()).read_bytes()
     OwnFiles(root / "export", "export").write({"a.png": content}, ["a.png"], {"a.png": pixel_digest(region)})
     path = save(root / "export/a.png", box(), compress_level=0)

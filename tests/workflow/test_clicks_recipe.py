@@ -1,5 +1,6 @@
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from helpers import call, jaccard, rows
@@ -7,6 +8,7 @@ from torch._subclasses import FakeTensorMode
 
 from dermseg import Lesion, refine
 from dermseg.datasets.practice import draw
+from dermseg.imaging.outline import Region
 from dermseg.inference.click_network import Closeup
 from dermseg.inference.clicks import Click, click_network
 from dermseg.networks.click_network import ClickLite, ClickPredictor
@@ -76,7 +78,7 @@ def test_a_simulated_click_lands_on_the_error_and_is_drawn_as_refine_draws_it(ki
             return pixels[..., 0]
 
     photo, seen = draw(0, (96, 128))[0], Recorder()
-    nothing = Lesion.from_polygons(photo, []).region
+    nothing = Region.of(np.zeros(photo.shape[:2], bool))
     Closeup(photo, (slice(0, 96), slice(0, 128)), seen).predict(nothing, nothing, [Click(kind, x, y)])
     assert torch.allclose(seen.hints[1:], hints[0], atol=1e-5)
 

@@ -10,7 +10,7 @@ from ignite.engine import Engine, Events
 from torch import Tensor
 
 from ..errors import UsageError
-from ..inference.clicks.closeup import KINDS
+from ..inference.click_network import KINDS
 from ..networks.weights import ModelFile
 from .augment import Batch
 from .clicks_simulation import chance, mistaken, next_click, redrawn
