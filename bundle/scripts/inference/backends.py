@@ -1,6 +1,7 @@
 """What turns a photo's pixels into probabilities: ONNX Runtime, torch, or several models together."""
 
 import os
+import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,6 +19,8 @@ from ..storage.model_files import identity, model_label
 from ..storage.model_spec import ModelSpec
 from .confidence import weights_of
 
+CUDA = "CUDAExecutionProvider"
+
 
 class Backend(Protocol):
     spec: ModelSpec
@@ -26,7 +29,8 @@ class Backend(Protocol):
     def __call__(self, pixels: Pixels) -> NDArray[Any]: ...
 
 
-def onnx_session(path: Path) -> Any:
+def onnx_session(path: Path, device: str | None = None) -> Any:
+    """`device` is "cpu", "cuda" or "cuda:N". With None, it is a GPU if ONNX Runtime has one."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read when the library starts.
     try:
         import onnxruntime
@@ -37,24 +41,29 @@ def onnx_session(path: Path) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # A photo for each core is faster than all cores on one photo.
     options.log_severity_level = 3
-    gpu = [name for name in onnxruntime.get_available_providers() if name == "CUDAExecutionProvider"]
+    providers: list[Any] = ["CPUExecutionProvider"]
+    kind, _, index = (device or "cuda").partition(":")
+    if kind == "cuda" and CUDA in onnxruntime.get_available_providers():
+        providers.insert(0, (CUDA, {"device_id": int(index or 0)}))
     content = path.read_bytes()
     try:
-        return onnxruntime.InferenceSession(content, options, [*gpu, "CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(content, options, providers)
     except Exception as error:  # ONNX Runtime's errors have no common base.
         raise DermsegError(f"{path}: damaged, or not an ONNX model. ONNX Runtime says: {error}") from None
 
 
 class OnnxBackend:
-    def __init__(self, path: Path) -> None:
-        self._session = onnx_session(path)
+    def __init__(self, path: Path, device: str | None = None) -> None:
+        self._session = onnx_session(path, device)
         if any(given.name == "hints" for given in self._session.get_inputs()):
             raise UsageError(f"{path} is a click network; give it to `refine`, or to `review --click-model`")
         description = self._session.get_modelmeta().custom_metadata_map.get("dermseg")
         if description is None:
             raise DermsegError(f"{path}: not the model.onnx of a dermseg run")
         self.spec = ModelSpec.from_json(description, path)
-        self.device = "cuda" if self._session.get_providers()[0] == "CUDAExecutionProvider" else "cpu"
+        self.device = (device or "cuda") if self._session.get_providers()[0] == CUDA else "cpu"
+        if device and self.device != device:
+            raise UsageError(f"{path.name} cannot run on {device}: that needs a GPU and the package onnxruntime-gpu")
 
     def __call__(self, pixels: Pixels) -> NDArray[Any]:
         probabilities: NDArray[Any] = self._session.run(None, {"pixels": pixels[None]})[0][0]
@@ -85,18 +94,20 @@ class Ensemble:
         return total / len(self._members)
 
 
-def open_backend(path: Path) -> Backend:
+def open_backend(path: Path, device: str | None = None) -> Backend:
     if path.suffix == ".onnx":
-        return OnnxBackend(path)
+        return OnnxBackend(path, device)
     require_extra("train", f"{path.name} runs on torch, so it", "torch", "monai")
     from ..networks.torch_backend import TorchBackend
 
-    return TorchBackend(path)
+    return TorchBackend(path, device)
 
 
-def open_models(paths: Sequence[Path]) -> tuple[Backend, str]:
+def open_models(paths: Sequence[Path], device: str | None = None) -> tuple[Backend, str]:
     """One backend for all, and its label."""
-    backends = [open_backend(path) for path in paths]
+    if device is not None and not re.fullmatch(r"cpu|cuda(:\d+)?", device):
+        raise UsageError(f'device is "cpu", "cuda" or one GPU such as "cuda:1", not {device!r}')
+    backends = [open_backend(path, device) for path in paths]
     labels = [model_label(path, backend.spec) for path, backend in zip(paths, backends, strict=True)]
     if len(backends) == 1:
         return backends[0], labels[0]

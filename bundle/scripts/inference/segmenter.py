@@ -33,6 +33,8 @@ class Segmenter:
         The probability, between 0 and 1, above which a pixel is lesion. By default, the model's own.
     all_lesions
         Also keep each other region that has a fifth or more of the largest region's area.
+    device
+        "cpu", "cuda" or one GPU such as "cuda:1". By default, a GPU if the model can use one.
 
     Attributes
     ----------
@@ -49,7 +51,12 @@ class Segmenter:
     """
 
     def __init__(
-        self, model: Model | Sequence[Model] = "lite", *, threshold: float | None = None, all_lesions: bool = False
+        self,
+        model: Model | Sequence[Model] = "lite",
+        *,
+        threshold: float | None = None,
+        all_lesions: bool = False,
+        device: str | None = None,
     ) -> None:
         models = [model] if isinstance(model, str | os.PathLike) else model
         named = (one if isinstance(one, str) else Path(one) for one in models)
@@ -57,14 +64,16 @@ class Segmenter:
         if not self.paths:
             raise UsageError("the list of models is empty")
         self.threshold, self.all_lesions = threshold, all_lesions
-        self._backend, self.label = open_models(self.paths)
+        self._asked_device = None if device is None else str(device)  # It may be a torch.device.
+        self._backend, self.label = open_models(self.paths, self._asked_device)
         self.device, self.spec = self._backend.device, self._backend.spec
         if threshold is not None:
             self.spec = replace(self.spec, threshold=float(threshold), border=0.0)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A session cannot be pickled, so another process opens the files again.
-        return partial(Segmenter, threshold=self.threshold, all_lesions=self.all_lesions), (self.paths,)
+        reopen = partial(Segmenter, threshold=self.threshold, all_lesions=self.all_lesions, device=self._asked_device)
+        return reopen, (self.paths,)
 
     def probabilities(self, pixels: Pixels) -> NDArray[Any]:
         """The (H, W) probabilities of lesion for (H, W, 3) uint8 RGB pixels, where (H, W) is `spec.size`."""
