@@ -26,10 +26,12 @@ device: $torch.device('cuda' if torch.cuda.is_available() else 'cpu')
 # The model says what it needs: network, input size, scaling, window and clean-up. For model.pt, in models/model.json.
 model_file: {_target_: scripts.networks.weights.ModelFile, model: $@model or 'dsnet'}
 spec: $@model_file.spec
+input_size: $list(@spec.size)
 network_def: {_target_: scripts.networks.build_network, spec: '@spec'}
-network: $@model_file.load_into(@network_def).to(@device, memory_format=torch.channels_last)
+memory_format: {_target_: scripts.networks.memory_format_for, network: '@network_def'}
+network: $@model_file.load_into(@network_def).to(@device, memory_format=@memory_format)
 inferer: {_target_: scripts.networks.predictor.build_inferer, spec: '@spec'}
-load: {_target_: scripts.workflow.data.LoadAndResized, keys: image, spatial_size: $@spec.size}
+load: {_target_: scripts.workflow.data.LoadAndResized, keys: image, spatial_size: '@input_size'}
 to_unit: {_target_: ScaleIntensityRanged, keys: image, a_min: 0, a_max: 255, b_min: 0, b_max: 1}
 intensity: {_target_: scripts.networks.intensity.after_unit, scaling: $@spec.scaling}
 smoothing: {_target_: scripts.networks.intensity.in_monai, steps: $@spec.smoothing, keys: pred}

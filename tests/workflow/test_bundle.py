@@ -79,7 +79,7 @@ def test_mlflow_tracks_a_run_in_a_new_folder_with_a_stock_network(alone, data, t
     assert [value for (value,) in tracked] == [
         pytest.approx(float(row["val_jaccard"]), abs=1e-5) for row in rows(run / "history.csv")
     ]
-    assert ModelFile(run).spec.arguments["act"] == "relu"
+    assert ModelFile(run).spec.overlay["network_def"].startswith("UNet ")
     assert train(data, run, "--config", tmp_path / "unet.json").status == 0
 
 

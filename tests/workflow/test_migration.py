@@ -128,3 +128,15 @@ def test_a_stopped_run_of_0_3_is_refused_other_settings_and_other_data(stopped, 
     mask = data / "masks/practice_000_segmentation.png"
     save(mask, np.roll(load(mask), 2, 1))
     assert "photos was" in refusal() and contents(run) == before
+
+
+def test_a_stopped_run_of_0_4_resumes_although_its_recipe_has_changed(released_0_4, practice, tmp_path):
+    options = "--recipe", "msr-unet", "--epochs", 2, "--set", "input_size=[32,32]"
+    shutil.copytree(practice, tmp_path / "plain")
+    script = STOPS.replace('("plain", "profiled")', '["plain"]')
+    python("-c", script, *options, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(released_0_4.path)})
+    arguments = "train", tmp_path / "plain", "-o", tmp_path / "plain-run", *options
+    assert "seed was 0, now 1" in call(*arguments, "--set", "seed=1").err
+    done = call(*arguments)
+    assert "Resuming after epoch 1 of 2" in done.out, done.err
+    assert dermseg.Segmenter(tmp_path / "plain-run/model.onnx").spec.network == "msr-unet"

@@ -12,10 +12,8 @@ from training_helpers import SIZE, UNET, overlay_file, run_bundle, train, traini
 import dermseg
 from dermseg.commands.run_config import parse_config
 from dermseg.errors import UsageError
-from dermseg.networks import NETWORKS
 from dermseg.networks.weights import ModelFile
 from dermseg.scoring.metrics import overlap_scores
-from dermseg.workflow.model_description import describe_network
 
 pytest_plugins = ["training_fixtures"]
 pytestmark = pytest.mark.cuda
@@ -136,35 +134,12 @@ def test_the_manuals_overlays_work_together(data, tmp_path):
     assert spec.window and spec.smoothing and "val_dice" in rows(tmp_path / "run/history.csv")[0]
 
 
-STEPS = {"kernel_size": [3, 3, 3], "strides": [1, 2, 2], "upsample_kernel_size": [2, 2]}
-PLANE = {"spatial_dims": 2, "in_channels": 3, "out_channels": 1}
-
-
-@pytest.mark.parametrize(
-    ("name", "arguments"),
-    [
-        ("AttentionUnet", {"channels": (4, 8), "strides": (2,), "dropout": 0.1}),
-        ("BasicUNet", {"features": (2, 3, 4, 5, 6, 7)}),
-        ("DynUNet", {**STEPS, "filters": [4, 6, 8], "res_block": True, "act_name": "gelu"}),
-        ("SegResNet", {"blocks_down": [1, 1], "blocks_up": [1], "upsample_mode": "deconv", "norm": "batch"}),
-        ("SegResNetDS", {"init_filters": 4, "blocks_down": [1, 2]}),
-        ("UNet", {"channels": [4, 8], "strides": [2], "act": ("leakyrelu", {"negative_slope": 0.3})}),
-    ],
-)
-def test_a_network_that_monai_built_is_described_well_enough_to_build_it_again(name, arguments):
-    network, photos = NETWORKS[f"monai.{name}"](**PLANE, **arguments).eval(), torch.rand(1, 3, 32, 32)
-    found, read_back = describe_network(network)
-    again = NETWORKS[found](**read_back).eval()
-    again.load_state_dict(network.state_dict())
-    assert torch.equal(again(photos), network(photos))
-
-
-def test_an_argument_that_cannot_be_read_back_is_refused_but_the_command_passes_it_on(data, tmp_path):
-    arguments = {**PLANE, "features": [2] * 6, "act": "gelu"}
-    with pytest.raises(UsageError, match="network_arguments"):
-        describe_network(NETWORKS["monai.BasicUNet"](**arguments))
+def test_the_command_passes_on_a_listed_networks_arguments_so_that_the_model_needs_no_overlay(data, tmp_path):
+    arguments = {"spatial_dims": 2, "in_channels": 3, "out_channels": 1, "features": [2] * 6, "act": "gelu"}
     config = training_config(data, tmp_path / "run", network_def={"_target_": "BasicUNet", **arguments})
-    assert config.get_parsed_content("spec").arguments == arguments
+    spec = config.get_parsed_content("spec")
+    assert spec.arguments == arguments
+    assert spec.overlay == {}
 
 
 def test_stock_metrics_read_masks(data, tmp_path, capsys):
@@ -256,17 +231,13 @@ def test_inference_reruns_by_the_rules_of_predict(small_run, data, tmp_path, cap
 @pytest.mark.parametrize(
     ("overlay", "reason"),
     [
-        ({"network_def": {"_target_": "torch.nn.Conv2d", "in_channels": 3, "out_channels": 1, "kernel_size": 1}},
-         "cannot carry the network Conv2d"),
         ({"network_def": {"_target_": "UNet", **UNET, "out_channels": 2}}, "one channel of logits"),
         ({"network_def": {"_target_": "UNet", **UNET, "in_channels": 1}}, "UNet cannot take photos of 48 x 64"),
         ({"network_def": {"_target_": "UNet", **UNET, "chanels": 1}}, "unexpected keyword argument 'chanels'"),
         ({"network_def": {"_target_": "UNett"}}, "Cannot locate class or function path: 'UNett'"),
-        ({"inferer": {"_target_": "SliceInferer", "roi_size": [8, 8]}}, "cannot carry SliceInferer"),
-        ({"intensity": [{"_target_": "HistogramNormalized", "keys": "image"}]}, "preprocessing HistogramNormalized"),
+        ({"inferer": {"_target_": "SliceInferer", "roi_size": [8, 8]}}, "photos of 48 x 64 in validation"),
         ({"+train#preprocessing#transforms": [NORMALISE]}, "do not scale photos alike"),
         ({"load": {"_target_": "LoadImaged", "keys": BOTH}}, "must begin with LoadAndResized, not LoadImaged"),
-        ({"+postprocessing#transforms": [{"_target_": "Flipd", "keys": "pred"}]}, "the postprocessing Flipd"),
         ({"postprocessing#transforms": [SIGMOID]}, "must cut the probabilities"),
         ({"augmentation": [{"_target_": "RandFlipd", "keys": "mask", "prob": 1}]}, "Key `mask`"),
         ({"loss": {"_target_": "torch.nn.NLLLoss"}}, "the loss fails"),

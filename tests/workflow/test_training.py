@@ -58,7 +58,8 @@ def test_what_a_run_leaves(small_run, on_cuda):
     assert model.spec.confidence and torch.float32 not in {tensor.dtype for tensor in model.weights.values()}
     assert model.spec.digest and dermseg.Segmenter(small_run / "model.onnx").spec == model.spec
     tags = EventAccumulator(str(small_run / "tensorboard")).Reload().Tags()
-    assert {"train_loss", "val_jaccard"} <= set(tags["scalars"]) and tags["images"]
+    assert {"train_loss", "val_jaccard", "learning_rate"} <= set(tags["scalars"])
+    assert tags["images"]
 
 
 def test_the_record_names_settings_versions_model_and_photos_but_no_folder(small_run, data):
@@ -109,6 +110,9 @@ def test_a_run_scores_its_start_and_prints_the_paired_gain(data, tmp_path):
     assert done.out.index(f"Jaccard of {before.mean():.4f}") < done.out.index("Epoch 1")
     assert f"paired gain {(after - before).mean():+.4f} (95% interval +" in done.out
     assert record(tmp_path / "run")["validation_jaccard"]["kept"] == "best_epoch"
+    curve = EventAccumulator(str(tmp_path / "run/tensorboard")).Reload().Scalars("val_jaccard")
+    assert [point.step for point in curve] == [0, 1, 2, 3]
+    assert curve[0].value == pytest.approx(before.mean(), abs=1e-3)
 
 
 def test_a_run_never_ends_with_a_model_worse_than_its_start(small_run, data, tmp_path):

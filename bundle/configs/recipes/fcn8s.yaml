@@ -11,12 +11,8 @@ encoder_rate_factor: 0.1
 weight_decay: 0.0
 pool_iou_over_batch: true
 iou_smoothing: 1.0e-5
-augmentation:
-- {_target_: RandFlipd, keys: [image, label], prob: 0.5, spatial_axis: 0}
-- {_target_: RandFlipd, keys: [image, label], prob: 0.5, spatial_axis: 1}
-- {_target_: RandRotated, keys: [image, label], prob: 1.0, range_x: 1.571, padding_mode: reflection}
-- {_target_: RandZoomd, keys: [image, label], prob: 1.0, min_zoom: 0.8, max_zoom: 1.2, mode: bilinear}
-- {_target_: RandAffined, keys: [image, label], prob: 1.0, translate_range: '$[n / 10 for n in @input_size]', mode: nearest}
+augmentation:  # with both flips
+- {_target_: scripts.workflow.augment.RandomView, degrees: 90, shift: 0.1, zoom: [0.8, 1.2]}
 optimizer: {_target_: torch.optim.Adadelta, params: '@parameters', rho: 0.95, weight_decay: '@weight_decay'}
 # torch waits one epoch longer than its patience: this is the paper's 8.
 lr_scheduler: {_target_: torch.optim.lr_scheduler.ReduceLROnPlateau, optimizer: '@optimizer', factor: 0.6, patience: 7}

@@ -3,6 +3,7 @@
 import difflib
 import logging.config
 import re
+import sys
 import traceback
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -37,7 +38,8 @@ def installed(config: Any) -> Any:
 
 
 def refuse_misspelt(key: str, known: Collection[str]) -> None:
-    if close := difflib.get_close_matches(key, known, 1, 0.75):
+    close = difflib.get_close_matches(key, known, 1, 0.75)
+    if close:
         raise UsageError(f"there is no setting {key}; did you mean {close[0]}?")
 
 
@@ -51,7 +53,7 @@ def check_added_keys(config: dict[str, Any], known: Collection[str]) -> None:
 
 
 def declare_stock_network(parser: Any) -> None:
-    """Passes on the arguments as the overlay gives them, since not all can be read back from the built network."""
+    """Names a class that a .pt file may build, with its arguments, so that the model needs no overlay later."""
     from ..networks import STOCK
 
     given = parser["network_def"]
@@ -60,6 +62,13 @@ def declare_stock_network(parser: Any) -> None:
         arguments = {key: value for key, value in given.items() if not key.startswith("_")}
         target = "scripts.workflow.model_description.declared_network"
         parser["network_def"] = {"_target_": target, "name": f"monai.{name}", "arguments": arguments}
+
+
+def allow_imports_beside(overlay: Path) -> None:
+    """An overlay may name a class in a file beside it, or, as under MONAI's command, in the current folder."""
+    for folder in (overlay.absolute().parent, Path.cwd()):
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))
 
 
 def parse_config(name: str, overlays: Sequence[Path], overrides: Mapping[str, Any]) -> Any:
@@ -73,17 +82,21 @@ def parse_config(name: str, overlays: Sequence[Path], overrides: Mapping[str, An
     parser = ConfigParser(ConfigParser.load_config_file(configs / name))
     known = list(parser.get())
     for overlay in overlays:
+        if configs not in overlay.parents:
+            allow_imports_beside(overlay)
         try:
             for key, value in ConfigParser.load_config_file(overlay).items():
                 merge_kv(parser, key, value)
         except Exception as error:  # of the file, of YAML or JSON, or of a key that leads nowhere
             raise UsageError(f"{overlay}: not an overlay on {name} ({' '.join(str(error).split())})") from None
-    if unknown := [key for key in overrides if key not in parser]:
+    unknown = [key for key in overrides if key not in parser]
+    if unknown:
         refuse_misspelt(unknown[0], parser.get())
         raise UsageError(f"{name} has no setting {unknown[0]}")
     parser.update({"bundle_root": bundle_root(), **overrides})
     check_added_keys(parser.get(), known)
-    declare_stock_network(parser)
+    if name == "train.yaml":
+        declare_stock_network(parser)
     parser.set(installed(parser.get()))
     parser.parse()
     return parser
@@ -100,7 +113,7 @@ def is_our_fault(error: BaseException) -> bool:
 
 def run_config(name: str, overlays: Sequence[Path], overrides: Mapping[str, Any]) -> None:
     parser = parse_config(name, overlays, overrides)
-    from ..workflow.trial_batch import one_line
+    from ..workflow.config_errors import one_line
 
     try:
         for stage in ("initialize", "run", "finalize"):

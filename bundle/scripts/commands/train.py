@@ -42,6 +42,12 @@ def run(call: Namespace) -> int:
     return 0
 
 
+def is_usable_alone(run: Path) -> bool:
+    from ..networks.weights import ModelFile
+
+    return (run / "model.onnx").exists() or not ModelFile(run).spec.overlay
+
+
 def train_folds(folds: int, overlays: Sequence[Path], settings: Mapping[str, Any]) -> None:
     from ..reports.scores_report import PAGE
     from ..workflow.data import class_name
@@ -58,6 +64,9 @@ def train_folds(folds: int, overlays: Sequence[Path], settings: Mapping[str, Any
             own = {"output_dir": folder, "fold": f"{number}/{folds}", "advice": None}
             run_config("train.yaml", overlays, {**settings, **own})
             gc.collect()  # Engines and handlers refer to each other, and hold the last fold's photos.
+        if not all(is_usable_alone(run) for run in runs):
+            print("The folds need their overlay, so score each with evaluate.yaml, that overlay and `--split held-out`")
+            return
         label = class_name(settings.get("label"))
         card = evaluate_folds(settings["dataset_dir"], runs, scores, settings.get("include_predicted", False), label)
     print("== All folds", *card.all_notes(), card.text(), f"See {scores / PAGE}", sep="\n")

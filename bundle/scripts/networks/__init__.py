@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from monai.networks import nets
 from torch import nn
 
@@ -16,7 +17,7 @@ from .msr_unet import MultiScaleResidualUNet
 from .teacher import BaseTeacher, Teacher
 from .unet import UNet
 
-# A model file can name only these. None of MONAI's here reads a file or downloads, whatever its arguments.
+# A .pt file can build only these by itself. None of MONAI's here reads a file or downloads, whatever its arguments.
 STOCK = ("AttentionUnet", "BasicUNet", "DynUNet", "SegResNet", "SegResNetDS", "UNet")
 NETWORKS: dict[str, type[nn.Module]] = {
     "dsnet": DSNet,
@@ -41,4 +42,11 @@ def named_network(name: str, arguments: Mapping[str, Any]) -> nn.Module:
 
 
 def build_network(spec: ModelSpec) -> nn.Module:
+    if "network_def" in spec.overlay:
+        raise spec.overlay_needed("network_def")
     return named_network(spec.network, spec.arguments)
+
+
+def memory_format_for(network: nn.Module) -> torch.memory_format:
+    """Channels last is faster, but breaks a network that calls `view` on its features. Those listed here do not."""
+    return torch.channels_last if type(network) in NETWORKS.values() else torch.contiguous_format

@@ -21,7 +21,8 @@ def halved(weights: Weights) -> Weights:
 
 def with_digest(spec: ModelSpec, weights: Weights) -> ModelSpec:
     """Adds a digest of all that decides the probabilities. It is taken in half precision, so saving keeps it."""
-    digest = hashlib.sha256(json.dumps([spec.arguments, spec.scaling, spec.window, spec.smoothing]).encode())
+    settings = [spec.arguments, spec.scaling, spec.window, spec.smoothing, *spec.overlay.values()]
+    digest = hashlib.sha256(json.dumps(settings).encode())
     for _, tensor in sorted(halved(weights).items()):
         digest.update(tensor.numpy().tobytes())
     return replace(spec, digest=digest.hexdigest()[:16])

@@ -71,7 +71,8 @@ class Normalised(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         centred = pictures - (self.mean(pictures, pictures) if self.subtrahend is None else self.subtrahend)
-        if (divisor := self.divisor) is None:
+        divisor = self.divisor
+        if divisor is None:
             deviation = self.mean((pictures - self.mean(pictures, pictures)) ** 2, pictures).sqrt()
             divisor = torch.where(deviation > 1e-6, deviation, 1.0)
         return torch.where(pictures != 0, centred / divisor, pictures) if self.nonzero else centred / divisor

@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -36,21 +37,37 @@ def onnx_model(module: nn.Module, inputs: Mapping[str, torch.Tensor]) -> onnx.Mo
             dynamo=False,
         )
     model = onnx.load_from_string(stream.getvalue())
+    skip_empty_flips(model.graph)
     store_as_half(model.graph)
     return model
 
 
-def predictor_graph(network: nn.Module, spec: ModelSpec) -> onnx.ModelProto:
+def predictor_graph(network: nn.Module, spec: ModelSpec, inferer: Any = None) -> onnx.ModelProto:
     inputs = {"pixels": torch.zeros(1, *spec.size, 3, dtype=torch.uint8)}
     if isinstance(network, ClickLite):
         return onnx_model(ClickPredictor(network, spec), inputs | {"hints": torch.zeros(1, HINTS, *spec.size)})
-    return onnx_model(Predictor(without_unread_channels(network), spec), inputs)
+    return onnx_model(Predictor(without_unread_channels(network), spec, inferer), inputs)
+
+
+def onnx_file(network: nn.Module, spec: ModelSpec, inferer: Any = None) -> bytes:
+    model = predictor_graph(network, spec, inferer)
+    onnx.helper.set_model_props(model, {"dermseg": with_digest(spec, network.state_dict()).to_json()})
+    content: bytes = model.SerializeToString()
+    return content
 
 
 def export_onnx(network: nn.Module, spec: ModelSpec, path: Path) -> None:
-    model = predictor_graph(network, spec)
-    onnx.helper.set_model_props(model, {"dermseg": with_digest(spec, network.state_dict()).to_json()})
-    write_bytes(path, model.SerializeToString())
+    write_bytes(path, onnx_file(network, spec))
+
+
+def skip_empty_flips(graph: onnx.GraphProto) -> None:
+    """An inferer that averages flips may use `flip([])` for the plain view. torch exports that as an invalid Slice."""
+    constants = {node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"}
+    empty = {name for name, values in constants.items() if list(values.dims) == [0]}
+    for node in graph.node:
+        if node.op_type == "Slice" and node.input[1] in empty:
+            node.op_type = "Identity"
+            del node.input[1:]
 
 
 def store_as_half(graph: onnx.GraphProto) -> None:

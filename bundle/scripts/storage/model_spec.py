@@ -19,7 +19,7 @@ Step = dict[str, Any]  # a MONAI transform's name under "transform", and its arg
 
 @dataclass(frozen=True)
 class ModelSpec:
-    network: str
+    network: str  # a key of networks.NETWORKS, or the name of a class that is listed in `overlay`
     size: tuple[int, int]  # height, width
     scaling: Literal["imagenet", "per-photo", "unit"] | list[Step] = "imagenet"
     threshold: float | Literal["isodata"] = 0.5
@@ -29,9 +29,9 @@ class ModelSpec:
     digest: str | None = None  # of the weights: the same in a model's .pt and .onnx
     confidence: list[float] | None = None  # weights fitted on validation; see inference/confidence.py
     smartphone_cut: float | None = None  # the confidence that a smartphone photo needs to be `ok`; see status.py
-    trained_on: list[str] = field(default_factory=list, repr=False)  # fingerprints
+    trained_on: list[str] = field(default_factory=list, repr=False)  # fingerprints; a start's and a teacher's too
     trained_on_isic: list[int] = field(default_factory=list, repr=False)  # further photos, by their ISIC Archive number
-    held_out: list[str] = field(default_factory=list, repr=False)
+    held_out: list[str] = field(default_factory=list, repr=False)  # fingerprints of the validation photos
     terms: list[str] = field(default_factory=list)  # sentences: the conditions of use that came with its training data
     # Like `scaling`, these are already inside an ONNX file's graph.
     arguments: dict[str, Any] = field(default_factory=dict)  # of the network

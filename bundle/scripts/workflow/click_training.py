@@ -32,7 +32,8 @@ class FirstMasks:
 
     @torch.no_grad()
     def __call__(self, photos: Tensor) -> Tensor:
-        return FastInferer()(photos, self.network)
+        logits: Tensor = FastInferer()(photos, self.network)
+        return logits
 
 
 @dataclass

@@ -71,7 +71,8 @@ def read_datalist(
     examples = found.require_sound()
     split = earlier_run.split if earlier_run else training_split
     training, validation = split(examples, fold, start.spec if start else None, [teacher.spec for teacher in teachers])
-    if warnings := found.warnings():
+    warnings = found.warnings()
+    if warnings:
         log.warning("Warning: %s (`dermseg check` lists all %d)", warnings[0], len(warnings))
     return Datalist.of(examples, training, validation)
 

@@ -16,6 +16,7 @@ from ..errors import DermsegError, UsageError, attempting
 from ..formats.photos import read_photo
 from ..imaging.arrays import Size
 from ..imaging.fingerprints import fingerprint
+from ..inference.backends import OnnxBackend
 from ..networks.predictor import Predictor
 from ..networks.weights import ModelFile
 from ..parallel import in_order, with_progress
@@ -43,7 +44,8 @@ def read_unlabelled(photos: Path, size: Size, known: Sequence[str]) -> list[Item
 
     inputs, notes = find_inputs([photos])
     results = list(with_progress(in_order(attempting(read), inputs), len(inputs), "reading"))
-    if errors := [str(result) for result in results if isinstance(result, DermsegError)]:
+    errors = [str(result) for result in results if isinstance(result, DermsegError)]
+    if errors:
         raise DermsegError("\n  ".join([f"{len(errors)} of the unlabelled photos cannot be read:", *errors]))
     examples = [result for result in results if isinstance(result, Example)]
     # Otherwise a validation or test photo could enter training as an unlabelled one.
@@ -59,8 +61,27 @@ def resized(pictures: torch.Tensor, size: Sequence[int]) -> torch.Tensor:
     return pictures if same else F.interpolate(pictures.float(), tuple(size), mode="bilinear", antialias=True)
 
 
+class ExportedTeacher:
+    """A teacher whose .pt file cannot be built without its overlay. Its ONNX file runs photo by photo."""
+
+    def __init__(self, path: Path) -> None:
+        self.backend = OnnxBackend(path)
+        self.size = self.backend.spec.size
+
+    def __call__(self, pixels: torch.Tensor) -> torch.Tensor:
+        photos = pixels.float().round().byte().cpu().numpy()
+        return torch.from_numpy(np.stack([self.backend(photo) for photo in photos])).to(pixels.device)
+
+
+def as_predictor(teacher: ModelFile, device: str | torch.device) -> Predictor | ExportedTeacher:
+    exported = teacher.path.with_suffix(".onnx")
+    if teacher.spec.overlay and exported.is_file():
+        return ExportedTeacher(exported)
+    return Predictor(teacher.network(), teacher.spec).to(device)
+
+
 @torch.no_grad()
-def mean_probabilities(teachers: Sequence[Predictor], pixels: torch.Tensor) -> torch.Tensor:
+def mean_probabilities(teachers: Sequence[Predictor | ExportedTeacher], pixels: torch.Tensor) -> torch.Tensor:
     """Over the teachers and the four flips of (N, H, W, 3) pixels."""
     views = []
     for teacher in teachers:
@@ -89,7 +110,7 @@ def taught(
     labelled = [dict(item) for item in datalist.training]
     extra = read_unlabelled(required(unlabelled, "unlabelled"), size, datalist.fingerprints) if unlabelled else []
     if teachers:
-        predictors = [Predictor(teacher.network(), teacher.spec).to(device) for teacher in teachers]
+        predictors = [as_predictor(teacher, device) for teacher in teachers]
         items = labelled + extra
         starts = range(0, len(items), batch_size)
         for start in with_progress(starts, len(starts), "teaching"):

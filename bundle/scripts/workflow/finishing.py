@@ -7,18 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from ..adaptation.calibration import ENOUGH, Sample, fit_confidence
 from ..datasets.fault_survey import Example, read_example
 from ..datasets.splits import learnt_by
-from ..networks.onnx_export import export_onnx
-from ..networks.torch_backend import TorchBackend
+from ..inference.backends import Backend
 from ..networks.weights import ModelFile, save_model
 from ..scoring.metrics import overlap_scores
 from ..scoring.statistics import Estimate, paired_difference
 from ..storage.safe_writes import write_bytes
 from .data import shrunk
+from .overlay_parts import ExportError, ValidationParts
 from .run_folder import RunFolder
 from .validation import mask_of
 
@@ -26,7 +25,7 @@ log = logging.getLogger("dermseg")
 BEST_EPOCH = "best-epoch.pt"
 
 
-def samples(model: TorchBackend, examples: Sequence[Example]) -> Iterator[Sample]:
+def samples(model: Backend, examples: Sequence[Example]) -> Iterator[Sample]:
     for example in examples:
         fits = shrunk(example)[1].shape == model.spec.size
         pixels, mask = shrunk(example if fits else read_example(example.pair, model.spec.size))
@@ -36,25 +35,29 @@ def samples(model: TorchBackend, examples: Sequence[Example]) -> Iterator[Sample
 class Baseline:
     """The model that a run starts from, as `dermseg predict` would run it. No run ends with a worse one."""
 
-    def __init__(self, start: ModelFile, device: str | torch.device) -> None:
-        self.start, self.device = start, device
+    def __init__(self, start: ModelFile, parts: ValidationParts, writer: Any) -> None:
+        self.start, self.parts, self.writer = start, parts, writer
         self.scores: list[float] = []
 
-    def jaccards(self, path: Path, examples: Sequence[Example]) -> list[float]:
-        model = TorchBackend(path, self.device)
-        found = ((mask_of(one.probabilities, model.spec), one.truth) for one in samples(model, examples))
-        return [overlap_scores(mask, truth)["jaccard"] for mask, truth in found]
+    def overlaps(self, path: Path, examples: Sequence[Example]) -> list[dict[str, float]]:
+        model = self.parts.backend_of(path)
+        return [overlap_scores(mask_of(one.probabilities, model.spec), one.truth) for one in samples(model, examples)]
 
-    def score(self, validation: Sequence[Example]) -> None:
-        self.scores = self.jaccards(self.start.path, validation)
+    def score(self, validation: Sequence[Example], is_new_run: bool) -> None:
+        overlaps = self.overlaps(self.start.path, validation)
+        self.scores = [photo["jaccard"] for photo in overlaps]
         log.info("The starting model, %s, has a validation Jaccard of %.4f", self.start.label, np.mean(self.scores))
-        if seen := learnt_by(validation, self.start.spec):
+        seen = learnt_by(validation, self.start.spec)
+        if seen:
             log.warning("Warning: it was trained on %d of those photos, which flatters it", len(seen))
+        if is_new_run:
+            for name in ("jaccard", "sensitivity", "specificity"):
+                self.writer.add_scalar(f"val_{name}", np.mean([photo[name] for photo in overlaps]), 0)
 
     def keep_better(self, run: RunFolder, validation: Sequence[Example]) -> dict[str, Any]:
         set_aside = run.folder / BEST_EPOCH  # It is there already if a job died just after this.
         trained = set_aside if set_aside.exists() else run.model
-        scores = self.jaccards(trained, validation)
+        scores = [photo["jaccard"] for photo in self.overlaps(trained, validation)]
         gain = paired_difference(scores, self.scores, [example.pair.group for example in validation])
         if gain.mean < 0:
             write_bytes(set_aside, trained.read_bytes())
@@ -80,16 +83,19 @@ def result_text(result: dict[str, Any]) -> str:
 
 
 def calibrate_and_export(
-    run: RunFolder, validation: Sequence[Example], start: ModelFile | None = None, *, device: str | torch.device
+    run: RunFolder, validation: Sequence[Example], start: ModelFile | None = None, *, parts: ValidationParts
 ) -> None:
     """Fits the confidence on validation, beginning from that of `start`, and exports for the light install."""
     model = ModelFile(run.model)
     spec = model.spec
     if spec.confidence is None and spec.network != "clicks":
         spec = replace(spec, confidence=start.spec.confidence if start else None)
-        spec = replace(spec, confidence=fit_confidence(samples(TorchBackend(run.model, device), validation), spec))
+        spec = replace(spec, confidence=fit_confidence(samples(parts.backend_of(run.model), validation), spec))
         save_model(run.model, spec, model.weights)
         if len(validation) < ENOUGH:
             stays = "close to the starting model's" if start else "cautious, and more masks will need review"
             log.info("With only %d validation photos, the confidence stays %s", len(validation), stays)
-    export_onnx(model.network(), spec, run.onnx)
+    try:
+        write_bytes(run.onnx, parts.exported(parts.network_of(model), spec, shrunk(validation[0])[0]))
+    except ExportError as error:
+        log.warning("Warning: this run has no model.onnx, because the model cannot be exported: %s", error)

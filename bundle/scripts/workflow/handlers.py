@@ -80,6 +80,20 @@ class WatchLoss:
         self.total = 0.0
 
 
+@dataclass
+class ShowLearningRate:
+    """Writes to TensorBoard the rate with which each epoch begins. An encoder's rate is a fixed share of it."""
+
+    optimizer: torch.optim.Optimizer
+    writer: Any
+
+    def attach(self, trainer: Engine) -> None:
+        trainer.add_event_handler(Events.EPOCH_STARTED, self)
+
+    def __call__(self, trainer: Engine) -> None:
+        self.writer.add_scalar("learning_rate", self.optimizer.param_groups[0]["lr"], trainer.state.epoch)
+
+
 def adjust_mlflow(handlers: Sequence[Any]) -> None:
     """The handler that `--tracking mlflow` adds expects each batch split into photos, which would slow the steps."""
     for handler in handlers:

@@ -20,7 +20,7 @@ from ..errors import DermsegError, UsageError, first_cause
 from ..imaging.lesion_list import LesionList
 from ..imaging.outline import Region
 from ..inference.photo_outline import Outline
-from ..networks import NETWORKS
+from ..networks import NETWORKS, memory_format_for
 from ..networks.half_precision import Weights, with_digest
 from ..networks.intensity import UNIT, after_unit, as_step, in_monai, in_torch
 from ..networks.predictor import build_inferer
@@ -31,6 +31,7 @@ from ..storage.model_files import identity, model_name
 from ..storage.model_spec import ModelSpec
 from .batches import flattened, split_load
 from .data import Item, LoadAndResized, required
+from .model_description import require_overlay, signature_of
 from .monai_label import AsLabelMaskd, ServeModeld
 from .run_settings import Settings, settings_of
 
@@ -43,6 +44,7 @@ def predict_items(engine: Any, items: list[Item]) -> list[Item]:
         engine.network.eval()
     # A MetaTensor would copy its metadata in every layer.
     images = torch.stack([convert_to_tensor(item["image"], track_meta=False) for item in items])
+    images = images.contiguous(memory_format=memory_format_for(engine.network))
     with torch.no_grad(), torch.autocast("cuda", enabled=engine.amp):
         logits = engine.inferer(images.to(engine.state.device), engine.network).float().cpu()
     outputs = [{**item, "pred": pred} for item, pred in zip(items, logits, strict=True)]
@@ -90,31 +92,41 @@ def final_lesion(item: Item) -> Outline:
     return replace(lesion, lesions=lesions, status="review", reason="postprocessing made or removed the whole outline")
 
 
+def is_network_of(spec: ModelSpec, network: torch.nn.Module) -> bool:
+    if "network_def" in spec.overlay:
+        return signature_of(network) == spec.overlay["network_def"]
+    return type(network) is NETWORKS[spec.network]
+
+
 def checked_label(model: ModelFile, network: Any, preprocessing: Any, inferer: Any, postprocessing: Any) -> str:
     """The model's label. It gets another identity if the config makes masks otherwise than the model file says."""
     split_load(preprocessing)
+    require_overlay(model.spec, network, preprocessing, inferer, postprocessing)
     outlines = [step for step in flattened(postprocessing) if isinstance(step, OutlineLesiond)]
     if not outlines:
         raise UsageError("postprocessing must keep OutlineLesiond, which takes the mask back to the photo's size")
 
-    def method(steps: Sequence[Any], spec: ModelSpec, weights: Weights, network: type) -> Settings:
+    def method(steps: Sequence[Any], spec: ModelSpec, weights: Weights) -> Settings:
         acting = [step for step in flattened(Compose(steps)) if not isinstance(step, ServeModeld | AsLabelMaskd)]
         acting = ["outline" if isinstance(step, OutlineLesiond) else step for step in acting]
-        return settings_of(steps=acting, spec=repr(with_digest(spec, weights)), network=network)
+        return settings_of(steps=acting, spec=repr(with_digest(spec, weights)), network=signature_of(network))
 
     spec = model.spec
     before = LoadAndResized("image", spec.size), in_monai([UNIT], "image"), after_unit(spec.scaling)
     after = Activationsd("pred", sigmoid=True), in_monai(spec.smoothing, "pred"), OutlineLesiond("pred", spec)
-    own = method([*before, build_inferer(spec), *after], spec, model.weights, NETWORKS[spec.network])
-    found = method([preprocessing, inferer, postprocessing], outlines[0].given, network.state_dict(), type(network))
-    if found == own:
+    own_inferer = inferer if "inferer" in spec.overlay else build_inferer(spec)
+    own = method([*before, own_inferer, *after], spec, model.weights)
+    found = method([preprocessing, inferer, postprocessing], outlines[0].given, network.state_dict())
+    has_own_inferer = spec.overlay.get("inferer") in (None, signature_of(inferer))
+    if found == own and has_own_inferer and is_network_of(spec, network):
         return model.label
     return f"{model_name(model.path)}+overlay {zlib.crc32(f'{identity(model.label)} {found}'.encode()):08x}"
 
 
 def quicker(transform: Any) -> Any:
     """MONAI's own intensity transforms take half as long as `lite`, mostly to copy metadata. Their twins do not."""
-    if not (step := as_step(transform)):
+    step = as_step(transform)
+    if not step:
         return transform
     twin = in_torch([step])
     return lambda item: item | {key: twin(item[key][None])[0] for key in transform.key_iterator(item)}
@@ -130,7 +142,8 @@ class Preprocessd(Transform):
         try:
             return {**self.transform(data), "error": ""}
         except Exception as error:
-            if not (cause := first_cause(error, DermsegError)):
+            cause = first_cause(error, DermsegError)
+            if not cause:
                 raise
             return {**self.transform({**data, "image": np.zeros((8, 8, 3), np.uint8)}), "error": str(cause)}
 

@@ -1,27 +1,31 @@
-"""Writes a model's description from the config's parts, and refuses parts that a model file cannot describe."""
+"""Writes a model's description from the parts that the config has built.
+
+A part that the description cannot rebuild is listed under `overlay`, and must be given again when the model is used.
+"""
 
 import inspect
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import torch
 from monai.inferers import SimpleInferer, SlidingWindowInferer
-from monai.networks.blocks import UnetResBlock
 from monai.transforms import Activationsd, AsDiscreted, FillHolesd, KeepLargestConnectedComponentd
 from torch import nn
 
 from ..errors import UsageError
-from ..networks import NETWORKS, STOCK, named_network
-from ..networks.intensity import SCALINGS, TWINS, after_unit, as_step
+from ..imaging.arrays import Size
+from ..networks import NETWORKS, named_network
+from ..networks.intensity import SCALINGS, after_unit, as_step
 from ..networks.predictor import WINDOW_ARGUMENTS
-from ..storage.model_spec import ModelSpec, Step
+from ..networks.weights import ModelFile
+from ..storage.model_spec import ModelSpec
 from .batches import flattened, split_load
-from .run_settings import arguments_kept, as_stored, is_plain
+from .run_settings import as_stored, is_plain, settings_of
 from .training_step import FastInferer
 from .validation import ToMaskd
 
 CHANGE_NO_VALUE = ("EnsureTyped", "ToTensord", "ToDeviced", "Identityd", "CopyItemsd")
-CANNOT = "a model file cannot carry {}, so `dermseg predict` could not repeat it. It can carry {}"
+Fields = dict[str, Any]  # some fields of a ModelSpec
 
 
 def chosen(kind: str, name: str, among: Mapping[str, Any]) -> Any:
@@ -39,10 +43,13 @@ def acting_on(key: str, transforms: Sequence[Any]) -> list[Any]:
     return [t for t in transforms if key in getattr(t, "keys", [key]) and type(t).__name__ not in CHANGE_NO_VALUE]
 
 
-def declared_network(name: str, arguments: Mapping[str, Any]) -> nn.Module:
-    """A network that remembers its arguments, for the model file."""
+def declared_network(name: str, arguments: Mapping[str, Any], start: ModelFile | None = None) -> nn.Module:
+    """A network that remembers its arguments, so that the model file can build it again."""
+    if start and "network_def" in start.spec.overlay and name == start.spec.network and not arguments:
+        raise start.spec.overlay_needed("network_def")
     network = named_network(name, arguments)
-    vars(network)["declared_arguments"] = arguments
+    if is_plain(arguments):
+        vars(network)["declared_arguments"] = as_stored(arguments)
     return network
 
 
@@ -52,103 +59,124 @@ def unusual_arguments(spec: ModelSpec) -> dict[str, Any]:
     return {name: value for name, value in spec.arguments.items() if value != as_stored(parameters[name].default)}
 
 
-def read_back_arguments(name: str, network: Any) -> dict[str, Any]:
-    """MONAI tells no part how an overlay built the network. So we read the arguments from it, and build it again."""
-
-    def layers(one: nn.Module) -> tuple[str, list[torch.Size]]:
-        return repr(one), [weights.shape for weights in one.state_dict().values()]
-
-    found: dict[str, Any] = {"spatial_dims": 2, "in_channels": 3, "out_channels": 1} if "monai" in name else {}
-    found |= {key: value for key, value in arguments_kept(network).items() if is_plain(value)}
-    if name == "monai.BasicUNet":
-        widths = [layer.out_channels for layer in network.modules() if isinstance(layer, nn.Conv2d)]
-        found |= {"features": [*widths[:10:2], widths[-2]]}
-    if name == "monai.DynUNet":
-        found |= {"res_block": network.conv_block is UnetResBlock}
-    if layers(named_network(name, found)) != layers(network):
-        raise UsageError(
-            "not all of network_def's arguments can be read back for the model file. "
-            f"Set `network_name: {name}` in its place, and give the arguments as `network_arguments`"
-        )
-    return found
+def name_of(part: Any) -> str:
+    return str(getattr(part, "__name__", type(part).__name__))
 
 
-def describe_network(network: nn.Module) -> tuple[str, dict[str, Any]]:
-    name = next((name for name, kind in NETWORKS.items() if type(network) is kind), None)
-    if not name:
-        raise UsageError(CANNOT.format(f"the network {type(network).__name__}", f"MONAI's {', '.join(STOCK)}"))
-    arguments = getattr(network, "declared_arguments", None)
-    if arguments is not None and not is_plain(arguments):
-        raise UsageError("the network's arguments must be numbers, text or lists, so that a model file can hold them")
-    return name, as_stored(read_back_arguments(name, network) if arguments is None else arguments)
+def signature_of(part: Any) -> str:
+    """A part's class, and a checksum of its layers or of its settings."""
+    if isinstance(part, nn.Module):
+        layers = [(name, name_of(layer)) for name, layer in part.named_modules()]
+        details = repr((layers, [tuple(weights.shape) for weights in part.state_dict().values()]))
+    else:
+        details = repr(settings_of(part=part))
+    return f"{name_of(part)} {zlib.crc32(details.encode()):08x}"
 
 
-def describe_scaling(validation: Sequence[Any], training: Sequence[Any]) -> Any:
-    steps: list[Step] = []
-    for transform in acting_on("image", validation):
-        if not (step := as_step(transform)):
-            what = f"the preprocessing {type(transform).__name__}"
-            raise UsageError(CANNOT.format(what, f"input_size, and {', '.join(TWINS)}"))
-        steps.append(step)
-    if steps != (trained := [step for step in map(as_step, acting_on("image", training)) if step]):
-        one, other = (", ".join(step["transform"] for step in side) or "nothing" for side in (trained, steps))
+def require_overlay(spec: ModelSpec, network: Any, preprocessing: Any, inferer: Any, postprocessing: Any) -> None:
+    """Refuses a config that lacks a part which the model was trained with."""
+    given = {
+        "network_def": network,
+        "preprocessing": preprocessing,
+        "inferer": inferer,
+        "postprocessing": postprocessing,
+    }
+    for key, signature in spec.overlay.items():
+        names = [name_of(part) for part in flattened(given[key])]
+        if signature.rpartition(" ")[0] not in names:
+            raise spec.overlay_needed(key)
+
+
+def describe_network(network: nn.Module) -> tuple[Fields, Any]:
+    """Like the three functions below, it returns the fields, and the part that they cannot describe, or None."""
+    known_names = {kind: name for name, kind in NETWORKS.items()}
+    name = known_names.get(type(network), name_of(network))
+    if "declared_arguments" in vars(network):
+        return {"network": name, "arguments": network.declared_arguments}, None
+    return {"network": name}, network
+
+
+def describe_scaling(validation: Sequence[Any], training: Sequence[Any]) -> tuple[Fields, Any]:
+    transforms = acting_on("image", validation)
+    steps = [step for step in map(as_step, transforms) if step]
+    in_training = [step for step in map(as_step, acting_on("image", training)) if step]
+    if steps != in_training:
+        one, other = (", ".join(step["transform"] for step in side) or "nothing" for side in (in_training, steps))
         raise UsageError(
             f"training ({one}) and validation ({other}) do not scale photos alike; `intensity` sets it for both"
         )
-    return next((name for name, named in SCALINGS.items() if named == steps), steps)
+    scaling = next((name for name, named in SCALINGS.items() if named == steps), steps)
+    undescribed = next((transform for transform in transforms if not as_step(transform)), None)
+    return {"scaling": scaling}, undescribed
 
 
-def describe_window(inferer: Any) -> dict[str, Any] | None:
+def describe_inferer(inferer: Any) -> tuple[Fields, Any]:
     if type(inferer) in (SimpleInferer, FastInferer):
-        return None
-    if type(inferer) is not SlidingWindowInferer:
-        raise UsageError(CANNOT.format(type(inferer).__name__, "SimpleInferer and SlidingWindowInferer"))
-    window: dict[str, Any] = as_stored({name: getattr(inferer, name) for name in WINDOW_ARGUMENTS})
-    return window
+        return {}, None
+    if type(inferer) is SlidingWindowInferer:
+        return {"window": as_stored({name: getattr(inferer, name) for name in WINDOW_ARGUMENTS})}, None
+    return {}, inferer
 
 
-def describe_postprocessing(transforms: Sequence[Any]) -> dict[str, Any]:
+def keeps_one_region(transform: Any) -> bool:
+    return isinstance(transform, KeepLargestConnectedComponentd) and transform.converter.num_components == 1
+
+
+def describe_postprocessing(transforms: Sequence[Any]) -> tuple[Fields, Any]:
     first, *rest = acting_on("pred", transforms) or [None]
     if not isinstance(first, Activationsd) or not all(first.sigmoid):
         raise UsageError("postprocessing must begin with Activationsd and its sigmoid")
-    smoothing, threshold, largest, filled = [], None, False, False
+    smoothing, undescribed = [], []
+    threshold, largest = None, False
+    filling: Any = None  # the transform that fills holes
     for transform in rest:
-        if threshold is None and (step := as_step(transform)):
-            smoothing.append(step)
+        if threshold is None and as_step(transform):
+            smoothing.append(as_step(transform))
         elif isinstance(transform, ToMaskd):
             threshold = threshold or transform.threshold
-            largest, filled = largest or transform.cleanup != "none", filled or transform.cleanup == "solid"
+            largest = largest or transform.cleanup != "none"
+            filling = transform if transform.cleanup == "solid" else filling
         elif isinstance(transform, AsDiscreted) and transform.threshold[0] and not any(transform.argmax):
             threshold = threshold or transform.threshold[0]
         elif threshold and isinstance(transform, FillHolesd):
-            filled = True
-        elif threshold and isinstance(transform, KeepLargestConnectedComponentd):
-            if transform.converter.num_components != 1:
-                raise UsageError("a model file keeps one region; `dermseg predict --all-lesions` keeps more")
+            filling = transform
+        elif threshold and keeps_one_region(transform):
             largest = True
         else:
-            allowed = "GaussianSmoothd before the threshold, and KeepLargestConnectedComponentd and FillHolesd after it"
-            what = f"the postprocessing {type(transform).__name__} at that place"
-            raise UsageError(CANNOT.format(what, f"{allowed}; evaluate.yaml and inference.yaml take any transform"))
+            undescribed.append(transform)
     if threshold is None:
         raise UsageError("postprocessing must cut the probabilities, with ToMaskd or AsDiscreted's threshold")
-    if filled and not largest:
-        raise UsageError("a model file fills only the largest region's holes; add KeepLargestConnectedComponentd")
-    cleanup = "solid" if filled else "largest" if largest else "none"
-    return {"smoothing": smoothing, "threshold": threshold, "cleanup": cleanup}
+    if largest:
+        cleanup = "solid" if filling else "largest"
+    else:
+        cleanup = "none"
+        undescribed += [filling] if filling else []  # No clean-up fills the holes of several regions.
+    fields = {"smoothing": smoothing, "threshold": threshold, "cleanup": cleanup}
+    return fields, next(iter(undescribed), None)
 
 
-def describe(network: torch.nn.Module, training: Any, validation: Any, inferer: Any, postprocessing: Any) -> ModelSpec:
-    """`training` and `validation` are the two preprocessings. The model will do what its validation does."""
-    (load, in_validation), (training_load, in_training) = split_load(validation), split_load(training)
-    if load.spatial_size != training_load.spatial_size:
+def loaded_size(training: Any, validation: Any) -> Size:
+    """The size at which the two preprocessings load photos."""
+    size = split_load(validation)[0].spatial_size
+    if size != split_load(training)[0].spatial_size:
         raise UsageError("training and validation must load photos at one size; `input_size` sets it for both")
-    name, arguments = describe_network(network)
-    return ModelSpec(
-        name,
-        load.spatial_size,
-        describe_scaling(in_validation, in_training),
-        arguments=arguments,
-        window=describe_window(inferer),
-        **describe_postprocessing(flattened(postprocessing)),
-    )
+    return ModelSpec("", size).size  # This checks the numbers.
+
+
+def describe(
+    network: nn.Module, training: Any, validation: Any, inferer: Any, postprocessing: Any, target: str
+) -> ModelSpec:
+    """`training` and `validation` are the two preprocessings. The model will do what its validation does."""
+    descriptions = {
+        "network_def": describe_network(network),
+        "preprocessing": describe_scaling(split_load(validation)[1], split_load(training)[1]),
+        "inferer": describe_inferer(inferer),
+        "postprocessing": describe_postprocessing(flattened(postprocessing)),
+    }
+    fields: Fields = {}
+    overlay = {}
+    for key, (described, undescribed) in descriptions.items():
+        fields |= described
+        if undescribed is not None:
+            overlay[key] = signature_of(undescribed)
+    return ModelSpec(size=loaded_size(training, validation), target=str(target), overlay=overlay, **fields)

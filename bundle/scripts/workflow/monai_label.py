@@ -43,7 +43,8 @@ class Round:
         """The first weights are kept in runs/original."""
         if distributed.get_rank() > 0:
             return
-        if not (original := self.runs / "original" / "model.pt").exists():
+        original = self.runs / "original" / "model.pt"
+        if not original.exists():
             original.parent.mkdir(exist_ok=True)
             save_bare_model(original, ModelFile(self.served))
         save_bare_model(self.served, ModelFile(self.folder))

@@ -1,4 +1,4 @@
-"""Opens the runs that earlier releases began: run folders of format 1 (0.2.0) and format 2 (0.3.0).
+"""Opens the runs that earlier releases began: run folders of formats 1 (0.2.0), 2 (0.3.0) and 3 (0.4.0).
 
 Their files are translated in memory and stay as they are.
 """
@@ -28,6 +28,20 @@ FORMAT_1 = {
     "loss": ("loss_name", "pool_iou_over_batch", "iou_smoothing"),
     "stopping": ("val_interval", "patience"),
 }
+# Up to format 3, the papers' recipes used these. They now do the same to whole batches, with RandomView.
+PAPERS_AUGMENTATION = ["RandFlipd", "RandFlipd", "RandRotated", "RandZoomd", "RandAffined"]
+PAPERS_NETWORKS = ("dsnet", "unet", "fcn8s", "msr-unet")
+
+
+def without_replaced_parts(settings: Settings) -> Settings:
+    """A stopped run of a paper's recipe continues with today's augmentation, and `msr-unet` with today's schedule."""
+    steps = [value for name, value in settings.items() if re.fullmatch(r"augmentation#\d+#_target_", name)]
+    if steps != PAPERS_AUGMENTATION or settings.get("network_name") not in PAPERS_NETWORKS:
+        return dict(settings)
+    replaced = ["augmentation", "preprocessing"]
+    if settings["network_name"] == "msr-unet" and settings.get("lr_scheduler#_target_") == "ConstantLR":
+        replaced.append("lr_scheduler")
+    return {name: value for name, value in settings.items() if name.partition("#")[0] not in replaced}
 
 
 def from_format_1(stored: dict[str, Any]) -> Settings:
@@ -47,11 +61,12 @@ def from_format_2(written: Settings) -> Settings:
         settings |= {"augmentation#count": len(steps)} if steps or settings.get("augmentation") == [] else {}
     for name, value in written.items():
         part, _, key = name.rpartition("#")
-        if part in parts and key == "_target_" and (kind := re.search(r"\b[A-Z]\w*$", value)):
+        kind = re.search(r"\b[A-Z]\w*$", value) if key == "_target_" else None
+        if part in parts and kind:
             settings[name] = re.sub(r"(?<=[a-z0-9])(D|Dict)$", "d", kind[0])  # MONAI's other spellings
         elif part in parts and type(value) in (int, float):
             settings[name] = value
-    return settings
+    return without_replaced_parts(settings)
 
 
 def upgraded_checkpoint(state: dict[str, Any]) -> dict[str, Any]:
@@ -91,7 +106,8 @@ class EarlierRun:
             training = [example for example in examples if example.pair.split in ("train", None)]
             validation = [example for example in examples if example.pair.split == "validation"]
             if fold or not validation:
-                held_out = set(validation := among(training, spec.held_out))
+                validation = among(training, spec.held_out)
+                held_out = set(validation)
                 training = [example for example in training if example not in held_out]
         else:
             training, validation = self.named_split(examples, training_split(examples, fold, *models))

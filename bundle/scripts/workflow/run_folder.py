@@ -13,10 +13,10 @@ from ..errors import DermsegError, UsageError
 from ..storage.locks import locked
 from ..storage.safe_writes import MARK, write_json
 from .data import required
-from .older_runs import EarlierRun
+from .older_runs import EarlierRun, without_replaced_parts
 from .run_settings import Settings, differences
 
-RUN_FORMAT = 3  # of the settings and the checkpoint; model files have their own
+RUN_FORMAT = 4  # of the settings and the checkpoint; model files have their own
 SETTINGS = f"{MARK}-run.json"
 CHANGES_SHOWN = 4
 # Hidden files, and what MONAI's `--tracking mlflow` writes before the run starts.
@@ -45,9 +45,11 @@ class RunFolder:
             return None
         try:
             stored = json.loads((self.folder / SETTINGS).read_bytes())
-            if stored["format"] < RUN_FORMAT:
+            if stored["format"] < 3:
                 self.earlier = self.earlier or EarlierRun(self.model, stored, self.recorded())
                 return self.earlier.settings
+            if stored["format"] == 3:
+                return without_replaced_parts(stored["settings"])
             if stored["format"] == RUN_FORMAT:
                 return dict(stored["settings"])
         except (ValueError, KeyError, TypeError, AttributeError):
@@ -72,7 +74,8 @@ class RunFolder:
             yield
             return
         with locked(self.folder):
-            if stored := self.stored():
+            stored = self.stored()
+            if stored:
                 self.check_same(stored, settings)
             else:
                 write_json(self.folder / SETTINGS, {"format": RUN_FORMAT, "settings": settings})
@@ -82,7 +85,11 @@ class RunFolder:
         if ("folds" in before) != ("folds" in settings):
             kind = f"{before['folds']} folds" if "folds" in before else "one run, not folds"
             raise UsageError(f"{self.folder} holds {kind}; choose a new folder")
-        if changed := differences(before, settings):
+        changed = differences(before, settings)
+        if changed:
             more = f"; and {len(changed) - CHANGES_SHOWN} more" if len(changed) > CHANGES_SHOWN else ""
             changes = "; ".join(changed[:CHANGES_SHOWN]) + more
-            raise UsageError(f"{self.folder} holds a run with other settings ({changes}); choose a new folder")
+            raise UsageError(
+                f"{self.folder} holds a run with other settings ({changes}). To resume it, give the same options and "
+                "the same overlay again. For another run, choose a new folder"
+            )
