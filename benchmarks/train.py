@@ -1,12 +1,15 @@
 """Sets an epoch of the bundle beside a bare loop on ready tensors, with the same network, precision and kernels.
 
-python benchmarks/train.py [RECIPE]
+python benchmarks/train.py [RECIPE ...] [--photos N] [--size HEIGHT WIDTH]
+
+On a GPU it also times the bundle with CUDA graphs. The bare loop uses none.
 """
 
-import sys
+import argparse
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import torch
 from ignite.engine import Events
@@ -22,26 +25,55 @@ def clock() -> float:
     return time.perf_counter()
 
 
-with tempfile.TemporaryDirectory() as scratch:
-    write_practice_set(Path(scratch, "data"), 240, (192, 256))
-    options = {"dataset_dir": Path(scratch, "data"), "output_dir": Path(scratch, "run"), "epochs": 3, "fold": "1/14"}
-    parser = parse_config("train.yaml", [recipe_file([*sys.argv, "lite"][1])], {**options, "pretrained": False})
-    keep_freed_memory()
+def through_bundle(recipe: str, settings: dict[str, Any]) -> tuple[float, Any]:
+    """Photos a second, with augmentation and validation, and the trainer. The first epoch only warms up."""
+    parser = parse_config("train.yaml", [recipe_file(recipe)], settings)
+    parser.get_parsed_content("initialize")
     trainer, ends = parser.get_parsed_content("train#trainer"), []
+    # The batch norms are recomputed on 50 batches for ISIC-2017's 2,000 photos. A smaller set gets the same share.
+    for handler in parser.get_parsed_content("validate#handlers"):
+        if hasattr(handler, "batches"):
+            handler.batches = max(1, round(handler.batches * len(trainer.data_loader.dataset) / 2000))
     trainer.add_event_handler(Events.EPOCH_COMPLETED, lambda: ends.append(clock()))
     trainer.run()
-    count = len(trainer.data_loader.dataset)
-    through_bundle = 2 * count / (ends[2] - ends[0])
+    return len(trainer.data_loader.dataset) / (ends[1] - ends[0]), trainer
 
-    photos, masks = trainer.prepare_batch(next(iter(trainer.data_loader)), trainer.state.device)
-    photos = photos.contiguous(memory_format=torch.channels_last)
-    steps, start = 2 * count // len(photos), clock()
+
+def in_bare_loop(trainer: Any) -> float:
+    batch = next(iter(trainer.data_loader))
+    count, steps = len(batch["image"]), len(trainer.data_loader)
+    photos, masks = trainer.prepare_batch(batch, trainer.state.device)
+    start = clock()
     for _ in range(steps):
+        trainer.optimizer.zero_grad()
         with torch.autocast("cuda", enabled=trainer.amp):
             loss = trainer.loss_function(trainer.inferer(photos, trainer.network.train()), masks)
         loss.backward()
         trainer.optimizer.step()
-        trainer.optimizer.zero_grad()
-    bare = steps * len(photos) / (clock() - start)
-    print(f"on {trainer.state.device}: the bundle, augmenting and validating, {through_bundle:.1f} photos a second;")
-    print(f"a bare loop {bare:.1f}; ratio {through_bundle / bare:.2f}")
+    return steps * count / (clock() - start)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recipes", nargs="*", default=["lite"])
+    parser.add_argument("--photos", type=int, default=240)
+    parser.add_argument("--size", type=int, nargs=2)
+    call = parser.parse_args()
+    keep_freed_memory()
+    with tempfile.TemporaryDirectory() as scratch:
+        write_practice_set(Path(scratch, "data"), call.photos, (192, 256))
+        settings = {"dataset_dir": Path(scratch, "data"), "epochs": 2, "fold": "1/14", "replay": False}
+        settings |= {"input_size": call.size} if call.size else {}
+        for recipe in call.recipes:
+            bundle, trainer = through_bundle(recipe, settings | {"output_dir": Path(scratch, recipe)})
+            bare = in_bare_loop(trainer)
+            print(f"{recipe}: a bare loop {bare:.1f} photos a second, the bundle {bundle:.1f}: {bundle / bare:.2f}")
+            if torch.cuda.is_available():
+                own = {"output_dir": Path(scratch, f"{recipe}-replayed"), "replay": True}
+                torch.cuda.reset_peak_memory_stats()
+                replayed, _ = through_bundle(recipe, settings | own)
+                memory = torch.cuda.max_memory_allocated() / 1e9
+                print(f"  with CUDA graphs {replayed:.1f}: {replayed / bare:.2f}, in {memory:.1f} GB", flush=True)
+
+
+main()

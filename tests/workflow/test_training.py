@@ -357,6 +357,15 @@ def test_recipes_set_only_real_keys_and_the_baselines_follow_dsnets():
     assert recipes["fcn8s"] == recipes["dsnet-paper"] | {"network_name": "fcn8s", "encoder_rate_factor": 0.1}
 
 
+def test_a_comparison_at_a_smaller_scale_says_so(data, tmp_path):
+    small = as_options({key: value for key, value in SMALL.items() if key != "input_size"})
+    done = call("compare", data, "-o", tmp_path, "--only", "unet.iou", "--scale", 0.5, *small, "--epochs", 1)
+    assert "Trained at scale 0.5" in done.out, done.err
+    assert ModelFile(tmp_path / "unet.iou").spec.size == (96, 128)
+    assert rows(tmp_path / "comparison.csv")[0]["scale"] == "0.5"
+    assert load(next(tmp_path.glob("unet.iou/evaluation/masks/*.png"))).shape == SIZE
+
+
 def test_the_comparison_runs_and_resumes(data, tmp_path):
     small = as_options(SMALL)
     arguments = (

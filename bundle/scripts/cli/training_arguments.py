@@ -1,6 +1,6 @@
 """The arguments of `train`, `compare`, `adapt` and `onnx`."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
 from ..commands.run_config import recipes
@@ -42,7 +42,13 @@ def add_train_arguments(parser: ArgumentParser) -> None:
 
 PAPERS = """The papers are Hasan et al., "DSNet: Automatic Dermoscopic Skin Lesion Segmentation" (arXiv 1907.04305), for
 the recipes dsnet-paper, unet and fcn8s, and Venkatesh et al., "A Deep Residual Architecture for Skin Lesion
-Segmentation" (2018), for msr-unet. Their figures are for ISIC-2017. All ten runs together need a GPU."""
+Segmentation" (2018), for msr-unet. Their figures are for ISIC-2017. Without a GPU, use --scale and --only."""
+
+
+def share(text: str) -> float:
+    if not 0 < float(text) <= 1:
+        raise ArgumentTypeError(f"give a number above 0 and up to 1, such as 0.5, not {text}")
+    return float(text)
 
 
 def add_compare_arguments(parser: ArgumentParser) -> None:
@@ -51,6 +57,8 @@ def add_compare_arguments(parser: ArgumentParser) -> None:
     add_output(parser, "the folder for the runs and the table; the same command resumes")
     add = parser.add_argument
     add("--epochs", type=count, metavar="N", help="passes over the photos, for every run (default: each recipe's own)")
+    smaller = "train at this share of each recipe's height and width, such as 0.5; masks are scored at their own size"
+    add("--scale", type=share, metavar="SHARE", help=smaller)
     only = "run only this recipe, such as unet, or a recipe with one loss, such as unet.iou; may be repeated"
     add("--only", action="append", default=[], metavar="NAME", help=only)
     add_settings(parser)

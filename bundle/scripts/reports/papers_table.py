@@ -41,11 +41,13 @@ PUBLISHED = (
 )
 
 
-def compare(evaluations: Mapping[Cell, Path]) -> tuple[str, dict[str, bytes]]:
+def compare(evaluations: Mapping[Cell, Path], scale: float | None = None) -> tuple[str, dict[str, bytes]]:
     """The table as text, and the table and the ROC figure as files."""
     scores = {cell: read_table(folder / "scores.csv", ["image"]) for cell, folder in evaluations.items()}
     first = next(iter(scores))
     lines = [f"Mean (95% interval) [the paper's figure]. Each difference is from {first.name}, paired by photo."]
+    if scale not in (None, 1):
+        lines.append(f"Trained at scale {scale:g} of the papers' height and width. Masks are scored at their own size.")
     rows = []
     curves: dict[str, tuple[str, Roc]] = {}  # one for each network
     for cell, photos in scores.items():
@@ -55,8 +57,10 @@ def compare(evaluations: Mapping[Cell, Path]) -> tuple[str, dict[str, bytes]]:
         gaps = np.subtract(columns[0], [float(photo["jaccard"]) for photo in scores[first]])
         *estimates, difference = bootstrap([*columns, gaps], [photo.get("group") for photo in photos])
         epochs = len(read_table(evaluations[cell].parent / "history.csv", ["epoch"]))
+        height, width = json.loads((evaluations[cell] / "record.json").read_bytes())["models"][0]["size"]
         row: dict[str, Any] = {"recipe": cell.recipe, "loss": cell.loss, "epochs": epochs, "count": len(photos)}
-        lines.append(f"{cell.name}, {epochs} epochs")
+        row |= {"scale": scale or 1, "input_height": height, "input_width": width}
+        lines.append(f"{cell.name}, {epochs} epochs at {height} x {width}")
         for metric, estimate, published in zip(COMPARED, estimates, cell.published, strict=True):
             row |= estimate.columns(metric) | {f"{metric}_published": published}
             lines.append(f"  {metric:<20}{estimate.text()} [{published:.3f}]")
