@@ -10,14 +10,16 @@ if TYPE_CHECKING:
     from .inference.find_ruler import find_ruler
     from .inference.lesion import Lesion
     from .inference.segmenter import Segmenter, segment
+    from .maps.finding import find_lesions
     from .study.study import Study
 
-__all__ = ["DermsegError", "Lesion", "Segmenter", "Study", "find_ruler", "refine", "segment"]
+__all__ = ["DermsegError", "Lesion", "Segmenter", "Study", "find_lesions", "find_ruler", "refine", "segment"]
 _HOMES = {
     "DermsegError": "errors",
     "Lesion": "inference.lesion",
     "Segmenter": "inference.segmenter",
     "Study": "study.study",
+    "find_lesions": "maps.finding",
     "find_ruler": "inference.find_ruler",
     "refine": "inference.clicks",
     "segment": "inference.segmenter",

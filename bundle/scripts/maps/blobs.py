@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..imaging.arrays import Mask
 from .pictures import Floats, Picture, logarithm
 
 WIDTHS = (1.0, 1.4)  # of the Gaussians at each halving of the picture
@@ -69,7 +70,7 @@ def vertex(before: Floats, top: Floats, after: Floats) -> Floats:
     return np.asarray((after - before) / (2 * (2 * top - before - after) + 1e-9))
 
 
-def is_covered(centres: Floats, diameters: Floats, shape: tuple[int, ...]) -> np.ndarray:
+def is_covered(centres: Floats, diameters: Floats, shape: tuple[int, ...]) -> Mask:
     """Whether each centre lies in an earlier one's disc. One patch of skin gives a blob at several sizes."""
     taken = np.zeros(shape, np.uint8)
     covered = np.zeros(len(centres), bool)

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from ..imaging.arrays import Pixels
-from .pictures import Floats, logarithm, window_at
+from ..imaging.arrays import Mask, Pixels
+from .pictures import LOG_LEVELS, Floats, logarithm, window_at
 
 # The spot is looked at in a window where it is always 10 pixels across.
 WINDOW, SPOT_SIDE = 48, 10
@@ -17,6 +17,8 @@ CORE, BODY = np.flatnonzero(RADII < 3), np.flatnonzero(RADII < SPOT_SIDE / 2)
 RIM, RING = np.flatnonzero((RADII > 7) & (RADII < 10)), np.flatnonzero((RADII > 10) & (RADII < 23))
 OUTSIDE = (RADII > 6).reshape(WINDOW, WINDOW)
 FOREIGN = 0.45  # What differs from the skin by this much is ink, cloth, backdrop or another mole. Hair seldom does.
+MOST_HUE_STEP, MOST_SHADE = 0.2, 0.8  # between two patches of one person's skin, as logarithms
+CIRCLE = np.exp(2j * np.pi * np.arange(16) / 16)
 GREEN_AND_REDNESS = np.array([[0.0, 1, 0], [-1, 1, 0]])
 
 
@@ -47,6 +49,35 @@ def contrast_at(pixels: Pixels, centre: Floats, diameter: float) -> Contrast:
     low, middle, high = quartiles(blotches[RING])
     darker, redder = ((middle - blotches[CORE].mean(0)) / (high - low + 1e-3)).tolist()
     return Contrast(float(depth), darker, redder, skin, float(is_foreign.ravel()[RING].mean()))
+
+
+class Rims(NamedTuple):
+    """A quick look at many spots at once, from a few pixels in each and on a circle around it."""
+
+    depths: Floats  # in green
+    skin: Floats  # the logarithms of the circle's usual red, green and blue
+    dark_shares: Floats  # of the circle, that is about as dark as the spot; a line or a corner has some
+
+
+def rims_of(pixels: Pixels, centres: Floats, diameters: Floats) -> Rims:
+    height, width = pixels.shape[:2]
+    steps = np.concatenate([0.15 * CIRCLE[::4], 0.9 * CIRCLE])
+    places = (centres @ np.array([1, 1j]))[:, None] + diameters[:, None] * steps
+    rows, columns = places.imag.round().clip(0, height - 1), places.real.round().clip(0, width - 1)
+    colours = LOG_LEVELS[pixels[rows.astype(int), columns.astype(int)]]
+    skin = np.sort(colours[:, 4:], axis=1)[:, len(CIRCLE) // 2]
+    darkness = skin[:, 1:2] - colours[..., 1]
+    depths = darkness[:, :4].mean(1)
+    return Rims(depths, skin, (darkness[:, 4:] > 0.45 * depths[:, None]).mean(1))
+
+
+def is_skin(colours: Floats, usual_skin: Floats | None) -> Mask:
+    """Whether colours, as logarithms, are like the usual skin of the photo. If that is unknown, like any skin."""
+    hues = colours - colours[..., 1:2]
+    if usual_skin is None:
+        return np.asarray((hues[..., 0] > 0.08) & (hues[..., 0] < 0.7) & (hues[..., 2] < 0.1))
+    has_the_hue = np.abs(hues - (usual_skin - usual_skin[1])).max(-1) < MOST_HUE_STEP
+    return np.asarray(has_the_hue & (colours[..., 1] > usual_skin[1] - MOST_SHADE))
 
 
 def quartiles(values: NDArray[Any]) -> NDArray[Any]:

@@ -7,18 +7,16 @@ that shows some cloth. Such a tile is shown to it again, with the cloth painted 
 import cv2
 import numpy as np
 
-from ..imaging.arrays import Pixels
+from ..imaging.arrays import Mask, Pixels
 from .blobs import Blobs
-from .contrast import Contrast, contrast_at
+from .contrast import Contrast, contrast_at, is_skin, rims_of
 from .pictures import Floats, Indices, Picture, logarithm, nearest
 from .spots import FAR, LARGE, TILE, Network, Spot, outside_of, spots_in, tiled_probabilities
 
-MOST_TILES, MOST_CANDIDATES = 8, 30
+MOST_TILES, MOST_CANDIDATES = 24, 60
 LEAST_CONSPICUITY = 1.4  # depth times diameter; the network was trained to find what reaches this
 LEAST_CLARITY, LEAST_REDDER = 7, 3
-MOST_HUE_STEP, MOST_SHADE = 0.2, 0.8  # from the skin around the other spots, as logarithms
 NOT_SKIN = 0.5  # the step in the logarithm of green from which a wide patch is painted over
-AROUND = np.exp(2j * np.pi * np.arange(16) / 16)
 
 
 def overlooked_spots(network: Network, picture: Picture, blobs: Blobs, known: list[Spot]) -> list[Spot]:
@@ -40,7 +38,9 @@ def overlooked_spots(network: Network, picture: Picture, blobs: Blobs, known: li
             continue
         left, top = np.maximum(centre - np.array(TILE[::-1]) / 2, 0).astype(int).tolist()
         tile = picture.pixels[top : top + TILE[0], left : left + TILE[1]]
-        probabilities = tiled_probabilities(network, with_only_skin(tile, contrast.skin))
+        cloth, painted = cloth_in(tile, contrast.skin), tile.copy()
+        painted[cloth] = (np.exp(contrast.skin) - 6).clip(0, 255)
+        probabilities = tiled_probabilities(network, painted) * ~cloth
         spots = [spot for spot in spots_in(probabilities, picture, origin=(left, top)) if is_like_a_mole(spot.contrast)]
         found += outside_of(known + found, spots)
         seen_again[top + 30 : top + TILE[0] - 30, left + 30 : left + TILE[1] - 30] = True
@@ -48,29 +48,14 @@ def overlooked_spots(network: Network, picture: Picture, blobs: Blobs, known: li
     return found
 
 
-def is_skin(colours: Floats, usual_skin: Floats | None) -> np.ndarray:
-    """Whether colours, as logarithms, are like the usual skin of the photo. If that is unknown, like any skin."""
-    hues = colours - colours[..., 1:2]
-    if usual_skin is None:
-        return np.asarray((hues[..., 0] > 0.08) & (hues[..., 0] < 0.7) & (hues[..., 2] < 0.1))
-    has_the_hue = np.abs(hues - (usual_skin - usual_skin[1])).max(-1) < MOST_HUE_STEP
-    return np.asarray(has_the_hue & (colours[..., 1] > usual_skin[1] - MOST_SHADE))
-
-
 def lone_blobs(picture: Picture, blobs: Blobs, known: list[Spot], usual_skin: Floats | None) -> Indices:
     """The blobs that are no known spot and have skin all around, as ink and hair have not. Most conspicuous first."""
     if not len(blobs.centres):
         return np.zeros(0, int)
-    height, width = picture.pixels.shape[:2]
-    places = (blobs.centres @ (1, 1j))[:, None] + blobs.diameters[:, None] * np.append(0, 0.9 * AROUND)
-    rows, columns = places.imag.round().clip(0, height - 1), places.real.round().clip(0, width - 1)
-    colours = logarithm(picture.pixels[rows.astype(int), columns.astype(int)])
-    skin = np.median(colours[:, 1:], axis=1)
-    darkness = skin[:, 1:2] - colours[..., 1]
-    depths, rims = darkness[:, 0], darkness[:, 1:]
-    is_lone = (rims > 0.45 * depths[:, None]).sum(1) <= 1
-    conspicuities = depths * blobs.diameters
-    fits = is_lone & is_skin(skin, usual_skin) & (conspicuities > LEAST_CONSPICUITY) & (blobs.diameters < LARGE / FAR)
+    rims = rims_of(picture.pixels, blobs.centres, blobs.diameters)
+    conspicuities = rims.depths * blobs.diameters
+    fits = (rims.dark_shares < 0.1) & is_skin(rims.skin, usual_skin)
+    fits &= (conspicuities > LEAST_CONSPICUITY) & (blobs.diameters < LARGE / FAR)
     if known:
         gaps, spots = nearest(blobs.centres, picture.from_photo(np.array([spot.centre for spot in known])))
         diameters = np.array([spot.diameter for spot in known]) * picture.scale
@@ -79,14 +64,12 @@ def lone_blobs(picture: Picture, blobs: Blobs, known: list[Spot], usual_skin: Fl
     return candidates[np.argsort(-conspicuities[candidates], kind="stable")]
 
 
-def with_only_skin(tile: Pixels, skin: Floats) -> Pixels:
-    """Paints over what differs from this skin and is wider than a pen's line or a small mole."""
+def cloth_in(tile: Pixels, skin: Floats) -> Mask:
+    """What differs from this skin and is wider than a pen's line or a small mole."""
     differs = np.abs(logarithm(tile)[..., 1] - skin[1]) > NOT_SKIN
     wide = cv2.morphologyEx(differs.view(np.uint8), cv2.MORPH_OPEN, np.ones((9, 9), np.uint8))
     # Cloth goes on beyond the tile, and a large mole does not.
     _, labels = cv2.connectedComponents(wide)
     at_edge = np.unique(np.concatenate([*labels[[0, -1]], *labels.T[[0, -1]]]))
     cloth = np.isin(labels, at_edge[at_edge > 0]).view(np.uint8)
-    painted = tile.copy()
-    painted[cv2.dilate(cloth, np.ones((5, 5), np.uint8)) > 0] = (np.exp(skin) - 6).clip(0, 255)
-    return painted
+    return np.asarray(cv2.dilate(cloth, np.ones((5, 5), np.uint8)) > 0)

@@ -23,6 +23,13 @@ def read_wide_photo(source: Source, checksum: bool = False) -> Photo:
     return read_photo(source, LEAST_READ, checksum=checksum, stretch=False)
 
 
+def is_wide_photo(photo: Photo) -> bool:
+    """Whether its pixels are as `read_wide_photo` gives them, so that it need not be decoded again."""
+    height, width = photo.pixels.shape[:2]
+    is_large_enough = width >= min(LEAST_READ[1], max(photo.shape))
+    return bool(is_large_enough and abs(height - width * min(photo.shape) / max(photo.shape)) < 2)
+
+
 @dataclass(frozen=True)
 class Picture:
     """An upright copy of a photo, at another size."""
