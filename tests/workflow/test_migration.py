@@ -47,7 +47,7 @@ def test_a_finished_run_of_the_release_stays_as_it_is_and_predicts_as_it_did(sto
         practice / "images/practice_000.jpg", stored / "run-masks/practice_000_segmentation.png"
     )
     for model in (run / "model.pt", run / "model.onnx"):
-        assert jaccard(dermseg.Segmenter(model)(then.photo.source).mask, then.mask) > 0.99
+        assert jaccard(dermseg.Segmenter(model)(practice / "images/practice_000.jpg").mask, then.mask) > 0.99
     assert "the run held out of" in call("evaluate", practice, "--model", run, "-o", tmp_path / "scores").out
     assert len(rows(tmp_path / "scores/scores.csv")) == 3
 

@@ -46,13 +46,16 @@ class LesionList:
     def from_mask(cls, mask: Region, source: LesionSource, confidence: float | None = None) -> "LesionList":
         """Sorts the regions of a model's or an outside mask into lesions, largest first, and specks.
 
-        This is the only place where size decides what is a lesion.
+        This is the only place where size decides what is a lesion. In a mask that a person drew in another program,
+        only a slip of the brush is a speck.
         """
         pieces = sorted(pieces_of(mask), key=lambda piece: piece.area, reverse=True)
         if not pieces:
             return cls.empty(mask.shape)
         never_a_speck = (SPECK_SIDE * max(mask.shape)) ** 2
         least_area = max(FEWEST_PIXELS, min(SPECK_SHARE * pieces[0].area, never_a_speck))
+        if source == "drawn":
+            least_area = FEWEST_PIXELS
         count = max(1, sum(piece.area >= least_area for piece in pieces))
         lesions = (NumberedLesion(index + 1, piece, source, confidence) for index, piece in enumerate(pieces[:count]))
         return cls(tuple(lesions), union(pieces[count:], mask.shape), count)

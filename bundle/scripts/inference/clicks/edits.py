@@ -53,7 +53,9 @@ def apply_click(
         return edited(outline, changed, replace(past, points=(*earlier, click)), lesion.number)
 
     targets = lesions_meant(lesions, click, number)
-    if kind == "inside" and number is None and all(is_far(lesion, click) for lesion in targets):
+    # A caller's own click network draws a photo's first outline itself.
+    is_apart = is_far(targets[0], click) if targets else model is None
+    if kind == "inside" and number is None and is_apart:
         found = separate_lesion_at(outline, click)
         if found:
             region = clicked(union([], shape), lesions).fitted(found.region)
