@@ -17,7 +17,7 @@ from torch.nn import functional as F
 
 from dermseg.commands.run_config import parse_config
 from dermseg.datasets.find_dataset import find_dataset
-from dermseg.datasets.folder_contents import find_photos
+from dermseg.datasets.photos_to_segment import find_photos
 from dermseg.formats.photos import read_photo
 from dermseg.networks.intensity import in_torch, scaling_steps
 from dermseg.networks.lite import Lite

@@ -19,7 +19,7 @@ from spots.scene_parts import read_parts
 from dermseg.adaptation.calibration import fit_confidence
 from dermseg.datasets.fault_survey import survey_pairs
 from dermseg.datasets.find_dataset import find_dataset
-from dermseg.datasets.folder_contents import find_photos
+from dermseg.datasets.photos_to_segment import find_photos
 from dermseg.datasets.rows import Pair
 from dermseg.networks.onnx_export import export_onnx
 from dermseg.networks.torch_backend import TorchBackend

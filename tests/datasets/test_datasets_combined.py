@@ -10,7 +10,7 @@ from datasets_helpers import match_masks, sound, write
 from helpers import call, rows, save
 
 from dermseg.datasets.find_dataset import find_dataset
-from dermseg.datasets.folder_contents import find_photos
+from dermseg.datasets.photos_to_segment import find_photos
 from dermseg.datasets.practice import draw
 
 drawn = cache(lambda seed: draw(seed, (96, 128)))

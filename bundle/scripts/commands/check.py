@@ -20,12 +20,15 @@ def summary(pairs: Sequence[Pair]) -> Iterator[str]:
     for split, classes in splits.items():
         known = ", ".join(f"{count} {name}" for name, count in classes.most_common(10) if name)
         yield f"{split}: {classes.total()} photos with masks" + (f" ({known})" if known else "")
-    if groups := Counter(pair.group for pair in pairs if pair.group):
+    groups = Counter(pair.group for pair in pairs if pair.group)
+    if groups:
         yield f"{groups.total()} photos are in {len(groups)} groups, and each group stays on one side of a split"
-    if several := sum(len(pair.masks) > 1 for pair in pairs):
+    several = sum(len(pair.masks) > 1 for pair in pairs)
+    if several:
         annotators = dict.fromkeys(name for pair in pairs for name in pair.annotators if name)
         yield f"{several} photos have several masks, by {len(annotators)} annotators: {some(annotators, 10)}"
-    if standings := Counter(one for pair in pairs for one in map(review_state_of, pair.masks, pair.stored) if one):
+    standings = Counter(one for pair in pairs for one in map(review_state_of, pair.masks, pair.stored) if one)
+    if standings:
         counts = (f"{count} {name}" for name, count in sorted(standings.items()))
         yield f"Of the masks that dermseg wrote: {', '.join(counts)}"
 

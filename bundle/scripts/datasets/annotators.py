@@ -12,11 +12,13 @@ from .rows import Painted, file_of
 
 
 @lru_cache(maxsize=4096)
-def names_somebody(maker: str) -> bool:
-    """`masks_anna` and `masks2` do; `masks`, `GroundTruth` and `masks_old` do not."""
-    if words(maker) & layouts.NOT_ANNOTATORS or split_named(maker):
+def may_name_an_annotator(hint: str) -> bool:
+    """`masks_anna` and `masks2` may; `masks`, `GroundTruth` and `masks_old` do not."""
+    if words(hint) & layouts.NOT_ANNOTATORS or split_named(hint):
         return False
-    return bool(words(maker) - layouts.LIST_WORDS or maker.lower() == "ann" or re.search(r"\d|[^\x00-\x7f]", maker))
+    has_digit_or_accent = bool(re.search(r"\d|[^\x00-\x7f]", hint))
+    is_ann = hint.lower() == "ann"  # also a word for a folder of annotations
+    return bool(words(hint) - layouts.LIST_WORDS) or is_ann or has_digit_or_accent
 
 
 def with_parts_joined(masks: Sequence[FoundMask]) -> list[FoundMask]:
@@ -26,7 +28,7 @@ def with_parts_joined(masks: Sequence[FoundMask]) -> list[FoundMask]:
         if mask.stated.label:
             by_annotator[mask.stated.annotator].append(mask)
         elif mask.is_part:
-            by_annotator[mask.stated.annotator, mask.makers].append(mask)
+            by_annotator[mask.stated.annotator, mask.annotator_hints].append(mask)
         else:
             by_annotator[number].append(mask)
     joined = []
@@ -36,23 +38,34 @@ def with_parts_joined(masks: Sequence[FoundMask]) -> list[FoundMask]:
     return joined
 
 
-def name_annotators(claims: Mapping[int, Sequence[FoundMask]]) -> dict[int, tuple[str, ...]]:
-    """Who made each mask: as stated, or else the parts in which the paths differ. Leaves out a photo if unclear."""
-    telling: set[str] = set()
-    for masks in (masks for masks in claims.values() if len(masks) > 1):
-        makers = [set(mask.makers) for mask in masks]
-        telling |= set(filter(names_somebody, set.union(*makers) - set.intersection(*makers)))
+def annotators_in_paths(masks_by_photo: Mapping[int, Sequence[FoundMask]]) -> set[str]:
+    """The parts of a path in which two masks of one photo differ."""
+    found: set[str] = set()
+    for masks in masks_by_photo.values():
+        if len(masks) > 1:
+            hints = [set(mask.annotator_hints) for mask in masks]
+            found.update(filter(may_name_an_annotator, set.union(*hints) - set.intersection(*hints)))
+    return found
+
+
+def name_annotators(masks_by_photo: Mapping[int, Sequence[FoundMask]]) -> dict[int, tuple[str, ...]]:
+    """Who made each mask: as stated, or else as its path says. Leaves out a photo if that is not clear."""
+    in_paths = annotators_in_paths(masks_by_photo)
+    first_spelling: dict[str, str] = {}
+
+    def annotator_of(mask: FoundMask) -> str:
+        name = mask.stated.annotator or "/".join(hint for hint in mask.annotator_hints if hint in in_paths)
+        return first_spelling.setdefault(caseless(name), name)
+
     named = {}
-    spellings: dict[str, str] = {}
-    for number, masks in claims.items():
-        by_path = ["/".join(maker for maker in mask.makers if maker in telling) for mask in masks]
-        names = [mask.stated.annotator or own for mask, own in zip(masks, by_path, strict=True)]
-        names = [spellings.setdefault(caseless(name), name) for name in names]
-        if masks[1:] and not are_distinct(names):
-            names = [mask.stored.entry.reviewer if mask.stored else own for mask, own in zip(masks, names, strict=True)]
+    for number, masks in masks_by_photo.items():
+        names = list(map(annotator_of, masks))
+        if len(masks) > 1 and not are_distinct(names):
+            names = [mask.stored.entry.reviewer if mask.stored else annotator_of(mask) for mask in masks]
+        are_declared = all(mask.cells or mask.stated.annotator for mask in masks)
         if len(masks) == 1 or are_distinct(names):
             named[number] = tuple(names)
-        elif all(mask.cells or mask.stated.annotator for mask in masks) and len({m.source for m in masks}) > 1:
+        elif are_declared and len({mask.source for mask in masks}) > 1:
             named[number] = numbered(names)
     return named
 
@@ -60,11 +73,14 @@ def name_annotators(claims: Mapping[int, Sequence[FoundMask]]) -> dict[int, tupl
 def numbered(names: Sequence[str]) -> tuple[str, ...]:
     """Gives a name to each mask of one photo: `anna`, `anna (2)`, and `rater3` for one that has none."""
     uses: Counter[str] = Counter()
-    found = []
+    distinct = []
     for place, name in enumerate(names, 1):
         uses[name] += 1
-        found.append(f"rater{place}" if not name else name if uses[name] == 1 else f"{name} ({uses[name]})")
-    return tuple(found)
+        if not name:
+            distinct.append(f"rater{place}")
+        else:
+            distinct.append(name if uses[name] == 1 else f"{name} ({uses[name]})")
+    return tuple(distinct)
 
 
 def are_distinct(names: Collection[str]) -> bool:
@@ -72,10 +88,11 @@ def are_distinct(names: Collection[str]) -> bool:
 
 
 def several_masks(photo: object, masks: Sequence[FoundMask]) -> str:
+    """The error for masks whose annotators cannot be told apart."""
     if masks[0].cells:
         return f"the list has {photo} twice, with the same mask"
     return (
-        f"{photo}: fits several masks: {some(mask.origin for mask in masks)}. Keep one. If they are by several "
+        f"{photo}: fits several masks: {some(mask.shown_as for mask in masks)}. Keep one. If they are by several "
         "annotators, end their names in _rater1, _rater2, or give each annotator a folder. If each folder holds "
         "another class, choose one with --label FOLDER"
     )

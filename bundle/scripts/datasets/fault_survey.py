@@ -26,6 +26,8 @@ FINGERPRINT_SIZE = (192, 256)
 
 @dataclass(frozen=True, eq=False)
 class Example:
+    """A pair that has been read."""
+
     pair: Pair
     fingerprint: str
     checksum: int  # of the small photo: equal only for identical photos
@@ -35,7 +37,8 @@ class Example:
 
 def source_of(pair: Pair) -> str | None:
     """The photo that Roboflow made this version from."""
-    found = ROBOFLOW_VERSION.search(key := key_of(pair.image.name))
+    key = key_of(pair.image.name)
+    found = ROBOFLOW_VERSION.search(key)
     return key[: found.start()] if found else None
 
 
@@ -49,6 +52,8 @@ def describe_twins(a: Example, b: Example) -> str:
 
 @dataclass(frozen=True)
 class Survey:
+    """The pairs that could be read, and what is wrong with the dataset."""
+
     examples: list[Example]
     errors: list[str]
     notes: list[str] = field(default_factory=list)  # what was left out, and why
@@ -85,7 +90,9 @@ def example_of(pair: Pair, photo: Photo, masks: Sequence[Mask], size: Size | Non
 
 def read_example(pair: Pair, size: Size | None, keep: bool = True) -> Example:
     """Raises one error that names every file that is at fault."""
-    faults, photo, masks = [], None, []
+    faults = []
+    photo = None
+    masks = []
     try:
         photo = read_photo(pair.image, size or FINGERPRINT_SIZE)
     except DermsegError as error:

@@ -1,7 +1,7 @@
 """Any dataset as one list of rows: a folder, an output folder, a polygon file, a CSV list or a MONAI datalist."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -9,13 +9,14 @@ from pathlib import Path
 from ..errors import DermsegError, UsageError
 from ..formats.annotations import read_annotations
 from ..formats.picture_formats import is_picture
+from ..study.own_files import LESION_TABLE
 from ..study.stored_masks import is_output_folder
 from .annotators import name_annotators, several_masks, with_parts_joined
 from .candidates import FoundFiles, FoundMask, Request
 from .class_choice import ClassChoice
 from .columns import SCALE_COLUMNS, Cells, Headings, group_of
-from .counted_masks import masks_that_count
-from .from_folder import lost_records, read_folder, read_polygon_file
+from .counted_masks import lost_records, masks_that_count
+from .from_folder import read_folder, read_polygon_file
 from .from_list import read_list
 from .groups import describe_groups, group_errors, with_groups_joined
 from .pairing import Pairing
@@ -33,7 +34,10 @@ SPLIT_RANKS = (None, "train", "validation", "test")
 def find_dataset(
     data: Path, include_predicted: bool = False, label: str | None = None, headings: Headings | None = None
 ) -> Dataset:
-    """Every row has its photo. `include_predicted` takes unreviewed masks too, and `label` chooses the class."""
+    """Every row has its photo. `include_predicted` takes unreviewed masks too, and `label` chooses the class.
+
+    `headings` are those of --column, for the dataset's own tables.
+    """
     return read_dataset(data, Request(include_predicted, label, needs_photos=True, headings=headings or {}))
 
 
@@ -64,93 +68,129 @@ def find_masks(
     return dataset
 
 
-def finds_in(data: Path, request: Request, dataset: Dataset) -> FoundFiles:
-    if data.is_dir():
-        finds = read_folder(data, dataset, request.needs_photos)
-        if not finds.masks and (table := data / "majority.csv").is_file():  # `agree` wrote this folder.
-            finds = read_list(table, dataset, request.headings)
-    elif (drawings := read_annotations(data)) is not None:
-        finds = read_polygon_file(data, drawings, dataset, looks_around=request.as_truth)
-    else:
-        finds = read_list(data, dataset, request.headings)
-    if not request.as_truth:  # An output folder's own masks are meant, and not the user's that lie beside them.
-        return FoundFiles(
-            [mask for mask in finds.masks if mask.stored] or finds.masks, finds.photos, unread=finds.unread
-        )
-    if not request.include_predicted:
-        dataset.problems += lost_records(finds.tables)
-    return finds
-
-
 def read_dataset(data: Path, request: Request) -> Dataset:
-    if not data.exists():
-        raise UsageError(f"{data}: no such file or folder")
-    if data.is_file() and is_picture(data):
-        raise UsageError(f"{data}: is a single picture; give the folder that holds the photos and their masks")
-    is_own_table = data.name == "lesions.csv" and is_output_folder(data.parent)
-    if data.is_file() and (is_own_table or data.suffix.lower() in (".yaml", ".yml")):
-        data = data.parent
+    data = file_or_folder_meant(data)
     dataset = Dataset()
-    pairing = Pairing(finds_in(data, request, dataset), dataset)
+    files = find_files(data, request, dataset)
     choice = ClassChoice(data if data.is_dir() else data.parent, request, dataset)
-    pairing.add(choice.of_wanted_files(pairing.finds.masks), request.needs_photos)
+    pairing = Pairing(files, dataset)
+    pairing.add(choice.of_wanted_files(files.masks), request.needs_photos)
     if not request.needs_photos:
-        pairing.adopt_orphans(request.beside)
-    pairing.drop_repeats()
-    masks = masks_that_count(pairing, request)
+        pairing.name_missing_photos(request.beside)
+    masks_by_photo = masks_that_count(pairing, request)
     pairing.report_unpaired(data)
     try:
-        masks = {number: with_parts_joined(own) for number, own in choice.applied(masks).items() if own}
+        masks_by_photo = choice.applied(masks_by_photo)
     except UsageError:
         raise
     except DermsegError as error:
         return Dataset(problems=[f"{data}: {error}"])
-    dataset.rows = with_groups_joined(with_folders_splits(rows_of(pairing, masks, choice.is_lesion, request.headings)))
+    masks_by_photo = {number: with_parts_joined(masks) for number, masks in masks_by_photo.items() if masks}
+
+    rows = rows_of(pairing, masks_by_photo, choice.is_lesion, request.headings)
+    dataset.rows = with_groups_joined(with_splits_of_folders(rows))
     dataset.warnings += describe_groups(dataset.rows)
-    dataset.problems += group_errors(dataset.rows) if request.as_truth else []
+    if request.as_truth:
+        dataset.problems += group_errors(dataset.rows)
     if not dataset.rows and not dataset.problems:
         cause = f"has no masks to use. {'. '.join(dataset.notes)}" if dataset.notes else "holds no photos or masks"
-        dataset.problems, dataset.notes = [f"{data}: {cause}"], []
+        dataset.problems = [f"{data}: {cause}"]
+        dataset.notes = []
     if dataset.tables:
         kind = "table" if len(dataset.tables) == 1 else "tables"
         dataset.notes.append(f"Used the {kind} {some(dataset.tables.values(), 20)}")
     return dataset
 
 
+def file_or_folder_meant(data: Path) -> Path:
+    """An output folder's lesions.csv and YOLO's data.yaml stand for their folders."""
+    if not data.exists():
+        raise UsageError(f"{data}: no such file or folder")
+    if not data.is_file():
+        return data
+    if is_picture(data):
+        raise UsageError(f"{data}: is a single picture; give the folder that holds the photos and their masks")
+    is_own_table = data.name == LESION_TABLE and is_output_folder(data.parent)
+    return data.parent if is_own_table or data.suffix.lower() in (".yaml", ".yml") else data
+
+
+def find_files(data: Path, request: Request, dataset: Dataset) -> FoundFiles:
+    if data.is_dir():
+        files = read_folder(data, dataset, request.needs_photos)
+        majority_list = data / "majority.csv"  # `agree` writes it.
+        if not files.masks and majority_list.is_file():
+            files = read_list(majority_list, dataset, request.headings)
+            dataset.use_table(majority_list, majority_list.name)
+    else:
+        drawings = read_annotations(data)
+        if drawings is None:
+            files = read_list(data, dataset, request.headings)
+        else:
+            files = read_polygon_file(data, drawings, dataset, looks_around=request.as_truth)
+    if not request.as_truth:  # An output folder's own masks are meant, and not the user's that lie beside them.
+        stored = [mask for mask in files.masks if mask.stored]
+        return FoundFiles(stored or files.masks, files.photos, unread=files.unread)
+    if not request.include_predicted:
+        dataset.problems += lost_records(files.tables)
+    return files
+
+
+def cells_of_found_tables(pairing: Pairing, with_masks: Collection[int], headings: Headings) -> dict[int, Cells]:
+    files = pairing.files
+    if not with_masks or not (files.tables or files.nearby):
+        return {}
+    has_more_photos = len(pairing.names) > len(pairing.index.paths)
+    index = NameIndex(pairing.names) if has_more_photos else pairing.index
+    return DatasetTables(index, with_masks, headings, pairing.dataset).cells_by_photo(files.tables, files.nearby)
+
+
+def all_cells(name: str, masks: Sequence[FoundMask], of_found_tables: Cells) -> Cells:
+    """What the dataset's tables and the list that the user gave say of one photo."""
+    cells = of_found_tables
+    if any(mask.stored and mask.stored.mm_per_pixel for mask in masks):
+        # A table that nobody named never overrides a stored scale.
+        cells = {column: cell for column, cell in cells.items() if column not in SCALE_COLUMNS}
+    for mask in masks:
+        if mask.cells:
+            cells = merged(cells, mask.cells, f"the list gives {name}", "class")
+    return cells
+
+
+def split_of(photo_name: str, mask: FoundMask, cells: Cells) -> str | None:
+    """Where a folder and a table disagree, a photo is rather held out than trained on."""
+    by_folder = None
+    if not mask.cells:  # A list's own splits come before its photos' folders.
+        by_folder = place_of(parts_of(photo_name)[:-1]).split or place_of(parts_of(mask.name)[:-1]).split
+    return max(by_folder, cells.get("split") or None, key=SPLIT_RANKS.index)
+
+
 def rows_of(
-    pairing: Pairing, claims: Mapping[int, Sequence[FoundMask]], is_lesion: bool, headings: Headings
+    pairing: Pairing, masks_by_photo: Mapping[int, Sequence[FoundMask]], is_lesion: bool, headings: Headings
 ) -> list[DatasetRow]:
-    finds, dataset = pairing.finds, pairing.dataset
-    tables = {}
-    if claims and (finds.tables or finds.nearby):
-        index = pairing.index if len(pairing.names) == len(pairing.index.paths) else NameIndex(pairing.names)
-        tables = DatasetTables(index, claims, headings, dataset).cells_by_photo(finds.tables, finds.nearby)
-    annotators, rows, problems = name_annotators(claims), [], []
-    for number, masks in sorted(claims.items()):
-        name, path, first = pairing.names[number], pairing.paths[number], masks[0]
-        cells: Cells = tables.get(number, {})
-        if any(mask.stored and mask.stored.mm_per_pixel for mask in masks):
-            # A table that nobody named never overrides a stored scale.
-            cells = {column: cell for column, cell in cells.items() if column not in SCALE_COLUMNS}
+    dataset = pairing.dataset
+    table_cells = cells_of_found_tables(pairing, masks_by_photo, headings)
+    annotators = name_annotators(masks_by_photo)
+    rows = []
+    problems = []
+    for number, masks in sorted(masks_by_photo.items()):
+        name = pairing.names[number]
+        photo = pairing.paths[number]
+        if number not in annotators:
+            dataset.unpaired += [(photo, mask.source) for mask in masks]
+            problems.append(several_masks(photo or name, masks))
+            continue
         try:
-            if number not in annotators:
-                dataset.loose += [(path, mask.source) for mask in masks]
-                raise DermsegError(several_masks(path or name, masks))
-            for mask in masks:
-                cells = merged(cells, mask.cells, f"the list gives {name}", "class") if mask.cells else cells
+            cells = all_cells(name, masks, table_cells.get(number, {}))
         except DermsegError as error:
             problems.append(str(error))
             continue
-        places = () if first.cells else (place_of(parts_of(one)[:-1]).split for one in (name, first.name))
-        # Where a folder and a table disagree, a photo is rather held out than trained on.
-        split = max(next(filter(None, places), None), cells.get("split") or None, key=SPLIT_RANKS.index)
         row = DatasetRow(
             name,
-            None,
-            first.source,
-            split,
-            cells.get("class") or None,
-            group_of(cells),
+            image=None,
+            mask=masks[0].source,
+            split=split_of(name, masks[0], cells),
+            diagnosis=cells.get("class") or None,
+            group=group_of(cells),
             masks=tuple(mask.source for mask in masks),
             annotators=annotators[number],
             columns=cells,
@@ -158,18 +198,19 @@ def rows_of(
             name_is_guess=number in pairing.guessed,
             is_lesion=is_lesion,
         )
-        rows.append(row.with_photo(path, name) if path else row)
+        rows.append(row.with_photo(photo, name) if photo else row)
     dataset.problems += first_few(problems, 50)
     return rows
 
 
-def with_folders_splits(rows: Sequence[DatasetRow]) -> Sequence[DatasetRow]:
+def with_splits_of_folders(rows: Sequence[DatasetRow]) -> Sequence[DatasetRow]:
     """A list or an output folder that gives no splits, of photos that lie in train/ and test/, has those."""
     if any(row.split or not row.image for row in rows):
         return rows
-    folders = [tuple(os.path.dirname(os.path.abspath(row.image or "")).split(os.sep)) for row in rows]
-    shared = sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False)))
-    splits = [place_of(folder[shared:]).split for folder in folders]
+    folders = [tuple(os.path.dirname(os.path.abspath(row.image)).split(os.sep)) for row in rows if row.image]
+    levels = zip(*folders, strict=False)
+    shared_depth = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    splits = [place_of(folder[shared_depth:]).split for folder in folders]
     if len(set(splits)) < 2:
         return rows
     return [replace(row, split=split) for row, split in zip(rows, splits, strict=True)]

@@ -3,11 +3,10 @@
 import filecmp
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +26,8 @@ FLAT_SHARE = 0.7  # This share of a mask's pixels has one of three colours, even
 
 @dataclass(frozen=True, slots=True)
 class File:
+    """A file below a dataset's root. Its path is kept in parts, since a Path for each of many files is slow."""
+
     root: Path
     folders: tuple[str, ...]
     name: str
@@ -46,7 +47,7 @@ class File:
 
 @dataclass(frozen=True, slots=True)
 class PictureFile(File):
-    key: str
+    key: str  # its name in lower case, without the suffix
     is_mask: bool = False
     is_listed: bool = False  # A table in the dataset gives its photo.
     stated: MaskName = field(default=MaskName())  # what a table or a named layout says of this mask
@@ -69,60 +70,79 @@ def walk(root: Path, contents: FolderContents) -> Iterator[File]:
     def fail(error: OSError) -> None:
         raise error
 
-    visited: set[str] = set()
-    ours: set[str] = set()
+    visited: set[str] = set()  # A link may lead back up.
+    our_files: set[str] = set()
     for folder, subfolders, names in os.walk(root, followlinks=True, onerror=fail):
-        visited.add(os.path.realpath(path := Path(folder)))
+        path = Path(folder)
+        visited.add(os.path.realpath(path))
         if has_record([*names, *subfolders]):
-            ours |= own_files(path)
+            our_files |= own_files(path)
             contents.outputs.append(path)
             contents.exported |= exported_files(path)
         shown = (name for name in subfolders if not name.startswith((".", "__MACOSX")) and name != RECORD)
         subfolders[:] = sorted(name for name in shown if os.path.realpath(path / name) not in visited)
         folders = path.relative_to(root).parts
         for name in sorted(names):
-            if not (name.startswith(".") or (ours and str(path / name) in ours)):
+            is_ours = our_files and str(path / name) in our_files
+            if not name.startswith(".") and not is_ours:
                 yield File(root, folders, name)
 
 
 def list_folder(root: Path) -> FolderContents:
     contents = FolderContents()
     for file in walk(root, contents):
+        # The first test is enough for most files, and saves making a Path for each.
         if not (file.name.lower().endswith(SUFFIXES) or is_picture(file.path)):
             contents.others.append(file)
+            continue
+        picture = PictureFile(root, file.folders, file.name, key_of(file.name))
+        kind = kind_to_leave_out(picture)
+        if kind:
+            contents.left_out[kind].append(file.relative)
         else:
-            key = key_of(file.name)
-            path = caseless("/".join((*file.folders, key))) + ".npy" * file.name.endswith("_seg.npy")
-            if aside := next((reason for reason, pattern in layouts.LEFT_OUT.items() if pattern.search(path)), None):
-                contents.left_out[aside].append(file.relative)
-            else:
-                contents.pictures.append(PictureFile(root, file.folders, file.name, key))
+            contents.pictures.append(picture)
     contents.pictures = with_masks_marked(contents.pictures)
-    # An array that is named after no photo, and lies among no masks, is something else, such as features.npy.
-    keys = {picture.key for picture in contents.pictures if not picture.is_mask}
-    arrays = {p for p in contents.pictures if p.name.endswith(".npy") and folder_kind(p.folders) != "masks"}
-    if strays := {p for p in arrays if keys and keys.isdisjoint(short_forms(p.key))}:
-        contents.others += [picture for picture in contents.pictures if picture in strays]
-        contents.pictures = [picture for picture in contents.pictures if picture not in strays]
+    set_other_arrays_aside(contents)
     if contents.exported:
         set_exported_copies_aside(contents)
     return contents
 
 
+def kind_to_leave_out(picture: PictureFile) -> str | None:
+    """What a picture is that a layout knows to be neither photo nor mask, such as "ISIC superpixels"."""
+    path = caseless("/".join((*picture.folders, picture.key)))
+    if picture.name.endswith("_seg.npy"):  # Cellpose's own file. `_seg.png` is a mask.
+        path += ".npy"
+    return next((kind for kind, pattern in layouts.LEFT_OUT.items() if pattern.search(path)), None)
+
+
+def set_other_arrays_aside(contents: FolderContents) -> None:
+    """An array that is named after no photo, and lies among no masks, is something else, such as features.npy."""
+    photo_keys = {picture.key for picture in contents.pictures if not picture.is_mask}
+    arrays = [one for one in contents.pictures if one.name.endswith(".npy") and folder_kind(one.folders) != "masks"]
+    others = dict.fromkeys(array for array in arrays if photo_keys.isdisjoint(short_forms(array.key)))
+    if photo_keys and others:
+        contents.others += others
+        contents.pictures = [picture for picture in contents.pictures if picture not in others]
+
+
 def set_exported_copies_aside(contents: FolderContents) -> None:
-    originals = NameIndex(p.relative for p in contents.pictures if not p.is_mask and p.path not in contents.exported)
-    pictures, contents.pictures = contents.pictures, []
-    for picture in pictures:
+    photos = [picture for picture in contents.pictures if not picture.is_mask]
+    originals = NameIndex(photo.relative for photo in photos if photo.path not in contents.exported)
+    kept = []
+    for picture in contents.pictures:
         if not picture.is_mask and contents.exported.get(picture.path) and originals.find(picture.relative):
             contents.left_out["exported copies of photos"].append(picture.relative)
         else:
-            contents.pictures.append(picture)
+            kept.append(picture)
+    contents.pictures = kept
 
 
 @lru_cache(maxsize=4096)
 def folder_kind(folders: tuple[str, ...]) -> str | None:
+    """Whether the innermost folder with a telling name holds "masks" or "photos"."""
     for name in reversed(folders):
-        if words(name) & layouts.MASK_WORDS or layouts.ANNOTATOR_ENDING.search(f"_{name.lower()}"):
+        if words(name) & layouts.MASK_WORDS or layouts.is_annotators_folder(name):
             return "masks"
         if words(name) & layouts.PHOTO_WORDS:
             return "photos"
@@ -130,38 +150,53 @@ def folder_kind(folders: tuple[str, ...]) -> str | None:
 
 
 def with_masks_marked(pictures: Sequence[PictureFile]) -> list[PictureFile]:
-    outside = (picture.key for picture in pictures if folder_kind(picture.folders) != "masks")
-    photo_keys = {form for key in outside for form in (key, layouts.PHOTO_ENDING.sub("", key))}
-    has_mask_beside = {(p.folders, layouts.MASK_ENDING.sub("", p.key)) for p in pictures if ends_as_mask(p.key)}
+    outside_mask_folders = [picture.key for picture in pictures if folder_kind(picture.folders) != "masks"]
+    photo_keys = {form for key in outside_mask_folders for form in (key, layouts.PHOTO_ENDING.sub("", key))}
+    has_mask_beside = {(one.folders, layouts.MASK_ENDING.sub("", one.key)) for one in pictures if ends_as_mask(one.key)}
 
     def is_mask(picture: PictureFile) -> bool:
-        folders, key = picture.folders, picture.key
         if picture.name.endswith(".npy"):
             return True
-        if ends_as_mask(key):
-            return not is_photograph(picture.path, if_grey=False)
-        if folder_kind(folders) == "masks":
+        if ends_as_mask(picture.key):
+            return not is_photograph(picture.path, may_be_grey=False)
+        if folder_kind(picture.folders) == "masks":
             # A folder called "Skin Lesion Segmentation" may hold the photo a.png beside a_mask.png.
-            is_photo = (folders, key) in has_mask_beside and key not in photo_keys
-            return not is_photo and not is_photograph(picture.path, if_grey=False)
+            is_photo = (picture.folders, picture.key) in has_mask_beside and picture.key not in photo_keys
+            return not is_photo and not is_photograph(picture.path, may_be_grey=False)
         # "arm_lesion.jpg" may well be a photo, even beside "arm.jpg".
-        return names_another(key) and not is_photograph(picture.path)
+        return is_named_after_a_photo(picture.key) and not is_photograph(picture.path)
 
-    def names_another(key: str) -> bool:
-        marks = layouts.MASK_BEGINNING, layouts.MASK_ENDING, layouts.ANNOTATOR_ENDING
-        return any(mark.search(key) for mark in marks) and not photo_keys.isdisjoint(short_forms(key)[1:])
+    def is_named_after_a_photo(key: str) -> bool:
+        additions = layouts.MASK_BEGINNING, layouts.MASK_ENDING, layouts.ANNOTATOR_ENDING
+        return any(addition.search(key) for addition in additions) and not photo_keys.isdisjoint(short_forms(key)[1:])
 
     def marked(picture: PictureFile) -> PictureFile:
-        if stated := layouts.mask_name(stem_of(picture.name)):
+        stated = layouts.mask_name(stem_of(picture.name))
+        if stated:
             photos = tuple(name for name in stated.photos if caseless(name) in photo_keys)
-            if (photos or stated[1:] != MaskName()[1:] or is_mask(picture)) and not is_photograph(picture.path, False):
-                is_own = not photos and picture.key in photo_keys  # images/a_contour.jpg has masks/a_contour.png
-                return replace(
-                    picture, is_mask=True, stated=stated._replace(photos=photos or stated.photos * (not is_own))
-                )
+            says_more = stated._replace(photos=()) != MaskName()
+            if (photos or says_more or is_mask(picture)) and not is_photograph(picture.path, may_be_grey=False):
+                if photos or picture.key in photo_keys:  # images/a_contour.jpg has masks/a_contour.png
+                    stated = stated._replace(photos=photos)
+                return replace(picture, is_mask=True, stated=stated)
         return replace(picture, is_mask=True) if is_mask(picture) else picture
 
     return list(map(marked, pictures))
+
+
+def flat_namesakes(pictures: Sequence[PictureFile]) -> set[PictureFile]:
+    """The masks that only their flat colours give away: anna/a.png and ben/a.png, beside images/a.jpg."""
+    by_key = defaultdict(list)
+    for picture in pictures:
+        if not any(words(folder) & layouts.NOT_ANNOTATORS for folder in picture.folders):
+            by_key[picture.key].append(picture)
+    masks: set[PictureFile] = set()
+    for namesakes in by_key.values():
+        if len(namesakes) > 1:
+            flat = [picture for picture in namesakes if not is_photograph(picture.path)]
+            if len(flat) < len(namesakes):
+                masks.update(flat)
+    return masks
 
 
 def without_copies(pictures: Sequence[PictureFile]) -> list[PictureFile]:
@@ -190,10 +225,10 @@ def ends_as_mask(key: str) -> bool:
     return bool(layouts.SURE_MASK_ENDING.search(layouts.ANNOTATOR_ENDING.sub("", key)))
 
 
-def is_photograph(path: Path, if_grey: bool = True) -> bool:
-    """A photograph has many colours. With `if_grey` false, only colour pictures are decoded and can be photographs."""
+def is_photograph(path: Path, may_be_grey: bool = True) -> bool:
+    """A photograph has many colours. Without `may_be_grey`, a grey picture is none, and is not decoded."""
     try:
-        if not if_grey and is_grey(path):
+        if not may_be_grey and is_grey(path):
             return False
         raster = read_raster(path, (64, 64))
     except DermsegError:  # The error is reported later, when the picture is read.
@@ -204,8 +239,10 @@ def is_photograph(path: Path, if_grey: bool = True) -> bool:
             return False  # a layer to lay over a photo
         values = values[:, :-1]
     if raster.values.dtype == np.uint8 and raster.palette is None:  # JPEG ripples around a mask's edge.
-        values[values.max(1) < 16], values[values.min(1) > 240] = 0, 255
-    counts = np.unique(values @ 2.0 ** (16 * np.arange(values.shape[1])), return_counts=True)[1]
+        values[values.max(1) < 16] = 0
+        values[values.min(1) > 240] = 255
+    colours = values @ 2.0 ** (16 * np.arange(values.shape[1]))  # each as one number
+    counts = np.unique(colours, return_counts=True)[1]
     return bool(np.sort(counts)[-3:].sum() < FLAT_SHARE * len(values))
 
 
@@ -213,8 +250,9 @@ def channel_faults(photos: Sequence[PictureFile]) -> dict[PictureFile, str]:
     """nnU-Net can keep red, green and blue in three files, which must not pass for three grey photos."""
     cases = defaultdict(list)
     for photo in photos:
-        if found := layouts.NNUNET_CHANNEL.search(photo.key):
-            cases[photo.folders, photo.key[: found.start()]].append(photo)
+        channel = layouts.NNUNET_CHANNEL.search(photo.key)
+        if channel:
+            cases[photo.folders, photo.key[: channel.start()]].append(photo)
     faults = {}
     for files in cases.values():
         in_layout = files[0].path.absolute().parent.name.lower() in layouts.NNUNET_SPLITS
@@ -234,28 +272,3 @@ def is_one_channel(path: Path) -> bool:
         return path.suffix.lower() not in (".jpg", ".jpeg") and is_grey(path)
     except DermsegError:
         return False
-
-
-class Photos(NamedTuple):
-    photos: list[PictureFile]
-    passed_over: dict[str, list[str]]  # names, by what they are
-    faults: dict[PictureFile, str]  # those of `photos` that must not be segmented as they are
-
-
-def find_photos(folder: Path) -> Photos:
-    """What to segment in a folder. Each picture that dermseg did not write is a photo, or is passed over."""
-    contents = list_folder(folder)
-    keys = {form for picture in contents.pictures if not picture.is_mask for form in short_forms(picture.key)}
-    photos = []
-    for picture in contents.pictures:
-        has_photo = any(picture.stated) or not keys.isdisjoint(short_forms(picture.key))
-        # A name alone is weak evidence, so a "mask" that belongs to no photo is segmented after all.
-        if picture.is_mask and (has_photo or picture.key.endswith("_segmentation") or picture.name.endswith(".npy")):
-            contents.left_out["masks"].append(picture.relative)
-        else:
-            photos.append(picture)
-    return Photos(photos, dict(contents.left_out), channel_faults(photos))
-
-
-def describe_passed_over(passed_over: Mapping[str, Sequence[str]]) -> list[str]:
-    return [f"Passed over {len(names)} {kind}: {some(names)}" for kind, names in passed_over.items()]

@@ -69,13 +69,17 @@ def filled(levels: Pixels) -> Mask | None:
 
 def changes_of(levels: Pixels, is_square: bool, orientation: int = 1, is_lesion: bool = True) -> list[Repair]:
     """Another class than the lesion may well be a ring, or lie along the rim."""
-    mask, changes = levels > 127, []
+    mask = levels > 127
+    changes = []
     if is_lesion and holds_the_rim(mask):
         changes.append(Repair("inverted", ~mask, "the lesion must be white or 1, on black or 0"))
-        if (solid := filled(~levels)) is not None:
+        solid = filled(~levels)
+        if solid is not None:
             changes.append(Repair("inverted and filled", solid, "it is only a black outline on white"))
-    elif is_lesion and (solid := filled(levels)) is not None:
-        changes.append(Repair("filled", solid, "it is only a ring"))
+    elif is_lesion:
+        solid = filled(levels)
+        if solid is not None:
+            changes.append(Repair("filled", solid, "it is only a ring"))
     for number, (name, turn) in TURNS.items():
         cause = "it was drawn without the photo's EXIF orientation" if number == orientation else ""
         if number < 5 or is_square:
@@ -103,7 +107,8 @@ class Shade:
 
     def darker(self, mask: Mask, changes: Sequence[Repair]) -> list[Repair]:
         """The changes whose correlation with the darkness is higher than the mask's."""
-        if not (count := np.count_nonzero(self.is_lit)):
+        count = np.count_nonzero(self.is_lit)
+        if not count:
             return []
         dark = (cv2.mean(self.blue, self.is_lit.view(np.uint8))[0] - self.blue.astype(np.float32)) * self.is_lit
         covers = np.stack([mask, *(change.mask for change in changes)]).reshape(-1, dark.size).astype(np.float32)

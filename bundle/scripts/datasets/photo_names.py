@@ -31,6 +31,7 @@ def caseless(name: str) -> str:
 
 
 def some(names: Iterable[str], most: int = 5) -> str:
+    """For a message: "a, b, c and 4 more"."""
     listed = list(names)
     return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
 
@@ -43,17 +44,19 @@ def first_few(lines: Sequence[str], most: int = 10) -> list[str]:
 @lru_cache(maxsize=2**16)
 def words(name: str) -> frozenset[str]:
     """`JPEGImages_v2` has jpeg, images and v."""
-    whole = KIND_WORDS.intersection(re.findall("[a-z]+", name.lower()))  # GTs
+    whole = KIND_WORDS.intersection(re.findall("[a-z]+", name.lower()))  # `GTs` is one word.
     return whole.union(word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name))
 
 
 @lru_cache(maxsize=2**16)
 def split_named(name: str) -> str | None:
+    """The split in a name such as `TrainDataset`, if it has exactly one."""
     if name.lower() in NNUNET_SPLITS:
         return NNUNET_SPLITS[name.lower()]
-    candidates = *words(name), re.sub("[^a-z]", "", name.lower())  # TESTimages, held_out
-    named = {SPLITS[found[1]] for word in candidates if (found := SPLIT_WORD.fullmatch(word))}
-    return named.pop() if len(named) == 1 else None
+    run_together = re.sub("[^a-z]", "", name.lower())  # for TESTimages and held_out
+    matches = map(SPLIT_WORD.fullmatch, (*words(name), run_together))
+    splits = {SPLITS[match[1]] for match in matches if match}
+    return splits.pop() if len(splits) == 1 else None
 
 
 @lru_cache(maxsize=2**16)
@@ -64,24 +67,26 @@ def parts_of(name: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=2**16)
 def key_of(name: str) -> str:
+    """A file's name in lower case, without its picture suffix."""
     return caseless(stem_of(stem_of(name)))  # Twice, since some tools name the mask of a.jpg a.jpg.png.
 
 
 @lru_cache(maxsize=2**16)
 def short_forms(key: str) -> tuple[str, ...]:
     """A key, then what is left as each ending comes off: `a_mask_rater1`, `a_mask`, `a`."""
-    found = [key]
+    forms = [key]
     for ending in (ANNOTATOR_ENDING, MASK_ENDING, ANNOTATOR_ENDING, PHOTO_ENDING):
-        if (match := ending.search(found[-1])) and match.start():
-            found.append(stem_of(found[-1][: match.start()]))
-    if match := MASK_BEGINNING.search(found[-1]):
-        found.append(found[-1][match.end() :])
-    if match := LABEL_STUDIO_PREFIX.match(found[-1]):
-        found.append(found[-1][match.end() :])
-    # A spreadsheet makes 7 or 7.0 of 007.
-    if (number := NUMBER.fullmatch(found[-1])) and number[1] != found[-1]:
-        found.append(number[1])
-    return tuple(found)
+        match = ending.search(forms[-1])
+        if match and match.start():
+            forms.append(stem_of(forms[-1][: match.start()]))
+    for beginning in (MASK_BEGINNING, LABEL_STUDIO_PREFIX):
+        match = beginning.match(forms[-1])
+        if match:
+            forms.append(forms[-1][match.end() :])
+    number = NUMBER.fullmatch(forms[-1])
+    if number and number[1] != forms[-1]:  # A spreadsheet makes 7 or 7.0 of 007.
+        forms.append(number[1])
+    return tuple(forms)
 
 
 class Place(NamedTuple):
@@ -105,27 +110,29 @@ class Namesakes:
     """The paths that have one name. A lookup stays quick however many patients' folders hold an IMG_1.jpg."""
 
     def __init__(self, numbers: list[int], places: Sequence[Place]) -> None:
-        self.numbers, self.places = numbers, places
-        self.holders: defaultdict[str, list[int]] = defaultdict(list)
+        self.numbers = numbers
+        self.places = places
+        self.by_mark: defaultdict[str, list[int]] = defaultdict(list)
         for number in numbers:
             for mark in places[number].marks:
-                self.holders[mark].append(number)
+                self.by_mark[mark].append(number)
         self._answers: dict[tuple[str, ...], list[int]] = {}
 
+    def _rarest_first(self, marks: frozenset[str]) -> list[str]:
+        known = (mark for mark in marks if mark in self.by_mark)
+        return sorted(known, key=lambda mark: (len(self.by_mark[mark]), mark))
+
     def nearest(self, marks: frozenset[str], hints: frozenset[str]) -> list[int]:
-        shared = tuple(
-            mark
-            for given in (marks, hints - marks)
-            for mark in sorted((m for m in given if m in self.holders), key=lambda m: (len(self.holders[m]), m))
-        )
+        """The paths that share the most with another path's `marks`, and then with the `hints`."""
+        shared = (*self._rarest_first(marks), *self._rarest_first(hints - marks))
         if shared not in self._answers:
-            found = self.holders[shared[0]] if shared else self.numbers
+            found = self.by_mark[shared[0]] if shared else self.numbers
             for mark in shared[1:]:
                 found = [number for number in found if mark in self.places[number].marks] or found
             # masks/a.png goes with images/a.jpg, and not with images/extra/a.jpg.
             named = {*shared, None}
-            plain = [n for n in found if self.places[n].owners <= named and self.places[n].split in named]
-            self._answers[shared] = plain or found
+            without_more = [n for n in found if self.places[n].owners <= named and self.places[n].split in named]
+            self._answers[shared] = without_more or found
         return self._answers[shared]
 
 
@@ -136,6 +143,7 @@ class NameIndex:
         self.paths = list(paths)
         self._places: list[Place] = []
         self._files: list[str] = []
+        # By ("key", a path's key), and by ("shorter", each other of its short forms).
         self._numbers: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
         self._namesakes: dict[tuple[str, str], Namesakes] = {}
         for number, path in enumerate(self.paths):
@@ -157,23 +165,34 @@ class NameIndex:
         suffix only choose among namesakes.
         """
         parts = parts_of(path)
-        place, keys = place_of(parts[:-1]), short_forms(key_of(parts[-1]))
+        place = place_of(parts[:-1])
+        keys = short_forms(key_of(parts[-1]))
         found = self._numbers.get(("key", keys[0]), [])
         if len(found) == 1 and self._allows(place, self._places[found[0]]):  # the usual case, made quick
             return [*found]
-        # 20240101-1.jpg and 20240202-1.jpg are two photos, though both shorten to 1.jpg.
-        kinds = ("key",) if LABEL_STUDIO_PREFIX.match(keys[0]) else ("key", "shorter")
-        for entry in (*((kind, key) for kind in kinds for key in keys), *(("shorter", key) for key in keys[:1])):
-            found = self._numbers.get(entry, [])
-            if len(found) > 1:
-                if entry not in self._namesakes:
-                    self._namesakes[entry] = Namesakes(found, self._places)
-                found = self._namesakes[entry].nearest(place.marks, place_of(tuple(hints)).marks)
-            found = [number for number in found[:MOST_FITS] if self._allows(place, self._places[number])]
+        entries = [("key", key) for key in keys]
+        if LABEL_STUDIO_PREFIX.match(keys[0]):  # 20240101-1.jpg and 20240202-1.jpg differ, though both shorten to 1.
+            entries.append(("shorter", keys[0]))
+        else:
+            entries += [("shorter", key) for key in keys]
+        for entry in entries:
+            found = self._nearest(entry, place, hints)
             if found:
-                same = [number for number in found if self._files[number] == caseless(file_name)]
-                return same or [n for n in found if stem_of(self._files[n]) == caseless(file_name)] or found
+                return self._with_file_name(found, caseless(file_name))
         return []
+
+    def _nearest(self, entry: tuple[str, str], place: Place, hints: Sequence[str]) -> list[int]:
+        found = self._numbers.get(entry, [])
+        if len(found) > 1:
+            if entry not in self._namesakes:
+                self._namesakes[entry] = Namesakes(found, self._places)
+            found = self._namesakes[entry].nearest(place.marks, place_of(tuple(hints)).marks)
+        return [number for number in found[:MOST_FITS] if self._allows(place, self._places[number])]
+
+    def _with_file_name(self, numbers: list[int], file_name: str) -> list[int]:
+        same_file = [number for number in numbers if self._files[number] == file_name]
+        same_stem = [number for number in numbers if stem_of(self._files[number]) == file_name]
+        return same_file or same_stem or numbers
 
     def _allows(self, asker: Place, other: Place) -> bool:
         """test/a.png is not the mask of train/a.jpg, nor pat1/a.png that of pat0/a.jpg."""
@@ -183,7 +202,8 @@ class NameIndex:
 
     def closeness(self, number: int, path: str, hints: Sequence[str] = ()) -> tuple[int, int, int]:
         """If several paths lead to one photo, the path with the greatest closeness wins."""
-        parts, own = parts_of(path), self._places[number]
+        parts = parts_of(path)
+        own = self._places[number]
         same_key = key_of(parts[-1]) == key_of(self._files[number])
         return same_key, len(own.marks & place_of(parts[:-1]).marks), len(own.marks & place_of(tuple(hints)).marks)
 

@@ -1,4 +1,4 @@
-"""Matches rows to photos, or to other rows, by their names."""
+"""Matches one dataset's masks to another's, or to photos, by their names."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,6 +17,14 @@ class Matched(NamedTuple):
     problems: list[str]
 
 
+class Closeness(NamedTuple):
+    """If several masks fit one name, the greatest wins."""
+
+    has_whole_name: bool
+    is_no_lesion_name: bool  # A mask for "arm_lesion" is not one for "arm", if that has its own.
+    shared_folders: int
+
+
 def numbers_for(row: DatasetRow, index: NameIndex) -> list[int]:
     file = parts_of(row.name)[-1]
     return index.find(row.name, file_name=stem_of(file) if row.name_is_guess else file)
@@ -30,31 +38,48 @@ def inner_names(name: str) -> list[str]:
     return sorted(runs, key=len, reverse=True)
 
 
+def numbers_by_inner_name(row: DatasetRow, index: NameIndex, only_isic: bool) -> list[int]:
+    """As for the ISIC challenge's scorer, a name need only hold its photo's: unet_ISIC_01_out.png."""
+    folders = row.name.rpartition("/")[0]
+    for inner in inner_names(row.name):
+        numbers = index.find(f"{folders}/{inner}") if inner.startswith("isic_") or not only_isic else []
+        if numbers:
+            return numbers
+    return []
+
+
 def match_masks(rows: Sequence[DatasetRow], names: Sequence[str], photos: Sequence[Path | None] = ()) -> Matched:
     """The row for each name. With the names' `photos`, a row that knows its photo goes to that very one."""
     index = NameIndex(names)
-    places = {real_place(photo): [at] for at, photo in enumerate(photos) if photo} if any(r.image for r in rows) else {}
-    fits = [(places and row.image and places.get(real_place(row.image))) or numbers_for(row, index) for row in rows]
-    is_strict = any(fits)
-    claims, problems = defaultdict(list), []
-    for row, found in zip(rows, fits, strict=True):
-        folders, rank = row.name.rpartition("/")[0], 0
-        if not found:  # As for the ISIC challenge's scorer, a name need only hold its photo's: unet_ISIC_01_out.png.
-            inner = (f"{folders}/{part}" for part in inner_names(row.name) if not is_strict or part.startswith("isic_"))
-            found, rank = next(filter(None, map(index.find, inner)), []), -1
-        if len(found) > 1:
-            both = " or ".join(names[number] for number in found[:2])
+    by_place = {}
+    if any(row.image for row in rows):
+        by_place = {real_place(photo): number for number, photo in enumerate(photos) if photo}
+
+    def numbers_by_whole_name(row: DatasetRow) -> list[int]:
+        number = by_place.get(real_place(row.image)) if by_place and row.image else None
+        return numbers_for(row, index) if number is None else [number]
+
+    whole_fits = list(map(numbers_by_whole_name, rows))
+    some_fit_whole = any(whole_fits)
+    rivals = defaultdict(list)
+    problems = []
+    for row, whole_fit in zip(rows, whole_fits, strict=True):
+        numbers = whole_fit or numbers_by_inner_name(row, index, only_isic=some_fit_whole)
+        if len(numbers) > 1:
+            both = " or ".join(names[number] for number in numbers[:2])
             problems.append(f"{row.mask}: could be for {both}. Keep one, or give both sides the same folders")
-        elif found:  # A mask for "arm_lesion" is not one for "arm", if that has its own.
-            is_weak = key_of(row.name).endswith("lesion")
-            claims[found[0]].append(
-                ((rank, not is_weak, index.shared_owners(found[0], row.name) if folders else 0), row)
-            )
+        elif numbers:
+            shared = index.shared_owners(numbers[0], row.name) if "/" in row.name else 0
+            closeness = Closeness(bool(whole_fit), not key_of(row.name).endswith("lesion"), shared)
+            rivals[numbers[0]].append((closeness, row))
+
     matched: list[DatasetRow | None] = [None] * len(names)
-    for number, rivals in claims.items():
-        best = max(closeness for closeness, _ in rivals)
-        matched[number], *others = (row for closeness, row in rivals if closeness == best)
-        problems += [f"{rivals[0][1].mask} and {other.mask} are for the same photo; keep one" for other in others[:1]]
+    for number, own in rivals.items():
+        greatest = max(closeness for closeness, _ in own)
+        best = [row for closeness, row in own if closeness == greatest]
+        matched[number] = best[0]
+        if len(best) > 1:
+            problems.append(f"{best[0].mask} and {best[1].mask} are for the same photo; keep one")
     used = set(map(id, matched))
     return Matched(matched, [row for row in rows if id(row) not in used], first_few(problems))
 
@@ -62,8 +87,12 @@ def match_masks(rows: Sequence[DatasetRow], names: Sequence[str], photos: Sequen
 def with_photos_from(folder: Path, rows: Sequence[DatasetRow]) -> list[DatasetRow]:
     """A row without a photo takes the one of its name in `folder`, and that photo's name."""
     photos = without_copies([picture for picture in list_folder(folder).pictures if not picture.is_mask])
-    index, found = NameIndex(photo.relative for photo in photos), list(rows)
-    for at, row in enumerate(rows):
-        if not row.image and len(numbers := numbers_for(row, index)) == 1:
-            found[at] = row.with_photo(photos[numbers[0]].path, photos[numbers[0]].relative)
+    index = NameIndex(photo.relative for photo in photos)
+    found = []
+    for row in rows:
+        numbers = [] if row.image else numbers_for(row, index)
+        if len(numbers) == 1:
+            photo = photos[numbers[0]]
+            row = row.with_photo(photo.path, photo.relative)
+        found.append(row)
     return found

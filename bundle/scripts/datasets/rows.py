@@ -41,7 +41,8 @@ MaskSource: TypeAlias = Path | Drawing | Painted
 
 def picture_source(path: Path) -> MaskSource:
     """An exported prediction stays one while its pixels are those that its mark was made for."""
-    is_predicted = (mark := mark_in(path)) and mark == pixels_in(path)
+    mark = mark_in(path)
+    is_predicted = mark and mark == pixels_in(path)
     return Painted((path,), predicted=True) if is_predicted else path
 
 
@@ -58,11 +59,16 @@ def region_of(source: MaskSource, shape: Size | None) -> Region:
 
 
 def file_of(source: MaskSource) -> Path:
-    return source.files[0] if isinstance(source, Painted) else source if isinstance(source, Path) else source.file
+    if isinstance(source, Painted):
+        return source.files[0]
+    return source if isinstance(source, Path) else source.file
 
 
 def review_state_of(source: MaskSource, stored: StoredMask | None) -> str | None:
-    return stored.standing if stored else "predicted" if not isinstance(source, Path) and source.predicted else None
+    """Predicted, accepted, corrected, unusable or conflict; or None for a mask of the user's own."""
+    if stored:
+        return stored.standing
+    return "predicted" if not isinstance(source, Path) and source.predicted else None
 
 
 def majority(masks: list[Mask]) -> Mask:
@@ -74,6 +80,8 @@ def majority(masks: list[Mask]) -> Mask:
 
 @dataclass(frozen=True)
 class DatasetRow:
+    """One photo of a dataset, with its masks. The photo's file may be missing."""
+
     name: str
     image: Path | None
     mask: MaskSource
@@ -141,6 +149,8 @@ AnyRow = TypeVar("AnyRow", bound=DatasetRow)
 
 @dataclass
 class Dataset:
+    """The rows that can be used, and all that the user should be told about the rest."""
+
     rows: list[DatasetRow] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what was left out, and why
@@ -149,7 +159,7 @@ class Dataset:
     tables: dict[Path, str] = field(default_factory=dict)  # those that were found and used, with a name to show
     unusable: list[DatasetRow] = field(default_factory=list)  # a row for each mask that a person marked so
     undecided: list[DatasetRow] = field(default_factory=list)  # a row for each mask that is left out as unreviewed
-    loose: list[tuple[Path | None, MaskSource | None]] = field(default_factory=list)  # photos and masks in no row
+    unpaired: list[tuple[Path | None, MaskSource | None]] = field(default_factory=list)  # photos and masks in no row
 
     @property
     def pairs(self) -> list[Pair]:

@@ -27,7 +27,7 @@ HELD_OUT_SHARE = 5  # one in five
 GOLDEN_STEP = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio
 log = logging.getLogger("dermseg")
 
-Kin = list[Example]
+Kin = list[Example]  # related photos, which stay on one side of a split
 
 
 def related(examples: Sequence[Example]) -> list[Kin]:
@@ -38,20 +38,26 @@ def related(examples: Sequence[Example]) -> list[Kin]:
 
 
 def among(examples: Sequence[Example], fingerprints: Sequence[str]) -> set[Example]:
+    """The examples whose photos have one of these fingerprints."""
     found = matches([example.fingerprint for example in examples], list(dict.fromkeys(fingerprints)))
     return {examples[index] for index, _ in found}
 
 
+def isic_number(name: str) -> int | None:
+    found = ISIC_NUMBER.search(name)
+    return int(found[1]) if found else None
+
+
 def learnt_by(examples: Sequence[Example], *models: ModelSpec) -> set[Example]:
     numbers = {number for model in models for number in model.trained_on_isic}
-    named = {e for e in examples if (found := ISIC_NUMBER.search(e.pair.image.name)) and int(found[1]) in numbers}
+    named = {example for example in examples if isic_number(example.pair.image.name) in numbers}
     return named | among(examples, [photo for model in models for photo in model.trained_on])
 
 
 def may_be_renamed_isic_photo(name: str) -> bool:
     """False for a photo that has its ISIC number in its name, and for one of a practice set."""
     file = parts_of(name)[-1]
-    return not (ISIC_NUMBER.search(file) or file.startswith(PRACTICE_PREFIX))
+    return isic_number(file) is None and not file.startswith(PRACTICE_PREFIX)
 
 
 def position(kin: Kin) -> float:
@@ -67,7 +73,9 @@ def position(kin: Kin) -> float:
     number = re.search(r"[0-9]{1,18}(?=[^0-9]*$)", name)
     rest = name[: number.start()] + name[number.end() :] if number else name
     start = int.from_bytes(hashlib.sha256(ascii(rest).encode()).digest()[:8])
-    return (((start + int(number[0] if number else 0) * GOLDEN_STEP) % 2**64) >> 11) / 2**53
+    steps = int(number[0]) if number else 0
+    place = (start + steps * GOLDEN_STEP) % 2**64
+    return (place >> 11) / 2**53  # A float holds 53 bits.
 
 
 def without_suffix(name: str) -> str:
@@ -114,7 +122,8 @@ def training_split(
     number, count = parse_part(fold, "fold") if fold else (1, 1)
     if fold and count < 2:
         raise UsageError(f"the fold {fold} leaves nothing to train on; N is 2 or more")
-    if len(sets) < (needed := max(count, 2)):
+    needed = max(count, 2)
+    if len(sets) < needed:
         raise DermsegError(f"training needs {needed} or more unrelated photos outside a test split; found {len(sets)}")
     learnt = learnt_by(examples, *teachers, *filter(None, [start]))
     unseen = [kin for kin in sets if learnt.isdisjoint(kin)]
@@ -135,9 +144,13 @@ def training_split(
 
 def without_strays(examples: Sequence[Example]) -> list[Example]:
     """If there is a training split, leaves out the photos in no split, unless their masks were added with `review`."""
-    reviewed = [bool(example.pair.standing) for example in examples if example.pair.split == "train"]
-    unplaced = (example for example in examples if reviewed and not example.pair.split)
-    if strays := {example for example in unplaced if not example.pair.standing or all(reviewed)}:
+    training = [example for example in examples if example.pair.split == "train"]
+    if not training:
+        return list(examples)
+    is_all_from_review = all(example.pair.standing for example in training)  # Then nothing was added to it.
+    unplaced = (example for example in examples if not example.pair.split)
+    strays = {example for example in unplaced if is_all_from_review or not example.pair.standing}
+    if strays:
         kind = "photos that the dataset puts in no split, though it has a training split"
         log.warning("Left out of training %d %s: %s", len(strays), kind, names(strays))
     return [example for example in examples if example not in strays]
@@ -146,9 +159,8 @@ def without_strays(examples: Sequence[Example]) -> list[Example]:
 def training_pool(examples: Sequence[Example]) -> list[Kin]:
     """The sets to train on. A photo related to a held-out one stays only if the training split itself repeats it."""
     held = [example.fingerprint for example in examples if example.pair.split in ("validation", "test")]
-    repeats = {
-        examples[index] for index, _ in matches([e.fingerprint for e in examples], list(set(held)), turned=False)
-    }
+    fingerprints = [example.fingerprint for example in examples]
+    repeats = {examples[index] for index, _ in matches(fingerprints, list(set(held)), turned=False)}
     pool = []
     dropped: set[Example] = set()
     for kin in related(examples):
@@ -211,15 +223,13 @@ def evaluation_split(
         return read_example(pair, spec.size, keep=False)
 
     dataset = find_dataset(data, include_predicted, label)
-    pairs, problems = dataset.pairs, dataset.problems
-    split = SPLITS.get(split or "", split) or ("test" if any(pair.split == "test" for pair in pairs) else None)
-    if split not in (None, "all", "held-out", *SPLITS):
-        raise UsageError(f"the split is test, validation, train, held-out or all, not {split}")
+    pairs = dataset.pairs
+    split = split_to_score(split, pairs)
     official = [pair for pair in pairs if pair.split == split] if split else []
     if pairs and split == "test" and not official:
         raise UsageError(f"{data} has no test split")
-    surveyed = survey_pairs(official or pairs, problems, read=read or read_only)
-    examples, remarks = surveyed.require_sound(), [*dataset.notes, *dataset.warnings, *surveyed.notes]
+    surveyed = survey_pairs(official or pairs, dataset.problems, read=read or read_only)
+    examples = surveyed.require_sound()
 
     which = f"the official {split} split" if official else "all photos"
     if not official and split != "all":
@@ -243,4 +253,14 @@ def evaluation_split(
     examples = [example for example in examples if keep_seen or example not in seen]
     if not examples:
         raise DermsegError(f"the model was trained on all {len(seen)} of these photos; --keep-seen scores them anyway")
-    return Selection(examples, [f"Scoring {which} of {data.resolve().name}: {len(examples)} photos", *notes, *remarks])
+    heading = f"Scoring {which} of {data.resolve().name}: {len(examples)} photos"
+    return Selection(examples, [heading, *notes, *dataset.notes, *dataset.warnings, *surveyed.notes])
+
+
+def split_to_score(asked: str | None, pairs: Sequence[Pair]) -> str | None:
+    """What --split asks for; or else the test split, if there is one."""
+    if not asked:
+        return "test" if any(pair.split == "test" for pair in pairs) else None
+    if asked not in ("all", "held-out", *SPLITS):
+        raise UsageError(f"the split is test, validation, train, held-out or all, not {asked}")
+    return SPLITS.get(asked, asked)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..datasets.folder_contents import describe_passed_over, find_photos
+from ..datasets.photos_to_segment import describe_passed_over, find_photos
 from ..errors import UsageError
 from ..study.photo_identity import place_id
 

@@ -64,7 +64,7 @@ def named_for_tables(row: DatasetRow) -> DatasetRow:
 def true_masks(scoring: Scoring, predicted: Dataset, notes: list[str]) -> list[DatasetRow]:
     names = [row.name for row in predicted.rows]
     dataset = find_masks(scoring.truth, scoring.include_predicted or None, scoring.label, beside=names)
-    if not dataset.rows and len(dataset.problems) == 1 and not dataset.loose:
+    if not dataset.rows and len(dataset.problems) == 1 and not dataset.unpaired:
         raise UsageError(dataset.problems[0])
     if dataset.problems and dataset.pairs:
         dataset.problems[-1] += "\nTo score the masks without their photos and tables, give only their folder as TRUTH"

@@ -26,19 +26,27 @@ def names_only_a_split(name: str) -> bool:
 def split_listed_by(file: File, index: NameIndex) -> str | None:
     """The split of train.txt, test_ids.csv and the like; and of isic_test.txt, if it is a bare list of the photos."""
     stem = file.path.stem
-    if not (split := split_named(stem)) or names_only_a_split(stem):
+    split = split_named(stem)
+    if not split or names_only_a_split(stem):
         return split
     if "fold" in words(stem) or not file.name.lower().endswith(LIST_ENDINGS):
         return None
-    lines = file.path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    try:
+        lines = read_text(file.path).splitlines()
+    except DermsegError:
+        return None
     return split if all(index.find(line.strip()) for line in lines if line.strip()) else None
 
 
 def listed_names(text: str, index: NameIndex) -> list[Cells]:
     """A name on each line, which a mask's name or a class may follow."""
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    forms = ((line.strip('"'), *(re.split(gap, line)[0].strip('"') for gap in ("[,;\t]", r"\s"))) for line in lines)
-    return [{"image": next(filter(index.find, choices), choices[0])} for choices in forms]
+    rows = []
+    for line in filter(None, map(str.strip, text.splitlines())):
+        first_cell = re.split("[,;\t]", line)[0]
+        first_word = line.split()[0]
+        choices = [choice.strip('"') for choice in (line, first_cell, first_word)]
+        rows.append({"image": next(filter(index.find, choices), choices[0])})
+    return rows
 
 
 def sections_of(content: Any, split: str | None) -> Iterator[tuple[str, Any]]:
@@ -54,34 +62,46 @@ def row_of(section: str, item: Any) -> Cells:
     return {"split": section} | {key: str(cell) for key, cell in cells.items() if not isinstance(cell, list | dict)}
 
 
-def nested_splits(file: File, split: str | None, index: NameIndex) -> list[Cells]:
-    """From JSON or YAML. An entry is a photo, a list of photos or a folder; anything else is a setting."""
+def read_sections(file: File, split: str | None) -> list[tuple[str, Any]]:
+    """A faulty file does not matter, unless it may hold photos out of training."""
     import yaml
 
-    is_json, content = file.name.lower().endswith(".json"), file.path.read_bytes()
+    content = file.path.read_bytes()
     try:
         if re.search(rb"(?:[\[{]\s*+){101}", content):  # YAML's parser would take seconds to find out.
             raise RecursionError
-        sections = sections_of(json.loads(content) if is_json else yaml.load(content, yaml.BaseLoader), split)
-    except (ValueError, yaml.YAMLError, RecursionError) as error:
-        # A faulty file does not matter, unless it may hold photos out of training.
-        keys = set(re.findall(r"\b(\w+)[\"']?\s*:", content.decode(errors="replace")))
-        if {split, *map(split_named, filter(names_only_a_split, keys))} & {"validation", "test"}:
-            cause = (
-                "it is nested too deeply; the limit is 100 levels"
-                if isinstance(error, RecursionError)
-                else " ".join(str(error).split())
-            )
-            raise DermsegError(f"{file.path}: seems to hold splits, but cannot be read ({cause})") from None
-        return []
-    if is_json:
+        parsed = json.loads(content) if is_json(file) else yaml.load(content, yaml.BaseLoader)
+        return list(sections_of(parsed, split))
+    except RecursionError:
+        cause = "it is nested too deeply; the limit is 100 levels"
+    except (ValueError, yaml.YAMLError) as error:
+        cause = " ".join(str(error).split())
+    keys = set(re.findall(r"\b(\w+)[\"']?\s*:", content.decode(errors="replace")))
+    splits = {split, *map(split_named, filter(names_only_a_split, keys))}
+    if splits & {"validation", "test"}:
+        raise DermsegError(f"{file.path}: seems to hold splits, but cannot be read ({cause})")
+    return []
+
+
+def is_json(file: File) -> bool:
+    return file.name.lower().endswith(".json")
+
+
+def nested_splits(file: File, split: str | None, index: NameIndex) -> list[Cells]:
+    """From JSON or YAML. An entry is a photo, a list of photos or a folder; anything else is a setting."""
+    sections = read_sections(file, split)
+    if is_json(file):
         return [row_of(section, item) for section, items in sections if isinstance(items, list) for item in items]
-    rows, folders = [], defaultdict(set)
+    rows = []
+    folders = defaultdict(set)
     for section, items in sections:
-        for row in (row_of(section, item) for item in (items if isinstance(items, list) else [items])):
-            if not (entry := row.get("image")):
+        for item in items if isinstance(items, list) else [items]:
+            row = row_of(section, item)
+            entry = row.get("image")
+            if not entry:
                 continue
-            if entry.lower().endswith(LIST_ENDINGS) and os.path.isfile(listed := file.path.parent / entry):
+            listed = file.path.parent / entry
+            if entry.lower().endswith(LIST_ENDINGS) and os.path.isfile(listed):
                 rows += [row | name for name in listed_names(read_text(listed), index)]
             elif index.find(entry):
                 rows.append(row)
