@@ -122,15 +122,16 @@ class Tab:
         self.settle()
 
     def twice(self, target, meanwhile):
-        """A double press of Enter, or a double click on a locator, whose second half arrives after `meanwhile`.
+        """A double press of a key, or a double click on a locator, whose second half arrives after `meanwhile`.
 
         The two carry times that are 150 ms apart, however slowly the test runs.
         """
         self.look()
         devtools, start = self.page.context.new_cdp_session(self.page), time.time()
-        if target == "Enter":
-            key = {"key": "Enter", "code": "Enter", "windowsVirtualKeyCode": 13}
-            method, events = "Key", [key | {"type": "keyDown", "text": "\r"}, key | {"type": "keyUp"}]
+        if isinstance(target, str):
+            code, text = {"Enter": (13, "\r"), "Delete": (46, "")}[target]
+            key = {"key": target, "code": target, "windowsVirtualKeyCode": code}
+            method, events = "Key", [key | {"type": "keyDown", "text": text}, key | {"type": "keyUp"}]
         else:
             box = target.bounding_box()
             at = {

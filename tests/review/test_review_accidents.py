@@ -248,11 +248,13 @@ def test_polygon_slider_and_brush_leave_other_lesions_alone_and_a_ring_is_filled
     expect(tab.page.locator("#lesions dd").first).to_have_text(f"{predicted.sum():,} px")
     tab.press("s")
     assert np.array_equal(review.mask()[40:], predicted[40:]) and review.mask()[22:32, 22:32].all()
+    tab.press("k", "f")
     tab.page.get_by_label("Tighter or looser").fill("-20")
     tab.page.get_by_label("Tighter or looser").blur()
     tab.press("s")
     tight = review.mask()
-    assert tight[24:30, 24:30].all() and tight[40:].sum() < 0.75 * predicted[40:].sum()
+    assert tight[22:32, 22:32].all()
+    assert tight[40:].sum() < 0.75 * predicted[40:].sum()
 
     tab.press("p")
     for corner in [(300, 20), (380, 20), (380, 60)]:

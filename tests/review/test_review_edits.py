@@ -1,6 +1,7 @@
 """The review page's tools, as arrays in and out."""
 
 import cv2
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,12 +12,15 @@ from dermseg import segment
 from dermseg.datasets.practice import draw
 from dermseg.errors import UsageError
 from dermseg.formats.photos import read_photo
+from dermseg.imaging.lesion_list import LesionList
 from dermseg.imaging.mask_windows import pieces_of
 from dermseg.imaging.outline import Region
 from dermseg.inference.lesion import Lesion
 from dermseg.review.edits import apply, footprint
+from dermseg.review.filling import is_hollow
 from dermseg.review.messages import Edit
-from dermseg.review.rings import describe, from_rings, to_rings
+from dermseg.review.page_outline import describe, read_lesions_to_save
+from dermseg.review.rings import from_rings, to_rings
 
 MASKS = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=14), fill=st.nothing())
 
@@ -26,14 +30,30 @@ def disc(shape, centre, radius):
     return np.hypot(x - centre[0], y - centre[1]) <= radius
 
 
-def loosened(region, amount):
+def edit_of(region, tool, **more):
+    """As the page sends it, with the largest lesion selected."""
+    lesions = LesionList.from_mask(region, "given")
+    return msgspec.convert(
+        {"outline": describe(lesions), "tool": tool, "selected": 1 if lesions else None} | more, Edit
+    )
+
+
+def loosened(region, amount, selected=1):
     photo = read_photo(np.zeros((*region.shape, 3), np.uint8))
-    return apply(Edit(rings=to_rings(region), tool="loosen", amount=amount), photo).region
+    return apply(edit_of(region, "loosen", amount=amount, selected=selected), photo).region
 
 
 @given(MASKS)
 def test_rings_give_any_mask_back_exactly(mask):
     assert np.array_equal(from_rings(to_rings(Region.of(mask)), mask.shape).mask(), mask)
+
+
+@given(MASKS)
+def test_a_list_of_lesions_comes_back_from_the_page_exactly(mask):
+    lesions = LesionList.from_mask(Region.of(mask), "given")
+    back = read_lesions_to_save(edit_of(Region.of(mask), "fill").outline, mask.shape)
+    assert back.to_records() == lesions.to_records()
+    assert np.array_equal(back.region.mask(), mask)
 
 
 @pytest.mark.parametrize("blur", [0.1, 1, 3])
@@ -42,7 +62,7 @@ def test_rings_keep_islands_within_holes(blur):
     assert np.array_equal(from_rings(to_rings(Region.of(mask)), mask.shape).mask(), mask)
 
 
-@given(MASKS, st.floats(0.01, 1))
+@given(MASKS.filter(np.any), st.floats(0.01, 1))
 def test_looser_only_adds_and_tighter_only_takes(mask, amount):
     assert (loosened(Region.of(mask), amount).mask() >= mask).all()
     assert (loosened(Region.of(mask), -amount).mask() <= mask).all()
@@ -82,7 +102,7 @@ def test_removing_takes_one_part_and_needs_a_click_on_it():
 
 
 def edited(photo, mask, tool, points=(), mode="replace"):
-    return Lesion(apply(Edit(to_rings(Region.of(mask)), tool, points=list(points), mode=mode), read_photo(photo)))
+    return Lesion(apply(edit_of(Region.of(mask), tool, points=list(points), mode=mode), read_photo(photo)))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -98,18 +118,19 @@ def test_add_lesion_outlines_a_spot_of_a_hundredth_and_leaves_the_first(seed):
     assert np.array_equal(large.mask, first) and (small.mask & spot).sum() > 0.7 * (small.mask | spot).sum()
 
 
-def test_a_polygon_replaces_only_the_lesion_that_it_overlaps():
+def test_a_polygon_replaces_only_the_lesion_that_it_overlaps_and_takes_its_number():
     first, second = disc((100, 200), (50, 50), 30), disc((100, 200), (150, 50), 10)
     square = [(39.5, 39.5), (59.5, 39.5), (59.5, 59.5), (39.5, 59.5)]
     parts = edited(draw(0, (100, 200))[0], first | second, "polygon", square).parts()
-    assert [part.mask.sum() for part in parts] == [400, second.sum()]
+    assert [(part.number, part.mask.sum()) for part in parts] == [(1, 400), (2, second.sum())]
 
 
 @pytest.mark.parametrize("amount", [-0.3, 0.3])
-def test_the_slider_moves_each_lesion_by_its_own_size(amount):
-    both = disc((500, 800), (250, 250), 150) | disc((500, 800), (700, 250), 25)
-    areas = [[np.count_nonzero(one.patch) for one in pieces_of(loosened(Region.of(both), by))] for by in (amount, 0)]
-    assert list(np.divide(*areas)) == pytest.approx([(1 + amount) ** 2] * 2, rel=0.06)
+def test_the_slider_moves_the_selected_lesion_alone_and_by_its_own_size(amount):
+    large, small = disc((500, 800), (250, 250), 150), disc((500, 800), (700, 250), 25)
+    moved = loosened(Region.of(large | small), amount, selected=2).mask()
+    assert np.array_equal(moved[:, :600], large[:, :600])
+    assert moved[:, 600:].sum() / small.sum() == pytest.approx((1 + amount) ** 2, rel=0.06)
 
 
 def test_the_slider_neither_joins_lesions_nor_loses_one():
@@ -120,10 +141,10 @@ def test_the_slider_neither_joins_lesions_nor_loses_one():
 def test_a_traced_ring_is_noticed_and_filled():
     whole = disc((100, 200), (50, 50), 30)
     ring = whole & ~disc((100, 200), (50, 50), 24)
-    shown = describe(Region.of(ring))
-    assert shown["hollow"] and ring[shown["lesions"][0]["y"], shown["lesions"][0]["x"]]
+    assert is_hollow(Region.of(ring))
     filled = edited(draw(0, (100, 200))[0], ring, "fill")
-    assert np.array_equal(filled.mask, whole) and not describe(Region.of(filled.mask))["hollow"]
+    assert np.array_equal(filled.mask, whole)
+    assert not is_hollow(Region.of(filled.mask))
 
 
 @pytest.mark.parametrize(("centre", "turn"), [(200, 2 * np.pi), (200, 5.9), (0, 2 * np.pi)])
@@ -131,10 +152,11 @@ def test_a_traced_border_is_filled_also_with_a_gap_or_at_the_frame(centre, turn)
     angles, shape = np.linspace(0, turn, 30), (300, 400)
     points = list(zip(centre + 80 * np.cos(angles), 150 + 80 * np.sin(angles), strict=True))
     ring = footprint(points, 6, shape)
-    assert describe(ring)["hollow"] and (turn < 6 or not centre or len(to_rings(ring)) == 2)
+    assert is_hollow(ring)
+    assert turn < 6 or not centre or len(to_rings(ring)) == 2
     filled, whole = edited(draw(0, shape)[0], ring.mask(), "fill").mask, disc(shape, (centre, 150), 86)
     assert (filled & whole).sum() > 0.95 * (filled | whole).sum()
 
 
 def test_a_solid_lesion_with_a_deep_notch_is_not_hollow():
-    assert not describe(Region.of(disc((100, 200), (50, 50), 40) & ~disc((100, 200), (75, 50), 25)))["hollow"]
+    assert not is_hollow(Region.of(disc((100, 200), (50, 50), 40) & ~disc((100, 200), (75, 50), 25)))

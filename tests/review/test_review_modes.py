@@ -66,7 +66,7 @@ def test_masks_come_from_a_polygon_file_and_one_of_the_wrong_size_comes_first(tm
     for source, out in (("coco.json", "a"), ("data/masks", "b")):
         with Server(tmp_path / "data/images", tmp_path / out, "--from", tmp_path / source) as server:
             found = {name: server.api(f"photos/{entry['id']}") for name, entry in server.entries().items()}
-        assert found["0.png"]["outline"]["area"] == pytest.approx(truth(0).sum(), rel=0.02)
+        assert found["0.png"]["outline"]["lesions"][0]["area"] == pytest.approx(truth(0).sum(), rel=0.02)
     entry = found["1.png"]["entry"]
     assert (entry["status"], entry["score"]) == ("review", 0) and "cannot be used" in entry["reason"]
 
@@ -102,9 +102,9 @@ def test_a_blind_folder_stays_blind_and_each_reviewer_has_her_own_order(tmp_path
             photo = f"photos/{entries['0.png']['id']}"
             found = server.api(photo)
             assert found["entry"]["status"] == "no mask" and "score" not in found["entry"]
-            assert found["outline"]["rings"] == found["versions"] == server.api(f"{photo}/large")["rings"] == []
+            assert found["outline"]["lesions"] == found["versions"] == server.api(f"{photo}/large")["rings"] == []
             assert server.send(f"/api/{photo}/model").status == 400
-            click = json.dumps({"rings": [], "tool": "inside", "points": [[40, 30]]})
+            click = json.dumps({"outline": found["outline"], "tool": "inside", "points": [[40, 30]]})
             assert server.send(f"/api/{photo}/edit", click).status == (400 if folder == "a" else 200)
     assert orders[0] == orders[1] != orders[2] and sorted(orders[0]) != orders[0]
     assert call("predict", photos, "-o", tmp_path / "a").status == 2
@@ -130,6 +130,7 @@ def test_a_whole_study_from_three_empty_folders_to_the_final_masks(review, tmp_p
             expect(tab.page.locator("#problem")).to_contain_text("no outline yet")
             tab.click(np.argwhere(truth(int(tab.name[0]))).mean(0)[::-1], SHAPE)
             tab.press("s")
+            assert not re.search("(?i)correct", tab.page.locator("body").inner_text())
             assert jaccard(review.mask(tab.name[0]), truth(int(tab.name[0]))) > 0.6
             tab.press("Control+z", "Control+z")
             expect(tab.page.locator("#decision")).to_have_text("Not checked")
@@ -140,6 +141,7 @@ def test_a_whole_study_from_three_empty_folders_to_the_final_masks(review, tmp_p
                 draw_polygon(tab, corners(tab.name, reader))
                 tab.press("Enter")
         expect(tab.page.locator("#done")).to_contain_text("dermseg agree")
+        expect(tab.page.locator("#tally")).to_contain_text("outlined")
         tab.page.close()
         assert float(review.row()["review_seconds"]) > 0 and int(review.row()["review_clicks"]) >= 4
     review.stop()

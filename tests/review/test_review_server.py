@@ -29,10 +29,15 @@ def write_photos(folder, count=3):
 
 
 def box(right):
-    """The rings of a rectangle from (10, 10), and its mask."""
+    """The outline of a rectangle from (10, 10), and its mask."""
     mask = np.zeros(SHAPE, np.uint8)
     mask[10:51, 10 : right + 1] = 255
-    return [[10, 10, 10, 50, right, 50, right, 10]], mask
+    return {"lesions": [{"number": 1, "rings": [[10, 10, 10, 50, right, 50, right, 10]]}]}, mask
+
+
+def fill_of(*rings):
+    lesions = [{"number": index + 1, "rings": [ring]} for index, ring in enumerate(rings)]
+    return json.dumps({"outline": {"lesions": lesions}, "tool": "fill"})
 
 
 def details(server, name):
@@ -119,15 +124,16 @@ def test_an_oversized_request_is_refused_before_it_is_read(server):
         "",
         "[" * 100_000,
         "[]",
-        '{"rings": [], "tool": "wand", "points": [[1, 1]]}',
-        '{"rings": [], "tool": "border", "points": []}',
-        '{"rings": [], "tool": "border", "points": [[NaN, 1]]}',
-        '{"rings": [], "tool": "border", "points": [[900, 1]]}',
-        '{"rings": [], "tool": "brush", "points": [[1, 1]], "radius": 1e9}',
-        '{"rings": [], "tool": "polygon", "points": [[1, 1]]}',
-        '{"rings": [[1, 1, 900, 1, 5, 5]], "tool": "loosen"}',
-        '{"rings": [[1, 1, 2]], "tool": "loosen"}',
-        json.dumps({"rings": [[0, 0, 199, 149] * 10_000], "tool": "loosen"}),
+        '{"outline": {"lesions": []}, "tool": "wand", "points": [[1, 1]]}',
+        '{"outline": {"lesions": []}, "tool": "border", "points": []}',
+        '{"outline": {"lesions": []}, "tool": "border", "points": [[NaN, 1]]}',
+        '{"outline": {"lesions": []}, "tool": "border", "points": [[900, 1]]}',
+        '{"outline": {"lesions": []}, "tool": "brush", "points": [[1, 1]], "radius": 1e9}',
+        '{"outline": {"lesions": []}, "tool": "polygon", "points": [[1, 1]]}',
+        fill_of([1, 1, 900, 1, 5, 5]),
+        fill_of([1, 1, 2]),
+        fill_of([0, 0, 199, 149] * 10_000),
+        fill_of(*[[0, 0, 199, 149]] * 100),
     ],
     ids=lambda body: body[:70],
 )
@@ -167,9 +173,9 @@ def test_the_browser_gets_a_link_that_works_once_and_ctrl_c_says_what_is_next(tm
 def test_it_takes_up_a_predicted_folder_and_leaves_a_dataset(tmp_path):
     photos, output = write_photos(tmp_path / "photos", 4), tmp_path / "out"
     assert call("predict", photos, "-o", output, "--overlay", "--threshold", 0.3).status == 0
-    before, (rings, mask) = contents(output), box(90)
+    before, (outline, mask) = contents(output), box(90)
     with Server(photos, output) as server:
-        decide(server, details(server, "0.png")["entry"], rings=rings)
+        decide(server, details(server, "0.png")["entry"], outline=outline)
         decide(server, details(server, "1.png")["entry"])
         decide(server, details(server, "2.png")["entry"], "unusable")
     after = contents(output)
@@ -187,7 +193,7 @@ def test_a_kill_among_saves_loses_none_that_was_confirmed(tmp_path):
         with Server(photos, output) as server:
             found = details(server, "0.png")
             if confirmed:
-                right = max(found["outline"]["rings"][0][::2])
+                right = max(found["outline"]["lesions"][0]["rings"][0][::2])
                 assert right in (confirmed, sent) and found["entry"]["decision"] == "corrected"
                 assert np.array_equal(load(output / "0_segmentation.png"), box(right)[1])
                 wait_for(lambda right=right: row_of(output, "0.png")["box_width"] == str(right - 9))
@@ -198,7 +204,7 @@ def test_a_kill_among_saves_loses_none_that_was_confirmed(tmp_path):
             with pytest.raises((OSError, HTTPException)):
                 while True:
                     sent += 1
-                    receipt = decide(server, entry, rings=box(sent)[0])
+                    receipt = decide(server, entry, outline=box(sent)[0])
                     assert not receipt["error"] and not receipt["conflict"]
                     entry, confirmed, saves = receipt["entry"], sent, saves + 1
                     if timer.ident is None:
@@ -211,10 +217,11 @@ def test_what_other_programs_do_meanwhile_is_never_overwritten_or_hidden(tmp_pat
     with Server(photos, output) as server:
         entry = details(server, "0.png")["entry"]
         save(output / "0_segmentation.png", box(70)[1])
-        assert decide(server, entry, rings=box(90)[0])["conflict"]
+        assert decide(server, entry, outline=box(90)[0])["conflict"]
         assert np.array_equal(load(output / "0_segmentation.png"), box(70)[1])
         found = details(server, "0.png")
-        assert found["entry"]["decision"] == "corrected" and found["outline"]["rings"] == box(70)[0]
+        assert found["entry"]["decision"] == "corrected"
+        assert found["outline"]["lesions"][0]["rings"] == box(70)[0]["lesions"][0]["rings"]
         assert "aside" in [version["kind"] for version in found["versions"]]
 
         details(server, "1.png")
@@ -222,7 +229,7 @@ def test_what_other_programs_do_meanwhile_is_never_overwritten_or_hidden(tmp_pat
         found = details(server, "1.png")
         assert "cannot be shown" in found["problem"] and str(tmp_path) not in found["problem"]
         assert decide(server, found["entry"])["error"]
-        assert not decide(server, found["entry"], rings=box(60)[0])["error"]
+        assert not decide(server, found["entry"], outline=box(60)[0])["error"]
         assert b"not a picture" in contents(output).values()
 
         decide(server, details(server, "2.png")["entry"])
@@ -230,7 +237,7 @@ def test_what_other_programs_do_meanwhile_is_never_overwritten_or_hidden(tmp_pat
     with Server(photos, output) as server:
         entry = details(server, "2.png")["entry"]
         assert entry["decision"] == "" and "has changed" in entry["reason"]
-        assert decide(server, entry, rings=box(80)[0])["entry"]["decision"] == "corrected"
+        assert decide(server, entry, outline=box(80)[0])["entry"]["decision"] == "corrected"
         assert row_of(output, "2.png")["error"] == ""
 
 
@@ -240,9 +247,9 @@ def test_a_conflict_is_still_one_when_the_disk_is_full(tmp_path):
 
     with Server(write_photos(tmp_path / "photos", 1), tmp_path / "out") as server:
         entry = details(server, "0.png")["entry"]
-        decide(server, entry, rings=box(70)[0])
+        decide(server, entry, outline=box(70)[0])
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (10, 10))
-        receipt = decide(server, entry, rings=box(90)[0])
+        receipt = decide(server, entry, outline=box(90)[0])
     assert receipt["conflict"] and receipt["error"]
 
 
@@ -262,9 +269,9 @@ def test_the_light_install_is_enough_whatever_predict_was_asked_for(tmp_path):
     report = (tmp_path / "out/report.html").read_bytes()
     with Server(photos, tmp_path / "out", command=command) as server:
         found = details(server, "0.png")
-        click = {**found["outline"], "tool": "border", "points": [[100, 20]]}
+        click = {"outline": found["outline"], "tool": "border", "points": [[100, 20]]}
         outline = server.api(f"photos/{found['entry']['id']}/edit", click)
-        assert decide(server, found["entry"], rings=outline["rings"])["entry"]["decision"] == "corrected"
+        assert decide(server, found["entry"], outline=outline)["entry"]["decision"] == "corrected"
         server.process.terminate()
         assert server.process.wait(30) == 0
     assert load(tmp_path / "out/0_segmentation.png")[20, 100]

@@ -7,50 +7,66 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from ..errors import UsageError
 from ..formats.photos import Photo
 from ..imaging.arrays import Size
-from ..imaging.lesion_list import LesionList
-from ..imaging.mask_windows import shared_area
+from ..imaging.lesion_list import NumberedLesion
+from ..imaging.mask_windows import shared_area, without
 from ..imaging.outline import Region
 from ..imaging.polygons import region_from, union
-from ..inference.clicks import Click, Corrections
-from ..inference.clicks.edits import add_lesion, apply_click, apply_stroke, loosen, redraw, remove, remove_at
+from ..inference.clicks.edits import add_lesion, apply_click, apply_stroke, loosen, remove, remove_at
 from ..inference.photo_outline import Outline
+from .filling import filled_in, is_hollow
 from .messages import Edit
-from .rings import filled_in, from_rings
+from .page_outline import read_corrections, read_lesions
 
 Point = tuple[float, float]
 
 
 def apply(edit: Edit, photo: Photo, model: Path | None = None) -> Outline:
     shape = photo.shape
-    corrections = Corrections(
-        tuple(Click(click.kind, click.x, click.y) for click in edit.clicks), from_rings(edit.held, shape)
-    )
-    lesions = LesionList.from_mask(from_rings(edit.rings, shape), "given")
-    outline = Outline.from_lesions(photo, lesions, corrections)
+    outline = Outline.from_lesions(photo, read_lesions(edit.outline, shape), read_corrections(edit.outline, shape))
     match edit.tool:
         case "border" | "inside" | "outside":
-            return apply_click(outline, edit.tool, edit.points[0], model=model)
+            return apply_click(outline, edit.tool, edit.points[0], edit.selected, model)
         case "add":
             return add_lesion(outline, edit.points[0])
         case "remove":
             return remove_at(outline, edit.points[0])
         case "brush" | "eraser":
-            return apply_stroke(outline, footprint(edit.points, edit.radius, shape), erase=edit.tool == "eraser")
+            stroke = footprint(edit.points, edit.radius, shape)
+            return apply_stroke(outline, stroke, erase=edit.tool == "eraser")
         case "polygon":
             drawn = region_from([edit.points], shape)
             if edit.mode == "replace":
-                outline = remove(outline, *(lesion.number for lesion in lesions if shared_area(lesion.region, drawn)))
+                outline = with_overlapped_replaced(outline, drawn)
             return apply_stroke(outline, drawn, erase=edit.mode == "cut")
         case "fill":
-            for lesion in lesions:
-                outline = redraw(outline, lesion.number, filled_in(lesion.region), by_hand=True)
-            return outline
-        case _:
-            for lesion in lesions:
-                outline = loosen(outline, lesion.number, edit.amount)
-            return outline
+            return with_holes_filled(outline, edit.selected)
+        case "loosen":
+            if edit.selected is None:
+                raise UsageError("there is no outline to make tighter or looser")
+            return loosen(outline, edit.selected, edit.amount)
+
+
+def with_overlapped_replaced(outline: Outline, drawn: Region) -> Outline:
+    """A polygon takes the place of the lesions that it overlaps, and the number of the one that it overlaps most."""
+    shared = {lesion.number: shared_area(lesion.region, drawn) for lesion in outline.lesions.touching(drawn)}
+    overlapped = [number for number, area in shared.items() if area]
+    if not overlapped:
+        return outline
+    number = max(overlapped, key=shared.__getitem__)
+    rest = remove(outline, *overlapped)
+    return rest.with_lesions(rest.lesions.with_lesion(NumberedLesion(number, drawn, "drawn")), rest.corrections)
+
+
+def with_holes_filled(outline: Outline, selected: int | None) -> Outline:
+    """Fills the selected lesion, and any other of which only the border was traced."""
+    for lesion in outline.lesions:
+        if lesion.number == selected or is_hollow(lesion.region):
+            holes = without(filled_in(lesion.region), lesion.region)
+            outline = apply_stroke(outline, holes)
+    return outline
 
 
 def footprint(points: Sequence[Point], radius: float, shape: Size) -> Region:

@@ -6,18 +6,21 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from ..errors import UsageError
+from ..imaging.lesion_list import LesionSource
 from ..inference.clicks import MOST_CLICKS, Kind
 from . import LONGEST_NAME
 
 FARTHEST = 1_000_000  # pixels
 MOST_POINTS = 20_000  # of one stroke or polygon
 MOST_RINGS = 100_000
+MOST_LESIONS = 20_000
 MOST_VERDICTS = 1_000
 MOST_PHOTOS = 400_000
 
 Message = TypeVar("Message", bound=Struct)
 Text: TypeAlias = Annotated[str, Meta(max_length=LONGEST_NAME)]
 Pixel: TypeAlias = Annotated[int, Meta(ge=0, lt=FARTHEST)]
+Number: TypeAlias = Annotated[int, Meta(ge=1, le=1_000_000)]  # of a lesion
 Coordinate: TypeAlias = Annotated[float, Meta(ge=-FARTHEST, le=FARTHEST)]
 Point: TypeAlias = tuple[Coordinate, Coordinate]
 Ring: TypeAlias = Annotated[list[Pixel], Meta(min_length=2)]
@@ -34,11 +37,29 @@ class PageClick(Struct):
     y: Pixel
 
 
-class Edit(Struct):
-    rings: CheckedRings
-    tool: Tool
+class PageLesion(Struct):
+    number: Number
+    rings: Annotated[list[Ring], Meta(min_length=1, max_length=MOST_RINGS)]
+    source: LesionSource = "drawn"
+    confidence: Annotated[float, Meta(ge=0, le=1)] | None = None
+
+
+class PageOutline(Struct, rename="camel"):
+    lesions: Annotated[list[PageLesion], Meta(max_length=MOST_LESIONS)]
+    specks: CheckedRings = []
+    last_number: Annotated[int, Meta(ge=0, le=1_000_000)] = 0
     held: CheckedRings = []
     clicks: Annotated[list[PageClick], Meta(max_length=MOST_CLICKS)] = []
+
+    def __post_init__(self) -> None:
+        if len({lesion.number for lesion in self.lesions}) < len(self.lesions):
+            raise ValueError("two lesions have the same number")
+
+
+class Edit(Struct):
+    outline: PageOutline
+    tool: Tool
+    selected: Number | None = None
     points: Annotated[list[Point], Meta(max_length=MOST_POINTS)] = []
     radius: Annotated[float, Meta(ge=0, le=10_000)] = 1
     amount: Annotated[float, Meta(ge=-1, le=1)] = 0
@@ -59,8 +80,8 @@ class Verdict(Struct):
     id: Text
     revision: Text
     verdict: Literal["accept", "unusable", "reopen", "untick", "take back"]
-    rings: CheckedRings | None = None
-    abandoned: CheckedRings | None = None
+    outline: PageOutline | None = None
+    abandoned: PageOutline | None = None
     scale: PageScale | UnsetType | None = UNSET  # None clears the scale.
     seconds: Annotated[float, Meta(ge=0, le=1e6)] = 0
     clicks: Annotated[int, Meta(ge=0, le=1_000_000)] = 0

@@ -3,6 +3,7 @@
 import json
 import os
 from base64 import b64encode
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,10 @@ from ..errors import DermsegError, UsageError
 from ..formats.photos import read_photo
 from ..formats.picture_formats import read_header
 from ..imaging.arrays import Size
+from ..imaging.lesion_list import LesionList
 from ..imaging.mask_windows import difference
 from ..imaging.measures import quick_measures
 from ..imaging.outline import Region
-from ..imaging.polygons import union
 from ..inference.clicks import Corrections
 from ..inference.lesion import SMALL_COPY
 from ..predictions.job import Job
@@ -28,9 +29,10 @@ from .error_messages import explain
 from .first_outlines import FirstOutlines
 from .given_masks import Reading, letter_of
 from .messages import Edit
+from .page_outline import describe
 from .page_photos import SIDES, PagePhotos, ShownPhoto
 from .queue_state import QueueEntry, QueueState, is_first_outline
-from .rings import describe, to_rings
+from .rings import to_rings
 from .verdicts import VerdictSaver
 
 BY_HAND = ("polygon", "brush", "eraser", "fill")
@@ -54,7 +56,7 @@ class PageActions:
         """`Details` in static/types.js."""
         self.background.bring_up_to_date(case)
         photo = self._shown(case, "preview")
-        outline = describe(union([], photo.shape))
+        outline = describe(LesionList.empty(photo.shape))
         with case.lock:
             state, entry = case.entry, self.queue.entry(case)
             problem = case.error if case.file == "edited" else ""
@@ -121,8 +123,8 @@ class PageActions:
     def edit(self, case: Case, edit: Edit) -> dict[str, Any]:
         if self._study.by_hand and edit.tool not in BY_HAND:
             raise UsageError("this folder is outlined by hand, with the polygon and the brush")
-        lesion = edits.apply(edit, self.photos.whole(case.path), self._click_model)
-        return self._numbered(case, lesion.region, lesion.corrections)
+        outline = edits.apply(edit, self.photos.whole(case.path), self._click_model)
+        return describe(outline.lesions, outline.corrections)
 
     def ruler(self, case: Case) -> dict[str, Any] | None:
         """`Ruler` in static/types.js."""
@@ -174,11 +176,12 @@ class PageActions:
 
     def _numbered(self, case: Case, region: Region, corrections: Corrections | None = None) -> dict[str, Any]:
         """With the number that each lesion has, or will have, in lesions.csv."""
-        outline = describe(region, corrections)
-        boxes = [quick_measures(part, None) for part in region.parts()]
-        numbers = lasting_numbers(boxes, [one for one in case.history if not one.aside])
-        outline["lesions"] = [lesion | {"number": n} for lesion, n in zip(outline["lesions"], numbers, strict=False)]
-        return outline
+        lesions = LesionList.from_mask(region, "given")
+        boxes = [quick_measures(lesion.region, None) for lesion in lesions]
+        numbers = lasting_numbers(boxes, [one for one in case.history if not one.aside]) if boxes else []
+        numbered = [replace(lesion, number=number) for lesion, number in zip(lesions, numbers, strict=True)]
+        numbered.sort(key=lambda lesion: lesion.number)
+        return describe(LesionList(tuple(numbered), lesions.specks, max(numbers, default=0)), corrections)
 
     def _other(self, case: Case, reading: Reading) -> dict[str, Any]:
         """`Other` in static/types.js."""

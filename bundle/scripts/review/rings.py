@@ -1,21 +1,16 @@
 """Masks as the page holds them: rings through their border pixels, from which the same mask comes back exactly."""
 
-from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import cv2
 import numpy as np
 
 from ..errors import UsageError
 from ..imaging.arrays import Size
-from ..imaging.mask_windows import padded
 from ..imaging.outline import Region
-from ..imaging.outline_bending import borders_in, fill
 from ..imaging.polygons import union
-from ..inference.clicks import Corrections
 
 Rings: TypeAlias = list[list[int]]  # each is x, y, x, y...
-HOLLOW = 0.2  # the share of a lesion that its holes take up
 LONGEST_BORDER = 2_000_000  # pixels; that of a lesion which fills a camera's frame is under 20,000
 
 
@@ -44,43 +39,3 @@ def from_rings(rings: Rings, shape: Size) -> Region:
     patch = np.zeros((height, width), np.uint8)
     cv2.drawContours(patch, contours, -1, 255, cv2.FILLED, offset=(-left, -top))
     return Region(patch, top, left, shape)
-
-
-def lesion_label(part: Region) -> dict[str, int]:
-    """Its area, and the middle of its longest row: a point inside it, for its number."""
-    row = int(cv2.reduce(part.patch, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).argmax())
-    columns = np.flatnonzero(part.patch[row])
-    return {"area": part.area, "x": part.left + int(columns[len(columns) // 2]), "y": part.top + row}
-
-
-def filled_in(part: Region) -> Region:
-    """One lesion without its holes. A traced border is filled too if it has a gap, or ends at the frame."""
-    solid, hull = padded(part, 0), padded(part, 0)
-    if not (borders := borders_in(part)):
-        return part
-    fill(solid, borders, 255)
-    outline = cv2.convexHull(np.concatenate(borders))
-    if cv2.contourArea(outline) < 2 * solid.area:
-        return solid
-    fill(hull, [outline], 255)
-    bays = borders_in(replace(hull, patch=hull.patch ^ solid.patch))
-    fill(solid, [bay for bay in bays if cv2.contourArea(bay) > solid.area], 255)
-    return solid
-
-
-def is_hollow(part: Region) -> bool:
-    return filled_in(part).area * (1 - HOLLOW) > part.area
-
-
-def describe(region: Region, corrections: Corrections | None = None) -> dict[str, Any]:
-    """`Outline` in static/types.js."""
-    corrections = corrections or Corrections()
-    parts = region.parts() if region.patch.size else []
-    return {
-        "rings": to_rings(region),
-        "area": sum(part.area for part in parts),
-        "lesions": [lesion_label(part) for part in parts],
-        "hollow": any(map(is_hollow, parts)),
-        "clicks": [click._asdict() for click in corrections.points],
-        "held": to_rings(corrections.held) if corrections.held else [],
-    }

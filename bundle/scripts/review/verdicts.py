@@ -15,10 +15,10 @@ from ..study.study import ConflictError, Study
 from .background import BackgroundWork
 from .error_messages import explain
 from .first_outlines import FirstOutlines
-from .messages import Decisions, PageScale, SharedScale, Verdict
+from .messages import Decisions, PageOutline, PageScale, SharedScale, Verdict
+from .page_outline import read_lesions_to_save
 from .page_photos import PagePhotos
 from .queue_state import QueueState
-from .rings import Rings, from_rings
 
 Receipt = dict[str, Any]  # as in static/types.js
 Act = Callable[..., object]  # a call to the study, which still needs `seen`
@@ -82,10 +82,10 @@ class VerdictSaver:
         signed: dict[str, Any] = {"reviewer": reviewer, "seconds": verdict.seconds, "clicks": verdict.clicks}
         abandoned = None if verdict.abandoned is None else self._region(case, verdict.abandoned)
         match verdict.verdict:
-            case "accept" if verdict.rings is None:
+            case "accept" if verdict.outline is None:
                 yield partial(study.accept, case, **signed)
-            case "accept" if verdict.rings is not None:
-                drawn = Outline.from_region(self._photos.whole(case.path), self._region(case, verdict.rings))
+            case "accept" if verdict.outline is not None:
+                drawn = Outline.from_region(self._photos.whole(case.path), self._region(case, verdict.outline))
                 if abandoned:
                     study.set_aside(case, abandoned, reviewer)
                 source = self._first_outlines.source_of(case, drawn.region)
@@ -101,8 +101,8 @@ class VerdictSaver:
         if verdict.scale is not UNSET:
             yield partial(study.set_scale, case, stored_scale(verdict.scale) if verdict.scale else None)
 
-    def _region(self, case: Case, rings: Rings) -> Region:
-        return from_rings(rings, self._photos.whole(case.path).shape)
+    def _region(self, case: Case, outline: PageOutline) -> Region:
+        return read_lesions_to_save(outline, self._photos.whole(case.path).shape).region
 
 
 def rounded(mm_per_pixel: float) -> float:

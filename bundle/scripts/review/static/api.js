@@ -65,8 +65,8 @@ export const giveScale = (reviewer, ids, mmPerPixel) => json("scales", { reviewe
 /** Has the server decode the photo, so that the first click on it is as quick as the rest. @param {string} id */
 export const prepare = (id) => json(`photos/${id}/ready`);
 
-/** @type {(id: string, outline: Outline, action: Action) => Promise<Outline>} */
-export const edit = (id, outline, action) => json(`photos/${id}/edit`, { ...outline, ...action });
+/** @type {(id: string, outline: Outline, selected: number | undefined, action: Action) => Promise<Outline>} */
+export const edit = (id, outline, selected, action) => json(`photos/${id}/edit`, { outline, selected, ...action });
 
 /** @type {(reviewer: string, verdicts: Verdict[]) => Promise<Receipt[]>} */
 export const decide = (reviewer, verdicts) => json("decisions", { reviewer, verdicts });

@@ -24,7 +24,7 @@ export function setUpDone(queue, { folder, nextSteps }) {
     const whole = errors ? "Every photo that could be outlined is checked" : "Every photo is checked";
     find("#go-on").hidden = left === 0;
     find("#done-title").textContent = left ? `This list is done, with ${counted(left, "other photo")} to go` : whole;
-    const tally = ["accepted", "corrected", "no lesion", "unusable"].flatMap((state) => {
+    const tally = ["accepted", "corrected", "outlined", "no lesion", "unusable"].flatMap((state) => {
       const count = queue.count((entry) => stateOf(entry) === state);
       return count ? badge(state, `${number(count)} ${state === "no lesion" ? "with no lesion" : state}`) : [];
     });

@@ -3,10 +3,10 @@
 import { token } from "./api.js";
 
 /** @import {Details, Outline, Scale} from "./types.js" */
-/** @typedef {{outline: Outline, scale?: Scale | null, loosened?: {from: Outline, by: number}}} Step */
+/** @typedef {{outline: Outline, scale?: Scale | null, loosened?: {from: Outline, number: number, by: number}}} Step */
 
 // Each tab has copies of its own. It holds a lock while it lives, so other tabs know to leave them alone.
-const PREFIX = "dermseg draft ";
+const PREFIX = "dermseg edit ";
 const TAB = crypto.randomUUID();
 navigator.locks.request(`tab ${token} ${TAB}`, () => new Promise(() => {}));
 

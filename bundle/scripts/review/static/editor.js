@@ -4,7 +4,9 @@ import * as api from "./api.js";
 import { Draft, leftCopies } from "./draft.js";
 import { Glance } from "./glance.js";
 import { stateOf } from "./labels.js";
+import { LesionSelection } from "./lesion_selection.js";
 import { ask, dismiss, messageOf, report, say, warn } from "./notices.js";
+import { hollowLesions, NO_LESION, pixelsOf, withoutLesions } from "./outline.js";
 import { loadFreshPhoto } from "./photo_cache.js";
 import { Polygon } from "./pointer_tools.js";
 import { RulerTool } from "./ruler_tool.js";
@@ -21,6 +23,7 @@ const PREPARE_AFTER_MS = 120; // Sooner than anyone clicks, but not for photos t
 export class Editor extends EventTarget {
   stage = new Stage();
   polygon = new Polygon(this);
+  selection = new LesionSelection(this);
   glance = new Glance(() => this.announce());
   /** Puts a tool in the reviewer's hand. The toolbox sets it. @type {(name: string) => void} */
   takeUp = () => {};
@@ -38,7 +41,7 @@ export class Editor extends EventTarget {
   /** Edits run in turn, each on the result of the last. */
   #edits = Promise.resolve(true);
   #pending = 0;
-  #looseness = 0;
+  #wantedLooseness = 0;
   #preparing = 0;
 
   /** @param {Queue} queue */
@@ -90,7 +93,8 @@ export class Editor extends EventTarget {
   }
 
   announce() {
-    if (this.draft || !this.photo) this.stage.showOutline(this.outline); // A saved one stays until the next comes.
+    // A saved outline stays on screen until the next photo comes.
+    if (this.draft || !this.photo) this.stage.showOutline(this.outline, this.selection.lesion?.number ?? 0);
     this.dispatchEvent(new Event("change"));
   }
 
@@ -119,7 +123,10 @@ export class Editor extends EventTarget {
     else dismiss();
     if (this.entry.revision !== entry.revision) this.#queue.update([{ ...this.entry }]);
     this.glance.restart();
-    if (earlier?.preview !== this.photo?.preview) this.#prepare(entry);
+    if (earlier?.preview !== this.photo?.preview) {
+      this.#prepare(entry);
+      this.selection.number = null;
+    }
     this.stage.setOutlineShown(true);
     this.stage.showPhoto(this.photo);
     this.polygon.moveTo(this.photo ? entry.id : "");
@@ -145,6 +152,7 @@ export class Editor extends EventTarget {
         const change = await edit(draft, photo);
         if (change) {
           draft.push(change);
+          this.selection.follow(change.outline);
           this.noteEdit();
         }
         this.#showStep();
@@ -161,21 +169,35 @@ export class Editor extends EventTarget {
     return this.#edits;
   }
 
-  /** @param {Action} action */
+  /** @param {Action} action It acts on the selected lesion, unless it says where itself. */
   apply(action) {
     this.glance.finish();
-    return this.#inTurn(async ({ step }, { entry }) => ({ outline: await api.edit(entry.id, step.outline, action) }));
+    return this.#inTurn(async ({ step }, { entry }) => ({
+      outline: await api.edit(entry.id, step.outline, this.selection.lesion?.number, action),
+    }));
   }
 
-  /** @param {number} by Percent of the lesion's radius, from where the slider began. */
+  /** How far the slider has moved the selected lesion's outline, in percent. */
+  get looseness() {
+    const loosened = this.draft?.step.loosened;
+    return loosened && loosened.number === this.selection.lesion?.number ? loosened.by : 0;
+  }
+
+  /** @param {number} by Percent of the selected lesion's radius, from where the slider began. */
   loosen(by) {
-    this.#looseness = by;
+    this.#wantedLooseness = by;
     this.#inTurn(async ({ step }, { entry }) => {
-      if (by !== this.#looseness) return; // The slider has moved on.
-      const from = step.loosened?.from ?? step.outline;
-      const outline = by ? await api.edit(entry.id, from, { tool: "loosen", amount: by / 100 }) : from;
-      return { outline, loosened: { from, by } };
+      const number = this.selection.lesion?.number;
+      if (!number || by !== this.#wantedLooseness) return; // The slider has moved on.
+      const from = step.loosened?.number === number ? step.loosened.from : step.outline;
+      const moved = by ? await api.edit(entry.id, from, number, { tool: "loosen", amount: by / 100 }) : from;
+      return { outline: { ...moved, edited: number }, loosened: { from, number, by } };
     });
+  }
+
+  /** @param {number[]} numbers */
+  removeLesions(numbers) {
+    return this.#inTurn(async ({ step }) => ({ outline: withoutLesions(step.outline, numbers) }));
   }
 
   /** @param {Scale | null} scale */
@@ -185,7 +207,10 @@ export class Editor extends EventTarget {
 
   /** Puts another outline in place of the one on screen. @param {(id: string) => Promise<Outline> | Outline} load */
   take(load) {
-    this.#inTurn(async (_, { entry }) => ({ outline: await load(entry.id) }));
+    this.#inTurn(async ({ step }, { entry }) => {
+      const outline = await load(entry.id);
+      return { outline: { ...outline, lastNumber: Math.max(outline.lastNumber, step.outline.lastNumber) } };
+    });
   }
 
   /** @param {string} version */
@@ -196,9 +221,11 @@ export class Editor extends EventTarget {
   /** Takes back the last step of the edit. @returns {() => void} Brings it back, also after the photo was left. */
   undo() {
     const step = this.draft?.pop();
+    this.selection.follow(step?.outline);
     this.#showStep();
     return () => {
       if (step) this.draft?.push(step);
+      this.selection.follow(step?.outline);
       this.#showStep();
     };
   }
@@ -247,21 +274,23 @@ export class Editor extends EventTarget {
     const edited = draft?.isEdited ? draft : null;
     const [id, revision] = [entry.id, (edited ?? entry).revision];
     const isOnDisk = this.outline === photo?.outline && revision === photo.entry.revision;
-    const [rings, scale] = [isOnDisk ? undefined : this.outline?.rings, edited?.step.scale];
-    const abandoned = edited ? rings : undefined;
-    if (choice === "accept") return this.#send({ id, revision, verdict: choice, rings, scale });
-    if (choice === "no lesion") return this.#send({ id, revision, verdict: "accept", rings: [], abandoned, scale });
+    const outline = isOnDisk ? undefined : (this.outline ?? undefined);
+    const scale = edited?.step.scale;
+    const abandoned = edited ? outline : undefined;
+    if (choice === "accept") return this.#send({ id, revision, verdict: choice, outline, scale });
+    if (choice === "no lesion")
+      return this.#send({ id, revision, verdict: "accept", outline: NO_LESION, abandoned, scale });
     return this.#send({ id, revision, verdict: choice, abandoned });
   }
 
   /** Whether the outline is one that a person can have meant, once she has answered any doubt. */
   async #isFinished() {
     if (this.polygon.isUnderWay && !(await this.polygon.finish())) return false;
-    if (!this.outline?.area && !this.hasMask) {
+    if (!pixelsOf(this.outline) && !this.hasMask) {
       warn("There is no outline yet. Draw one, or press N if the photo shows no lesion.");
       return false;
     }
-    if (!this.outline?.hollow || this.outline === this.photo?.outline) return true;
+    if (!hollowLesions(this.outline).length || this.outline === this.photo?.outline) return true;
     const answers = { "": "Stay", fill: "Fill and save", keep: "Save with the hole" };
     const answer = await ask(
       "Fill the inside?",
@@ -273,7 +302,7 @@ export class Editor extends EventTarget {
 
   /** N lies next to the keys of two tools. */
   async #mayEmpty() {
-    if (!this.isUnsaved || !(this.outline?.area || this.polygon.isUnderWay)) return true;
+    if (!this.isUnsaved || !(pixelsOf(this.outline) || this.polygon.isUnderWay)) return true;
     const text = `You have edited ${this.entry?.name}. "No lesion" saves an empty mask in place of your edit.`;
     return Boolean(await ask("No lesion in this photo?", text, { "": "Keep editing", yes: "Save: no lesion" }));
   }
@@ -304,15 +333,15 @@ export class Editor extends EventTarget {
   /** @param {Verdict} mine @param {Entry} theirs */
   async #settleConflict(mine, theirs) {
     const isSamePhoto = (await api.details(theirs.id).catch(() => null))?.file === this.photo?.file;
-    const kept = mine.rings?.length ? " Both outlines are kept under Versions, whichever you choose." : "";
+    const kept = pixelsOf(mine.outline) ? " Both outlines are kept under Versions, whichever you choose." : "";
     const cause = isSamePhoto
       ? `Another tab or program saved ${theirs.name} after you opened it, so your decision is not saved yet.${kept}`
       : `The file ${theirs.name} was replaced after you opened it, so your decision is not saved.`;
     const answers = { theirs: "Show the other one", ...(isSamePhoto && { mine: "Save mine instead" }) };
     if ((await ask("This photo was changed elsewhere", cause, answers)) === "mine") {
       // Only an accepted outline may replace the other one.
-      const rings = mine.verdict === "accept" ? (mine.rings ?? this.outline?.rings) : undefined;
-      return this.#send({ ...mine, revision: theirs.revision, rings });
+      const outline = mine.verdict === "accept" ? (mine.outline ?? this.outline ?? undefined) : undefined;
+      return this.#send({ ...mine, revision: theirs.revision, outline });
     }
     this.close();
     await this.open(theirs);

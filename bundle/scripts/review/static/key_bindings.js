@@ -17,7 +17,15 @@ import { find, make } from "./dom.js";
  */
 
 /** @type {Record<string, string>} */
-const SIGNS = { ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", Escape: "Esc" };
+const SIGNS = {
+  ArrowLeft: "←",
+  ArrowRight: "→",
+  ArrowUp: "↑",
+  ArrowDown: "↓",
+  Escape: "Esc",
+  Delete: "Del",
+  Backspace: "⌫",
+};
 
 /** @param {string} key */
 const signOf = (key) => SIGNS[key] ?? key.replace(/\b[a-z]$/, (letter) => letter.toUpperCase());

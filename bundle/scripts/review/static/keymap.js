@@ -1,7 +1,7 @@
 /** Every command of the page, with its keys. */
 
 import { find } from "./dom.js";
-import { boxOf } from "./geometry.js";
+import { setUpCrops } from "./lesion_crops.js";
 import { isBlind } from "./mode_titles.js";
 import { warn } from "./notices.js";
 import { setUpOthers } from "./other_outlines.js";
@@ -21,13 +21,14 @@ export function keymap(editor, navigation, history, mode) {
   const groups = [
     { title: "Decide", views: ["photo"], commands: deciding(editor, navigation) },
     { title: "Move", views: ["photo", "done"], commands: moving(navigation) },
-    { title: "Edit", views: everywhere, commands: editing(editor, navigation, history, isBlind(mode)) },
+    { title: "Edit", views: everywhere, commands: editing(editor, navigation, history) },
+    { title: "Lesions", views: ["photo"], commands: [...editor.selection.commands(), setUpCrops(editor)] },
     { title: "Compare", views: ["photo"], commands: setUpOthers(editor, mode) },
     { title: "Tools", views: ["photo"], commands: [...setUpTools(editor, mode), ...editor.ruler.commands()] },
     { title: "Zoom", views: ["photo"], commands: zooming(editor) },
     { title: "View", views: everywhere, commands: viewing(editor) },
   ];
-  if (isBlind(mode)) return groups;
+  if (isBlind()) return groups;
   groups[groups.length - 1].commands.push(...switching(navigation));
   return [...groups, { title: "Contact sheet", views: ["sheet"], commands: onSheet(navigation.sheet) }];
 }
@@ -88,10 +89,9 @@ function moving(navigation) {
  * @param {Editor} editor
  * @param {Navigation} navigation
  * @param {UndoHistory} history
- * @param {boolean} blind
  * @returns {Command[]}
  */
-function editing(editor, navigation, history, blind) {
+function editing(editor, navigation, history) {
   const canEdit = () => editor.canEdit && navigation.view === "photo";
   const start = () => editor.photo?.versions.find(({ kind }) => kind === "predicted" || kind === "given");
   const startAgain = {
@@ -116,17 +116,21 @@ function editing(editor, navigation, history, blind) {
       enabled: () => history.canRedo,
       run: () => history.redo(),
     },
-    ...(blind ? [] : [startAgain]),
+    ...(isBlind() ? [] : [startAgain]),
   ];
 }
 
 /** @param {Editor} editor @returns {Command[]} */
 function zooming(editor) {
   const zoom = (/** @type {number} */ factor) => editor.stage.move((viewport) => viewport.zoom(factor));
-  const frame = (/** @type {number[][]} */ rings) => editor.stage.move((viewport) => viewport.frame(boxOf(rings, 0.3)));
   return [
-    { name: "close-up", label: "Zoom to the lesion", keys: ["z"], run: () => frame(editor.outline?.rings ?? []) },
-    { name: "fit", label: "Whole photo", keys: ["f"], run: () => frame([]) },
+    { name: "close-up", label: "Zoom to the lesion", keys: ["z"], run: () => editor.selection.zoomTo() },
+    {
+      name: "fit",
+      label: "Whole photo",
+      keys: ["f"],
+      run: () => editor.stage.move((viewport) => viewport.frame(null)),
+    },
     { name: "zoom-in", label: "Zoom in", keys: ["+", "="], repeats: true, run: () => zoom(1.4) },
     { name: "zoom-out", label: "Zoom out", keys: ["-"], repeats: true, run: () => zoom(1 / 1.4) },
   ];

@@ -1,6 +1,7 @@
 /** How numbers, names and states are put to the user. */
 
 import { make } from "./dom.js";
+import { isBlind } from "./mode_titles.js";
 
 /** @import {Entry, Receipt, Scale} from "./types.js" */
 
@@ -17,6 +18,7 @@ const STATES = {
   error: ["Error", "bad"],
   accepted: ["✓ Accepted", "good"],
   corrected: ["✓ Corrected", "accent"],
+  outlined: ["✓ Outlined", "accent"],
   unusable: ["× Unusable", "bad"],
   unsaved: ["Edited, not saved", "warn"],
   "": ["Not checked", ""],
@@ -29,13 +31,15 @@ export function badge(state, text = STATES[state][0]) {
 
 /** The decision in the reviewer's own words. @param {Entry} entry @param {string} otherwise */
 export function stateOf({ decision, empty }, otherwise = "") {
-  return empty && decision && decision !== "unusable" ? "no lesion" : decision || otherwise;
+  if (!decision || decision === "unusable") return decision || otherwise;
+  if (empty) return "no lesion";
+  return isBlind() ? "outlined" : decision; // A blind reader was given nothing to correct.
 }
 
 /** The decision, or else `otherwise`. @param {Entry} entry @param {string} otherwise */
 export function decisionBadge(entry, otherwise) {
   if (stateOf(entry) === "no lesion") return badge(entry.decision, "✓ No lesion");
-  return badge(entry.decision || (entry.unticked ? "unticked" : otherwise));
+  return badge(stateOf(entry, entry.unticked ? "unticked" : otherwise));
 }
 
 /** @param {string} name */

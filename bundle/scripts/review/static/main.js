@@ -20,12 +20,12 @@ const COMPARING_MS = 1500;
 
 try {
   const session = await api.session();
+  setUpMode(session.mode);
   const queue = new Queue();
   const editor = new Editor(queue);
   const navigation = new Navigation(queue, editor);
   const list = new QueueList(queue, navigation);
   const history = new UndoHistory(navigation, editor, queue);
-  setUpMode(session.mode);
   setUpPanel(editor);
   setUpDone(queue, session);
   find("#go-on").onclick = () => {

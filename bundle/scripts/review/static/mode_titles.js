@@ -4,8 +4,8 @@ import { find } from "./dom.js";
 
 /** @import {Session} from "./types.js" */
 
-/** @param {Session["mode"]} mode */
-export const isBlind = (mode) => mode === "blind" || mode === "by hand";
+/** Call `setUpMode` first. */
+export const isBlind = () => ["blind", "by hand"].includes(document.body.dataset.mode ?? "");
 
 /** @type {Record<Session["mode"], [title: string, score: string, order: string]>} */
 const WORDS = {
@@ -18,10 +18,11 @@ const WORDS = {
 
 /** @param {Session["mode"]} mode */
 export function setUpMode(mode) {
+  document.body.dataset.mode = mode;
   const [title, score, order] = WORDS[mode];
   find("h1 span").textContent = title;
   find("#score-title").textContent = score;
   find("#order option").textContent = order;
-  for (const selector of ["#opinion", "#order", ".switch"]) find(selector).hidden = isBlind(mode);
-  if (isBlind(mode)) find("#order", HTMLSelectElement).value = "listed";
+  for (const selector of ["#opinion", "#order", ".switch"]) find(selector).hidden = isBlind();
+  if (isBlind()) find("#order", HTMLSelectElement).value = "listed";
 }

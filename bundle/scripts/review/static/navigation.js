@@ -4,6 +4,7 @@ import { ContactSheet } from "./contact_sheet.js";
 import { leftCopies } from "./draft.js";
 import { effort } from "./effort.js";
 import { note, report, sayHidden, sayTooQuick } from "./notices.js";
+import { ringsOf } from "./outline.js";
 import { isLoaded, loadPhoto } from "./photo_cache.js";
 import { FILTERS, isOpen } from "./queue.js";
 
@@ -115,7 +116,7 @@ export class Navigation extends EventTarget {
     this.alone(async () => {
       const { outline } = this.#editor;
       await this.#show(entry.id);
-      if (String(outline?.rings) === String(this.#editor.outline?.rings) || this.#editor.photo?.problem) return;
+      if (String(ringsOf(outline)) === String(ringsOf(this.#editor.outline)) || this.#editor.photo?.problem) return;
       note("Another tab or program changed this photo or its mask. This is how it is now.");
     });
   }

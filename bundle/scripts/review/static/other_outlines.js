@@ -2,14 +2,15 @@
 
 import * as api from "./api.js";
 import { find, make, makeSvg } from "./dom.js";
-import { pathOf } from "./geometry.js";
+import { farthestPoint, pathOf } from "./geometry.js";
 import { areaOf } from "./labels.js";
 import { report } from "./notices.js";
-import { drawLabel, SKETCH, strokeRimmed } from "./stage.js";
+import { pixelsOf, ringsOf } from "./outline.js";
+import { drawLabel, SKETCH, strokeRimmed } from "./pen.js";
 
 /** @import {Command} from "./key_bindings.js" */
 /** @import {Editor} from "./editor.js" */
-/** @import {Other, Photo, Point, Session} from "./types.js" */
+/** @import {Other, Photo, Session} from "./types.js" */
 
 // Each reader has a dash and a letter too, so that colour is never the only sign.
 const DASHES = ["10 9", "0.1 8", "12 8 0.1 8", "4 9", "22 9"];
@@ -17,14 +18,10 @@ const DASHES = ["10 9", "0.1 8", "12 8 0.1 8", "4 9", "22 9"];
 /** @param {Other} other */
 const dashOf = ({ reader }) => DASHES[Math.max(0, reader) % DASHES.length].split(" ").map(Number);
 
-/** The outline's farthest point in a direction of its own. @param {number[]} ring @param {number} turn From 0 to 1. */
-function labelPlace(ring, turn) {
+/** Each reader's letter stands in a direction of its own. @param {number[][]} rings @param {number} turn From 0 to 1. */
+function labelPlace(rings, turn) {
   const [across, down] = [Math.sin(2 * Math.PI * turn), -Math.cos(2 * Math.PI * turn)];
-  let best = 0;
-  for (let at = 0; at < ring.length; at += 2) {
-    if ((ring[at] - ring[best]) * across + (ring[at + 1] - ring[best + 1]) * down > 0) best = at;
-  }
-  return { point: /** @type {Point} */ (ring.slice(best, best + 2)), across, down };
+  return { point: farthestPoint(rings, [across, down]), across, down };
 }
 
 /** @param {Editor} editor @param {Session["mode"]} mode @returns {Command[]} */
@@ -67,10 +64,10 @@ export function setUpOthers(editor, mode) {
   function show(found) {
     others = found;
     drawn = others.flatMap((other, index) => {
-      const rings = other.outline?.rings ?? [];
+      const rings = ringsOf(other.outline);
       if (!rings.length) return [];
       const longest = rings.reduce((a, b) => (b.length > a.length ? b : a));
-      return { other, path: new Path2D(pathOf(rings)), ...labelPlace(longest, index / others.length) };
+      return { other, path: new Path2D(pathOf(rings)), ...labelPlace([longest], index / others.length) };
     });
     find("#others ol").replaceChildren(...(isSettling ? others.map(row) : []));
     stage.repaint();
@@ -85,11 +82,8 @@ export function setUpOthers(editor, mode) {
     const line = makeSvg("path", { d: "M4 8H36", stroke: other.colour, "stroke-dasharray": dashOf(other).join(" ") });
     const label = `Reader ${other.label}`;
     const title = make("span", { className: "who" }, names.length ? `${other.label}: ${names[other.reader]}` : label);
-    const size = make(
-      "small",
-      {},
-      other.note || (other.outline?.area ? areaOf(other.outline.area, editor.scale) : "no lesion"),
-    );
+    const pixels = pixelsOf(other.outline);
+    const size = make("small", {}, other.note || (pixels ? areaOf(pixels, editor.scale) : "no lesion"));
     const key = make("kbd", { ariaHidden: "true", hidden: keyOf(other) > 9 }, String(keyOf(other)));
     const button = make("button", { disabled: !other.outline, title: `Take the outline of ${label}` });
     button.append(makeSvg("svg", { viewBox: "0 0 40 16" }, line), title, size, key);

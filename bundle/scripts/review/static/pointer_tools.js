@@ -3,7 +3,7 @@
 import { find } from "./dom.js";
 import { distance } from "./geometry.js";
 import { note, warn } from "./notices.js";
-import { drawMarker, OUTLINE, SKETCH, strokeRimmed } from "./stage.js";
+import { drawMarker, OUTLINE, SKETCH, strokeRimmed } from "./pen.js";
 
 /** @import {Editor} from "./editor.js" */
 /** @import {Tool} from "./gestures.js" */
@@ -36,6 +36,8 @@ export function clicker(editor, tool, marker) {
   return {
     tap(point) {
       if (!stage.viewport.contains(point)) return;
+      const isOnlySelecting = tool !== "add" && tool !== "remove" && editor.selection.takeClick(point, tool);
+      if (isOnlySelecting) return;
       const hide = showSketch(stage, (pen) => drawMarker(pen, marker, stage.viewport.toStage(point)));
       editor.apply({ tool, points: [point] }).then(hide);
     },

@@ -28,6 +28,7 @@ export const FILTERS = {
   unticked: ["Needs correction", (entry) => !entry.decision && entry.unticked],
   accepted: ["Accepted", (entry) => entry.decision === "accepted"],
   corrected: ["Corrected", (entry) => entry.decision === "corrected"],
+  outlined: ["Outlined", (entry) => entry.decision === "corrected"],
   unusable: ["Unusable", (entry) => entry.decision === "unusable"],
   unscaled: ["No scale", (entry) => !entry.scaled && !["waiting", "error"].includes(entry.status)],
   error: ["Errors", (entry) => entry.status === "error"],

@@ -2,6 +2,7 @@
 
 import { find, make } from "./dom.js";
 import { decisionBadge, nameTag, number, scoreOf } from "./labels.js";
+import { isBlind } from "./mode_titles.js";
 import { FILTERS } from "./queue.js";
 import { drawThumbnail, loadThumbnail } from "./thumbnails.js";
 
@@ -25,7 +26,9 @@ export class QueueList {
     this.#queue = queue;
     this.#navigation = navigation;
     const [search, order] = [find("#search", HTMLInputElement), find("#order", HTMLSelectElement)];
-    this.#filter.append(...Object.keys(FILTERS).map((value) => make("option", { value })));
+    const unused = isBlind() ? ["flagged", "unticked", "accepted", "corrected"] : ["outlined"];
+    const offered = Object.keys(FILTERS).filter((name) => !unused.includes(name));
+    this.#filter.append(...offered.map((value) => make("option", { value })));
     const filters = find(".filters");
     filters.oninput = ({ target }) => {
       this.#scroller.scrollTop = 0;

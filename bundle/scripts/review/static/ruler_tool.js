@@ -6,9 +6,10 @@ import { distance } from "./geometry.js";
 import { areaOf, counted, rounded } from "./labels.js";
 import { millimetresIn } from "./lengths.js";
 import { answerTo, ask } from "./notices.js";
+import { pixelsOf } from "./outline.js";
+import { drawLabel, drawMarker, SKETCH, strokeRimmed } from "./pen.js";
 import { lineThrough } from "./pointer_tools.js";
 import { shareScale } from "./share_scale.js";
-import { drawLabel, drawMarker, SKETCH, strokeRimmed } from "./stage.js";
 
 /** @import {Command} from "./key_bindings.js" */
 /** @import {Editor} from "./editor.js" */
@@ -162,7 +163,7 @@ export class RulerTool {
       return { spacing: [mmPerPixel, mmPerPixel], source: "drawn", ends };
     };
     input.oninput = () => {
-      const [length, area] = [millimetresIn(input.value), this.#editor.outline?.area];
+      const [length, area] = [millimetresIn(input.value), pixelsOf(this.#editor.outline)];
       const meaning = `That is ${rounded(length)} mm${area ? `, and makes the outline ${areaOf(area, typed())}` : ""}.`;
       const advice = "Type a length, such as 2.5 mm, 1 cm or 1500 um.";
       input.setCustomValidity(length ? "" : advice);

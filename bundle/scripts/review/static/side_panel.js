@@ -3,11 +3,13 @@
 import * as api from "./api.js";
 import { find, make } from "./dom.js";
 import { pathOf } from "./geometry.js";
-import { areaOf, badge, decisionBadge, nameTag, scoreOf, withCode } from "./labels.js";
-import { OUTLINE } from "./stage.js";
+import { areaOf, badge, counted, decisionBadge, nameTag, scoreOf, withCode } from "./labels.js";
+import { isBlind } from "./mode_titles.js";
+import { hollowLesions, pixelsOf, ringsOf } from "./outline.js";
+import { OUTLINE } from "./pen.js";
 
 /** @import {Editor} from "./editor.js" */
-/** @import {Outline, Photo, Version} from "./types.js" */
+/** @import {Entry, Lesion, Outline, Photo, Version} from "./types.js" */
 
 const KINDS = {
   predicted: "Prediction",
@@ -18,18 +20,20 @@ const KINDS = {
   conflict: "In conflict",
 };
 const SOURCES = { drawn: "drawn by hand", given: "given", ruler: "from the ruler", file: "from the file" };
-const MOST_LISTED = 12; // lesions
 
 /** @param {Editor} editor */
 export function setUpPanel(editor) {
   /** @type {unknown} */
   let shown;
+  const showLesions = lesionList(editor);
   editor.addEventListener("change", () => {
     const isStarting = !editor.entry && document.body.dataset.view === "photo";
     editor.stage.element.ariaBusy = String(editor.isLocked || !editor.isSettled || isStarting);
     if ((editor.photo ?? editor.entry) !== shown) showPhoto(editor);
     shown = editor.photo ?? editor.entry;
-    showEdit(editor);
+    if (!editor.entry || (editor.isLocked && !editor.draft)) return; // Between two photos.
+    showEdit(editor, editor.entry);
+    showLesions();
   });
 }
 
@@ -53,13 +57,14 @@ function versionRow(editor, photo, { id, kind, current, reviewer, time }) {
   const when = time && new Date(time).toLocaleString([], { dateStyle: "short", timeStyle: "short" });
   const onclick = () => editor.canEdit && editor.bringBack(id);
   const [picture, area] = [make("canvas", { width: 112, height: 84 }), make("span")];
-  const title = make("span", { className: "line" }, KINDS[kind], make("small", {}, current ? "saved" : "bring back"));
+  const label = kind === "corrected" && isBlind() ? "Your outline" : KINDS[kind];
+  const title = make("span", { className: "line" }, label, make("small", {}, current ? "saved" : "bring back"));
   const origin = make("small", {}, area, [reviewer, when].map((part) => part && ` · ${part}`).join(""));
   origin.title = [reviewer, when].filter(Boolean).join(" · ");
   const loading = current ? Promise.resolve(photo.outline) : api.version(photo.entry.id, id);
   loading.then(
     (outline) => {
-      area.textContent = outline.area ? areaOf(outline.area, photo.scale) : "no lesion";
+      area.textContent = pixelsOf(outline) ? areaOf(pixelsOf(outline), photo.scale) : "no lesion";
       drawVersion(picture, photo, outline);
     },
     () => area.append("cannot be shown"),
@@ -68,30 +73,54 @@ function versionRow(editor, photo, { id, kind, current, reviewer, time }) {
 }
 
 /** @param {HTMLCanvasElement} canvas @param {Photo} photo @param {Outline} outline */
-function drawVersion(canvas, { preview, width, height }, { rings }) {
+function drawVersion(canvas, { preview, width, height }, outline) {
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   const scale = Math.min(canvas.width / width, canvas.height / height);
   pen.setTransform(scale, 0, 0, scale, (canvas.width - scale * width) / 2, (canvas.height - scale * height) / 2);
   pen.drawImage(preview, 0, 0, width, height);
-  Object.assign(pen, { strokeStyle: OUTLINE, lineWidth: 2 / scale }).stroke(new Path2D(pathOf(rings)));
+  Object.assign(pen, { strokeStyle: OUTLINE, lineWidth: 2 / scale }).stroke(new Path2D(pathOf(ringsOf(outline))));
 }
 
-/** @param {Editor} editor */
-function showEdit({ entry, photo, draft, outline, scale, polygon, hasMask, isApproved, isUnsaved, isLocked }) {
-  if (!entry || (isLocked && !draft)) return; // Between two photos.
+/** @param {Editor} editor @returns {() => void} Brings the list up to date. */
+function lesionList(editor) {
+  const list = find("#lesions");
+  /** @type {{outline: Outline | null, spacing: string} | null} */
+  let listed = null;
+
+  /** @param {Lesion} lesion */
+  function row({ number, area }) {
+    const name = make("dt", {}, make("button", { className: "link" }, `Lesion ${number}`));
+    const onclick = () => editor.selection.goTo(number);
+    return make("div", { id: `lesion-${number}`, onclick }, name, make("dd", {}, areaOf(area, editor.scale)));
+  }
+
+  return () => {
+    const { outline, scale, selection } = editor;
+    const lesions = outline?.lesions ?? [];
+    const spacing = String(scale?.spacing);
+    if (listed?.outline !== outline || listed.spacing !== spacing) list.replaceChildren(...lesions.map(row));
+    listed = { outline, spacing };
+    find("#lesion-count").textContent = lesions.length ? counted(lesions.length, "lesion") : "No outline";
+    const earlier = list.querySelector("[aria-current]");
+    const selected = lesions.length > 1 ? list.querySelector(`#lesion-${selection.lesion?.number}`) : null;
+    if (selected === earlier) return;
+    earlier?.removeAttribute("aria-current");
+    if (!(selected instanceof HTMLElement)) return;
+    selected.ariaCurrent = "true";
+    list.scrollTop = selected.offsetTop - (list.clientHeight - selected.clientHeight) / 2;
+  };
+}
+
+/** @param {Editor} editor @param {Entry} entry */
+function showEdit({ photo, outline, scale, polygon, hasMask, isApproved, isUnsaved }, entry) {
   // The score and its reasons are about the first outline, and say nothing of a person's.
   const isOwn = outline !== photo?.outline || entry.decision === "corrected";
   find("#opinion").classList.toggle("past", Boolean(photo) && isOwn);
   find("#decision").replaceChildren(isUnsaved ? badge("unsaved") : decisionBadge(entry, ""));
 
-  const lesions = [...(outline?.lesions ?? [])].sort((a, b) => a.number - b.number);
-  const lines = lesions.slice(0, MOST_LISTED).map(({ number, area }) => [`Lesion ${number}`, areaOf(area, scale)]);
-  if (lesions.length > MOST_LISTED) lines.push([`${lesions.length - MOST_LISTED} more`, ""]);
-  if (!lines.length) lines.push(["Area", areaOf(outline?.area ?? 0, scale)]);
-  find("#lesions").replaceChildren(...lines.flatMap(([name, area]) => [make("dt", {}, name), make("dd", {}, area)]));
   find("#scale").replaceChildren(scale ? `${scale.spacing[1].toPrecision(3)} mm per px` : "Not set");
   if (scale) find("#scale").append(make("small", {}, SOURCES[scale.source]));
-  find("#hollow").hidden = !outline?.hollow;
+  find("#hollow").hidden = !hollowLesions(outline).length;
 
   const unedited = isApproved ? "Keep" : hasMask ? "Accept" : "Save";
   find("#accept-label").textContent = polygon.isUnderWay ? "Finish shape" : isUnsaved ? "Save" : unedited;

@@ -4,46 +4,16 @@ import * as api from "./api.js";
 import { stretchFor } from "./contrast.js";
 import { find } from "./dom.js";
 import { pathOf } from "./geometry.js";
+import { LesionMarks } from "./lesion_marks.js";
 import { report } from "./notices.js";
+import { hollowLesions, ringsOf } from "./outline.js";
+import { OUTLINE, strokeRimmed } from "./pen.js";
 import { Viewport } from "./viewport.js";
 
-/** @import {Click, Outline, Photo, Point} from "./types.js" */
+/** @import {Outline, Photo, Point} from "./types.js" */
 /** @typedef {(pen: CanvasRenderingContext2D) => void} Sketch Something under way, in the stage's coordinates. */
 
-// Light on a dark rim shows on any skin, and to any colour vision.
-export const OUTLINE = "#3df2ff";
-export const SKETCH = "#ffe14d";
-const RIM = "#00000099";
 const LINGER_MS = 1500;
-
-/** @param {CanvasRenderingContext2D} pen @param {Path2D} path @param {string} colour */
-export function strokeRimmed(pen, path, colour, lineWidth = 1.4) {
-  Object.assign(pen, { lineJoin: "round", lineCap: "round", strokeStyle: RIM, lineWidth: lineWidth + 1.6 }).stroke(
-    path,
-  );
-  Object.assign(pen, { strokeStyle: colour, lineWidth }).stroke(path);
-}
-
-/** @param {CanvasRenderingContext2D} pen @param {string} text @param {Point} point @param {string} colour */
-export function drawLabel(pen, text, [x, y], colour) {
-  Object.assign(pen, { font: "600 12px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });
-  const width = Math.max(18, pen.measureText(text).width + 10);
-  const tag = new Path2D();
-  tag.roundRect(x - width / 2, y - 9, width, 18, 9);
-  Object.assign(pen, { fillStyle: colour, strokeStyle: RIM, lineWidth: 1 }).fill(tag);
-  pen.stroke(tag);
-  Object.assign(pen, { fillStyle: "#000" }).fillText(text, x, y + 1);
-}
-
-/** @param {CanvasRenderingContext2D} pen @param {Click["kind"]} kind @param {Point} point */
-export function drawMarker(pen, kind, [x, y]) {
-  const disc = new Path2D();
-  disc.arc(x, y, kind === "border" ? 4 : 7, 0, 2 * Math.PI);
-  Object.assign(pen, { fillStyle: "#fff", strokeStyle: "#000", lineWidth: 1.4, lineCap: "butt" }).fill(disc);
-  pen.stroke(disc);
-  if (kind !== "border") pen.stroke(new Path2D(`M${x - 4} ${y}h8`));
-  if (kind === "inside") pen.stroke(new Path2D(`M${x} ${y - 4}v8`));
-}
 
 /** @param {HTMLCanvasElement} canvas @param {Point} size */
 function clearedPen(canvas, size) {
@@ -69,11 +39,12 @@ export class Stage {
   isStretched = false;
   /** @type {Photo | null} */
   #photo = null;
-  /** @type {{bitmap?: ImageBitmap} | null} Set once the full resolution is asked for. */
+  /** @type {{loading: Promise<void>, bitmap?: ImageBitmap} | null} Set once the full resolution is asked for. */
   #full = null;
   /** @type {Outline | null} */
   #outline = null;
   #path = new Path2D();
+  marks = new LesionMarks();
   #frame = 0;
   #lingering = 0;
   #moved = false;
@@ -109,11 +80,12 @@ export class Stage {
     });
   }
 
-  /** @param {Outline | null} outline */
-  showOutline(outline) {
-    if (outline === this.#outline) return;
+  /** @param {Outline | null} outline @param {number} selected The number of a lesion. */
+  showOutline(outline, selected) {
+    if (outline === this.#outline && selected === this.marks.selected) return;
+    if (outline !== this.#outline) this.#path = new Path2D(pathOf(ringsOf(outline)));
     this.#outline = outline;
-    this.#path = new Path2D(pathOf(outline?.rings ?? []));
+    this.marks.selected = selected;
     this.repaint();
   }
 
@@ -146,20 +118,29 @@ export class Stage {
     });
   }
 
+  /** The open photo at the best resolution that can be had. */
+  async sharpestPicture() {
+    await this.#loadFull();
+    return this.#full?.bitmap ?? this.#photo?.preview;
+  }
+
   /** A preview comes first. The rest follows on zooming in, or if the user lingers and so may be about to. */
-  async #loadFull() {
+  #loadFull() {
     const photo = this.#photo;
-    if (!photo || this.#full || photo.preview.width === photo.width) return;
-    /** @type {{bitmap?: ImageBitmap}} */
-    const full = {};
-    this.#full = full;
-    try {
-      full.bitmap = await api.picture(photo.entry.id, "full");
-      if (full === this.#full) this.move(() => {});
-      else full.bitmap.close();
-    } catch (error) {
-      if (full === this.#full) report("The photo is not shown at its full resolution", error);
-    }
+    if (!photo || photo.preview.width === photo.width) return;
+    if (this.#full) return this.#full.loading;
+    const loading = api.picture(photo.entry.id, "full").then(
+      (bitmap) => {
+        if (this.#full?.loading !== loading) return bitmap.close();
+        this.#full.bitmap = bitmap;
+        this.move(() => {});
+      },
+      (error) => {
+        if (this.#full?.loading === loading) report("The photo is not shown at its full resolution", error);
+      },
+    );
+    this.#full = { loading };
+    return loading;
   }
 
   #paintPhoto() {
@@ -189,15 +170,13 @@ export class Stage {
     const { viewport } = this;
     const pen = clearedPen(find("#drawing", HTMLCanvasElement), viewport.stage);
     if (this.showsOutline && this.#outline) {
-      const { clicks, lesions = [], hollow } = this.#outline;
       const path = this.placed(this.#path);
       this.underlay(pen);
-      if (this.isTinted || hollow) Object.assign(pen, { fillStyle: `${this.colour}26` }).fill(path, "evenodd");
-      strokeRimmed(pen, path, this.colour);
-      for (const { number, x, y } of lesions.length > 1 ? lesions : []) {
-        drawLabel(pen, String(number), viewport.toStage([x, y]), this.colour);
+      if (this.isTinted || hollowLesions(this.#outline).length) {
+        Object.assign(pen, { fillStyle: `${this.colour}26` }).fill(path, "evenodd");
       }
-      for (const { kind, x, y } of clicks) drawMarker(pen, kind, viewport.toStage([x, y]));
+      strokeRimmed(pen, path, this.colour);
+      this.marks.draw(pen, this.#outline, viewport);
     }
     for (const sketch of this.sketches) sketch(pen);
   }

@@ -68,8 +68,8 @@ export function setUpTools(editor, mode) {
   const slider = find("#looseness", HTMLInputElement);
   slider.oninput = () => editor.loosen(slider.valueAsNumber);
   editor.addEventListener("change", () => {
-    slider.disabled = !editor.outline?.area && !editor.draft?.step.loosened;
-    if (editor.isSettled) slider.valueAsNumber = editor.draft?.step.loosened?.by ?? 0;
+    slider.disabled = !editor.selection.lesion;
+    if (editor.isSettled) slider.valueAsNumber = editor.looseness;
   });
   /** @param {number} steps */
   function slide(steps) {
@@ -100,7 +100,7 @@ export function setUpTools(editor, mode) {
       name: "fill",
       label: "Fill the holes",
       keys: ["w"],
-      enabled: () => editor.canEdit && Boolean(editor.outline?.area),
+      enabled: () => editor.canEdit && Boolean(editor.selection.lesion),
       run: () => editor.apply({ tool: "fill" }),
     },
     ...(isByHand ? [] : sliding),

@@ -4,13 +4,21 @@
  * @typedef {[number, number]} Point
  * @typedef {{kind: "border" | "inside" | "outside", x: number, y: number}} Click
  *
- * @typedef {object} Outline A mask, exactly.
+ * @typedef {object} Lesion
+ * @property {number} number As in lesions.csv. It stays the same through every edit.
  * @property {number[][]} rings Each is x, y, x, y... through the pixels of one border, be it of a region or a hole.
+ * @property {"model" | "given" | "pointed" | "corrected" | "drawn"} source
+ * @property {number | null} confidence
+ * @property {number} area In pixels.
+ * @property {boolean} hollow Whether it has a large hole, as when only the border was traced.
+ *
+ * @typedef {object} Outline A photo's mask, exactly, as a list of lesions.
+ * @property {Lesion[]} lesions In the order of their numbers.
+ * @property {number[][]} specks Rings around what is in a model's or a given mask, but is too small to be a lesion.
+ * @property {number} lastNumber The highest that the photo ever had. A removed lesion's number is not used again.
  * @property {Click[]} clicks Those that later ones must not undo.
  * @property {number[][]} held Rings around what was brushed or drawn, which clicks elsewhere leave alone.
- * @property {number} area In pixels.
- * @property {{number: number, area: number, x: number, y: number}[]} [lesions] Each with a point inside it.
- * @property {boolean} [hollow] Whether it has a large hole, as when only the border was traced.
+ * @property {number | null} edited The number of the lesion that the last edit changed.
  *
  * @typedef {"" | "accepted" | "corrected" | "unusable"} Decision
  *
@@ -85,8 +93,8 @@
  * @property {string} id
  * @property {string} revision The one that the reviewer saw.
  * @property {"accept" | "unusable" | "reopen" | "untick" | "take back"} verdict
- * @property {number[][]} [rings] Left out, the saved mask stays.
- * @property {number[][]} [abandoned] An edit that is to be kept only as a version.
+ * @property {Outline} [outline] Left out, the saved mask stays.
+ * @property {Outline} [abandoned] An edit that is to be kept only as a version.
  * @property {Scale | null} [scale] Null clears it.
  * @property {number} [seconds]
  * @property {number} [clicks]

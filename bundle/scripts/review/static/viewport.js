@@ -32,6 +32,11 @@ export class Viewport {
     return [(x + 0.5) * this.scale + this.corner[0], (y + 0.5) * this.scale + this.corner[1]];
   }
 
+  /** @param {number[]} box Left, top, width and height. */
+  boxOnStage([left, top, width, height]) {
+    return [...this.toStage([left - 0.5, top - 0.5]), width * this.scale, height * this.scale];
+  }
+
   /** @param {Point} point In the photo. */
   contains(point) {
     return point.every((value, axis) => value >= -0.5 && value < this.photo[axis] - 0.5);

@@ -1,0 +1,113 @@
+"""Several lesions in one photo: the selected one, their numbers, and going through many."""
+
+import cv2
+import numpy as np
+from helpers import rows, save
+from playwright.sync_api import expect
+from review_helpers import SHAPE, beyond, distance_to_border
+
+from dermseg.datasets.practice import draw
+from dermseg.imaging.mask_windows import pieces_of
+from dermseg.imaging.outline import Region
+
+pytest_plugins = ["review_fixtures"]
+
+LARGE = (900, 1200)
+
+
+def numbers_saved(review):
+    return [int(row["lesion"]) for row in rows(review.output / "lesions.csv")]
+
+
+def selected(tab):
+    return tab.page.locator("#lesions [aria-current] dt")
+
+
+def ink_around(tab, point, shape, reach):
+    """The colours that the page has drawn on the photo near a point, as rows of RGBA."""
+    script = """([x, y, reach]) => new Promise(requestAnimationFrame).then(() => {
+        const canvas = document.querySelector("#drawing"), box = canvas.getBoundingClientRect();
+        const [left, top] = [x - box.left - reach, y - box.top - reach].map(Math.round);
+        return [...canvas.getContext("2d").getImageData(left, top, 2 * reach, 2 * reach).data];
+    })"""
+    return np.reshape(tab.page.evaluate(script, [*tab.place(point, shape), reach]), (-1, 4))
+
+
+def test_an_added_lesion_is_not_hidden_and_the_tools_act_on_the_selected_one(review):
+    photo, large = draw(2, LARGE)
+    cv2.circle(photo, (90, 90), 14, np.median(photo[large], 0).tolist(), -1)
+    save(review.photos / "0.png", photo)
+    tab = review.start()
+    first = review.mask()
+    tab.press("l")
+    tab.click((90, 90), LARGE)
+    expect(selected(tab)).to_have_text("Lesion 2")
+    assert not ink_around(tab, (90, 90), LARGE, 2).any()
+
+    tab.press(",", ",", "c")
+    tab.click((110, 90), LARGE)
+    tab.press("s")
+    small = review.mask()[:200, :200]
+    assert np.array_equal(review.mask()[200:], first[200:])
+    assert distance_to_border(small.copy(), (110, 90)) <= 2
+
+    tab.click(np.argwhere(first).mean(0)[::-1], LARGE)  # A click on another lesion only selects it.
+    expect(selected(tab)).to_have_text("Lesion 1")
+    expect(tab.page.locator("#decision")).to_contain_text("Corrected")
+    tab.press(",", ",", ",", "s")
+    assert review.mask()[200:].sum() < first[200:].sum()
+    assert np.array_equal(review.mask()[:200, :200], small)
+    assert numbers_saved(review) == [1, 2]
+
+
+def test_only_add_lesion_adds_one_and_it_invents_none(review):
+    tab = review.start(1)
+    for key, point in (("c", beyond(review.mask(), 70)), ("c", (20, 20)), ("i", (380, 280))):
+        tab.press(key)
+        tab.click(point, SHAPE)
+    tab.press("l")
+    tab.click((15, 285), SHAPE)
+    expect(tab.page.locator("#problem")).to_contain_text("no lesion")
+    tab.press("s")
+    assert numbers_saved(review) == [1]
+    assert len(pieces_of(Region.of(review.mask()))) == 1
+
+
+def start_on_dots(review, count):
+    """The given mask has a row of dots, of which the first is the largest."""
+    mask = np.zeros(SHAPE, np.uint8)
+    for index in range(count):
+        cv2.circle(mask, (25 + 38 * index, 150), 15 - index, 255, -1)
+    masks = save(review.photos.with_name("masks") / "0.png", mask).parent
+    return review.start(1, "--from", masks)
+
+
+def test_keys_go_through_the_lesions_and_remove_one(review):
+    tab = start_on_dots(review, 4)
+    whole = tab.page.locator("#zoom").inner_text()
+    tab.press("j", "j", "j", "k")
+    expect(selected(tab)).to_have_text("Lesion 2")
+    expect(tab.page.locator("#zoom")).not_to_have_text(whole)
+    tab.twice("Delete", lambda: expect(selected(tab)).to_have_text("Lesion 3"))
+    expect(tab.page.locator("#lesions dt")).to_have_text(["Lesion 1", "Lesion 3", "Lesion 4"])
+    tab.press("Control+z")
+    expect(selected(tab)).to_have_text("Lesion 2")
+    tab.press("Control+Shift+z", "j", "j")
+    expect(tab.page.locator("#zoom")).to_have_text(whole)
+    tab.press("s")
+    assert numbers_saved(review) == [1, 3, 4]
+
+
+def test_the_crops_remove_several_lesions_at_once(review):
+    tab = start_on_dots(review, 8)
+    tab.press("y")
+    crops = tab.page.locator("#crops label")
+    crops.nth(0).click()
+    crops.nth(4).click()
+    crops.nth(6).click(modifiers=["Shift"])
+    tab.press("Escape", "y")
+    expect(tab.page.locator("#crops :checked[type=checkbox]")).to_have_count(4)
+    tab.twice("Enter", lambda: expect(tab.page.locator("#lesion-count")).to_have_text("4 lesions"))
+    assert review.decisions() == {}
+    tab.press("s")
+    assert numbers_saved(review) == [2, 3, 4, 8]
