@@ -95,7 +95,9 @@ def test_a_blind_folder_stays_blind_and_each_reviewer_has_her_own_order(tmp_path
     for seed in range(8):
         save(tmp_path / f"photos/{seed}.png", draw(seed, (60, 80))[0])
     photos, orders = tmp_path / "photos", []
-    no_model = "import dermseg.inference.segmenter as s; del s.Segmenter.outline; from dermseg.cli import main; main()"
+    no_model = (
+        "import dermseg.inference.segmenter as s; del s.Segmenter.probabilities; from dermseg.cli import main; main()"
+    )
     for folder, *options in (["a", "--reviewer=A", "--blind", "--by-hand"], ["a", "--reviewer=A"], ["b", "--blind"]):
         with Server(photos, tmp_path / folder, *options, command=("-c", no_model)) as server:
             orders.append(list(entries := server.entries()))

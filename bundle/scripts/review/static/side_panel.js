@@ -101,6 +101,7 @@ function lesionList(editor) {
     if (listed?.outline !== outline || listed.spacing !== spacing) list.replaceChildren(...lesions.map(row));
     listed = { outline, spacing };
     find("#lesion-count").textContent = lesions.length ? counted(lesions.length, "lesion") : "No outline";
+    find("#lesion-bar").hidden = lesions.length === 1;
     const earlier = list.querySelector("[aria-current]");
     const selected = lesions.length > 1 ? list.querySelector(`#lesion-${selection.lesion?.number}`) : null;
     if (selected === earlier) return;
