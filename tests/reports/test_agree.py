@@ -81,6 +81,16 @@ def test_no_lesion_patients_scales_and_what_is_left_out(readers, tmp_path):
     assert "only one reader decided (A: 1)" in summary["notes"][0] and "Only 2 of 4" in summary["notes"][-1]
 
 
+def test_column_names_the_patients(readers, tmp_path):
+    lines = (f"p{number}.jpg,{number // 2}" for number in range(6))
+    (tmp_path / "t.csv").write_text("\n".join(["pic,MRN", *lines]))
+    given = *readers, "--table", tmp_path / "t.csv"
+    assert "--column patient_id=" in " ".join(agreed(tmp_path / "out", *given)["notes"])
+    assert agreed(tmp_path / "out", *given, "--column", "patient_id=MRN")["groups"] == 3
+    assert call("agree", *given, "-o", tmp_path / "out", "--column", "patient_id=nobody").status == 2
+    assert call("agree", *given, "-o", tmp_path / "out", "--column", "MRN").status == 2
+
+
 def test_different_spots_are_not_a_majority_for_no_lesion(readers, tmp_path):
     a, b, c = readers
     save(a / "p0_segmentation.png", np.roll(box(8, 10), 20, 1))

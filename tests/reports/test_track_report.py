@@ -1,10 +1,14 @@
+import cv2
+import numpy as np
 import pytest
+from helpers import call, save
 from report_browser import browser, visit  # noqa: F401
 
 from dermseg.cli import main
 from dermseg.datasets.practice import write_practice_set
 from dermseg.reports import changes_report
 
+SKIN = (220, 175, 155)
 ODD_NAME = "<img src=x onerror=alert(1)>"
 
 
@@ -48,4 +52,28 @@ def test_the_strips(data, tmp_path, visit):  # noqa: F811
 def test_a_large_study_shows_its_largest_changes(data, tmp_path, monkeypatch):
     monkeypatch.setattr(changes_report, "MOST_LESIONS", 1)
     page = report_of(data, tmp_path).read_text("utf-8")
-    assert "the 1 of the 3 lesions" in page and "mole_1" in page and "mole_2" not in page
+    assert "the 1 of the 3 lesions" in page
+    assert "mole_1" in page
+    assert "mole_2" not in page
+
+
+def test_a_reader_sees_what_changed_and_which_lesion_to_name(tmp_path, visit):  # noqa: F811
+    discs = {"a": [(100, 30)], "b": [(100, 48)], "c": [(100, 36)], "d": [(50, 20), (150, 28)], "e": [(100, 30)]}
+    for name, own in discs.items():
+        mask = np.zeros((150, 200), np.uint8)
+        for x, radius in own:
+            cv2.circle(mask, (x, 75), radius, 255, -1)
+        save(tmp_path / f"data/masks/{name}.png", mask)
+        save(tmp_path / f"data/images/{name}.jpg", np.where(mask[..., None], (110, 60, 40), SKIN).astype(np.uint8))
+    rows = "a,m,Day -7", "b,m,Day 0", "c,m,Day 90", "d,n,1", "e,n,2"
+    (tmp_path / "data/visits.csv").write_text("\n".join(["image,lesion_id,visit", *rows]))
+    assert call("track", tmp_path / "data", "-o", tmp_path / "out", "--mm-per-pixel", 0.1).status == 0
+    page = visit(tmp_path / "out/report.html")
+    assert page.locator(".tiles b").all_inner_texts() == ["1 lesion", "0 lesions", "0 lesions", "1 lesion"]
+    largest, latest = page.locator(".overview tbody tr").first.locator(".badge").all()
+    assert [largest.inner_text(), latest.inner_text()] == ["▲ larger", "▼ smaller"]
+    assert largest.get_attribute("class") != latest.get_attribute("class")
+    assert "Day -7 to Day 0" in page.inner_text(".overview")
+    assert "+20% or -17% in diameter" in page.inner_text(".facts")
+    assert page.locator("#lesion-2 .numbered text").all_text_contents() == ["1", "2"]
+    assert "`" not in page.inner_text("body")

@@ -10,7 +10,7 @@ from PIL import Image
 from dermseg import Study
 from dermseg.cli import main
 from dermseg.datasets.practice import draw, write_practice_set
-from dermseg.tracking.close_ups import SIDE, pattern_of, turn_between
+from dermseg.reports.lesion_strips import SIDE, pattern_of, turn_between
 
 
 def photo_with(data, name, *discs, shape=(150, 200)):
@@ -141,8 +141,76 @@ def test_copies_of_a_photo_do_not_lower_the_error(track):
     )
 
 
-def test_one_poor_repeat_raises_the_error(track):
-    assert track(f"{TWO} | c,r,1 | d,r,1", *SCALE, a=40, b=50, c=40, d=54)[0]["change"] == "within error"
+def test_one_poor_repeat_raises_the_error_and_is_named(track, capsys):
+    assert track(f"{TWO} | c,r,1 | d,r,1", *SCALE, a=40, b=49, c=40, d=51)[0]["change"] == "within error"
+    assert "images/c.jpg and images/d.jpg" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("good_repeats", [0, 4])
+def test_a_date_that_was_copied_down_hides_no_growth(track, capsys, good_repeats):
+    repeats = {f"r{at}": 40 + 0.3 * at for at in range(good_repeats + 1)}
+    table = f"{TWO} | e,n,1 | c,n,2 | d,n,2" + "".join(f" | {name},r,1" for name in repeats)
+    rows = track(table, *SCALE, a=40, b=52, c=30, d=42, e=42, **repeats)
+    assert {row["lesion_id"]: row["change"] for row in rows} == {"m": "larger", "n": "not comparable"}
+    assert "images/c.jpg and images/d.jpg" in capsys.readouterr().out
+
+
+def test_a_few_repeats_within_the_default_do_not_raise_the_error(track):
+    table = f"{TWO} | c,r,1 | d,r,1 | e,r,1 | f,r,1"
+    assert track(table, *SCALE, a=40, b=50, c=40, d=41, e=46, f=42)[0]["change"] == "larger"
+
+
+@pytest.mark.parametrize(
+    ("table", "heading"),
+    [
+        ("image,MRN,lesion_id,visit | a,P1,1,1 | b,P1,1,2 | c,P2,1,1 | d,P2,1,2", "MRN"),
+        ("image,record_id,lesion_id,date | a,101,1,2023-01-15 | b,102,1,2023-04-20", "record_id"),
+        ("image,Name,lesion_id,visit | a,Ann Lee,A,1 | b,Ann Lee,A,2 | c,Bo Ek,A,3", "Name"),
+        ("image,Study No,lesion_id,visit | a,S-1,L1,1 | b,S-1,L1,2 | c,S-2,L1,3", "Study No"),
+        ("image,who,lesion_id,visit | a,Ann,left arm,1 | b,Ann,left arm,2 | c,Bo,left arm,1 | d,Bo,left arm,2", "who"),
+        ("image,MRN,lesion_id,visit | a,P1,1,1 | b,,1,2 | c,P2,1,3 | d,,1,4", "MRN"),
+    ],
+)
+def test_a_column_that_may_tell_patients_apart_must_be_declared(track, capsys, table, heading):
+    assert track(table, *SCALE, status=2, a=20, b=30, c=40, d=40) is None
+    assert f"patient_id={heading}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "image,lesion_id,visit,camera | a,mole_1,1,Canon | b,mole_1,2,Nikon",
+        "image,lesion_id,visit,record_id | a,IL_004512,1,101 | b,IL_004512,2,102",
+        "image,lesion_id,visit,site,size,note | a,1,1,arm,5.5,itches | b,1,2,Arm,6.5,",
+    ],
+)
+def test_other_columns_raise_no_question(track, table):
+    assert [row["change"] for row in track(table, *SCALE, a=30, b=45)] == ["larger"]
+
+
+def test_column_says_which_heading_is_which(track):
+    table = "MRN,wound,pic,day,visit_date | P1,1,a,0,x | P1,1,b,30,x | P2,1,c,0,x | P2,1,d,30,x"
+    declared = "patient_id=mrn", "lesion_id=Wound", "image=pic", "visit=day", "date="
+    options = [word for one in declared for word in ("--column", one)]
+    rows = track(table, *SCALE, *options, a=20, b=30, c=40, d=40)
+    assert {row["lesion_id"]: row["change"] for row in rows} == {"P1/1": "larger", "P2/1": "within error"}
+
+
+def test_column_can_say_that_there_are_no_patients(track):
+    table = "image,lesion_id,visit,camera | a,1,1,Canon | b,1,2,Nikon"
+    assert track(table, *SCALE, "--column", "patient_id=", a=30, b=45)[0]["change"] == "larger"
+
+
+def test_a_table_that_nobody_named_does_not_say_which_lesion_or_when(track, tmp_path, capsys):
+    photo_with(tmp_path / "data", "a", 30)
+    (tmp_path / "data/old.csv").write_text("image,lesion_id,date\na,x,2024-01-01\nb,y,2020-01-01\n")
+    assert track(TWO, *SCALE, b=45)[0]["change"] == "larger"
+    assert "Used the table visits.csv" in capsys.readouterr().out
+
+
+def test_the_advice_on_a_missing_scale_keeps_the_other_scales(track, capsys):
+    track("image,lesion_id,visit,mm_per_pixel | a,m,1,0.2 | b,m,2,", a=25, b=50)
+    assert "--mm-per-pixel" not in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -150,8 +218,8 @@ def test_one_poor_repeat_raises_the_error(track):
     [
         ("image,lesion_id,date | a,m,04/03/2021 | b,m,05/06/2022", 1, "ambiguous"),
         ("image,lesion_id,visit", 1, "has no rows"),
-        ("image,lesion_id | a,m | b,m", 2, "date or visit"),
-        ("image,lesion_id,visit | a,m,first | b,m,2", 1, "must be a number"),
+        ("image,lesion_id | a,m | b,m", 2, "--column"),
+        ("image,lesion_id,visit | a,m,first | b,m,2", 1, "'first'"),
         ("image,lesion_id,visit | a,m,1 | a,m,2", 1, "two different rows"),
         ("image,lesion_id,visit | x,m,1 | y,m,2", 1, "names none of these photos"),
     ],
@@ -218,7 +286,17 @@ def test_a_plain_disc_or_oval_is_not_turned(axes):
     ("table", "words"),
     [
         ("image,lesion_id,visit | a,m,week 6 | b,m,month 3", "'month' and 'week'"),
-        ("image,lesion_id,visit | a,m,Nov 2020 | b,m,Mar 2020", "'mar' and 'nov'"),
+        ("image,lesion_id,visit | a,m,Nov 2020 | b,m,Mar 2020", "'Nov 2020'"),
+        ("image,lesion_id,visit | a,m,Day-7 | b,m,Day 0", "'Day-7'"),
+        ("image,lesion_id,visit | a,m,D-14 | b,m,D-7", "'D-14'"),
+        ("image,lesion_id,visit | a,m,Week \u2013 2 | b,m,Week 1", "minus sign"),
+        ("image,lesion_id,visit | a,m,11.2021 | b,m,03.2022", "'11.2021'"),
+        ("image,lesion_id,visit | a,m,1.9 | b,m,1.10", "'1.9'"),
+        ("image,lesion_id,visit | a,m,112021 | b,m,32022", "'112021'"),
+        ("image,lesion_id,visit | a,m,1121 | b,m,0322", "'0322'"),
+        ("image,lesion_id,visit | a,m,2021-03-04 | b,m,2022-03-04", "--column date="),
+        ("image,lesion_id,visit_id | a,m,907 | b,m,113", "--column visit=visit_id"),
+        ("image,lesion_id,date | a,m,21/11/25 | b,m,22/03/14", "ambiguous"),
         ("image,lesion_id,visit,date | a,m,1,2022-01-01 | b,m,2,2021-01-01", "the dates say the opposite"),
         ("image,lesion_id,visit,date | a,m,1,2022-01-01 | b,m,2,2021-01-01 | c,m,3,", "the dates say the opposite"),
         ("image,patient_id,lesion_id,visit | a,P,1,1 | b,Q,1,1 | c,,1,2", "images/c.jpg has no patient_id"),
@@ -236,6 +314,14 @@ def test_a_table_that_leaves_the_order_or_the_lesion_in_doubt_is_an_error(track,
     [
         "image,lesion_id,visit | a,m,Day -7 | b,m,day 1",
         "image,lesion_id,visit | a,m,V-1 | b,m,visit 2",
+        "image,lesion_id,visit | a,m,Visit-1 | b,m,Visit-2",
+        "image,lesion_id,visit | a,m,Day \u22127 | b,m,Day +1",
+        "image,lesion_id,visit | a,m,1 month | b,m,6 months",
+        "image,lesion_id,visit | a,m,year 0.25 | b,m,year 1",
+        "image,lesion_id,visit | a,m,1.0 | b,m,1.5",
+        "image,lesion_id,visit | a,m,20211104 | b,m,20220304",
+        "image,lesion_id,visit,date | a,m,Day-7,2021-02-15 | b,m,Day 0,2021-02-22",
+        "image,lesion_id,date | a,m,14.01.23 | b,m,13.02.23",
         "image,lesion_id,visit,date | a,m,week 6,2021-02-15 | b,m,month 3,2021-04-01",
         "image,lesion_id,visit_id,date | a,m,907,2021-02-15 | b,m,113,2021-04-01",
     ],

@@ -1,7 +1,8 @@
 """The arguments of `agree`, `score`, `evaluate` and `track`."""
 
-from argparse import ArgumentParser
+from argparse import Action, ArgumentError, ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
 from .arguments import (
     add_data,
@@ -16,6 +17,30 @@ from .arguments import (
     scale,
 )
 
+AGREE_COLUMNS = ("image", "patient_id", "lesion_id", "mm_per_pixel")
+TRACK_COLUMNS = (*AGREE_COLUMNS, "date", "visit", "years_since_first", "lesion", "x", "y")
+
+
+class AddHeading(Action):
+    """Gathers each --column NAME=HEADING into one dictionary. `const` holds the names that are allowed."""
+
+    def __call__(self, parser: ArgumentParser, call: Namespace, text: Any, option_string: str | None = None) -> None:
+        name, equals, heading = (part.strip() for part in text.partition("="))
+        name = name.lower()
+        if not equals or name not in self.const:
+            raise ArgumentError(self, f"give NAME=HEADING, not {text}. NAME is one of {', '.join(self.const)}")
+        if call.column.get(name, heading) != heading:
+            raise ArgumentError(self, f"{name} is given two headings")
+        call.column = {**call.column, name: heading}
+
+
+def add_column(parser: ArgumentParser, names: tuple[str, ...]) -> None:
+    meaning = (
+        "your table's heading for a column, such as patient_id=MRN; patient_id= says that there is none. "
+        f"NAME is one of {', '.join(names)}. May be repeated"
+    )
+    parser.add_argument("--column", action=AddHeading, const=names, default={}, metavar="NAME=HEADING", help=meaning)
+
 
 def add_agree_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
@@ -25,6 +50,7 @@ def add_agree_arguments(parser: ArgumentParser) -> None:
     add("--photos", type=Path, metavar="DIR", help="the photos to draw the outlines on, if MASKS does not lead to them")
     table = "a table with the columns image and patient_id, so that the intervals resample patients"
     add("--table", type=Path, metavar="CSV", help=table)
+    add_column(parser, AGREE_COLUMNS)
     millimetres = "the scale of masks that have none: one number, or a CSV with the columns image and mm_per_pixel"
     add("--mm-per-pixel", type=scale, metavar="MM_OR_CSV", help=millimetres)
     add_label(parser)
@@ -100,6 +126,7 @@ def add_track_arguments(parser: ArgumentParser) -> None:
     add_output(parser, "for changes.csv and report.html")
     table = "a CSV or Excel table with the columns image, lesion_id, and date or visit (default: the dataset's own)"
     add("--table", type=Path, metavar="FILE", help=table)
+    add_column(parser, TRACK_COLUMNS)
     add_scale(parser)
     add_include_predicted(parser)
     add_label(parser)

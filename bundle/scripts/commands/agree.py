@@ -5,15 +5,16 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cv2
 
+from ..datasets.columns import Headings
 from ..datasets.mask_checks import MaskChecks
 from ..datasets.photo_names import first_few, some
 from ..datasets.rows import DatasetRow
-from ..datasets.tables import user_columns, with_table
+from ..datasets.tables import check_headings, user_columns, with_table
 from ..errors import DermsegError, attempting
 from ..formats.encoding import mask_file, mask_name
 from ..parallel import in_order, with_progress
@@ -43,6 +44,7 @@ class AgreeOptions:
     table: Path | None = None  # of patients, and of columns that the majority's list takes over
     label: str | None = None
     mm_per_pixel: float | Path | None = None
+    headings: Headings = field(default_factory=dict)  # of --column
 
 
 def path_from(folder: Path, photo: Path) -> str:
@@ -122,18 +124,20 @@ def write_all(
 
 
 def with_user_tables(photos: list[ReadPhoto], options: AgreeOptions, notes: list[str]) -> list[ReadPhoto]:
-    rows = with_table([photo.row for photo in photos], options.table, notes)
+    rows = with_table([photo.row for photo in photos], options.table, notes, options.headings)
+    check_headings(options.headings, (row.columns for row in rows))
     rows = with_photos(rows, options.photos, notes)
-    if options.table and not any(row.group for row in rows):
+    if options.table and "patient_id" not in options.headings and not any(row.group for row in rows):
         notes.append(
-            f"{options.table.name} has no column such as patient_id, so each photo counts as a patient of its own"
+            f"{options.table.name} has no column such as patient_id, so each photo counts as a patient of its own. "
+            "If yours has another heading, give `--column patient_id=HEADING`"
         )
     return [photo._replace(row=row) for photo, row in zip(photos, rows, strict=True)]
 
 
 def agree(options: AgreeOptions, output: Path) -> tuple[Agreement, list[str]]:
     """Also gives the errors of the photos that are left out."""
-    study = find_readers(options.masks, options.label)
+    study = find_readers(options.masks, options.label, headings=options.headings)
     notes = study.notes
     photos = with_user_tables(shared_photos(study), options, notes)
     scales = given_scales([photo.row for photo in photos], options.mm_per_pixel, notes)
@@ -164,7 +168,7 @@ def agree(options: AgreeOptions, output: Path) -> tuple[Agreement, list[str]]:
 
 def run(call: Namespace) -> int:
     cv2.setNumThreads(0)  # Each photo has its own thread already.
-    options = AgreeOptions(call.masks, call.photos, call.table, call.label, call.mm_per_pixel)
+    options = AgreeOptions(call.masks, call.photos, call.table, call.label, call.mm_per_pixel, call.column)
     agreement, errors = agree(options, call.output)
     for error in first_few(errors):
         print(f"error: {error}", file=sys.stderr)

@@ -1,35 +1,218 @@
-"""The work of `dermseg track`."""
+"""The work of `dermseg track`: measures each lesion at each visit, and says which have changed."""
 
-import json
 import sys
 from argparse import Namespace
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import cv2
 
+from ..datasets.columns import SCALE_COLUMNS, Headings
+from ..datasets.find_dataset import find_dataset
+from ..datasets.photo_names import some
+from ..datasets.rows import Dataset, Pair
+from ..errors import DermsegError
+from ..imaging.scales import usual_scale
+from ..inference.photo_outputs import Row
+from ..predictions.given_scales import given_scales
+from ..predictions.measuring import measure_pairs
 from ..reports.changes_report import changes_report, error_sentence
+from ..reports.pages import PAGE
+from ..reports.provenance import json_bytes
 from ..study.own_files import result_folder
-from ..tracking.courses import CHANGES_FILE, SIZES_FILE, track
+from ..tracking.changes import compared, pairs_of
+from ..tracking.courses import CHANGES_FILE, SIZES_FILE, Course, Tracking
+from ..tracking.error_limits import DEFAULT, FAR, Limits, differs_by_over, limits_from, log_sizes
+from ..tracking.measurements import NO_SCALE, Measurement, measurement_of
+from ..tracking.visit_columns import VisitTable, visit_table, without_synonyms
+from ..tracking.visit_order import Sighting, read_visits
+from ..wording import counted
 
-REPORT, SUMMARY = "report.html", "summary.json"
+SUMMARY_FILE = "summary.json"
+WITHOUT_MASK = {
+    "unusable": "the photo was marked unusable",
+    "conflict": "two decisions on its mask disagree",
+    "predicted": "nobody has reviewed its mask",
+}
+NOT_ONE_VISIT = "another photo of this visit gives a very different size"
+
+Visits = list[list[Measurement]]
 
 
-def run(call: Namespace) -> int:
-    cv2.setNumThreads(0)  # The threads go to photos.
-    with result_folder(call.output, "track", [CHANGES_FILE, SIZES_FILE, SUMMARY, REPORT]) as files:
-        options = call.table, call.mm_per_pixel, call.ruler, call.include_predicted, call.label, call.threads
-        tracking = track(call.data, *options)
-        limits, lesions, photos = tracking.limits, len(tracking.courses), len(tracking.pairs)
-        error = {
+@dataclass(frozen=True)
+class TrackOptions:
+    data: Path
+    table: Path | None = None
+    headings: Headings = field(default_factory=dict)  # of --column
+    mm_per_pixel: float | Path | None = None
+    ruler_mm: float | None = None
+    include_predicted: bool = False
+    label: str | None = None
+    threads: int | None = None
+
+
+def photos_to_measure(
+    dataset: Dataset, table: VisitTable, sightings: Sequence[Sighting], notes: list[str]
+) -> list[Pair]:
+    """Those that the table gives a visit, each with the table's scale if it has one."""
+    used = {one.image for one in sightings}
+    scales = {row.image: row.cell(SCALE_COLUMNS) for row in table.rows if row.cell(SCALE_COLUMNS)}
+    photos = []
+    for photo in dataset.pairs:
+        if photo.name in scales:
+            photo = replace(photo, columns={**photo.columns, SCALE_COLUMNS[0]: scales[photo.name]})
+        if photo.name in used:
+            photos.append(photo)
+    if not photos:
+        raise DermsegError("no photo with a mask has both a lesion_id and a date or visit number in the table")
+    others = [photo.name for photo in dataset.pairs if photo.name not in used]
+    if others:
+        count = counted(len(others), "photo that has", "photos that have")
+        notes.append(f"Left out {count} no lesion_id, or no date or visit: {some(others)}")
+    return photos
+
+
+class MeasuredPhotos:
+    """The rows of each photo's lesions, for each annotator."""
+
+    def __init__(self, dataset: Dataset, rows: Mapping[str, list[list[Row]]], sightings: Sequence[Sighting]) -> None:
+        self.rows = rows
+        self._usual_scale = usual_scale(own[0][0].get("mm_per_pixel") for own in rows.values())
+        self._standings = {row.name: row.standing or "" for row in (*dataset.unusable, *dataset.undecided)}
+        self._table_rows = Counter(one.image for one in sightings)
+
+    def measurement(self, sighting: Sighting) -> Measurement:
+        image = sighting.image
+        if image not in self.rows:
+            return Measurement(sighting, {}, WITHOUT_MASK[self._standings[image]])
+        return measurement_of(sighting, self.rows[image], self._table_rows[image] > 1, self._usual_scale)
+
+    def visit(self, sightings: Sequence[Sighting]) -> list[Measurement]:
+        """A photo without a doubt comes first."""
+        return sorted(map(self.measurement, sightings), key=lambda one: bool(one.doubt))
+
+
+def photo_names(visit: Sequence[Measurement]) -> str:
+    return " and ".join(one.sighting.image for one in visit if not one.doubt)
+
+
+def limits_from_repeats(lesions: Mapping[str, Visits], notes: list[str]) -> Limits:
+    """A visit whose photos differ by far too much is left out, and its photos get a doubt."""
+    visits = [visit for own in lesions.values() for visit in own if len(visit) > 1]
+    far = [visit for visit in visits if differs_by_over(FAR, visit)]
+    if far:
+        notes.append(
+            f"Left out {counted(len(far), 'visit')} whose photos differ far too much in size to be repeats. "
+            f"Check their dates, ids, scales and outlines: {some(map(photo_names, far), 20)}"
+        )
+    for visit in far:
+        visit[:] = [one._replace(doubt=one.doubt or NOT_ONE_VISIT) for one in visit]
+    poor = [visit for visit in visits if differs_by_over(DEFAULT, visit)]
+    if poor:
+        notes.append(
+            "These repeats differ by more than the default error, and so raise it for every lesion. "
+            f"Check that they are from one visit: {some(map(photo_names, poor), 20)}"
+        )
+    return limits_from(map(log_sizes, visits))
+
+
+def courses_of(lesions: Mapping[str, Visits], limits: Limits) -> list[Course]:
+    courses = []
+    for lesion_id, visits in lesions.items():
+        pairs = pairs_of([visit[0] for visit in visits])
+        courses.append(Course(lesion_id, visits, [compared(pair, limits) for pair in pairs]))
+    return courses
+
+
+def notes_on(courses: Sequence[Course]) -> list[str]:
+    notes = []
+    single = [course.lesion_id for course in courses if not course.changes]
+    if single:
+        notes.append(f"{counted(len(single), 'lesion has', 'lesions have')} only one visit: {some(single)}")
+    measurements = [one for course in courses for visit in course.visits for one in visit]
+    unscaled = dict.fromkeys(one.sighting.image for one in measurements if NO_SCALE in one.doubt)
+    if unscaled:
+        # --mm-per-pixel and --ruler act on every photo, and would replace the scales that the others have.
+        is_any_scaled = any(one.measures.get("mm_per_pixel") for one in measurements)
+        way_out = "give `--ruler` or `--mm-per-pixel`"
+        if is_any_scaled:
+            way_out = "fill a column `mm_per_pixel` for these photos only"
+        count = counted(len(unscaled), "photo has", "photos have")
+        notes.append(f"{count} no scale: {some(unscaled)}. Draw one in `dermseg review`, or {way_out}")
+    return notes
+
+
+def track(options: TrackOptions) -> Tracking:
+    headings = without_synonyms(options.headings)
+    dataset = find_dataset(options.data, options.include_predicted, options.label, headings=headings)
+    if not dataset.pairs:
+        raise DermsegError("\n  ".join(dataset.problems))
+    notes = [*dataset.notes, *dataset.warnings]
+    table = visit_table(dataset, options.table, headings, notes)
+    listed = read_visits(table, headings)
+    sightings = [one for visits in listed.values() for visit in visits for one in visit]
+
+    photos = photos_to_measure(dataset, table, sightings, notes)
+    scales = given_scales(photos, options.mm_per_pixel, notes)
+    root = options.data if options.data.is_dir() else options.data.parent
+    rows, errors = measure_pairs(photos, scales, options.ruler_mm, root, options.threads)
+    by_name = {photo.name: photo for photo in photos}
+    measured = MeasuredPhotos(dataset, dict(zip(by_name, rows, strict=True)), sightings)
+
+    lesions = {lesion_id: list(map(measured.visit, visits)) for lesion_id, visits in listed.items()}
+    limits = limits_from_repeats(lesions, notes)
+    courses = courses_of(lesions, limits)
+    notes += notes_on(courses)
+    return Tracking(courses, limits, by_name, [*dataset.problems, *errors], notes)
+
+
+def summary_of(tracking: Tracking) -> dict[str, object]:
+    limits = tracking.limits
+    return {
+        "lesions": len(tracking.courses),
+        "photos": len(tracking.photos),
+        "changes": tracking.pair_counts(),
+        "lesions_by_largest_change": tracking.lesion_counts(),
+        "error": {
             "diameter_ratio": round(limits.diameter, 4),
             "area_ratio": round(limits.area, 4),
             "repeats": limits.repeats,
-        }
-        summary = {"lesions": lesions, "photos": photos, "changes": tracking.counts, "error": error}
+        },
+        "notes": tracking.notes,
+    }
+
+
+def tally_text(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count} {change}" for change, count in counts.items())
+
+
+def run(call: Namespace) -> int:
+    cv2.setNumThreads(0)  # Each photo has its own thread already.
+    options = TrackOptions(
+        data=call.data,
+        table=call.table,
+        headings=call.column,
+        mm_per_pixel=call.mm_per_pixel,
+        ruler_mm=call.ruler,
+        include_predicted=call.include_predicted,
+        label=call.label,
+        threads=call.threads,
+    )
+    with result_folder(call.output, "track", [CHANGES_FILE, SIZES_FILE, SUMMARY_FILE, PAGE]) as files:
+        tracking = track(options)
         report = changes_report(tracking, call.data.resolve().name, call.threads)
-        files.write({**tracking.tables(), SUMMARY: json.dumps(summary, indent=2).encode(), REPORT: report})
+        files.write({**tracking.tables(), SUMMARY_FILE: json_bytes(summary_of(tracking)), PAGE: report})
     for message in tracking.errors:
         print(f"error: {message}", file=sys.stderr)
-    counts = ", ".join(f"{count} {change}" for change, count in tracking.counts.items())
-    lines = [f"{lesions} lesions in {photos} photos. Pairs of visits: {counts}. See {call.output / REPORT}"]
-    print("\n  ".join([*lines, f"Error of measurement: {error_sentence(limits)}", *tracking.notes]))
+    lesions = counted(len(tracking.courses), "lesion")
+    lines = [
+        f"{lesions} in {counted(len(tracking.photos), 'photo')}. See {call.output / PAGE}",
+        f"Lesions, by their largest change: {tally_text(tracking.lesion_counts())}",
+        f"Pairs of visits: {tally_text(tracking.pair_counts())}",
+        f"Error of measurement: {error_sentence(tracking.limits)}",
+        *tracking.notes,
+    ]
+    print("\n  ".join(lines))
     return 1 if tracking.errors else 0

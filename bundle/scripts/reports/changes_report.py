@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..parallel import in_order
-from ..tracking.changes import LARGER, NOT_COMPARABLE, SMALLER, Limits
-from ..tracking.close_ups import SIDE, field_of, strip_of
-from ..tracking.courses import Course, Tracking
+from ..tracking.courses import Course, Tracking, importance
+from ..tracking.error_limits import Limits
 from ..tracking.measurements import Measurement
+from ..wording import counted
+from .lesion_strips import SIDE, field_of, strip_of, with_numbers
 from .pages import render
 
 MOST_LESIONS, MOST_PHOTOS = 150, 12  # of the page, and of a strip; they keep the page's size flat
@@ -32,11 +33,6 @@ def round_below(value: float) -> float:
     return max(digit * power for digit in (1, 2, 5) if digit * power <= value * 1.0001)
 
 
-def when(one: Measurement) -> str:
-    sighting = one.sighting
-    return str(sighting.date or f"Visit {sighting.visit:g}")
-
-
 def plot_of(series: Sequence[Measurement], measure: str, limit: float) -> Plot | None:
     """The band is the error around the first visit that can be compared."""
     sure = [(at, one) for at, one in enumerate(series) if not one.doubt]
@@ -52,8 +48,13 @@ def plot_of(series: Sequence[Measurement], measure: str, limit: float) -> Plot |
     def y_of(value: float) -> float:
         return round(float(BOTTOM - value / top * (BOTTOM - TOP)), 1)
 
-    ends = [sure[0][1], sure[-1][1]]
-    labels = ["0", f"{np.ptp(times):.3g} years"] if is_timed and not ends[0].sighting.date else [*map(when, ends)]
+    first, last = sure[0][1].sighting, sure[-1][1].sighting
+    if first.date and last.date:
+        labels = [str(first.date), str(last.date)]
+    elif is_timed:
+        labels = ["0", f"{np.ptp(times):.3g} years"]
+    else:
+        labels = [first.label, last.label]
     return Plot(
         [(round(x, 1), y_of(value), at) for x, value, (at, _) in zip(xs.tolist(), values, sure, strict=True)],
         (y_of(values[0] * limit), y_of(values[0] / limit)),
@@ -62,30 +63,36 @@ def plot_of(series: Sequence[Measurement], measure: str, limit: float) -> Plot |
     )
 
 
-def weight_of(row: dict[str, Any]) -> tuple[bool, float]:
-    if row["change"] == NOT_COMPARABLE:
-        return False, -1
-    return row["change"] in (LARGER, SMALLER), abs(math.log(max(row["area_ratio"], 1e-3)))
+def visit_colours(count: int) -> list[str]:
+    shades = np.linspace(0, len(COLOURS) - 1, count)
+    channels = [np.interp(shades, range(len(COLOURS)), channel).astype(int) for channel in COLOURS.T]
+    return [f"#{red:02x}{green:02x}{blue:02x}" for red, green, blue in zip(*channels, strict=True)]
 
 
-def largest_change(course: Course) -> dict[str, Any]:
-    return max(course.changes[::-1], key=weight_of)
+class ScaleBar(NamedTuple):
+    millimetres: float
+    pixels: float
+
+
+def scale_bar(field_mm: float | None) -> ScaleBar | None:
+    if not field_mm:
+        return None
+    millimetres = round_below(field_mm / 2.5)
+    return ScaleBar(millimetres, SIDE * millimetres / field_mm)
 
 
 def section_of(course: Course, tracking: Tracking) -> dict[str, Any]:
     series = [visit[0] for visit in course.visits]
     places = np.unique(np.linspace(0, len(series) - 1, MOST_PHOTOS).round().astype(int)).tolist()
     shown = [series[at] for at in places]
-    shades = np.linspace(0, len(COLOURS) - 1, len(series))
-    colours = np.array([np.interp(shades, range(len(COLOURS)), channel) for channel in COLOURS.T]).T.astype(int)
-    field_mm = field_of(shown)
+    unclear = [one for one in shown if one.photo_rows and not one.measures]
     return {
         "course": course,
-        "largest": largest_change(course),
-        "photos": list(zip(places, shown, strip_of(shown, tracking.pairs), strict=True)),
-        "colours": ["#" + bytes(colour).hex() for colour in colours.tolist()],
-        "labels": {one.sighting.image: when(one) for one in series},
-        "bar": field_mm and (round_below(field_mm / 2.5), SIDE * round_below(field_mm / 2.5) / field_mm),
+        "photos": list(zip(places, shown, strip_of(shown, tracking.photos), strict=True)),
+        "numbered": [(one, with_numbers(tracking.photos[one.sighting.image], one)) for one in unclear],
+        "colours": visit_colours(len(series)),
+        "labels": {one.sighting.image: one.sighting.label for one in series},
+        "bar": scale_bar(field_of(shown)),
         "plots": {
             "Diameter (mm)": plot_of(series, "diameter_mm", tracking.limits.diameter),
             "Area (mm²)": plot_of(series, "area_mm2", tracking.limits.area),
@@ -93,27 +100,35 @@ def section_of(course: Course, tracking: Tracking) -> dict[str, Any]:
     }
 
 
+def both_ways(limit: float) -> str:
+    """Shrinking is the inverse ratio: a lesion that grows by 20% must shrink by 17% to be as it was."""
+    return f"{limit - 1:+.0%} or {1 / limit - 1:+.0%}"
+
+
 def error_sentence(limits: Limits) -> str:
-    source = f"estimated from {limits.repeats} repeated photos in your table" if limits.repeats else "the default"
-    return f"{limits.diameter - 1:.0%} in diameter and {limits.area - 1:.0%} in area ({source})"
+    repeats = counted(limits.repeats, "repeated photo")
+    source = f"estimated from {repeats} in your table" if limits.repeats else "the default"
+    return f"{both_ways(limits.diameter)} in diameter, and {both_ways(limits.area)} in area ({source})"
 
 
 def changes_report(tracking: Tracking, name: str, threads: int | None = None) -> bytes:
     courses = [course for course in tracking.courses if course.changes]
-    courses.sort(key=lambda course: weight_of(largest_change(course)), reverse=True)
-    predicted = sum(pair.standing == "predicted" for pair in tracking.pairs.values())
+    courses.sort(key=lambda course: importance(course.largest_change), reverse=True)
     facts = {
         "Data": name,
-        "Lesions": f"{len(tracking.courses)}, in {len(tracking.pairs)} photos",
+        "Lesions": f"{len(tracking.courses)}, in {counted(len(tracking.photos), 'photo')}",
         "Error of measurement": error_sentence(tracking.limits),
     }
+    predicted = sum(photo.standing == "predicted" for photo in tracking.photos.values())
     if predicted:
-        facts["Unreviewed masks"] = f"{predicted} masks are predictions that nobody has reviewed"
+        count = counted(predicted, "mask is a prediction", "masks are predictions")
+        facts["Unreviewed masks"] = f"{count} that nobody has reviewed"
     return render(
         "changes.html",
         facts=facts,
         notes=tracking.notes,
-        counts=tracking.counts,
+        lesion_counts=tracking.lesion_counts(),
+        pair_counts=tracking.pair_counts(),
         total=len(courses),
         sections=list(in_order(lambda course: section_of(course, tracking), courses[:MOST_LESIONS], threads)),
         side=SIDE,

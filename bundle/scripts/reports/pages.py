@@ -2,6 +2,8 @@
 
 import base64
 import hashlib
+import html
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +11,7 @@ from typing import Any, NamedTuple
 from ..parallel import in_order
 from ..scoring.gallery import MOST_SHARP, Thumbnail, sharpened
 from ..storage.model_files import version
+from ..wording import counted
 
 PAGE = "report.html"
 TEMPLATES = Path(__file__).with_name("templates")
@@ -41,6 +44,13 @@ def data_url(content: bytes, kind: str) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
 
 
+def with_code(message: str) -> str:
+    """A message as HTML. What it has in backticks, such as a command, is set as code."""
+    from markupsafe import Markup
+
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", html.escape(message)))
+
+
 def render(template: str, **values: Any) -> bytes:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -51,7 +61,7 @@ def render(template: str, **values: Any) -> bytes:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["data_url"] = data_url
+    environment.filters |= {"data_url": data_url, "with_code": with_code, "counted": counted}
     theme, style, script = (
         path.read_text("utf-8") for path in (THEME, TEMPLATES / "report.css", TEMPLATES / "report.js")
     )

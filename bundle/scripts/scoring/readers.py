@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ..datasets.columns import Headings
 from ..datasets.find_dataset import find_masks
 from ..datasets.photo_names import first_few, some
 from ..datasets.row_matching import match_masks
@@ -144,13 +145,14 @@ def find_readers(
     photos: Path | None = None,
     include_predicted: bool = False,
     lenient: bool = False,
+    headings: Headings | None = None,
 ) -> ReaderStudy:
     """Each source is one reader's masks, or a dataset with several annotators. `lenient` makes its errors notes."""
     notes: list[str] = []
     readers: list[str] = []
     by_source: list[dict[str, ReadPhoto]] = []
     for source, name in zip(sources, source_names(sources), strict=True):
-        dataset = find_masks(source, include_predicted, label, photos)
+        dataset = find_masks(source, include_predicted, label, photos, headings=headings)
         if dataset.problems and not (lenient and dataset.rows):
             raise DermsegError("\n  ".join(first_few(dataset.problems)))
         # "Unusable" is an answer that is counted here, so those photos are not left out.

@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 from ..datasets.rows import Pair
 from ..errors import DermsegError
 from ..formats.encoding import picture_file
-from ..formats.photos import read_photo
-from ..imaging.arrays import Pixels, from_landscape
-from ..imaging.outline import Region
-from ..inference.photo_outputs import Row
-from .measurements import Measurement
+from ..imaging.arrays import Pixels
+from ..tracking.measurements import Measurement, regions_by_number
+from .numbered_photos import JPEG_QUALITY, NumberedPhoto, ReducedPhoto, outline_path
 
 SIDE = 240  # of a picture, in pixels
+NUMBERED_SIDE = 480
 FIELD = 1.5  # a picture's side, over the largest diameter of the lesion
 ANGLES, RINGS = 72, 10  # of the pattern that is matched
 LEAST_MATCH, LEAST_LEAD = 0.55, 0.15  # the best turn's correlation, and its lead over any turn 40 degrees or more away
@@ -49,32 +48,33 @@ def turn_between(pattern: NDArray[Any], other: NDArray[Any]) -> float | None:
     return best * 360 / ANGLES if match[best] > max(LEAST_MATCH, rival + LEAST_LEAD) else None
 
 
-def close_up(pair: Pair, row: Row, field_mm: float | None) -> CloseUp:
+def close_up(photo: Pair, one: Measurement, field_mm: float | None) -> CloseUp:
     """Without a scale, the lesion fills the picture."""
+    row = one.measures
     scale = row.get("mm_per_pixel")
-    reach = field_mm / scale if scale and field_mm else FIELD * row["diameter"]
-    whole = Region.of(pair.by(pair.annotators.index(row["annotator"])).read_mask())
-    region = min(whole.parts(), key=lambda part: math.dist((part.left, part.top), (row["box_x"], row["box_y"])))
-    step = 2 ** max(0, int(math.log2(reach / SIDE)))
-    photo = read_photo(pair.image, (math.ceil(min(whole.shape) / step), math.ceil(max(whole.shape) / step)))
-    pixels = from_landscape(photo.pixels, photo.shape)
+    field = field_mm / scale if scale and field_mm else FIELD * row["diameter"]  # in the photo's pixels
+    region = regions_by_number(photo, one.photo_rows)[row["lesion"]]
+    reduced = ReducedPhoto.read(photo.image, region.shape, SIDE / field)
+    zoom = np.full(2, SIDE / field)
+    if row.get("scale_source") == "file" and reduced.spacing:  # Its pixels may not be square.
+        zoom *= np.array(reduced.spacing[::-1]) / scale
+    to_picture = np.c_[np.diag(zoom), SIDE / 2 - zoom * (row["centre_x"], row["centre_y"])]
+    picture = reduced.warped(to_picture, (SIDE, SIDE))
+    from_patch = to_picture @ np.array([[1, 0, region.left], [0, 1, region.top], [0, 0, 1]])
+    mask = (cv2.warpAffine(region.patch, from_patch, (SIDE, SIDE)) > 127) * np.uint8(255)
+    jpeg = picture_file(picture, ".jpg", JPEG_QUALITY)
+    return CloseUp(jpeg, outline_path(region, to_picture), pattern_of(picture, mask))
 
-    zoom = np.full(2, SIDE / reach)
-    if row.get("scale_source") == "file" and photo.spacing:  # Its pixels may not be square.
-        zoom *= np.array(photo.spacing[::-1]) / scale
-    shift = SIDE / 2 - zoom * (row["centre_x"], row["centre_y"])
 
-    def placed(picture: Pixels, size: Sequence[float], corner: Sequence[int], outside: int) -> Pixels:
-        """`size` is what the picture covers, and `corner` where it starts, as x and y in the photo's pixels."""
-        stretch = np.array(size) / picture.shape[1::-1]
-        matrix = np.c_[np.diag(zoom * stretch), shift + zoom * (corner + (stretch - 1) / 2)]
-        return np.asarray(cv2.warpAffine(picture, matrix, (SIDE, SIDE), borderValue=(outside,) * 3), np.uint8)
-
-    picture = placed(pixels, photo.shape[::-1], (0, 0), 128)
-    mask = (placed(region.patch, region.patch.shape[::-1], (region.left, region.top), 0) > 127) * np.uint8(255)
-    borders = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    outline = "".join(f"M{' '.join(map(str, cv2.approxPolyDP(one, 0.7, True).ravel()))}z" for one in borders)
-    return CloseUp(picture_file(picture, ".jpg", 80), outline, pattern_of(picture, mask))
+def with_numbers(photo: Pair, one: Measurement) -> NumberedPhoto | None:
+    """For a photo in which the table does not point out one lesion, so that the user can look up its number."""
+    try:
+        regions = regions_by_number(photo, one.photo_rows)
+        shape = next(iter(regions.values())).shape
+        reduced = ReducedPhoto.read(photo.image, shape, NUMBERED_SIDE / max(shape))
+    except DermsegError:  # The file has gone since it was measured.
+        return None
+    return reduced.numbered(NUMBERED_SIDE, [(number, region, "") for number, region in regions.items()])
 
 
 def field_of(series: Sequence[Measurement]) -> float | None:
@@ -84,20 +84,27 @@ def field_of(series: Sequence[Measurement]) -> float | None:
     return max((FIELD * one.measures["diameter_mm"] for one in sure or scaled), default=None)
 
 
-def strip_of(series: Sequence[Measurement], pairs: Mapping[str, Pair]) -> list[CloseUp | None]:
-    """A picture for each measurement that has a mask. Each is matched to an earlier one, the nearest first."""
+def turn_to_match(picture: CloseUp, earlier: Sequence[CloseUp]) -> float | None:
+    """The nearest earlier picture that it clearly matches decides. The first picture is not turned."""
+    for other in reversed(earlier):
+        turn = turn_between(picture.pattern, other.pattern)
+        if turn is not None:
+            return (turn + (other.turn or 0)) % 360
+    return None if earlier else 0
+
+
+def strip_of(series: Sequence[Measurement], photos: Mapping[str, Pair]) -> list[CloseUp | None]:
+    """A picture for each measurement that has a lesion."""
     strip: list[CloseUp | None] = []
     earlier: list[CloseUp] = []
     field_mm = field_of(series)
     for one in series:
         try:
-            picture = close_up(pairs[one.sighting.image], one.measures, field_mm) if one.measures else None
+            picture = close_up(photos[one.sighting.image], one, field_mm) if one.measures else None
         except DermsegError:  # The file has gone since it was measured.
             picture = None
         if picture and not one.doubt:
-            turns = ((turn_between(picture.pattern, other.pattern), other.turn or 0) for other in earlier[::-1])
-            turn = next(((own + before) % 360 for own, before in turns if own is not None), None) if earlier else 0
-            picture = picture._replace(turn=turn)
+            picture = picture._replace(turn=turn_to_match(picture, earlier))
             earlier.append(picture)
         strip.append(picture)
     return strip

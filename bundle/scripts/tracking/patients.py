@@ -1,0 +1,115 @@
+"""Whose lesion a row is about. Many studies number each patient's lesions from 1, so an id alone may not say."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from ..datasets import columns
+from ..datasets.columns import PATIENT_COLUMNS
+from ..datasets.photo_names import NameIndex, caseless
+from ..errors import DermsegError, UsageError
+from .visit_columns import SUBJECT_COLUMNS, TIME_COLUMNS, USED_COLUMNS, VisitRow, VisitTable
+
+BARE_ID = re.compile(r"\d{1,3}(\.0)?|[a-z]|[ivx]+")  # 1, A, IV
+SHORT_ID = re.compile(r"\D*(0*\d{1,2})?\D*")  # L1, mole_2, left arm; but not P7-L1 or IL_004512
+MEASUREMENT = re.compile(r"-?\d+[.,]\d*[1-9]\d*")
+NOT_PATIENTS = (*USED_COLUMNS, *columns.ANNOTATOR_COLUMNS, "checked", "class", columns.SAME_ROW, columns.MORE_LESIONS)
+
+
+def rows_by_id(rows: Sequence[VisitRow]) -> dict[str, list[VisitRow]]:
+    found = defaultdict(list)
+    for row in rows:
+        if row.cell(SUBJECT_COLUMNS):
+            found[caseless(row.cell(SUBJECT_COLUMNS))].append(row)
+    return found
+
+
+def unused_columns(table: VisitTable) -> list[str]:
+    """Without those that name the photos or their masks. A column `name` may hold photos' or patients' names."""
+    sample = table.rows[:20]
+    others = [column for column in table.columns() if column not in (*NOT_PATIENTS, *columns.MASK_COLUMNS)]
+    naming = [
+        column for column in others if all(NameIndex([row.image]).find(row.cells.get(column, "")) for row in sample)
+    ]
+    # Photos may be named after the patient's number, which is then in two columns.
+    of_photos = [column for column in naming if column in columns.NAME_COLUMNS] or naming[:1]
+    return [column for column in others if column not in of_photos]
+
+
+def may_be_patients(column: str, short_id: str, rows: Sequence[VisitRow]) -> bool:
+    """Whether the column may split the rows of one id among patients.
+
+    Notes, cameras and the like also change from visit to visit. So the more an id says, the more is asked of the
+    column: that it is always filled, and that it holds codes or gives each of its values a series of visits.
+    """
+    visits = defaultdict(list)
+    for row in rows:
+        visits[caseless(row.cell([column]))].append(row.cell(TIME_COLUMNS))
+    has_gaps = visits.pop("", None) is not None
+    if len(visits) < 2 or any(MEASUREMENT.fullmatch(value) for value in visits):
+        return False
+    holds_codes = all(re.search(r"\d", value) for value in visits)
+    if BARE_ID.fullmatch(short_id):
+        return holds_codes or not has_gaps
+    series = [set(own) for own in visits.values()]
+    shares_a_visit = len(set().union(*series)) < sum(map(len, series))
+    has_two_series = sum(len(own) > 1 for own in series) > 1
+    return not has_gaps and (holds_codes or shares_a_visit or has_two_series)
+
+
+def check_no_patients_are_hidden(table: VisitTable) -> None:
+    """For a table without a column of patients. Stops if one of its unused columns may be that column."""
+    repeatable = {
+        short_id: rows
+        for short_id, rows in rows_by_id(table.rows).items()
+        if BARE_ID.fullmatch(short_id) or SHORT_ID.fullmatch(short_id)
+    }
+    suspects = {}
+    for column in unused_columns(table):
+        split = (rows for short_id, rows in repeatable.items() if may_be_patients(column, short_id, rows))
+        rows = next(split, None)
+        if rows:
+            suspects[table.as_typed(column)] = column, rows
+    if not suspects:
+        return
+    heading, (column, rows) = next(iter(suspects.items()))
+    first, second, *_ = dict.fromkeys(filter(None, (row.cell([column]) for row in rows)))
+    options = " or ".join(map(option_for, suspects))
+    raise UsageError(
+        f"the rows of '{rows[0].cell(SUBJECT_COLUMNS)}' may be of different patients: under {heading} they have "
+        f"'{first}' and '{second}'. If a column tells the patients apart, name it: {options}. "
+        "If none does, give --column patient_id="
+    )
+
+
+def option_for(heading: str) -> str:
+    value = f"patient_id={heading}"
+    return f"--column {value}" if re.fullmatch(r"[\w.-]+", heading) else f'--column "{value}"'
+
+
+def owners_of(rows: Sequence[VisitRow]) -> dict[str, dict[str, str]]:
+    """The patients that have each id. Each is given in the form that is compared, and as it was typed."""
+    owners: dict[str, dict[str, str]] = {}
+    for short_id, own in rows_by_id(rows).items():
+        patients = filter(None, (row.cell(PATIENT_COLUMNS) for row in own))
+        owners[short_id] = {caseless(patient): patient for patient in patients}
+    return owners
+
+
+def full_ids(table: VisitTable, declared: Mapping[str, str]) -> list[str]:
+    """Each row's id, or "" if it has none. If two patients share any id, all ids get their patient's in front."""
+    owners = owners_of(table.rows)
+    if "patient_id" not in declared and not any(owners.values()):
+        check_no_patients_are_hidden(table)
+    needs_patients = any(len(patients) > 1 for patients in owners.values())
+    first_typed: dict[str, str] = {}
+    ids = []
+    for row in table.rows:
+        full_id = row.cell(SUBJECT_COLUMNS)
+        patients = list(owners[caseless(full_id)].values()) if full_id else []
+        if len(patients) > 1 and not row.cell(PATIENT_COLUMNS):
+            raise DermsegError(f"{row.image} has no patient_id, and several patients have a '{full_id}'; fill it in")
+        if needs_patients and patients:
+            full_id = f"{row.cell(PATIENT_COLUMNS) or patients[0]}/{full_id}"
+        ids.append(first_typed.setdefault(caseless(full_id), full_id))
+    return ids
