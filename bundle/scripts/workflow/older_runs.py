@@ -1,6 +1,8 @@
 """Opens the runs that earlier releases began: run folders of formats 1 (0.2.0), 2 (0.3.0) and 3 (0.4.0).
 
-Their files are translated in memory and stay as they are.
+Their files are translated in memory and stay as they are. An earlier format stored fewer settings, so fewer are
+compared: the main settings and the photos' fingerprints in format 1, and also the loss, optimiser, schedule and
+augmentation in format 2.
 """
 
 import re
