@@ -45,16 +45,18 @@ class MultiScaleResidualUNet(Network):
 
     def forward(self, photos: torch.Tensor) -> torch.Tensor:
         self.check_size(photos.shape[2], photos.shape[3])
-        features = with_hue(photos)
+        # Joining tensors of two layouts or precisions would copy the large one twice.
+        features = with_hue(photos).contiguous(memory_format=torch.channels_last)
         pyramid, skips = [features], []
         for depth, block in enumerate(self.down):
             if depth > 0:
                 pyramid.append(F.avg_pool2d(pyramid[-1], 2))
-                features = torch.cat([F.max_pool2d(features, 2), pyramid[-1]], 1)
+                features = torch.cat([F.max_pool2d(features, 2), pyramid[-1].to(features.dtype)], 1)
             features = F.relu(block(features))
             skips.append(features)
         for step, (block, from_level) in enumerate(zip(self.up, self.from_pyramid)):  # noqa: B905 (TorchScript)
-            joined = torch.cat([F.interpolate(features, scale_factor=2.0), skips[3 - step]], 1)
+            enlarged = F.interpolate(features, scale_factor=2.0).to(features.dtype)
+            joined = torch.cat([enlarged, skips[3 - step]], 1)
             features = F.relu(block(joined) + from_level(pyramid[3 - step]))
         logits: torch.Tensor = self.head(features)
         return logits
