@@ -3,10 +3,10 @@
 import hashlib
 import logging
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,10 +21,8 @@ from ..formats.photos import read_photo
 from ..imaging.arrays import Pixels, Size
 from ..networks.weights import ModelFile
 
-if TYPE_CHECKING:
-    from .older_runs import EarlierRun
-
 Item = dict[str, Any]
+Split = tuple[list[Example], list[Example]]  # for training and for validation
 log = logging.getLogger("dermseg")
 
 
@@ -62,14 +60,14 @@ def read_datalist(
     label: Any,
     start: ModelFile | None,
     teachers: Sequence[ModelFile],
-    earlier_run: "EarlierRun | None",
+    earlier_split: Callable[..., Split] | None,
 ) -> Datalist:
     """Checks the whole dataset first. Each photo is decoded only here, and its small copy serves every epoch."""
     found = survey(required(dataset_dir, "dataset_dir"), size, include_predicted, class_name(label))
     for note in found.notes:
         log.info("%s", note)
     examples = found.require_sound()
-    split = earlier_run.split if earlier_run else training_split
+    split = earlier_split or training_split  # A run that an earlier release began keeps its own.
     training, validation = split(examples, fold, start.spec if start else None, [teacher.spec for teacher in teachers])
     warnings = found.warnings()
     if warnings:

@@ -17,9 +17,9 @@ from ..datasets.splits import training_split
 from ..errors import UsageError
 from ..imaging.fingerprints import matches
 from ..networks.weights import ModelFile
+from .data import Split
 from .run_settings import Settings
 
-Split = tuple[list[Example], list[Example]]  # for training and for validation
 # Format 1 stored only these settings, as lists under the names on the left.
 FORMAT_1 = {
     "model": ("network_name", "input_size", "scaling", "threshold", "cleanup"),
