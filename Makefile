@@ -7,7 +7,7 @@ export DATA UNLABELLED SMARTPHONE HAM10000 SKIN NOT_SKIN EXTRA STUDIES PORT
 
 .PHONY: test test-cuda test-newest lint demo weights zoo label test-label
 
-test: .venv/dev
+test: .venv/dev node_modules/ready
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # The training, overlay and click tests, on a GPU.

@@ -16,7 +16,7 @@ from dermseg import Segmenter
 from dermseg.datasets.find_dataset import Pair, find_dataset
 from dermseg.formats.photos import Source, read_photo
 from dermseg.imaging.arrays import Pixels
-from dermseg.inference.status import NOT_SKIN
+from dermseg.inference.status import NOT_SKIN, SWAPPED_CHANNELS
 from dermseg.parallel import in_order
 from dermseg.scoring.metrics import FAILED_BELOW, overlap_scores
 from dermseg.scoring.statistics import RESAMPLES, bootstrap
@@ -37,6 +37,7 @@ def scored(pair: Pair) -> dict[str, float]:
         "confidence": lesion.confidence,
         "ok": lesion.status == "ok",
         "not skin": NOT_SKIN in lesion.reason,
+        "swapped": SWAPPED_CHANNELS in lesion.reason,
         "agreement": np.mean(agreements) if agreements else np.nan,
         **{name: np.mean([score[name] for score in scores]) for name in SHOWN},
     }
@@ -50,11 +51,13 @@ def report(title: str, pairs: list[Pair]) -> np.ndarray:
     print(f"{title}, {len(rows)} photos")
     for name, estimate in zip(SHOWN, bootstrap([column[name] for name in SHOWN], groups), strict=True):
         print(f"  {name:<21}{estimate.text(4)}")
-    if (several := np.isfinite(column["agreement"])).any():
+    several = np.isfinite(column["agreement"])
+    if several.any():
         agreement = column["agreement"][several].mean()
         print(f"  {several.sum()} with several masks: {jaccard[several].mean():.3f}; annotators agree {agreement:.3f}")
     print(f"  ok: {ok.sum()} ({ok.mean():.1%}), Jaccard {jaccard[ok].mean():.3f}; not skin: {column['not skin'].sum()}")
     print(f"  ok: {ok[~good].sum()} of the {(~good).sum()} photos under 0.65; mean confidence {confidence.mean():.3f}")
+    print(f"  said to be in BGR order: {column['swapped'].sum()}")
     if (~good).sum() >= 50:
         draws = np.random.default_rng(0).integers(len(rows), size=(RESAMPLES, len(rows)))
         low, high = np.percentile([auc(confidence[draw], good[draw]) for draw in draws], [2.5, 97.5])
@@ -102,12 +105,17 @@ smartphone = find_dataset(data / "pad-ufes/list.csv").pairs
 test = [pair for pair in smartphone if pair.split == "test"]
 report_skin_types(test, report("PAD-UFES-20 test", test))
 report("PAD-UFES-20 validation", [pair for pair in smartphone if pair.split == "validation"])
+ham10000 = find_dataset(data / "ham10000/list.csv").pairs
+for split in ("test", "validation"):
+    report(f"HAM10000 {split}", [pair for pair in ham10000 if pair.split == split])
 report("PH2", find_dataset(data / "ph2").pairs)
 validation = [pair for pair in isic if pair.split == "validation"]
 small = dict(zip((pair.image.name for pair in validation), report("ISIC-2017 validation", validation), strict=True))
 margins = [with_margin(pair) - small[pair.image.name] for pair in validation]
 print(f"  change with a white margin: {bootstrap([margins])[0].text(4)}")
-report("ISIC-2018 extra", find_dataset(data / "isic2018-extra").pairs)
+extra = find_dataset(data / "isic2018-extra").pairs
+report("ISIC-2018 extra", extra)
+print("  in BGR order:", statuses(read_photo(pair.image).pixels[..., ::-1] for pair in extra))
 gaps = report("camera-size validation", camera) - [small[pair.image.name] for pair in camera]
 print(f"  less their small copies: {bootstrap([gaps])[0].text(4)}")
 random = np.random.default_rng(1)
