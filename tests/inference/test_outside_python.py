@@ -34,17 +34,16 @@ def with_hole():
 
 
 def two_lesions():
-    photo = draw(1, (225, 300))[0]
-    smaller = cv2.copyMakeBorder(cv2.resize(photo, (150, 112)), 0, 113, 0, 0, cv2.BORDER_REFLECT)
+    photo = draw(1, (450, 600))[0]
+    smaller = cv2.copyMakeBorder(cv2.resize(photo, (300, 225)), 0, 225, 0, 0, cv2.BORDER_REFLECT)
     return np.hstack([photo, smaller]), {}
 
 
 PHOTOS = {
-    "landscape.jpg": lambda: (draw(0, (600, 900))[0], {}),
+    "landscape.jpg": two_lesions,
     "portrait.png": lambda: (draw(2, (701, 433))[0], {}),
     "turned.jpg": on_its_side,
     "hole.png": with_hole,
-    "two.png": two_lesions,
 }
 
 

@@ -188,13 +188,18 @@ class RandomMargin(Replacement):
 class RandomCoarse(Replacement):
     """The photo as a small crop of a distant one looks once it is enlarged: few pixels, and noisy ones."""
 
+    factors = (3.4, 4.5, 6, 7.8)  # A factor sets a shape, so each is tried, and a photo then takes one result.
+
     def make(self, photos: Tensor, masks: Tensor) -> Batch:
-        size = photos.shape[2:]
-        factor = 3 * 3 ** float(torch.rand(()))  # It sets a shape, so it is drawn on the CPU.
-        small_size = [max(1, round(side / factor)) for side in size]
-        small = F.interpolate(photos, small_size, mode="bilinear", antialias=True)
-        noise = torch.randn_like(small[:, :1]) * uniform(photos, 0, 0.02, len(photos), 1, 1, 1)
-        return F.interpolate(small + noise, size, mode="bicubic").clamp(0, 1), masks
+        count, _, *size = photos.shape
+        choice = torch.randint(len(self.factors), (count, 1, 1, 1), device=photos.device)
+        coarse = photos
+        for number, factor in enumerate(self.factors):
+            small_size = [max(1, round(side / factor)) for side in size]
+            small = F.interpolate(photos, small_size, mode="bilinear", antialias=True)
+            noise = torch.randn_like(small[:, :1]) * uniform(photos, 0, 0.02, count, 1, 1, 1)
+            coarse = torch.where(choice == number, F.interpolate(small + noise, size, mode="bicubic"), coarse)
+        return coarse.clamp(0, 1), masks
 
 
 @dataclass
