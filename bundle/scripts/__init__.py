@@ -11,9 +11,20 @@ if TYPE_CHECKING:
     from .inference.lesion import Lesion
     from .inference.segmenter import Segmenter, segment
     from .maps.finding import find_lesions
+    from .maps.matching import match_lesions
     from .study.study import Study
 
-__all__ = ["DermsegError", "Lesion", "Segmenter", "Study", "find_lesions", "find_ruler", "refine", "segment"]
+__all__ = [
+    "DermsegError",
+    "Lesion",
+    "Segmenter",
+    "Study",
+    "find_lesions",
+    "find_ruler",
+    "match_lesions",
+    "refine",
+    "segment",
+]
 _HOMES = {
     "DermsegError": "errors",
     "Lesion": "inference.lesion",
@@ -21,6 +32,7 @@ _HOMES = {
     "Study": "study.study",
     "find_lesions": "maps.finding",
     "find_ruler": "inference.find_ruler",
+    "match_lesions": "maps.matching",
     "refine": "inference.clicks",
     "segment": "inference.segmenter",
 }

@@ -11,7 +11,6 @@ from PIL import Image
 
 import dermseg
 from dermseg.datasets.practice import draw
-from dermseg.datasets.practice_backs import draw_back
 from dermseg.maps import finding
 from dermseg.maps.finding import WideSegmenter
 from dermseg.maps.min_size import MinSize
@@ -19,13 +18,13 @@ from dermseg.maps.spots import MARGIN, tile_spans
 
 
 @pytest.fixture(scope="module")
-def back():
-    return draw_back(0, 0)
+def back(visit):
+    return visit(0, 0)[0]
 
 
 @pytest.fixture(scope="module")
-def lesions(back):
-    return dermseg.find_lesions(back.photo)
+def lesions(visit):
+    return visit(0, 0)[1]
 
 
 def moles_under(lesions, moles):

@@ -57,6 +57,7 @@ class Rims(NamedTuple):
     depths: Floats  # in green
     skin: Floats  # the logarithms of the circle's usual red, green and blue
     dark_shares: Floats  # of the circle, that is about as dark as the spot; a line or a corner has some
+    unevenness: Floats  # how much darker the circle's darkest part is than its usual colour
 
 
 def rims_of(pixels: Pixels, centres: Floats, diameters: Floats) -> Rims:
@@ -68,7 +69,7 @@ def rims_of(pixels: Pixels, centres: Floats, diameters: Floats) -> Rims:
     skin = np.sort(colours[:, 4:], axis=1)[:, len(CIRCLE) // 2]
     darkness = skin[:, 1:2] - colours[..., 1]
     depths = darkness[:, :4].mean(1)
-    return Rims(depths, skin, (darkness[:, 4:] > 0.45 * depths[:, None]).mean(1))
+    return Rims(depths, skin, (darkness[:, 4:] > 0.45 * depths[:, None]).mean(1), darkness[:, 4:].max(1))
 
 
 def is_skin(colours: Floats, usual_skin: Floats | None) -> Mask:

@@ -92,7 +92,7 @@ class WideSegmenter(Segmenter):
 
     def clear_spots(self, picture: Picture) -> list[Spot]:
         """Most conspicuous first."""
-        spots = [spot for spot in find_spots(self.probabilities, picture) if spot.is_clear]
+        spots = [spot for spot in find_spots(self.probabilities, picture) if spot.is_clear_in(picture)]
         spots += overlooked_spots(self.probabilities, picture, find_blobs(picture), spots)
         return sorted(spots, key=lambda spot: -spot.conspicuity)
 

@@ -12,6 +12,7 @@ from ..imaging.arrays import Pixels, Size, is_portrait
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Indices: TypeAlias = NDArray[np.integer[Any]]
+Places: TypeAlias = NDArray[Any]  # complex: x + iy, so that a turn and a zoom are one multiplication
 
 LONG_SIDE = 1536
 LEAST_READ = (1, 1400)  # A large JPEG decodes fastest at a half or a quarter of its size, which may be a bit less.
@@ -92,3 +93,11 @@ def nearest(points: Floats, others: Floats, count: int = 1) -> tuple[Floats, Ind
     ours, theirs = np.ascontiguousarray(points, np.float32), np.ascontiguousarray(others, np.float32)
     distances, indices = cv2.batchDistance(ours, theirs, cv2.CV_32F, normType=cv2.NORM_L2, K=min(count, len(others)))
     return np.asarray(distances, np.float32), np.asarray(indices, np.int32)
+
+
+def as_complex(points: Floats) -> Places:
+    return np.asarray(points[..., 0] + 1j * points[..., 1])
+
+
+def as_points(places: Places) -> Floats:
+    return np.stack([places.real, places.imag], axis=-1)

@@ -21,8 +21,9 @@ FAR = 1 / 3  # the scale of the second pass, which finds the lesions that are to
 LARGE = 36  # pixels across in the working picture; from here on, the second pass draws a lesion better
 SURE = 0.9  # A spot has a pixel with this probability.
 
-CLEAR = 5.5  # the clarity from which a spot is listed; hair and follicles seldom reach it
-DEEP = 0.4  # Hair is seldom this dark, so such a spot is listed even in rough or crowded skin.
+CLEAR = 5  # the clarity from which a spot of 10 pixels is listed; hair and follicles seldom reach it
+# Hair seldom has this depth, or this depth times width. So such a spot is listed even in rough or crowded skin.
+DEEP, PLAIN = 0.4, 3.5
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,11 @@ class Spot:
     def conspicuity(self) -> float:
         return self.contrast.depth * self.diameter
 
-    @property
-    def is_clear(self) -> bool:
-        return self.contrast.clarity >= CLEAR or self.contrast.depth >= DEEP
+    def is_clear_in(self, picture: Picture) -> bool:
+        """Whether it is a lesion, and not hair or the skin's grain. The smaller it is, the clearer it must be."""
+        width = self.diameter * picture.scale
+        stands_out = self.contrast.clarity * math.sqrt(width / 10) >= CLEAR
+        return stands_out or self.contrast.depth >= DEEP or self.contrast.depth * width >= PLAIN
 
 
 def find_spots(network: Network, picture: Picture) -> list[Spot]:
