@@ -300,4 +300,4 @@ print("torch" in sys.modules)
 def test_simulated_clicks_reach_the_known_answers(real_data):
     printed = python(ROOT / "benchmarks" / "clicks.py", real_data, "--only", "validation").stdout
     means = [float(mean) for mean in printed.splitlines()[1].split()[:5]]
-    assert means == pytest.approx([0.798, 0.871, 0.898, 0.914, 0.930], abs=0.005)
+    assert means == pytest.approx([0.797, 0.878, 0.909, 0.923, 0.938], abs=0.005)

@@ -1,7 +1,9 @@
 import io
+import json
 import multiprocessing
 import pickle
 import shutil
+import weakref
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -99,3 +101,75 @@ def test_several_models_predict_with_their_mean(tmp_path):
 def test_the_click_network_is_no_segmenter():
     with pytest.raises(dermseg.DermsegError, match="click network"):
         dermseg.Segmenter(BUNDLE / "models/clicks.onnx")
+
+
+def from_array(tmp_path):
+    array = PHOTO.copy()
+    return array, lambda: array.fill(0)
+
+
+def from_pil_image(tmp_path):
+    image = Image.fromarray(PHOTO)
+    return image, lambda: image.paste(0, (0, 0, *image.size))
+
+
+def from_file_that_is_replaced(tmp_path):
+    return save(tmp_path / "a.png", PHOTO), lambda: save(tmp_path / "a.png", PHOTO // 2)
+
+
+def from_file_that_is_deleted(tmp_path):
+    return save(tmp_path / "a.png", PHOTO), (tmp_path / "a.png").unlink
+
+
+@pytest.mark.parametrize("source", [from_array, from_pil_image, from_file_that_is_replaced, from_file_that_is_deleted])
+@pytest.mark.parametrize(
+    "make",
+    [
+        dermseg.segment,
+        lambda photo: dermseg.Lesion.from_mask(photo, TRUTH),
+        lambda photo: dermseg.find_lesions(photo)[0],
+    ],
+    ids=["segment", "from_mask", "find_lesions"],
+)
+def test_a_lesion_stays_as_it_is_when_its_source_changes(tmp_path, source, make):
+    photo, change = source(tmp_path)
+    lesion = make(photo)
+    change()
+    assert np.array_equal(lesion.overlay(), make(PHOTO).overlay())
+    assert pickle.loads(pickle.dumps(lesion)).measures() == make(PHOTO).measures()
+
+
+def test_map_keeps_apart_frames_that_arrive_in_one_buffer():
+    frames = [draw(seed, (90, 120))[0] for seed in range(6)]
+
+    def video():
+        buffer = np.empty_like(frames[0])
+        for frame in frames:
+            buffer[:] = frame
+            yield buffer
+
+    found = [lesion.measures() for lesion in dermseg.Segmenter().map(video(), threads=2)]
+    assert found == [dermseg.segment(frame).measures() for frame in frames]
+
+
+def test_map_goes_on_past_a_missing_file_from_a_generator(tmp_path):
+    error, lesion = dermseg.Segmenter().map(iter([tmp_path / "missing.jpg", PHOTO]), keep_going=True)
+    assert "missing.jpg" in str(error)
+    assert lesion.status == "ok"
+
+
+def test_to_dict_is_json_that_gives_the_mask_back():
+    lesion = dermseg.segment(PHOTO)
+    plain = json.loads(json.dumps(lesion.to_dict(0.1), allow_nan=False))
+    assert plain == lesion.to_dict(0.1)
+    assert plain["lesions"][0]["measures"] == lesion.measures(0.1)
+    assert np.array_equal(dermseg.Lesion.from_polygons(PHOTO, plain["polygons"]).mask, lesion.mask)
+    assert dermseg.Lesion.from_polygons(PHOTO, []).to_dict()["lesions"] == []
+
+
+def test_the_masks_of_many_small_lesions_are_not_kept():
+    mask = np.zeros_like(TRUTH)
+    mask[10:15, 10:15] = True
+    lesion = dermseg.Lesion.from_mask(PHOTO, mask)
+    made = weakref.ref(lesion.mask)
+    assert made() is None

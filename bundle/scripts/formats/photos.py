@@ -18,6 +18,7 @@ from .limits import check_size
 from .picture_formats import File, content_of, decode, is_file, naming, path_or_content, read_raster
 from .pillow import from_pillow
 from .raster import SIDEWAYS, Raster, largest_step, power_of_two, sample_of, upright
+from .snapshots import FileAsRead
 from .tensors import Tensor, array_of
 
 Source: TypeAlias = File | Image.Image | NDArray[Any] | Tensor
@@ -61,10 +62,10 @@ def read_photo(
         return photo_of(source, from_array(source), size, stretch=stretch)
     file = path_or_content(source)
     with naming(file):
-        content = content_of(file)
+        content = source.content if isinstance(source, FileAsRead) else content_of(file)
         raster, crc = decode(content, size), checksum_of(content) if checksum else None
         del content  # A large file's memory is needed for its pixels.
-        photo = photo_of(file, raster, size, convert, stretch)
+        photo = photo_of(source if isinstance(source, FileAsRead) else file, raster, size, convert, stretch)
         if photo.pixels[::16, ::16].max() <= 1 and photo.pixels.max() == 1:
             raise DermsegError("its values are only 0 and 1, so it is a mask, or a photo that was saved wrongly")
         return replace(photo, checksum=crc) if checksum else photo

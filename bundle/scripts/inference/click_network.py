@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..errors import DermsegError, UsageError
 from ..imaging.arrays import Pixels, Size, from_landscape, is_portrait, to_landscape
-from ..imaging.mask_windows import Window
+from ..imaging.mask_windows import Window, overlap, widened
 from ..imaging.outline import Region, cut_region, to_levels
 from ..imaging.outline_bending import Click
 from ..storage.model_files import bundle_root
@@ -24,7 +24,9 @@ KINDS = ("inside", "outside", "border")  # in the order of the network's channel
 REACH = 8  # the radius of a click's cone, in the network's pixels
 PEAK = 2  # and its height
 CONTEXT = 2.5  # the window is this many times the lesion's box
-CLOSEST = 6.0  # and no less than this part of the photo
+CLOSEST = 6.0  # and no less than this part of the photo,
+MOST_CONTEXT = 8  # unless that is over this many times the box
+FEWEST_PIXELS = 48  # along a window
 
 
 class ClickNetwork:
@@ -68,10 +70,12 @@ class Closeup:
 
     @classmethod
     def around(cls, photo: Pixels, box: Window, network: ClickNetwork) -> "Closeup":
-        """A small lesion gets more of the network's pixels, but never more than the photo has."""
+        """A small lesion gets more of the network's pixels. Only for a tiny one is the photo enlarged."""
         shape = photo.shape[:2]
         wanted = max(CONTEXT * (span.stop - span.start) / side for span, side in zip(box, shape, strict=True))
-        share = min(1, max(wanted, 1 / CLOSEST, max(network.size) / max(shape)))
+        closest = max(1 / CLOSEST, max(network.size) / max(shape))
+        closest = min(closest, max(wanted * MOST_CONTEXT / CONTEXT, FEWEST_PIXELS / max(shape)))
+        share = min(1, max(wanted, closest))
 
         def centred(span: slice, side: int) -> slice:
             length = max(1, round(share * side))
@@ -100,6 +104,14 @@ class Closeup:
         method = cv2.INTER_AREA if self.scale > 1 else cv2.INTER_LINEAR
         return np.asarray(cv2.resize(crop, (width, height), interpolation=method), np.uint8)
 
+    def pixels_without(self, others: Region) -> Pixels:
+        return painted_over(self.pixels(), self.sample(others))
+
+    def cuts(self, region: Region) -> bool:
+        """Whether the region reaches an edge of the window that is not the photo's own."""
+        reach = widened(region.window, 1, region.shape)
+        return region.patch.size > 0 and overlap(reach, self.window) != reach
+
     def sample(self, region: Region) -> Pixels:
         """The region on the grid."""
         return region.sampled(self.grid, self.window)
@@ -122,7 +134,7 @@ class Closeup:
             channel = hints[1 + KINDS.index(click.kind)]
             distance = np.sqrt((rows[:, None] - y) ** 2 + (columns - x) ** 2)
             np.maximum(channel, PEAK * (1 - distance / REACH), out=channel)
-        pixels = to_landscape(painted_over(self.pixels(), self.sample(others)), self.shape)
+        pixels = to_landscape(self.pixels_without(others), self.shape)
         levels = self.network(pixels, np.stack([to_landscape(channel, self.shape) for channel in hints]))
         return from_landscape(levels, self.shape)
 

@@ -13,6 +13,7 @@ from ..errors import UsageError
 from ..formats.encoding import mask_file, mask_png, picture_file
 from ..formats.photos import Source, read_photo
 from ..formats.picture_formats import is_nifti
+from ..formats.snapshots import snapshot_of
 from ..imaging.arrays import Mask, Pixels, from_landscape
 from ..imaging.lesion_list import LesionList, LesionSource
 from ..imaging.mask_windows import pieces_of
@@ -64,7 +65,7 @@ class Lesion:
         >>> dermseg.Lesion.from_mask("photos/a.jpg", "masks/a_segmentation.png").status
         'ok'
         """
-        return cls(Outline.from_mask(photo, mask))
+        return cls(Outline.from_mask(snapshot_of(photo), mask))
 
     @classmethod
     def from_polygons(cls, photo: Source, polygons: Iterable[ArrayLike]) -> "Lesion":
@@ -83,7 +84,7 @@ class Lesion:
         >>> int(dermseg.Lesion.from_polygons("photo.jpg", [square]).mask.sum())
         400
         """
-        read = read_photo(photo, SMALL_COPY)
+        read = read_photo(snapshot_of(photo), SMALL_COPY)
         pieces = sorted(pieces_of(region_from(polygons, read.shape)), key=lambda piece: piece.area, reverse=True)
         lesions = LesionList.from_regions(read.shape, [(piece, None) for piece in pieces], "drawn")
         return cls(Outline.from_lesions(read, lesions))
@@ -183,6 +184,41 @@ class Lesion:
         spacing = (mm_per_pixel, mm_per_pixel) if mm_per_pixel else self._outline.photo.spacing
         return self._outline.measures_at(spacing, quick)
 
+    def to_dict(self, mm_per_pixel: float | None = None, *, quick: bool = False) -> dict[str, Any]:
+        """Plain values, ready for `json.dumps`.
+
+        Parameters
+        ----------
+        mm_per_pixel, quick
+            As for `measures`.
+
+        Returns
+        -------
+        dict
+            `status`, `reason` and `confidence`; the photo's `width` and `height`; the `measures` and `polygons` of the
+            whole outline; and `lesions`, a list with the `number`, `source`, `confidence`, `measures` and `polygons`
+            of each lesion, largest first.
+
+        Examples
+        --------
+        >>> plain = dermseg.segment("photo.jpg").to_dict()
+        >>> plain["status"], plain["width"], [one["number"] for one in plain["lesions"]]
+        ('ok', 600, [1])
+        """
+
+        def shape_of(lesion: Lesion) -> dict[str, Any]:
+            polygons = [polygon.round(2).tolist() for polygon in polygons_of(lesion._outline.without_specks)]
+            return {"measures": lesion.measures(mm_per_pixel, quick=quick), "polygons": polygons}
+
+        height, width = self._outline.photo.shape
+        parts = self.parts() if self._outline.lesions else []
+        lesions = [
+            {"number": part.number, "source": part.source, "confidence": part.confidence, **shape_of(part)}
+            for part in parts
+        ]
+        judgement = {"status": self.status, "reason": self.reason, "confidence": self.confidence}
+        return {**judgement, "width": width, "height": height, **shape_of(self), "lesions": lesions}
+
     def overlay(self) -> Pixels:
         """The photo with the outline drawn on it, as (H, W, 3) uint8 RGB.
 
@@ -231,7 +267,7 @@ class Lesion:
             return
         target = Path(path)
         photo = Path(source) if isinstance(source, str | os.PathLike) else None
-        if photo and target.exists() and target.samefile(photo):
+        if photo and photo.exists() and target.exists() and target.samefile(photo):
             raise UsageError(f"{target} is the photo itself; choose another name for its mask")
         if target.suffix.lower() == ".png":
             write_bytes(target, mask_png(region))

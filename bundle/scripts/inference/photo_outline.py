@@ -89,7 +89,11 @@ class Outline:
     @classmethod
     def on_whole_photo(cls, photo: Photo, region: Region) -> "Outline":
         """For a photo that was read at full size and without `convert`."""
-        return replace(cls.from_region(photo, region), _decoded=[photo])
+        return cls.from_region(photo, region).holding(photo)
+
+    def holding(self, whole: Photo) -> "Outline":
+        """With its photo at full size, for a caller that has decoded that already."""
+        return replace(self, _decoded=[whole])
 
     def with_lesions(self, lesions: LesionList, corrections: Corrections | None = None) -> "Outline":
         """Other lesions on the same photo, which is not decoded again."""

@@ -7,16 +7,21 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, overload
 
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..errors import DermsegError, UsageError, attempting
 from ..formats.photos import Photo, Source, read_photo
+from ..formats.snapshots import snapshot_of
 from ..imaging.arrays import Pixels
+from ..imaging.lesion_list import LesionList
+from ..imaging.points import read_point
 from ..parallel import in_order
 from ..storage.model_files import find_model, members
 from .backends import open_models
 from .lesion import Lesion
-from .photo_outline import Outline
+from .photo_outline import SMALL_COPY, Outline
+from .pointing import NOTHING_THERE, lesion_at
+from .status import LOW_CONFIDENCE, REVIEW_BELOW, SWAPPED_CHANNELS, is_blue, reason_from
 
 Model: TypeAlias = str | os.PathLike[str]
 
@@ -79,9 +84,10 @@ class Segmenter:
         """The (H, W) probabilities of lesion for (H, W, 3) uint8 RGB pixels, where (H, W) is `spec.size`."""
         return self._backend(pixels)
 
-    def __call__(self, photo: Source) -> Lesion:
-        """Outlines one photo, given in any of the forms that `segment` takes."""
-        return Lesion(predict_outline(self, photo))
+    def __call__(self, photo: Source, *, at: ArrayLike | None = None) -> Lesion:
+        """Outlines one photo, as `segment` does."""
+        photo = snapshot_of(photo)
+        return Lesion(predict_outline(self, photo) if at is None else pointed_outline(self, photo, at))
 
     @overload
     def map(
@@ -115,7 +121,15 @@ class Segmenter:
         """
         if isinstance(photos, str | bytes | os.PathLike):
             raise UsageError("map takes a list of photos; call the segmenter itself for one")
-        return in_order(attempting(self) if keep_going else self, photos, threads)
+
+        def outline(photo: Source | DermsegError) -> Lesion:
+            if isinstance(photo, DermsegError):
+                raise photo
+            return self(photo)
+
+        # A generator, such as a video reader, may fill the same array or file again before its turn has come.
+        queue = photos if isinstance(photos, list | tuple) else map(attempting(snapshot_of), photos)
+        return in_order(attempting(outline) if keep_going else outline, queue, threads)
 
 
 def predict_outline(segmenter: Segmenter, photo: Source | Photo) -> Outline:
@@ -126,18 +140,39 @@ def predict_outline(segmenter: Segmenter, photo: Source | Photo) -> Outline:
     return Outline.from_probabilities(probabilities, photo, segmenter.spec, segmenter.all_lesions)
 
 
+def pointed_outline(segmenter: Segmenter, photo: Source, at: ArrayLike) -> Outline:
+    whole = read_photo(photo)
+    x, y = read_point("at", at, whole.shape)
+    found = lesion_at(whole.pixels, x, y, segmenter)
+    small_copy = replace(whole, pixels=read_photo(whole.pixels, SMALL_COPY).pixels)
+    if found is None:
+        outline = Outline(small_copy, LesionList.empty(whole.shape), 0.0, "no lesion", NOTHING_THERE.format(x, y))
+    else:
+        lesions = LesionList.from_regions(whole.shape, [(found.region, found.confidence)], "pointed")
+        doubts = {
+            SWAPPED_CHANNELS: is_blue(found.pixels),
+            LOW_CONFIDENCE.format(REVIEW_BELOW): found.confidence < REVIEW_BELOW,
+        }
+        reason = reason_from(doubts)
+        outline = Outline(small_copy, lesions, found.confidence, "review" if reason else "ok", reason)
+    return outline.holding(replace(whole, profile=None))  # Its colours are sRGB by now.
+
+
 @cache
 def default_segmenter() -> Segmenter:
     return Segmenter()
 
 
-def segment(photo: Source) -> Lesion:
+def segment(photo: Source, *, at: ArrayLike | None = None) -> Lesion:
     """Outlines the lesion in one photo with the model `lite`. For another model, use `Segmenter`.
 
     Parameters
     ----------
     photo
         A path, a file's bytes, an open binary file, a PIL image, an (H, W, 3) uint8 RGB array, or a (3, H, W) tensor.
+    at
+        A point (x, y). The lesion there is outlined, from 8 pixels across and in a photo of any size. If none lies
+        there, the status is "no lesion".
 
     Returns
     -------
@@ -149,5 +184,7 @@ def segment(photo: Source) -> Lesion:
     >>> lesion = dermseg.segment("photo.jpg")
     >>> lesion.mask.shape, lesion.status
     ((450, 600), 'ok')
+    >>> dermseg.segment("photo.jpg", at=(5, 5)).reason
+    'no lesion was found at x=5, y=5'
     """
-    return default_segmenter()(photo)
+    return default_segmenter()(photo, at=at)

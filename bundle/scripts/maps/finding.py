@@ -8,9 +8,11 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import UsageError
 from ..formats.photos import Photo, Source, stretched
+from ..formats.snapshots import snapshot_of
 from ..imaging.lesion_list import LesionList
 from ..imaging.measures import greatest_diameter
 from ..imaging.outline import Region
@@ -55,8 +57,10 @@ class WideSegmenter(Segmenter):
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(WideSegmenter, self.min_size), ()
 
-    def __call__(self, photo: Source) -> Lesion:
-        return Lesion(self.outline(self.read(photo)))
+    def __call__(self, photo: Source, *, at: ArrayLike | None = None) -> Lesion:
+        if at is not None:
+            return self._lite(photo, at=at)
+        return Lesion(self.outline(self.read(snapshot_of(photo))))
 
     def read(self, source: Source, checksum: bool = False) -> Photo:
         return read_wide_photo(source, checksum)
@@ -166,4 +170,4 @@ def find_lesions(
     if mm_per_pixel is not None and not 0 < mm_per_pixel < math.inf:
         raise UsageError(f"mm_per_pixel must be above 0, not {mm_per_pixel}")
     finder = finder_for(None if min_size is None else MinSize.parse(min_size))
-    return [Lesion(part) for part in finder.outline(finder.read(photo), mm_per_pixel).parts()]
+    return [Lesion(part) for part in finder.outline(finder.read(snapshot_of(photo)), mm_per_pixel).parts()]

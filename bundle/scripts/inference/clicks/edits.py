@@ -121,7 +121,7 @@ def add_lesion(outline: Outline, point: ArrayLike) -> Outline:
     if speck.patch.size:
         return edited(outline, lesions.with_lesion(NumberedLesion(number, speck, "pointed")), past, number)
 
-    found = lesion_at(outline.pixels(), x, y, default_segmenter())
+    found = lesion_at(outline.pixels(), x, y, default_segmenter(), lesions.without_specks)
     free = pieces_of(apart_from(found.region, lesions.without_specks)) if found else []
     if not found or not free:
         raise NothingThere(NOTHING_THERE.format(x, y) + "; if there is one, draw it with the brush or as a polygon")

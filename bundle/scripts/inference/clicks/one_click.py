@@ -7,11 +7,13 @@ import numpy as np
 
 from ...imaging.arrays import Pixels
 from ...imaging.clicked_regions import asked_for, main_region
-from ...imaging.mask_windows import apart_from, canvas_of, copy_where, spanning, trimmed
+from ...imaging.mask_windows import apart_from, canvas_of, copy_where, spanning, trimmed, widened
 from ...imaging.outline import Region
-from ...imaging.outline_bending import CLEARANCE, Bender, Click, covers, neighbours, stamp
+from ...imaging.outline_bending import CLEARANCE, Bender, Click, covers, distance_to, neighbours, stamp
 from ...imaging.polygons import union
 from ..click_network import ClickNetwork, Closeup
+
+MOST_WIDENINGS = 3
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,12 @@ class ClickedLesion:
         # A model's only lesion may give way to one elsewhere: the model may have taken ink or a shadow for it.
         may_move = self.others.patch.size == 0 and not self.given
         found = self.predicted(view, self.lesion, must_touch=not may_move)
+        # The lesion may be far larger than its outline was, and the window's edge must not become its border.
+        for _ in range(MOST_WIDENINGS):
+            if not view.cuts(found):
+                break
+            view = self.view_of(union([found, self.lesion], found.shape))
+            found = self.predicted(view, self.lesion, must_touch=not may_move)
         if found.patch.size == 0 and self.marks:
             found = self.lesion
         canvas = self.bent(found, view)
@@ -83,9 +91,16 @@ class ClickedLesion:
     def bent(self, region: Region, view: Closeup) -> Region:
         """The region, bent to the clicks, on a canvas that also has room for the lesion as it was."""
         margin = 2 + round(2 * CLEARANCE * view.scale)
-        canvas = canvas_of(region, spanning([region, self.lesion], self.clicks, margin, region.shape))
+        window = spanning([region, self.lesion], self.clicks, margin, region.shape)
+        # A bend moves the outline on both sides of its click, by up to as much as the click lies outside.
+        canvas = canvas_of(region, widened(window, round(self.farthest_miss(region)), region.shape))
         Bender(canvas, self.clicks, view.scale).bend()
         return canvas
+
+    def farthest_miss(self, region: Region) -> float:
+        if region.patch.size == 0:
+            return 0
+        return max((distance_to(region, click.x, click.y) for click in self.marks), default=0)
 
     def finished(self, canvas: Region, keep_strokes: bool) -> Region:
         """Clear of the other lesions, and with each clicked pixel as its click says."""

@@ -1,0 +1,53 @@
+"""Own copies of a caller's photos. A `Lesion` reads its photo again later, when the caller's may have changed."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from .limits import check_size
+from .picture_formats import content_of, is_file, naming, path_or_content
+from .tensors import Tensor
+
+
+@dataclass(frozen=True)
+class FileAsRead(os.PathLike[str]):
+    """A path, with the bytes that its file held. `read_photo` takes the bytes, and names the path in its errors."""
+
+    path: Path
+    content: bytes = field(repr=False)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+
+def snapshot_of(photo: Any) -> Any:
+    """The photo in a form that its caller can no longer change. What is no photo is left for `read_photo` to refuse."""
+    if isinstance(photo, FileAsRead):
+        return photo
+    if isinstance(photo, np.ndarray):
+        return photo if is_immutable(photo) else np.array(photo, order="K")
+    if isinstance(photo, Image.Image):
+        check_size(*photo.size)
+        return photo.copy()
+    if is_file(photo):
+        file = path_or_content(photo)
+        if isinstance(file, bytes):
+            return file
+        with naming(file):
+            return FileAsRead(file, content_of(file))
+    return photo.detach().clone() if isinstance(photo, Tensor) else photo
+
+
+def is_immutable(array: np.ndarray[Any, Any]) -> bool:
+    """Whether the array lies in a bytes object, as one from `np.asarray(pil_image)` does."""
+    owner: Any = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    return isinstance(owner, bytes)
