@@ -26,7 +26,7 @@ from dermseg import Study, segment
 from dermseg.datasets.practice import draw
 from dermseg.imaging.arrays import Size
 from dermseg.predictions.job import Job
-from dermseg.study.entries import Method
+from dermseg.study.facts import Method
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/review"))
 from review_driver import Server, Tab, launch

@@ -97,7 +97,7 @@ def cluster(scratch: Path, camera: str, count: str = "600") -> None:
     from dermseg.predictions.cluster import on_cluster
     from dermseg.predictions.job import Job
     from dermseg.predictions.workers import in_processes
-    from dermseg.study.entries import Method
+    from dermseg.study.facts import Method
 
     paths, photos, segmenter = sorted(Path(camera).iterdir()), scratch / "photos", Segmenter()
     photos.mkdir()

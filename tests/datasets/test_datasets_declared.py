@@ -22,7 +22,7 @@ from dermseg.errors import UsageError
 from dermseg.inference.lesion import outline_of
 from dermseg.predictions.job import Job
 from dermseg.storage.csv_files import read_table, table_bytes
-from dermseg.study.entries import Method
+from dermseg.study.facts import Method
 
 LESION, RULER = box(10, 30), box(40, 60)
 

@@ -63,7 +63,7 @@ def decide(out, **decisions):
 def test_a_mask_edited_elsewhere_is_kept_recorded_and_measured_again(photos, out):
     predict(photos, out, "--overlay", "--crop")
     edited = save(out / "a_segmentation.png", SQUARE).read_bytes()
-    assert "1 were edited in another program" in predict(photos, out)
+    assert "1 was edited in another program" in predict(photos, out)
     predict(photos, out, "--replace", "--threshold", 0.2)
     row = table(out)["a.bmp"]
     assert (row["status"], row["decision"], row["area"], row["confidence"]) == ("ok", "corrected", "3000", "")
@@ -166,7 +166,7 @@ def test_a_rerun_keeps_the_ruler_also_for_new_photos(tmp_path, out):
     predict(first, out, "--ruler", 1)
     (scale,) = (float(row["mm_per_pixel"]) for row in table(out).values())
     save(first.with_name("bare.bmp"), draw(0, SHAPE)[0])
-    assert "Found no ruler in 1 photos, such as bare.bmp" in predict(first.parent, out)
+    assert "Found no ruler in 1 photo, such as bare.bmp" in predict(first.parent, out)
     assert [row["scale_source"] for row in table(out).values()] == ["", *["ruler"] * (1 + len(others))]
     predict(first, out, "--ruler", 0.1)
     assert float(table(out)[first.name]["mm_per_pixel"]) == pytest.approx(scale / 10, 1e-4)
@@ -223,10 +223,10 @@ def test_versions_come_back_and_a_lost_race_loses_nothing(photos, out):
             study.correct("a.bmp", ~SQUARE, reviewer="second", seen=seen)
     save(out / "a_segmentation.png", SQUARE[::-1])
     with dermseg.Study(out) as study:
-        assert study.case("a.bmp").entry.decision == "corrected"
+        assert study.case("a.bmp").standing == "corrected"
         versions = study.versions("a.bmp")
         for version, mask in zip(versions[1:], (SQUARE, ~SQUARE, SQUARE[::-1]), strict=True):
-            assert np.array_equal(study.region("a.bmp", version.id).mask(), mask)
+            assert np.array_equal(study.lesion("a.bmp", version.id).mask, mask)
         study.set_scale("a.bmp", 0.5)
         study.correct("a.bmp", study.lesion("a.bmp", versions[0].id), reviewer="first")
     assert (out / "a_segmentation.png").read_bytes() == prediction

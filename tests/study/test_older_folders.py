@@ -54,8 +54,8 @@ def stored(released_0_3, tmp_path_factory):
 def check_whole(root, stored):
     with dermseg.Study(root / "masks") as study:
         assert [study.case(name).standing for name in study.photos] == STANDINGS
-        areas = [study.region("b.bmp", version.id).area for version in study.versions("b.bmp")]
-        assert sorted(areas[1:]) == [1500, 2000, 2500] and study.region("b.bmp").area == 2000
+        areas = [study.lesion("b.bmp", version.id).mask.sum() for version in study.versions("b.bmp")]
+        assert sorted(areas[1:]) == [1500, 2000, 2500] and study.lesion("b.bmp").mask.sum() == 2000
         assert study.lesion("b.bmp", study.versions("b.bmp")[0].id).confidence
     for earlier, now in list(zip(rows(stored / "masks/lesions.csv"), rows(root / "masks/lesions.csv"), strict=True))[
         :4
@@ -89,7 +89,7 @@ def test_a_migration_can_be_killed_at_any_write(stored, tmp_path, monkeypatch):
             for name in ("replace", "unlink"):
                 patch.setattr(Path, name, killing(getattr(Path, name)))
             try:
-                dermseg.Study(root / "masks").release()
+                dermseg.Study(root / "masks").close()
                 break
             except Killed:
                 pass
@@ -125,6 +125,6 @@ def test_a_migrated_copy_and_one_that_went_on_in_the_old_release_merge(order, st
     shutil.copytree(source / "masks", target / "masks", dirs_exist_ok=True)
     for _ in ("before a rerun", "after it"):
         masks = list(stored_masks(target / "masks"))
-        assert [mask.entry.reviewer for mask in masks] == ["V", "S", "T", "U", ""]
+        assert [mask.reviewer for mask in masks] == ["V", "S", "T", "U", ""]
         assert np.array_equal(load(masks[0].mask) > 0, np.tri(150, 200))
         assert call("predict", target / "photos", "-o", target / "masks").status == 0

@@ -18,13 +18,16 @@ from hypothesis import strategies as st
 
 import dermseg
 from dermseg.datasets.practice import draw
+from dermseg.imaging.outline import Region
 from dermseg.imaging.scales import Scale
 from dermseg.inference.lesion import outline_of
+from dermseg.inference.photo_outline import Outline
 from dermseg.predictions.job import Job
 from dermseg.predictions.output_names import unique_stems
 from dermseg.study import photo_identity
-from dermseg.study.entries import Method
+from dermseg.study.facts import Method
 from dermseg.study.own_files import RECORD, OwnFiles, pixel_digest
+from dermseg.study.record import Record
 from dermseg.study.stored_masks import exported_files, own_files, stored_masks
 
 SHAPE = (150, 200)
@@ -89,7 +92,7 @@ def test_a_copy_from_before_the_decisions_takes_none_away(root):
     assert np.array_equal(
         load(next(one for one in stored_masks(root / "masks") if one.name == "b.bmp").mask) > 0, box()
     )
-    assert "1 had an older mask in their file" in predict(root) and column(root) == DECIDED
+    assert "1 was found with another mask in the file" in predict(root) and column(root) == DECIDED
     assert np.array_equal(load(root / "masks/b_segmentation.png") > 0, box())
     assert (root / "masks/overlays/b_overlay.jpg").read_bytes() == overlay
 
@@ -114,14 +117,14 @@ def test_decisions_that_differ_wait_for_a_person_and_those_that_agree_do_not(roo
         study.correct("b.bmp", box(10), reviewer="S")
         study.set_scale("c.bmp", 0.1)
     merge(other, root / "masks")
-    assert "1 photos, such as b.bmp, have decisions in conflict" in predict(root, "--replace")
+    assert "in conflict on 1 photo, such as b.bmp" in predict(root, "--replace")
     assert column(root) == DECIDED | {"b.bmp": ""} and "corrected by S" in column(root, "reason")["b.bmp"]
     with dermseg.Study(root / "masks") as study:
-        assert study.case("c.bmp").entry.scale.mm_per_pixel == 0.1
-        first = next(one for one in study.case("b.bmp").rivals if one.reviewer == "R")
-        study.correct("b.bmp", study.region("b.bmp", first.id), reviewer="senior")
+        assert study.case("c.bmp").scale.mm_per_pixel == 0.1
+        first = next(one for one in study.versions("b.bmp") if one.reviewer == "R")
+        study.correct("b.bmp", study.lesion("b.bmp", first.id), reviewer="senior")
         study.take_back("b.bmp")
-        assert {one.reviewer for one in study.case("b.bmp").rivals} == {"R", "S"}
+        assert {one.reviewer for one in study.versions("b.bmp") if one.kind == "conflict"} == {"R", "S"}
         study.correct("b.bmp", box(), reviewer="senior")
     merge(other, root / "masks")
     assert "conflict" not in predict(root).replace(str(root), "") and column(root, "reviewer")["b.bmp"] == "senior"
@@ -132,7 +135,7 @@ def test_an_edit_from_another_copy_does_not_overrule_a_later_decision(root):
     os.utime(save(other / "a_segmentation.png", box(7)), (1e9, 1e9))
     decide(root / "masks")
     merge(other, root / "masks")
-    assert "such as a.bmp, have decisions in conflict" in predict(root)
+    assert "in conflict on 1 photo, such as a.bmp" in predict(root)
 
 
 def test_two_folders_with_different_photos_of_one_name_merge(root):
@@ -285,7 +288,7 @@ def test_any_handling_keeps_each_decision_or_reports_a_conflict(predicted, tmp_p
                 else:
                     (study.accept if step == "accept" else study.mark_unusable)(names[photo], reviewer=str(number))
                 if study.case(names[photo]).revision != before:
-                    made[number] = step == "unusable" or pixel_digest(study.region(names[photo]))
+                    made[number] = step == "unusable" or pixel_digest(Region.of(study.lesion(names[photo]).mask))
                     overruled[number] = set(known[copy][photo])
                     known[copy][photo].add(number)
         elif step in ("copy", "merge"):
@@ -303,15 +306,17 @@ def test_any_handling_keeps_each_decision_or_reports_a_conflict(predicted, tmp_p
             rerun(root, here, replace=True)
     for folder, by_photo in zip(copies, known, strict=True):
         rerun(root, folder)
-        stored = {one.entry.origin.content: one for one in stored_masks(folder)}
+        stored = {one.origin.content: one for one in stored_masks(folder)}
         assert len(stored) == len(list(folder.glob("*.png"))) == 4
         for content, name, numbers in zip(contents_of, names, by_photo, strict=False):
             last = {made[number] for number in numbers.difference(*(overruled[number] for number in numbers))}
             one = stored[content]
             assert one.name == name and one.mask.parent == folder
             assert (one.standing == "predicted", one.standing == "conflict") == (not last, len(last) > 1)
-            held = {head.decision == "unusable" or head.pixels for head in one.case.heads if head.decision}
-            assert held == last and all((folder / head.version).exists() for head in one.case.heads if head.decision)
+            decided = [entry.value for entry in one.case.rivals or [one.case.verdict_entry] if entry.value.word]
+            assert {verdict.word == "unusable" or verdict.pixels for verdict in decided} == last
+            outlines = [entry.value for entry in one.case.history("outline").current if entry.by is not None]
+            assert all((folder / outline.copy_in_record(one.case.key)).exists() for outline in outlines)
 
 
 def test_each_step_can_be_taken_back_exactly_also_after_a_restart(root):
@@ -322,7 +327,7 @@ def test_each_step_can_be_taken_back_exactly_also_after_a_restart(root):
         lambda study: study.set_scale("a.bmp", Scale(0.1, "drawn", ((1.0, 2.0), (11.0, 2.0)))),
         lambda study: study.correct("a.bmp", box(), reviewer="S", seconds=3),
         lambda study: study.set_scale("a.bmp", None),
-        lambda study: study.mark_unusable("a.bmp", reviewer="T", mask=box(9)),
+        lambda study: study.mark_unusable("a.bmp", reviewer="T"),
         lambda study: study.reopen("a.bmp"),
     ]
 
@@ -432,8 +437,8 @@ def test_a_blind_folder_takes_no_prediction(root):
             job.save(case, None)
         job.finish()
     assert "blind review" in predict(root, out="blind", status=2)
+    assert Record(root / "blind").settings["by_hand"]
     with dermseg.Study(root / "blind") as study:
-        assert study.blind and study.by_hand
         study.correct("a.bmp", box(), reviewer="R")
         study.take_back("b.bmp")
     assert column(root, out="blind") == dict.fromkeys(DECIDED, "") | {"a.bmp": "corrected"}
@@ -443,10 +448,10 @@ def test_a_blind_folder_takes_no_prediction(root):
 def test_given_masks_stay_unchecked_until_a_person_decides(root):
     with Job([root / "photos"], root / "given", Method("lite 0"), reviewing=True) as job:
         for case in job.todo:
-            job.save(case, outline_of(dermseg.Lesion.from_mask(case.path, box())), source="majority")
+            job.save(case, Outline.from_mask(case.path, box()), source="majority")
         job.study.accept("a.bmp", reviewer="R")
         job.study.correct("b.bmp", box(9), reviewer="R")
-        job.study.correct("c.bmp", box(8), reviewer="R", source="reader B")
+        job.study.correct("c.bmp", box(8), reviewer="R", source="reader", name="reader B")
     predict(root, "--threshold", 0.9, out="given")
     assert list(column(root, out="given").values()) == ["accepted", "corrected", "accepted", ""]
     assert list(column(root, "outline_from", "given").values()) == ["majority", "redrawn", "reader B", "majority"]
@@ -515,9 +520,13 @@ def test_an_exported_prediction_stays_one_when_it_is_saved_again(root):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ('{"format": 4}', "later release"),
+        ('{"format": 5}', "later release"),
         ("[]", "damaged"),
-        ('{"photo": "x", "id": "y", "stem": "a", "origin": ["a"], "rows": [], "mask": "../a.png"}', "outside"),
+        (
+            '{"photo": "x", "id": "y", "serial": 1, "stem": "a", "origin": ["a"], "mask": "../a", "pixels": "1"}',
+            "outside",
+        ),
+        ('{"photo": "x", "id": "y", "serial": 1, "at": "", "facts": {"photo": [["a"], "../a", ""]}}', "outside"),
     ],
 )
 def test_a_record_that_cannot_be_trusted_is_refused(line, cause, root):
@@ -559,7 +568,7 @@ def test_an_edit_from_another_copy_is_a_conflict_even_if_copying_made_it_newer(r
         assert [one.standing for one in stored_masks(root / "masks")][1:3] == ["conflict", "conflict"]
         predict(root)
     save(root / "masks/a_segmentation.png", box(3))  # Whoever edits this one has seen its decision.
-    assert "were edited" in predict(root) and column(root)["a.bmp"] == "corrected"
+    assert "was edited" in predict(root) and column(root)["a.bmp"] == "corrected"
 
 
 def test_decisions_made_under_old_names_bring_none_back_before_a_rerun(root):
@@ -581,7 +590,7 @@ def test_decisions_made_under_old_names_bring_none_back_before_a_rerun(root):
 def test_a_rerun_names_the_photos_that_left_their_folder_but_not_the_table(root):
     save(root / "photos/new.png", load(root / "photos/a.bmp"))
     (root / "photos/a.bmp").unlink()
-    assert "1 earlier photos, such as a.bmp, are no longer in their folder" in predict(root)
+    assert "No longer found 1 earlier photo, such as a.bmp" in predict(root)
 
 
 def test_a_folder_that_lost_its_record_says_so(root):
@@ -605,12 +614,12 @@ def test_a_script_may_give_numpy_numbers_and_paths_and_wrong_input_changes_nothi
     assert b["decision"] == b["mm_per_pixel"] == ""
 
 
-def test_added_columns_that_a_merge_took_away_are_named_and_can_be_found(root):
+def test_a_merge_keeps_the_columns_of_both_copies(root):
     other = shutil.copytree(root / "masks", root / "other")
     rewrite(root / "masks/lesions.csv", lambda row: row | {"histology": "naevus"})
-    predict(root), merge(other, root / "masks")
-    assert "no longer has your columns histology" in predict(root) and "histology" not in predict(root)
-    assert rows(next((root / "masks" / RECORD / "edited").iterdir()))[0]["histology"] == "naevus"
+    rewrite(other / "lesions.csv", lambda row: row | {"site": "arm"})
+    predict(root), merge(other, root / "masks"), predict(root)
+    assert {(row["histology"], row["site"]) for row in rows(root / "masks/lesions.csv")} == {("naevus", "arm")}
 
 
 @pytest.mark.parametrize("drawn", [box(), ~np.ones(SHAPE, bool)], ids=["an outline", "no lesion"])

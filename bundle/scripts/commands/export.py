@@ -25,6 +25,7 @@ from ..imaging.outline import Region
 from ..imaging.polygons import contours_of
 from ..parallel import in_order, with_progress
 from ..predictions.export_names import photo_name, stems_for
+from ..predictions.measuring import lesions_in
 from ..storage.locks import locked
 from ..study.own_files import OwnFiles, is_output_folder, pixel_digest
 from ..study.photo_identity import place_id
@@ -131,7 +132,7 @@ class Export:
             photo = folder / PHOTOS / name
         # Only labelme holds the way to the photo, and finding it is slow.
         link = way_to(photo if self.to == "labelme" else None, (folder / stem).parent) or PurePosixPath(name).name
-        outlines = [contours for lesion in region.parts() for contours in contours_of(lesion)]
+        outlines = [contours for lesion in lesions_in(row, region) for contours in contours_of(lesion.region)]
         tracing = Tracing(name, stem, link, region.shape, outlines, row.standing, row.split, row.group)
         if self.label and not row.is_lesion:
             tracing = replace(tracing, label=self.label)

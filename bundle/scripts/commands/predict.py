@@ -11,7 +11,7 @@ from ..inference.segmenter import Segmenter
 from ..predictions.job import Job
 from ..predictions.workers import follow, segment_all
 from ..reports.report_updates import check_report, update_report
-from ..study.entries import Method
+from ..study.facts import Method
 
 
 def run(call: Namespace) -> int:

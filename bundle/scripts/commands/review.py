@@ -20,7 +20,7 @@ from ..review.first_outlines import FirstOutlines
 from ..review.given_masks import GivenMasks
 from ..review.page_actions import PageActions
 from ..review.server import listen, serve
-from ..study.entries import Method
+from ..study.facts import Method
 
 
 def login_name() -> str:

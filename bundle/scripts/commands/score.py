@@ -33,8 +33,8 @@ from ..scoring.photo_scores import Assessment, assess, assess_fully, by_annotato
 from ..scoring.scorecard import Scorecard
 from ..storage.checksums import checksum, checksum_of
 from ..storage.safe_writes import write_bytes
-from ..study.entries import Record
 from ..study.own_files import OwnFiles, result_folder
+from ..study.record import Record
 
 
 def score_folders(scoring: Scoring, fully: bool = False) -> Scorecard:
@@ -99,7 +99,7 @@ def models_behind(folder: Path) -> list[dict[str, Any]]:
         if (evaluation / PROVENANCE_FILE).is_file() and OwnFiles(evaluation, EVALUATION).facts():
             return list(json.loads((evaluation / PROVENANCE_FILE).read_bytes())["models"])
     record = Record(folder)
-    methods = dict.fromkeys(case.entry.method for case in record.cases if case.entry and case.entry.method.model)
+    methods = dict.fromkeys(case.outline.method for case in record.cases if case.outline and case.outline.method.model)
     return [
         {"label": one.model, "threshold": one.threshold, "all_lesions": one.all_lesions}
         | {"terms": record.settings.get(f"terms of {one.model}", [])}

@@ -61,7 +61,7 @@ def name_annotators(masks_by_photo: Mapping[int, Sequence[FoundMask]]) -> dict[i
     for number, masks in masks_by_photo.items():
         names = list(map(annotator_of, masks))
         if len(masks) > 1 and not are_distinct(names):
-            names = [mask.stored.entry.reviewer if mask.stored else annotator_of(mask) for mask in masks]
+            names = [mask.stored.reviewer if mask.stored else annotator_of(mask) for mask in masks]
         are_declared = all(mask.cells or mask.stated.annotator for mask in masks)
         if len(masks) == 1 or are_distinct(names):
             named[number] = tuple(names)

@@ -108,7 +108,7 @@ def settles(mask: FoundMask) -> bool:
     """Whether it is a person's decision between several readers' masks."""
     if not mask.stored or mask.standing in UNDECIDED:
         return False
-    return any(entry.source == "majority" for entry in mask.stored.case.history)
+    return mask.stored.settles
 
 
 def drop_settled_masks(pairing: Pairing) -> None:

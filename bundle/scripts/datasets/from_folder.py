@@ -102,7 +102,7 @@ def output_masks(root: Path, output: Path) -> Iterator[FoundMask]:
     for stored in sorted(stored_masks(output), key=lambda stored: stored.name):
         file = stored.mask or output / stored.name  # An unusable photo may have no mask.
         # If the user renamed a photo and its mask alike, only the mask's new name leads to the photo.
-        is_renamed = not stored.photo and stored.mask and file.parent == output and file.name != stored.entry.mask
+        is_renamed = not stored.photo and stored.mask and file.parent == output and file.name != stored.mask_name
         name = "/".join((*folders, file.name if is_renamed else stored.name))
         photo_file = "" if is_renamed else parts_of(name)[-1]
         yield FoundMask(name, file, "/".join((*folders, file.name)), folders, photo_file, stored.photo, stored=stored)

@@ -77,7 +77,7 @@ def short_names(images: Sequence[str]) -> dict[str, str]:
 def stored_by_name(folder: Path) -> dict[str | None, StoredMask]:
     """If this is an output folder, its masks by the names of their files."""
     masks = stored_masks(folder) if folder.is_dir() and has_record(os.listdir(folder)) else ()
-    return {name: stored for stored in masks if stored.mask for name in (stored.entry.mask, stored.mask.name)}
+    return {name: stored for stored in masks if stored.mask for name in (stored.mask_name, stored.mask.name)}
 
 
 def indexed_drawings(path: Path) -> tuple[list[Drawing], NameIndex]:

@@ -75,7 +75,7 @@ class Pairing:
             return numbers
         # Its photo has moved, and another patient's may have the same name.
         self._explained.update(numbers)
-        return [number for number in numbers if mask.stored.entry.origin.is_unchanged(str(self.paths[number]))][:1]
+        return [number for number in numbers if mask.stored.origin.is_unchanged(str(self.paths[number]))][:1]
 
     def _drop_masks_of_other_folders(self) -> None:
         """Beside pat0/a.png, pat1/a.png is no second mask for pat0/a.jpg, even if pat1 has no photos."""

@@ -60,20 +60,33 @@ def usual_scale(scales: Iterable[float | None]) -> float | None:
 
 
 def scale_doubt(rows: Sequence[dict[str, Any]], usual: float | None) -> str:
-    scale = rows[0].get("mm_per_pixel")
-    if not scale:
+    """Why the scale in one photo's rows is hard to believe, if it is.
+
+    Rows from an output folder also say whether a person accepted the photo with this scale, and what its ruler gives.
+    """
+    first = rows[0]
+    scale = first.get("mm_per_pixel")
+    if not scale or first.get("scale_is_accepted"):
         return ""
     size = scale * max(row.get(side) or 0 for row in rows for side in ("box_width", "box_height"))
     if size and not SMALLEST_MM <= size <= LARGEST_MM:
         return f"the scale makes the lesion {round(size, 2):g} mm long; check the scale"
-    # A person who drew the scale has looked at the photo, which is all that a review could add.
-    if usual and rows[0]["scale_source"] != "drawn" and not 1 / FAR <= scale / usual <= FAR:
+    ruler = first.get("ruler_mm_per_pixel")
+    if ruler and is_far(scale, ruler):
+        return f"the scale is {scale / ruler:.2g} times that of the photo's own ruler; check the scale"
+    # A person who drew the scale has looked at the photo, so other photos say nothing more about it.
+    if usual and first["scale_source"] != "drawn" and is_far(scale, usual):
         return f"the scale is {scale / usual:.2g} times that of the folder's other photos; check the scale"
     return ""
 
 
+def is_far(scale: float, other: float) -> bool:
+    return not 1 / FAR <= scale / other <= FAR
+
+
 def with_scale_doubts(rows: list[dict[str, Any]], usual: float | None) -> list[dict[str, Any]]:
     """One photo's rows, sent to review if its scale is hard to believe."""
-    if not (doubt := scale_doubt(rows, usual)) or rows[0].get("status") == "error":
+    doubt = scale_doubt(rows, usual)
+    if not doubt or rows[0].get("status") == "error":
         return rows
     return [row | {"status": "review", "reason": "; ".join(filter(None, (row.get("reason"), doubt)))} for row in rows]

@@ -1,6 +1,5 @@
 """The scale, the pictures and the table rows of one photo."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -70,24 +69,18 @@ def probability_name(stem: str) -> str:
     return f"probabilities/{stem}_probability.png"
 
 
-def pictures_of(
-    lesion: Outline,
-    photo: Path,
-    stem: str,
-    extras: Extras,
-    split: bool = True,
-    scale: Scale | None = None,
-    numbers: Sequence[int] | None = None,
-) -> dict[str, bytes]:
-    """With `split`, each lesion has its own crop, named by `numbers`. Call `rows_of` first: this frees the photo."""
+def crop_name(stem: str, number: int) -> str:
+    return f"{stem}_crop" if number == 1 else f"{stem}_crop_{number}"
+
+
+def pictures_of(lesion: Outline, photo: Path, stem: str, extras: Extras, scale: Scale | None) -> dict[str, bytes]:
+    """Call `rows_of` first, since this frees the photo's pixels."""
     files = {}
-    if extras.crop and lesion.region.patch.size:
-        shape = extras.crop_margin, extras.crop_square, extras.crop_size
-        regions = [part.region for part in lesion.parts()] if split else [lesion.without_specks]
-        for number, region in zip(numbers or range(1, len(regions) + 1), regions, strict=True):
-            name = f"{stem}_crop" if number == 1 else f"{stem}_crop_{number}"
-            files[f"crops/{name}.png"] = picture_file(cut_out(lesion.pixels(), region, *shape), ".png")
-            files[f"crop_masks/{name}_mask.png"] = picture_file(cut_out_mask(region, *shape), ".png")
+    shape = extras.crop_margin, extras.crop_square, extras.crop_size
+    for one in lesion.lesions if extras.crop else ():
+        name = crop_name(stem, one.number)
+        files[f"crops/{name}.png"] = picture_file(cut_out(lesion.pixels(), one.region, *shape), ".png")
+        files[f"crop_masks/{name}_mask.png"] = picture_file(cut_out_mask(one.region, *shape), ".png")
     if extras.overlay:
         picture = lesion.take_pixels()
         draw_outline(picture, lesion.region)
@@ -103,15 +96,15 @@ def pictures_of(
     return files
 
 
-def rows_of(lesion: Outline, extras: Extras, scale: Scale | None, split: bool = True) -> list[Row]:
-    """With `split`, a row for each lesion, largest first."""
-    shared: Row = {"status": lesion.status, "confidence": lesion.confidence, "reason": lesion.reason}
+def rows_of(lesion: Outline, extras: Extras, scale: Scale | None) -> list[Row]:
+    """A row for each lesion, in the order of their numbers. An empty mask has one row too."""
+    shared: Row = {"status": lesion.status, "reason": lesion.reason}
     if scale:
         shared |= {"mm_per_pixel": scale.mm_per_pixel, "scale_source": scale.source}
     spacing = spacing_of(lesion, scale) if scale else None
-    parts = lesion.parts() if split and lesion.lesions else [lesion]
-    measured = (part.measures_at(spacing, quick=not extras.measure) for part in parts)
-    return [
-        shared | {name: round(value, 3) if isinstance(value, float) else value for name, value in measures.items()}
-        for measures in measured
-    ]
+    rows = []
+    for part in lesion.parts() or [lesion]:
+        measures = part.measures_at(spacing, quick=not extras.measure)
+        short = {name: round(value, 3) if isinstance(value, float) else value for name, value in measures.items()}
+        rows.append(shared | short | {"lesion": part.number or 1, "confidence": part.confidence})
+    return rows

@@ -1,7 +1,6 @@
 """Runs a job's photos on the workers of a Dask cluster. They read the photos; only this process writes."""
 
 import logging
-import os
 import pickle
 import time
 from collections.abc import Iterator, Sequence
@@ -16,9 +15,9 @@ from ..errors import DermsegError, UsageError, require_extra
 from ..inference.segmenter import Segmenter
 from ..parallel import chunks_of
 from ..storage.model_files import version
-from ..study.entries import Case
-from ..study.lesion_rows import Change
-from .job import Job, Order
+from ..study.case import Case
+from ..study.updates import Update
+from .job import Job, Task
 from .workers import predict, settle
 
 CONNECT_WITHIN = 10  # seconds
@@ -28,10 +27,10 @@ RECOUNT_EVERY = 2  # seconds; workers join and leave while the job runs
 
 
 class Parcel:
-    """Hides the orders from Dask, which would search each of their fields for tasks."""
+    """Hides the tasks from Dask, which would search each of their fields for tasks."""
 
-    def __init__(self, orders: Sequence[Order]) -> None:
-        self.orders = orders
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self.tasks = tasks
 
 
 @lru_cache(maxsize=1)
@@ -41,13 +40,13 @@ def segmenter_of(pickled: bytes) -> Segmenter:
     return segmenter
 
 
-def attempt_on_cluster(pickled: bytes, wanted: tuple[str, str], parcel: Parcel) -> list[Change | DermsegError]:
+def attempt_on_cluster(pickled: bytes, wanted: tuple[str, str], parcel: Parcel) -> list[Update | DermsegError]:
     segmenter = segmenter_of(pickled)
     if (found := (version(), segmenter.label)) != wanted:
         raise DermsegError(
             f"it has dermseg and model {' and '.join(found)}, but this command has {' and '.join(wanted)}"
         )
-    return predict(segmenter, parcel.orders)
+    return predict(segmenter, parcel.tasks)
 
 
 @contextmanager
@@ -83,8 +82,8 @@ def on_cluster(job: Job, segmenter: Segmenter, client: Any) -> Iterator[None]:
             most = CHUNKS_A_THREAD * max(1, threads)
             while len(chunks) < most and (chunk := next(waiting, ())):
                 # A worker starts in a folder of its own.
-                orders = [job.order(case)._replace(path=os.path.abspath(case.path)) for case in chunk]
-                future = client.submit(attempt_on_cluster, *model, Parcel(orders), pure=False)
+                tasks = [job.task(case).with_absolute_path() for case in chunk]
+                future = client.submit(attempt_on_cluster, *model, Parcel(tasks), pure=False)
                 chunks[future] = chunk
                 finished.add(future)
             if not chunks:

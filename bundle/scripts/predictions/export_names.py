@@ -28,7 +28,7 @@ def stems_for(rows: Sequence[DatasetRow], room: int, split_folders: Mapping[str,
     """
     by_split = bool(split_folders) and any(row.split for row in rows)
 
-    def spellings(number: int, row: DatasetRow) -> list[str]:
+    def stem_choices(number: int, row: DatasetRow) -> list[str]:
         *folders, file = row.name.split("/")
         kept = [
             one for one in folders if caseless(one) not in layouts.PHOTO_WORDS and not (by_split and split_named(one))
@@ -37,7 +37,7 @@ def stems_for(rows: Sequence[DatasetRow], room: int, split_folders: Mapping[str,
         forms = "/".join((*kept, stem_of(file))), stem, row.name, f"{stem}_{number}"
         return [top + shortened(form, LONGEST_NAME - room) for form in forms]
 
-    forms = [spellings(number, row) for number, row in enumerate(rows, 1)]
+    forms = [stem_choices(number, row) for number, row in enumerate(rows, 1)]
     wanted = Counter(form for own in forms for form in set(map(caseless, own)))
     return [next((form for form in own if wanted[caseless(form)] == 1), own[-1]) for own in forms]
 

@@ -38,7 +38,8 @@ def millimetres(given: float | Path | None, names: Sequence[str], notes: list[st
     if not any(column in row for row in rows for column in SCALE_COLUMNS):
         raise DermsegError(f"{given}: has no column mm_per_pixel")
     scales = [scale_in(row, given, name) for row, name in zip(rows, names, strict=True)]
-    if lacking := [name for name, scale in zip(names, scales, strict=True) if scale is None]:
+    lacking = [name for name, scale in zip(names, scales, strict=True) if scale is None]
+    if lacking:
         notes.append(f"{given.name} gives no scale for {len(lacking)} of {len(names)} photos, such as {lacking[0]}")
     return scales
 
@@ -54,8 +55,8 @@ def scale_for(
     row: "DatasetRow", given: float | None, spacing: tuple[float, float] | None = None, ruler: Scale | None = None
 ) -> Scale | None:
     """The scale of a dataset's row. `spacing` is that of the photo's file, and `ruler` what this call found in it."""
-    entries = [stored.entry for stored in row.stored if stored]
-    by_a_person = [entry.scale for entry in entries if entry.scale_by_hand]
-    scales = by_a_person or [entry.scale for entry in entries if entry.scale]
+    cases = [stored.case for stored in row.stored if stored]
+    by_a_person = [case.scale for case in cases if case.scale_by is not None]
+    scales = by_a_person or [case.scale for case in cases if case.scale]
     stored = scales[0] if scales else None
     return choose_scale(stored=stored, stored_by_a_person=bool(by_a_person), given=given, ruler=ruler, spacing=spacing)

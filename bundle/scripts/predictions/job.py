@@ -1,22 +1,24 @@
 """One pass over some photos into an output folder: which masks to make, and which to keep."""
 
 import os
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from ..errors import DermsegError, UsageError
+from ..imaging.scales import Scale
 from ..inference.photo_outline import Outline
 from ..inference.photo_outputs import Extras, probability_name
 from ..parts import parse_part
 from ..storage.model_files import identity
-from ..study.entries import Case, Entry, Method
-from ..study.held_folder import UNDECIDED, new_act
-from ..study.lesion_rows import Change, with_mask
+from ..study.case import NO_REQUEST, Case, Request
+from ..study.decisions import Decisions
+from ..study.facts import Method, OutlineSource, StoredOutline
 from ..study.photo_identity import content_id
-from ..study.study import Study
+from ..study.updates import Order, Update
+from ..wording import counted
 from .given_scales import millimetres
 from .inputs import find_inputs
 from .output_names import name_photos
@@ -24,23 +26,28 @@ from .output_names import name_photos
 NO_EXTRAS = Extras()
 
 
-class Order(NamedTuple):
-    """All that a worker needs to turn a photo's lesion into files and rows."""
+class Task(NamedTuple):
+    """All that a worker needs to turn a photo's outline into facts and files."""
 
-    path: str
-    draft: Entry
-    history: Sequence[Entry]
-    ruler_mm: float | None
+    order: Order
+    template: StoredOutline
 
-    def carry_out(self, lesion: Outline) -> Change:
-        return with_mask(self.draft, lesion, self.path, self.history, self.ruler_mm)
+    @property
+    def path(self) -> str:
+        return self.order.path
+
+    def with_absolute_path(self) -> "Task":
+        return self._replace(order=self.order._replace(path=os.path.abspath(self.path)))
+
+    def carry_out(self, outline: Outline) -> Update:
+        return self.order.with_outline(outline, self.template)
 
 
 class Job:
     """Give each of `todo` to `save` or `fail`, from any thread; then call `finish`. It holds the folder until `close`.
 
     A prediction that nobody has decided on is redone if its photo changed, with `replace`, or if the call names another
-    model (`model_named`), threshold or `all_lesions`. A default that changed with an upgrade redoes nothing.
+    model (`model_named`) or setting. A default that changed with an upgrade redoes nothing.
     """
 
     def __init__(
@@ -65,33 +72,37 @@ class Job:
         scales = millimetres(mm_per_pixel, [photo.name for photo in inputs], self.notes)
         self.method, self.extras = method, extras
         self._model_named, self._replace = model_named, replace
+        self.cases: list[Case] = []
         self.todo: list[Case] = []
         self._behind: list[Case] = []  # Their masks stay; their rows or pictures must be brought up to date.
-        self.study = study = Study(folder, share=share, for_job=True)
+        self.study = study = Decisions(folder, share)
         with ExitStack() as planning:
             planning.callback(self.close)
             self._check_blindness(blind or by_hand, reviewing)
-            study.set(blind=blind or by_hand, by_hand=by_hand, ruler_mm=ruler_mm)
-            study.set(**{f"terms of {method.model}": list(terms)})
-            study.asked = extras.asked()
+            study.set(blind=blind or by_hand, by_hand=by_hand, **{f"terms of {method.model}": list(terms)})
             # Every shard names all the photos, so that they agree on the names.
-            named = list(zip(inputs, name_photos(inputs, study.cases, study.trails), scales, strict=True))
-            named = named[share[0] - 1 :: share[1]] if share else named
-            self.cases: list[Case] = []
-            for photo, (known, name, stem), scale in named:
-                self.cases.append(case := known or Case(name, stem))
-                case.name, case.stem, case.given_scale = name, stem, scale
-                case.path, case.batch = photo.path, photo.batch
-                if share:
-                    study.look(case)
-            present = set(self.cases)
-            others = [] if share else [case for case in study.cases if case not in present]
+            names = name_photos(inputs, study.cases, study.trails)
+            asked, faults = extras.asked(), {}
+            for photo, (known, name, stem), scale in zip(inputs, names, scales, strict=True):
+                case = known or Case(name, stem)
+                case.name, case.stem, case.path, case.batch = name, stem, photo.path, photo.batch
+                case.request = Request(asked, scale, ruler_mm) if asked or scale or ruler_mm else NO_REQUEST
+                faults[case] = photo.fault
+            everyone = list(faults)
+            self.cases = everyone[share[0] - 1 :: share[1]] if share else everyone
+            self._pass_options_to_new_photos(everyone)
+
+            others = [] if share else [case for case in study.cases if case not in faults]
+            for case in self.cases if share else ():
+                study.look(case)
             self._note_gone(others)
-            everyone, study.cases = study.cases, [*others, *self.cases]
-            study.rename(study.cases, everyone)
+            recorded, study.cases = study.cases, [*others, *self.cases]
+            study.rename(study.cases, recorded)
             self._behind += [case for case in others if case.file != "saved" and study.is_behind(case)]
-            for case, (photo, _, _) in zip(self.cases, named, strict=True):
-                self._plan(case, photo.fault)
+            # Those that lose their scale to another picture join these later.
+            self._new_pictures = {case for case in self.cases if not case.outline}
+            for case in self.cases:
+                self._plan(case, faults[case])
             planning.pop_all()
 
     def __enter__(self) -> Self:
@@ -103,14 +114,34 @@ class Job:
     def close(self) -> None:
         self.study.release()
 
+    def _pass_options_to_new_photos(self, cases: Sequence[Case]) -> None:
+        """A new photo gets the extras that all the others have, and the ruler of all those in its own folder.
+
+        It never gets their millimetres, which were given for other pixels.
+        """
+        new = [case for case in cases if not case.outline]
+        if not new:
+            return
+        known = [case for case in cases if case.outline] or self.study.cases
+        shared = shared_items([case.extras for case in known if case.mask_name])
+        ticks: defaultdict[str | None, set[float | None]] = defaultdict(set)
+        for case in known:
+            trail = self.study.trails.to(os.path.dirname(case.path)) if case.path else case.origin.trail
+            ticks[trail].add(case.ruler.tick_mm if case.ruler else None)
+        for case in new if known else ():
+            neighbours = ticks[self.study.trails.to(os.path.dirname(case.path))]
+            tick_mm = case.request.tick_mm or (next(iter(neighbours)) if len(neighbours) == 1 else None)
+            case.request = case.request._replace(extras=shared | dict(case.request.extras), tick_mm=tick_mm)
+
     def _note_gone(self, others: Sequence[Case]) -> None:
         """Names the photos that have left the folders of this call."""
-        batches = {case.batch for case in self.cases} | {case.entry.origin.batch for case in self.cases if case.entry}
-        origins = (case.entry.origin for case in others if case.entry and case.batch and case.batch in batches)
-        if gone := [origin.name for origin in origins if self.study.trails.is_gone(origin)]:
+        batches = {case.batch for case in self.cases} | {case.origin.batch for case in self.cases}
+        origins = (case.origin for case in others if case.batch and case.batch in batches)
+        gone = [origin.name for origin in origins if self.study.trails.is_gone(origin)]
+        if gone:
             self.notes.append(
-                f"{len(gone)} earlier photos, such as {gone[0]}, are no longer in their folder. Their names, masks "
-                "and decisions stay. A photo that was both renamed and saved again counts as a new photo"
+                f"No longer found {counted(len(gone), 'earlier photo')}, such as {gone[0]}. The names, masks and "
+                "decisions stay. A photo that was both renamed and saved again counts as a new photo"
             )
 
     def _check_blindness(self, asked: bool, reviewing: bool) -> None:
@@ -120,8 +151,7 @@ class Job:
                 f"{study.path} is the folder of a blind review, so no prediction may be made in it. Go on with "
                 "`dermseg review`, or choose another output folder"
             )
-        has_masks = (one.source not in ("", "drawn") for case in study.cases for one in case.history)
-        if (asked or study.blind) and any(has_masks):
+        if (asked or study.blind) and any(case.start for case in study.cases):
             raise UsageError(
                 f"{study.path} holds predictions or given masks, so it cannot be read blind; use a new folder"
             )
@@ -132,28 +162,33 @@ class Job:
             return
         if fault and standing != "unusable":
             self.fail(case, DermsegError(fault))
-        elif why := self._why_segment(case):
+            return
+        request = case.request
+        if case.scale_by is not None and (request.mm_per_pixel or request.tick_mm):
+            study.counts["left with the scale that a person set"] += 1
+        why = self._why_segment(case)
+        if why:
             self.todo.append(case)
-            if case.has_mask and os.path.exists(case.path):  # A photo that is away will fail, and keep its mask.
-                study.counts[f"were redone, since {why}"] += 1
+            had_mask = case.has_mask or case.file == "stale"
+            if had_mask and os.path.exists(case.path):  # A photo that is away will fail, and keep its mask.
+                study.counts[f"redone, since {why}"] += 1
         elif self._is_same_photo(case):
             if standing not in ("unusable", "conflict"):
                 study.counts[self._why_kept(case)] += 1
                 if self.extras.probabilities and not self._has_probabilities(case):
-                    study.counts["of the kept masks have no probabilities, which only a new prediction makes"] += 1
+                    study.counts["kept without probabilities, which only a new prediction makes"] += 1
             if study.is_behind(case):
                 self._behind.append(case)
 
     def _is_same_photo(self, case: Case) -> bool:
         """A decision on a photo that has changed since is an error, until a person decides again."""
         standing = case.standing
-        if (
-            standing == "predicted"
-            or not case.photo_changed()
-            or (standing == "unusable" and not content_id(case.path))
-        ):
+        if standing == "predicted" or not case.photo_changed():
             return True
-        cause = "has changed" if content_id(case.path) else "cannot be read"
+        is_readable = bool(content_id(case.path))
+        if standing == "unusable" and not is_readable:
+            return True
+        cause = "has changed" if is_readable else "cannot be read"
         since = "it was decided on" if standing in ("unusable", "conflict") else f"its mask was {standing}"
         advice = "the mask stays. Bring the photo back, or look at it again in `dermseg review`"
         self.fail(case, DermsegError(f"the photo {cause} since {since}; {advice}"))
@@ -173,72 +208,91 @@ class Job:
             self.study.look(case)
             return bool(self._lacks_mask(case))
 
+    def ruler_mm(self, case: Case) -> float | None:
+        """The length between the finest ticks of the photo's ruler, if some call gave it."""
+        return case.request.tick_mm or (case.ruler.tick_mm if case.ruler else None)
+
     def _lacks_mask(self, case: Case) -> str:
-        if not (entry := case.entry):
-            return "they are new"
-        was_unreadable = case.standing == "unusable" and not entry.mask
+        """Why the photo needs a mask, if it does."""
+        if not case.outline:
+            return "it is new"
+        was_unreadable = case.standing == "unusable" and not case.mask_name
         if case.standing != "predicted" and not was_unreadable:
             return ""
         if case.photo_changed() and (not was_unreadable or content_id(case.path)):
-            return "their photos changed"
-        is_kept = case.has_mask or was_unreadable or self.study.blind
-        return "" if is_kept or (case.file == "stale" and self.study.is_behind(case)) else "they had no mask"
+            return "the photo changed"
+        if case.has_mask or was_unreadable or self.study.blind:
+            return ""
+        if case.file == "stale":
+            return "" if self.study.is_behind(case) else "the mask's file held another mask"
+        return "there was no mask"
 
     def _why_segment(self, case: Case) -> str:
-        if (why := self._lacks_mask(case)) or case.standing != "predicted" or not case.entry:
+        why = self._lacks_mask(case)
+        if why or case.standing != "predicted" or not case.outline:
             return why
         if self._replace:
             return "--replace was given"
-        if case.entry.source != "model":
+        if case.outline.source != "model":
             return ""
-        earlier, now = case.entry.method, self.method
-        other_model = identity(earlier.model) != identity(now.model)
-        if (
-            (self._model_named and other_model)
-            or now.threshold not in (None, earlier.threshold)
-            or (now.all_lesions and not earlier.all_lesions)
-        ):
+        earlier, now = case.outline.method, self.method
+        is_other_model = identity(earlier.model) != identity(now.model)
+        named_settings = [(old, new) for old, new in zip(earlier[1:], now[1:], strict=True) if new]
+        if (self._model_named and is_other_model) or any(old != new for old, new in named_settings):
             return "the model or a setting is another"
-        if self.extras.probabilities and not other_model and earlier[1:] == now[1:]:
-            return "" if self._has_probabilities(case) else "their probabilities were missing"
+        if self.extras.probabilities and not is_other_model and earlier[1:] == now[1:]:
+            return "" if self._has_probabilities(case) else "the probabilities were missing"
         return ""
 
     def _has_probabilities(self, case: Case) -> bool:
         return (self.study.path / probability_name(case.stem)).exists()
 
     def _why_kept(self, case: Case) -> str:
-        assert case.entry
+        assert case.outline
         if case.file == "edited":
-            return "were edited in another program, and are kept as corrected"
+            return "edited in another program, and kept as corrected"
         if case.standing != "predicted":
-            return "were accepted or corrected, and are kept"
-        if case.entry.source != "model":
-            return "wait for a decision in `dermseg review`"
-        earlier = case.entry.method
+            return "accepted or corrected, and kept"
+        if case.outline.source != "model":
+            return "left for a decision in `dermseg review`"
+        earlier = case.outline.method
         if identity(earlier.model) != identity(self.method.model) or earlier[1:] != self.method[1:]:
-            return "were done before with another model or setting (--replace redoes them)"
-        return "were done before"
+            return "done before with another model or setting (--replace redoes that)"
+        return "done before"
 
-    def order(self, case: Case, source: str = "model", notes: dict[str, Any] | None = None) -> Order:
+    def task(
+        self, case: Case, source: OutlineSource = "model", name: str = "", notes: Mapping[str, Any] | None = None
+    ) -> Task:
         method = self.method if source == "model" else Method()
-        draft = self.study.draft_for_new_mask(case)
-        draft = draft._replace(**UNDECIDED, source=source, method=method, notes=notes or {}, before=())
-        return Order(case.path, draft, tuple(case.history), self.study.settings.get("ruler_mm"))
+        template = StoredOutline("", source=source, name=name, method=method, notes=notes or {})
+        return Task(self.study.order(case), template)
 
     def save(
-        self, case: Case, lesion: Outline | None, source: str = "model", notes: dict[str, Any] | None = None
+        self,
+        case: Case,
+        outline: Outline | None,
+        source: OutlineSource = "model",
+        name: str = "",
+        notes: Mapping[str, Any] | None = None,
+        scale: Scale | None = None,
     ) -> None:
-        """Stores an unchecked mask; `source` labels one that was given. None only notes a photo of a blind review."""
-        if lesion:
-            self.store(case, self.order(case, source, notes).carry_out(lesion))
-        else:
-            draft = self.order(case, "").draft
-            self.store(case, Change(draft._replace(origin=draft.origin.as_now(case.path), outdated=False)))
+        """Stores an unchecked mask. None only puts the photo on record, as a blind review does.
+
+        `scale` came with a given mask. It never replaces one that a person or a call gave in this folder.
+        """
+        task = self.task(case, source, name, notes)
+        update = task.carry_out(outline) if outline else task.order.without_outline()
+        scale_fact = f"scale {update.facts['outline'].picture}"
+        own = update.facts.get(scale_fact, case.history(scale_fact).value)
+        if scale and (not own or own.source in ("file", "drawn")):
+            update.facts[scale_fact] = scale
+        self.store(case, update)
+        if not outline or scale:
             self.study.refresh(case)
 
-    def store(self, case: Case, change: Change) -> None:
+    def store(self, case: Case, update: Update) -> None:
         """Leaves the mask alone if a person has got to it since the job began."""
-        if self.study.blind and change.mask:
+        if self.study.blind and update.mask:
             raise UsageError(
                 f"{self.study.path} is the folder of a blind review, and takes only masks that a person drew"
             )
@@ -247,11 +301,10 @@ class Job:
             if case.standing != "predicted" and not self._lacks_mask(case):
                 self.study.refresh(case)
                 return
-            entry = change.entry
-            if case.entry and case.entry.act:  # It was reopened, or unusable until its file was mended.
-                entry = entry._replace(**new_act(case))._replace(before=())
+            if case.scale and update.facts["outline"].picture != case.picture:
+                self._new_pictures.add(case)
             case.error = ""
-            self.study.commit(case, change._replace(entry=entry))
+            self.study.commit(case, update)
 
     def fail(self, case: Case, error: DermsegError) -> None:
         self.study.fail(case, error)
@@ -261,10 +314,9 @@ class Job:
         behind, self._behind = self._behind, []
         self.study.catch_up(behind, threads)
         self.study.write_table()
+        statuses = self.study.lesion_table.statuses
         return Counter(
-            "unusable"
-            if case.standing == "unusable" and not case.error
-            else self.study.lesion_table.statuses.get(case, "")
+            "unusable" if case.standing == "unusable" and not case.error else statuses.get(case, "")
             for case in self.cases
         )
 
@@ -274,10 +326,30 @@ class Job:
     def summary(self, statuses: Counter[str]) -> str:
         kinds = ["ok", "review", "no lesion", "error", *(["unusable"] if statuses["unusable"] else [])]
         counts = ", ".join(f"{statuses[status]} {status}" for status in kinds)
-        notes = [*self.study.notes, *self.notes]
-        without = [case.name for case in self.cases if case.entry and case.entry.ruler_mm and not case.entry.scale]
-        if without:
+        headline = f"{counted(len(self.cases), 'photo')}: {counts}. See {self.study.table}"
+        return "\n  ".join([headline, *self.study.notes, *self.notes, *self._notes_on_missing_scales()])
+
+    def _notes_on_missing_scales(self) -> list[str]:
+        missing = [case for case in self.cases if case.outline and not (case.scale or case.scale_rivals or case.error)]
+        notes = []
+        no_ruler = [case.name for case in missing if case.ruler and not case.ruler.scale]
+        if no_ruler:
             notes.append(
-                f"Found no ruler in {len(without)} photos, such as {without[0]}; draw their scales in `dermseg review`"
+                f"Found no ruler in {counted(len(no_ruler), 'photo')}, such as {no_ruler[0]}; draw the scale in "
+                "`dermseg review`"
             )
-        return "\n  ".join([f"{len(self.cases)} photos: {counts}. See {self.study.table}", *notes])
+        new = [case for case in missing if case in self._new_pictures and not case.ruler]
+        has_scales = any(case.scale for case in self.study.cases) or any(len(case.outlines) > 1 for case in new)
+        if new and has_scales:
+            notes.append(
+                f"{counted(len(new), 'new or changed photo has', 'new or changed photos have')} no scale, such as "
+                f"{new[0].name}. A scale holds only for the pixels that it was given for; use --mm-per-pixel or --ruler"
+            )
+        return notes
+
+
+def shared_items(mappings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The items that all the mappings have."""
+    if not mappings:
+        return {}
+    return {name: value for name, value in mappings[0].items() if all(one.get(name) == value for one in mappings)}

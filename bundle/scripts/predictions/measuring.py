@@ -3,13 +3,13 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from ..datasets.mask_checks import MaskChecks
-from ..datasets.rows import Pair, file_of
+from ..datasets.rows import DatasetRow, Pair, file_of
 from ..errors import DermsegError
 from ..formats.photos import read_photo
 from ..imaging.lesion_list import LesionList
@@ -18,7 +18,7 @@ from ..imaging.scales import Scale
 from ..inference.photo_outline import Outline
 from ..inference.photo_outputs import Extras, Row, pictures_of, rows_of, ruler_scale
 from ..parallel import in_order, with_progress
-from ..study.lesion_rows import lasting_numbers
+from ..study.case import Case
 from ..study.lesion_table import DECIDED
 from ..study.own_files import OwnFiles, pixel_digest
 from ..study.photo_identity import content_id
@@ -26,7 +26,6 @@ from .given_scales import scale_for
 from .output_names import unique_stems
 
 MEASURES_ONLY = Extras(measure=True)
-# What a mask's own output folder knows of it, and measuring cannot tell.
 FROM_THE_RECORD = {"status", "confidence", "model", "review_seconds", "review_clicks", *DECIDED} - {"lesion"}
 
 
@@ -50,6 +49,12 @@ class PictureShelf:
             self.files.write(pictures)
             self.files.note({"measured": stem, "pictures": list(pictures), "shows": shows})
             self._shown[stem] |= dict.fromkeys(pictures, shows)
+
+    def keep_only(self, stems: Collection[str]) -> None:
+        """Removes the pictures of all other photos, and their names. One may be the old name of a renamed photo."""
+        for stem in self._shown.keys() - set(stems):
+            self.withdraw(stem)
+        self.files.forget_missing()
 
     def withdraw(self, stem: str) -> None:
         self.files.remove(self._shown.get(stem, ()))
@@ -84,26 +89,21 @@ class Measurer:
             ruler = ruler_scale(lesion, self.ruler_mm) if self.ruler_mm else None
             scale = scale_for(subject.pair, subject.given_scale, photo.spacing, ruler)
             return [
-                self.measured(row, lesion.with_lesions(LesionList.from_mask(region, "given")), stem, scale)
+                self.measured(row, lesion.with_lesions(lesions_in(row, region)), stem, scale)
                 for (row, stem), region in zip(subject.by_annotator(), regions, strict=True)
             ]
         except DermsegError as error:
             return str(error)
 
     def measured(self, row: Pair, lesion: Outline, stem: str, scale: Scale | None) -> list[Row]:
-        rows, shared = rows_of(lesion, self.extras, scale), self.names_of(row)
-        numbers = list(range(1, len(rows) + 1))
-        if stored := row.stored[0]:
-            history = [entry for entry in stored.case.history if entry.replacements == stored.entry.replacements]
-            numbers = lasting_numbers(rows, history)
-            # The record does not know a mask that was edited since dermseg last ran in its folder.
-            known = {"decision"} if stored.case.file == "edited" else FROM_THE_RECORD
-            shared |= {name: value for name, value in stored.case.plain_rows()[0].items() if name in known}
+        rows = rows_of(lesion, self.extras, scale)
         if self.shelf:
-            pictures = pictures_of(lesion, row.image, stem, self.extras, scale=scale, numbers=numbers)
+            pictures = pictures_of(lesion, row.image, stem, self.extras, scale)
             self.shelf.put(stem, row.image, lesion.region, scale, pictures)
-        numbered = [one | shared | {"lesion": number} for one, number in zip(rows, numbers, strict=True)]
-        return sorted(numbered, key=lambda one: one["lesion"])
+        stored = row.stored[0]
+        if stored:
+            rows = with_stored_facts(rows, stored.case, scale)
+        return [one | self.names_of(row) for one in rows]
 
     def names_of(self, row: Pair) -> Row:
         mask = file_of(row.mask)
@@ -121,6 +121,27 @@ class Measurer:
             message = message.replace(f"{folder}:", f"{Path(folder).name}:").replace(f"{folder}{os.sep}", "")
         failure = {"status": "error", "error": message, "reason": message, "lesion": 1}
         return [[self.names_of(row) | failure] for row, _ in subject.by_annotator()]
+
+
+def lesions_in(row: DatasetRow, mask: Region) -> LesionList:
+    """An output folder has its lesions stored. Any other mask comes in here, and its specks are sorted out."""
+    stored = row.stored[0] if len(row.masks) == 1 else None
+    return stored.lesions(mask) if stored else LesionList.from_mask(mask, "given")
+
+
+def with_stored_facts(rows: list[Row], case: Case, scale: Scale | None) -> list[Row]:
+    """Adds what the masks' own output folder knows, and measuring cannot tell."""
+    stored = {row["lesion"]: row for row in case.plain_rows()}
+    first = next(iter(stored.values()))
+    # The record does not know a mask that was edited since dermseg last ran in its folder.
+    known = {"decision"} if case.file == "edited" else FROM_THE_RECORD
+    scale_facts = case.scale_facts() if scale == case.scale else {}
+    if not rows[0]["area"]:
+        rows = [rows[0] | {"lesion": first["lesion"]}]
+    return [
+        row | scale_facts | {name: value for name, value in stored.get(row["lesion"], first).items() if name in known}
+        for row in rows
+    ]
 
 
 def measure_pairs(
@@ -145,4 +166,6 @@ def measure_pairs(
         measurer.failed(subject, result) if isinstance(result, str) else result
         for subject, result in zip(subjects, results, strict=True)
     ]
+    if measurer.shelf:
+        measurer.shelf.keep_only([stem for subject in subjects for _, stem in subject.by_annotator()])
     return rows, list(dict.fromkeys(result for result in results if isinstance(result, str)))

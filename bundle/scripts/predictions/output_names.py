@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..datasets.photo_names import caseless
 from ..formats.picture_formats import stem_of
-from ..study.entries import Case
+from ..study.case import Case
 from ..study.photo_identity import Origin, Trails, content_id, place_id
 from .inputs import Input
 
@@ -24,7 +24,7 @@ def shortened(stem: str) -> str:
     return stem
 
 
-def spellings(path: str) -> list[str]:
+def stem_choices(path: str) -> list[str]:
     """A photo's stem, then longer forms that tell it from its namesakes."""
     *folders, name = os.path.abspath(path).split(os.sep)
     parent, *above = [folder.lstrip(".") for folder in folders[:0:-1][:NAMING_FOLDERS]] or [""]
@@ -36,11 +36,11 @@ def spellings(path: str) -> list[str]:
 
 def unique_stems(paths: Sequence[str], taken: Collection[str] = ()) -> Iterator[str]:
     """The shortest spelling that no other of these photos could take, and that is not `taken` in any letter case."""
-    wanted = Counter(form for path in paths for form in set(map(caseless, spellings(path))))
+    wanted = Counter(form for path in paths for form in set(map(caseless, stem_choices(path))))
     wanted.update(2 * [caseless(stem) for stem in taken])
     numbers = count(2)
     for path in paths:
-        forms = spellings(path)
+        forms = stem_choices(path)
         stem = next((form for form in forms if wanted[caseless(form)] == 1), None)
         while stem is None:
             numbered = f"{forms[0]}_{next(numbers)}"
@@ -65,7 +65,8 @@ def recognise(inputs: Sequence[Input], known: Mapping[str, Origin], trails: Trai
         for stem, origin in reversed(unclaimed.items()):
             candidates[key_of_origin(origin)].append(stem)
         for index, photo in enumerate(inputs if candidates else ()):
-            if stems[index] is None and (found := candidates.get(key_of_photo(photo))):
+            found = candidates.get(key_of_photo(photo)) if stems[index] is None else None
+            if found:
                 stems[index] = stem = found.pop()
                 del unclaimed[stem]
 
@@ -82,7 +83,8 @@ def recognise(inputs: Sequence[Input], known: Mapping[str, Origin], trails: Trai
     )
     # Under another name it is the same photo only if the earlier one is gone; otherwise it is a copy.
     left = unclaimed.values() if None in stems else ()
-    if gone := {origin for origin in left if origin.trail and origin.content and trails.is_gone(origin)}:
+    gone = {origin for origin in left if origin.trail and origin.content and trails.is_gone(origin)}
+    if gone:
         claim(lambda origin: origin.content if origin in gone else None, lambda photo: content_id(photo.path))
     claim(lambda origin: origin.place, lambda photo: place_id(photo.path))
     # Where most of a folder's photos turn up in another, it moved, and a namesake there is the same photo, changed.
@@ -113,7 +115,7 @@ def distinct_names(inputs: Sequence[Input], wanted: Sequence[str], taken: set[st
 def name_photos(inputs: Sequence[Input], cases: Sequence[Case], trails: Trails) -> list[tuple[Case | None, str, str]]:
     """For each photo: its case if the folder has seen it, its name, and its stem."""
     by_stem = {case.stem: case for case in cases}
-    known = {stem: (case.entry or case.history[-1]).origin for stem, case in by_stem.items()}
+    known = {stem: case.origin for stem, case in by_stem.items()}
     earlier = recognise(inputs, known, trails)
     # The files of a renamed photo take its new name: the old one may be a patient's.
     kept = [

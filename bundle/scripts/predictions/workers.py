@@ -17,9 +17,9 @@ from ..formats.photos import read_photo
 from ..inference.photo_outline import Outline
 from ..inference.segmenter import Segmenter
 from ..parallel import chunks_of, in_order, through, usable_cores, with_progress
-from ..study.entries import Case
-from ..study.lesion_rows import Change
-from .job import Job, Order
+from ..study.case import Case
+from ..study.updates import Update
+from .job import Job, Task
 
 # Part of a photo's time holds the interpreter lock, much of a PNG's, so more threads than this gain little.
 MOST_THREADS = 4
@@ -31,18 +31,18 @@ CHUNK = 8
 _segmenter: Segmenter  # of a worker process
 
 
-def predict(segmenter: Segmenter, orders: Sequence[Order]) -> list[Change | DermsegError]:
+def predict(segmenter: Segmenter, tasks: Sequence[Task]) -> list[Update | DermsegError]:
     """Each step is done for all the photos in turn. That is faster, as its code stays in the processor's cache."""
-    steps: list[Callable[[Order, Any], Any]] = [
-        lambda order, _: read_photo(order.path, segmenter.spec.size, checksum=True),
+    steps: list[Callable[[Task, Any], Any]] = [
+        lambda task, _: read_photo(task.path, segmenter.spec.size, checksum=True),
         lambda _, photo: (segmenter.probabilities(photo.pixels), photo),
         lambda _, answer: Outline.from_probabilities(answer[0], answer[1], segmenter.spec, segmenter.all_lesions),
-        Order.carry_out,
+        Task.carry_out,
     ]
-    results: list[Any] = [None] * len(orders)
-    for step, (at, order) in product(steps, enumerate(orders)):
+    results: list[Any] = [None] * len(tasks)
+    for step, (at, task) in product(steps, enumerate(tasks)):
         if not isinstance(results[at], DermsegError):
-            results[at] = attempting(partial(step, order))(results[at])
+            results[at] = attempting(partial(step, task))(results[at])
     return results
 
 
@@ -62,11 +62,11 @@ def start_worker(segmenter: Segmenter) -> None:
     threading.Thread(target=leave_with_the_parent, daemon=True).start()
 
 
-def attempt_in_worker(orders: Sequence[Order]) -> list[Change | DermsegError]:
-    return predict(_segmenter, orders)
+def attempt_in_worker(tasks: Sequence[Task]) -> list[Update | DermsegError]:
+    return predict(_segmenter, tasks)
 
 
-def settle(job: Job, case: Case, result: Change | DermsegError) -> None:
+def settle(job: Job, case: Case, result: Update | DermsegError) -> None:
     try:
         if isinstance(result, DermsegError):
             raise result
@@ -76,7 +76,7 @@ def settle(job: Job, case: Case, result: Change | DermsegError) -> None:
 
 
 def on_a_thread(job: Job, segmenter: Segmenter, chunk: Sequence[Case]) -> Sequence[Case]:
-    for case, result in zip(chunk, predict(segmenter, [job.order(case) for case in chunk]), strict=True):
+    for case, result in zip(chunk, predict(segmenter, [job.task(case) for case in chunk]), strict=True):
         settle(job, case, result)
     return chunk
 
@@ -88,9 +88,9 @@ def in_processes(job: Job, segmenter: Segmenter, count: int) -> Iterator[None]:
 
     pool = ProcessPoolExecutor(count, get_context("spawn"), start_worker, (segmenter,))
     chunks = list(chunks_of(job.todo, lambda: count, CHUNK))
-    orders = ([job.order(case) for case in chunk] for chunk in chunks)
+    tasks = ([job.task(case) for case in chunk] for chunk in chunks)
     try:
-        with closing(through(pool, attempt_in_worker, orders, count)) as answers:
+        with closing(through(pool, attempt_in_worker, tasks, count)) as answers:
             for chunk, results in zip(chunks, answers, strict=True):
                 for case, result in zip(chunk, results, strict=True):
                     settle(job, case, result)

@@ -34,10 +34,10 @@ def page_of(job: Job, threads: int | None) -> bytes:
 
     study, photos = job.study, {}
     for case in study.cases:
-        if case.entry and case.entry.mask:
-            found, is_same = (Path(case.path), True) if case.path else study.find_photo(case.entry)
+        if case.mask_name:
+            found, is_same = (Path(case.path), True) if case.path else study.find_photo(case.origin)
             if found and is_same:
-                photos[case.entry.mask] = found
+                photos[case.mask_name] = found
     return predictions_report(study.path, study.rows(), photos, threads)
 
 

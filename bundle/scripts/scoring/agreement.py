@@ -76,10 +76,10 @@ def readers_scales(photo: ReadPhoto, given: float | None) -> dict[str, float]:
 
 
 def effort_of(row: DatasetRow) -> Row:
-    entry = row.stored[0].entry if row.stored[0] else None
-    if not entry or not entry.review_seconds:
+    stored = row.stored[0]
+    if not stored or not stored.review_seconds:
         return {}
-    return {"review_seconds": entry.review_seconds, "review_clicks": entry.review_clicks}
+    return {"review_seconds": stored.review_seconds, "review_clicks": stored.review_clicks}
 
 
 def overlaps_of(patches: Mapping[str, Mask], scales: Mapping[str, float]) -> list[Row]:

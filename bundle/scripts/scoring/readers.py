@@ -71,7 +71,7 @@ def joined(rows: Sequence[DatasetRow]) -> DatasetRow:
 
 def content_of(row: DatasetRow) -> tuple[str, int | None] | None:
     """The digest of the photo's content, if the row comes from an output folder."""
-    origin = row.stored[0].entry.origin if row.stored[0] else None
+    origin = row.stored[0].origin if row.stored[0] else None
     return (origin.content, origin.checksum) if origin and origin.content else None
 
 

@@ -4,44 +4,48 @@ import os
 import threading
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ..errors import DermsegError
 from ..formats.masks import read_region
-from ..imaging.scales import Scale
+from ..formats.photos import read_photo
+from ..imaging.lesion_list import LesionList
+from ..imaging.polygons import union
+from ..inference.photo_outline import SMALL_COPY, Outline
+from ..inference.photo_outputs import probability_name
+from ..inference.status import Status
 from ..parallel import in_order
 from ..storage.checksums import checksum, checksum_of
 from ..storage.locks import entrance, locked_share, share_suffix
-from .entries import SCALE_FIELDS, Case, Entry, Record, Row
-from .lesion_rows import Change, stored_lesion, with_rows
+from ..wording import counted
+from .case import NO_REQUEST, Case, mask_name_of
+from .facts import Row, StoredOutline, StoredPhoto, Verdict, VerdictWord, pictures_made_from
+from .formats_1_and_2 import migrate
+from .history import Step
+from .lesion_numbers import earlier_lesions
 from .lesion_table import LesionTable
-from .older_formats import migrate
-from .own_files import RECORD, pixel_digest, pixels_in, time_text
-from .photo_identity import Origin, digest, stamp
-
-UNDECIDED: dict[str, Any] = {"decision": "", "reviewer": "", "decided_at": "", "needs_correction": False}
+from .mask_files import lesions_of
+from .own_files import LESION_TABLE, RECORD, pixels_in, time_text
+from .photo_identity import digest, stamp
+from .record import Record
+from .updates import Order, ScalePlan, Update
 
 
 class ConflictError(DermsegError):
     """The photo's mask or decision changed after the caller last saw it."""
 
 
-def new_act(case: Case) -> dict[str, Any]:
-    """The fields that make an entry overrule all that is known of its photo."""
-    acts, ids = [head.act for head in case.heads], [head.id for head in case.heads]
-    return {"act": os.urandom(8).hex(), "overrules": acts or [""], "before": ids}
-
-
 class HeldFolder(Record):
     """Safe to share between threads."""
 
     def __init__(self, path: Path, share: tuple[int, int] | None = None) -> None:
-        self.suffix, self.table = share_suffix(share), path / f"lesions{share_suffix(share)}.csv"
-        self.counts: Counter[str] = Counter()  # of photos, by what was done about them
-        self.asked: dict[str, Any] = {}  # the extras that the job wants for its photos
+        self.suffix = share_suffix(share)
+        self.table = path / LESION_TABLE.replace(".", f"{self.suffix}.")
+        self.counts: Counter[str] = Counter()  # of photos, by what was done about them, such as "renamed"
         self._key_lock = threading.Lock()
         with ExitStack() as opening:
             opening.enter_context(locked_share(path, share))
@@ -54,188 +58,310 @@ class HeldFolder(Record):
                     super().__init__(path)
             opening.callback(self.files.close)
             self._keys = {case.key for case in self.cases}
-            for case in () if share else self.cases:  # A shard looks only at its own.
-                self.look(case)
+            if not share:  # A shard looks only at its own photos.
+                for case in self.cases:
+                    self.look(case)
             self.lesion_table = LesionTable(self, self.table.name)
             self._held = opening.pop_all()
-        self._claimed = self._part_namesakes()
+        self._claimed_stems = self._tell_namesakes_apart()
 
     def release(self) -> None:
         self._held.close()
 
-    def _part_namesakes(self) -> set[str]:
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on what was found in the folder and done about it."""
+        lines = [counted(count, f"was {what}", f"were {what}") for what, count in self.counts.items()]
+        conflicts = [case.name for case in self.cases if case.standing == "conflict" or case.scale_rivals]
+        if conflicts:
+            lines.append(
+                f"Decisions or scales from different copies of the folder are in conflict on "
+                f"{counted(len(conflicts), 'photo')}, such as {conflicts[0]}. All are kept. Choose between them in "
+                "`dermseg review`"
+            )
+        return [*lines, *self.lesion_table.notes, *self._notes_on_unused_copies()]
+
+    def _notes_on_unused_copies(self) -> list[str]:
+        """A file sync keeps the second of two edits under a name such as "a_segmentation (conflicted copy).png"."""
+        masks = {folded(case.mask_name) for case in self.cases if case.mask_name}
+        stems = {folded(case.stem) for case in self.cases}
+        unused = []
+        for name in sorted(os.listdir(self.path)):
+            if name in self.files.listed or folded(name) in masks:
+                continue
+            is_table = name.startswith(self.table.stem) and name.endswith(".csv")
+            is_mask = "_segmentation" in name and folded(name.rpartition("_segmentation")[0]) in stems
+            if is_table or (is_mask and pixels_in(self.path / name) not in self.by_pixels):
+                unused.append(name)
+        if not unused:
+            return []
+        return [
+            f"Did not use {counted(len(unused), 'file')} with a name like that of a mask or of the table, such as "
+            f"{unused[0]}. To use such a file, give it the name of the file that it should replace"
+        ]
+
+    def _tell_namesakes_apart(self) -> set[str]:
         """After a merge, two photos may have one name. Returns the stems, as any file system would compare them."""
         stems: set[str] = set()
         names: set[str] = set()
         for case in self.cases:
-            case.stem += f"_{case.key[:6]}" if folded(case.stem) in stems else ""
-            case.name = f"{case.key[:6]}/{case.name}" if case.name in names else case.name
+            if folded(case.stem) in stems:
+                case.stem += f"_{case.key[:6]}"
+            if case.name in names:
+                case.name = f"{case.key[:6]}/{case.name}"
             stems.add(folded(case.stem))
             names.add(case.name)
         return stems
 
+    # Reading
+
     def locate(self, case: Case) -> str:
-        if not case.path and case.entry and (photo := self.find_photo(case.entry)[0]):
-            case.path = str(photo)
+        if not case.path and case.photo:
+            case.path = str(self.find_photo(case.origin)[0] or "")
         if not case.path:
             raise DermsegError(f"cannot find {case.name}; `dermseg predict PHOTOS -o {self.path}` notes where it is")
         return case.path
 
-    def draft(self, case: Case) -> Entry:
-        """The photo's entry, with the names, extras and scale that it should have now."""
-        entry = case.entry or Entry(Origin(case.name), case.stem)
-        trail = self.trails.to(os.path.dirname(case.path)) if case.path else entry.origin.trail
-        origin = entry.origin._replace(name=case.name, batch=case.batch, trail=trail)
-        entry = entry._replace(origin=origin, extras={**entry.extras, **self.asked})
-        if entry.stem != case.stem:
-            mask, *pictures = (name and renamed(name, entry.stem, case.stem) for name in (entry.mask, *entry.pictures))
-            entry = entry._replace(stem=case.stem, mask=mask, pictures=tuple(filter(None, pictures)))
-        if len(case.history) > 1:  # A scale that was drawn in another copy of the folder
-            last = max(case.history, key=lambda one: one.scale_serial * (one.origin.content == origin.content))
-            if last.scale_serial > entry.scale_serial and last.origin.content == origin.content:
-                entry = entry._replace(**{name: getattr(last, name) for name in SCALE_FIELDS})
-        if case.given_scale and not entry.scale_by_hand:
-            entry = entry._replace(scale=Scale(case.given_scale, "given"))
-        return entry
+    def mask_path(self, case: Case, outline: StoredOutline) -> Path:
+        is_on_disk = case.file == "saved" and case.outline and case.outline.pixels == outline.pixels
+        return self.path / (str(case.mask_name) if is_on_disk else outline.copy_in_record(case.key))
 
-    def draft_for_new_mask(self, case: Case) -> Entry:
-        entry = self.draft(case)
-        if case.photo_changed():  # Only a given scale holds for another picture.
-            given = entry.scale if entry.scale and entry.scale.source == "given" and not entry.scale_by_hand else None
-            given = Scale(case.given_scale, "given") if case.given_scale else given
-            return entry._replace(scale=given, scale_by_hand=False, ruler_mm=None)
-        return entry
+    def read_outline(self, case: Case, stored: StoredOutline) -> Outline:
+        """A stored outline on its photo, with the status and the confidence that it came with."""
+        photo = read_photo(self.locate(case), SMALL_COPY)
+        if not stored.pixels:
+            return Outline.from_region(photo, union([], photo.shape))
+        lesions = lesions_of(stored, read_region(self.mask_path(case, stored), photo.shape), case.last_number)
+        outline = Outline.from_lesions(photo, lesions)
+        return replace(outline, confidence=stored.confidence, status=cast(Status, stored.status), reason=stored.reason)
 
-    def keep_version(self, entry: Entry, content: bytes | None = None, durable: bool = True) -> None:
-        if not (self.path / entry.version).exists():
-            self.files.put(entry.version, content or (self.path / str(entry.mask)).read_bytes(), durable)
+    def order(self, case: Case) -> Order:
+        """The photo with the names, the extras and the scale that it should have now."""
+        was_decided = any(entry.value.word for entry in case.history("verdict").entries)
+        photo, extras = self._wanted_photo(case), case.extras | dict(case.request.extras)
+        earlier = earlier_lesions(case)
+        return Order(case.path, photo, case.outline, extras, scale_plan(case), earlier, was_decided, case.pictures)
 
-    def _is_replaceable(self, mask: str) -> bool:
-        return self.files.is_free(mask) or pixels_in(self.path / mask) in self.by_pixels
+    def _wanted_photo(self, case: Case) -> StoredPhoto:
+        origin = case.origin
+        trail = self.trails.to(os.path.dirname(case.path)) if case.path else origin.trail
+        return StoredPhoto(origin._replace(name=case.name, batch=case.batch, trail=trail), case.stem, case.picture)
 
-    def stamped(self, case: Case, entry: Entry) -> Entry:
-        with self._key_lock:
-            key = entry.stem + entry.origin.content
-            while not case.key:  # The same in each folder that meets this photo under this name.
-                key = digest(ascii(key).encode())
-                case.key = "" if key in self._keys else key
-            self._keys.add(case.key)
-        return entry._replace(photo=case.key, id=os.urandom(8).hex(), serial=case.next_serial)
+    # Writing
 
-    def commit(self, case: Case, change: Change, durable: bool = False) -> None:
-        """Hold the case's lock, and `look` first. The mask is written last: until then its file counts as stale."""
-        earlier, entry = case.entry, self.stamped(case, change.entry)
-        old_name = earlier.mask if earlier else None
-        if old_name and checksum(self.path / old_name) != case.on_disk:
-            raise ConflictError(f"{old_name} was changed by another program just now, so it was left as it is")
-        if entry.mask and entry.mask != old_name and not self._is_replaceable(entry.mask):
-            self.files.check_free(entry.mask)
-        if old_name and case.file == "edited" and (change.mask or entry.mask != old_name):
-            self.files.keep_edited(old_name)
-            if not entry.mask:
-                (self.path / old_name).unlink()
-        if entry.act:  # From a person's first act on, every mask of the photo is kept.
-            if earlier and case.file == "saved":
-                self.keep_version(earlier)
-            if entry.mask and (change.mask or case.on_disk == entry.checksum):
-                self.keep_version(entry, change.mask)
-        free = {name: content for name, content in (change.pictures or {}).items() if self.files.is_free(name)}
-        checksums = {name: checksum_of(content) for name, content in free.items()}
-        if entry.mask and entry.checksum is not None:
-            checksums[entry.mask] = entry.checksum
-        self.files.note({"files": checksums, **entry.line()}, durable=durable)
-        if entry.act and not (earlier and earlier.act == entry.act):
-            self.new_acts.add(entry.act)
-        case.add(entry)
-        self._claimed.add(folded(entry.stem))
+    def commit(self, case: Case, update: Update, decision: Sequence[Step] = (), durable: bool = False) -> None:
+        """Stores what a command found out, and the steps of a person's `decision`.
+
+        Hold the case's lock, and `look` first. The mask is written last. Until then, its file counts as stale.
+        """
+        self._give_key(case, update)
+        changed = {fact: value for fact, value in update.facts.items() if is_news(case, fact, value)}
+        steps = [self.next_step(case, changed)] if changed else []
+        steps += decision
+        new_facts = {fact: value for step in steps for fact, value in step.facts.items()}
+        outline: StoredOutline = new_facts.get("outline") or case.outline  # type: ignore[assignment]
+        photo: StoredPhoto = new_facts.get("photo") or case.photo  # type: ignore[assignment]
+        mask_name = mask_name_of(photo.stem, outline) if outline.pixels else None
+        self._make_room(case, mask_name, writes_mask=bool(update.mask))
+        if "outline" in new_facts and (decision or (case.mask_name and case.outline != outline)):
+            self._keep_both_masks(case, outline, update.mask, durable)
+
+        pictures = {name: content for name, content in update.pictures.items() if self.files.is_free(name)}
+        checksums = {name: checksum_of(content) for name, content in pictures.items()}
+        if mask_name and update.mask:
+            checksums[mask_name] = checksum_of(update.mask)
+        if case.is_decided and case.scale_fact in changed:
+            self.counts["reviewed before, and got another scale from this call"] += 1
+        if steps:
+            self.write_steps({case: steps}, checksums, durable)
+        elif checksums:
+            self.files.note({"files": checksums})
+        self._claimed_stems.add(folded(photo.stem))
         try:
-            for name, content in free.items():
-                self.files.put(name, content)
-            if change.mask and entry.mask:
-                self.files.put(entry.mask, change.mask, durable)
-            self._tidy(case)
+            self._write_files(case, pictures, update.mask, durable)
         except OSError as error:
             self.look(case)
             if not durable:
                 raise
             case.error = f"the decision is saved, but its mask or pictures could not be written ({error.strerror})"
+
+    def _give_key(self, case: Case, update: Update) -> None:
+        """A photo gets the same key in each folder that meets it under this name, so those folders can be merged."""
+        if case.key:
             return
-        if change.mask:
-            case.file, case.on_disk = "saved", entry.checksum
+        photo: StoredPhoto = update.facts["photo"]
+        with self._key_lock:
+            key = digest(ascii(photo.stem + photo.origin.content).encode())
+            while key in self._keys:
+                key = digest(ascii(key).encode())
+            case.key = key
+            self._keys.add(key)
+
+    def _make_room(self, case: Case, new_name: str | None, writes_mask: bool) -> None:
+        """Makes sure that no one's work is lost when the mask is written, moved or removed."""
+        old_name = case.mask_name
+        if old_name and checksum(self.path / old_name) != case.on_disk:
+            raise ConflictError(f"{old_name} was changed by another program just now, so it was left as it is")
+        if new_name and new_name != old_name and not self._is_replaceable(new_name):
+            self.files.check_free(new_name)
+        is_foreign = case.file == "edited" or (case.file == "stale" and not self._is_replaceable(str(old_name)))
+        if old_name and is_foreign and (writes_mask or new_name != old_name):
+            self.files.keep_edited(old_name)
+            if not new_name:
+                (self.path / old_name).unlink()
+
+    def _is_replaceable(self, mask: str) -> bool:
+        return self.files.is_free(mask) or pixels_in(self.path / mask) in self.by_pixels
+
+    def _keep_both_masks(self, case: Case, new: StoredOutline, content: bytes | None, durable: bool) -> None:
+        """From a photo's second mask or first decision on, the record has copies. A merge may overwrite the file."""
+        if case.outline and case.file == "saved":
+            self.keep_copy(case, case.outline, durable=durable)
+        if content or (new.pixels and new.checksum == case.on_disk):
+            self.keep_copy(case, new, content, durable)
+
+    def keep_copy(self, case: Case, outline: StoredOutline, content: bytes | None = None, durable: bool = True) -> None:
+        """Without `content`, the mask's file is copied."""
+        copy = outline.copy_in_record(case.key)
+        if not (self.path / copy).exists():
+            self.files.put(copy, content or (self.path / str(case.mask_name)).read_bytes(), durable)
+
+    def _write_files(self, case: Case, pictures: Mapping[str, bytes], mask: bytes | None, durable: bool) -> None:
+        for name, content in pictures.items():
+            self.files.put(name, content)
+        if mask and case.mask_name:
+            self.files.put(case.mask_name, mask, durable)
+            case.file, case.on_disk = "saved", checksum_of(mask)
         else:
             self.look(case)
+        if case.serial > 1:
+            self._remove_old_files(case)
 
-    def _tidy(self, case: Case) -> None:
-        """Removes the files of the photo's earlier names and masks, unless they were edited."""
-        entry = case.entry or case.history[-1]
-        for one in case.history:
-            if one is not entry and (one.stem == entry.stem or folded(one.stem) not in self._claimed):
-                self.files.remove(set(one.pictures) - set(entry.pictures))
-                if one.mask and one.mask != entry.mask and self._is_replaceable(one.mask):
-                    (self.path / one.mask).unlink(missing_ok=True)
+    def _remove_old_files(self, case: Case) -> None:
+        """Removes the files of the photo's earlier names and outlines, unless someone edited them."""
+        assert case.photo
+        own_stem = case.photo.stem
+
+        def is_still_ours(stem: str) -> bool:
+            return stem == own_stem or folded(stem) not in self._claimed_stems
+
+        stems = {entry.value.stem for entry in case.history("photo").entries}
+        masks = {
+            mask_name_of(stem, one) for stem in filter(is_still_ours, stems) for one in case.outlines if one.pixels
+        }
+        for name in masks - {str(case.mask_name)}:
+            if self._is_replaceable(name):
+                (self.path / name).unlink(missing_ok=True)
+
+        kept = case.pictures.checksums if case.pictures and case.mask_name else {}
+        pictures = {name for entry in case.history("pictures").entries for name in entry.value.checksums}
+        for name in pictures.difference(kept):
+            # The longest stem that fits is the one that it was named after.
+            stem = max((one for one in stems if name.partition("/")[2].startswith(f"{one}_")), key=len, default="")
+            if is_still_ours(stem):
+                self.files.remove([name])
+
+    def copied_mask(self, case: Case, outline: StoredOutline, is_decided: bool) -> bytes | None:
+        """The record's copy of a mask. Only an unchecked one may be missing, since it can be predicted again."""
+        copy = outline.copy_in_record(case.key)
+        if outline.pixels and (self.path / copy).exists():
+            return (self.path / copy).read_bytes()
+        if outline.pixels and is_decided:
+            raise DermsegError(f"its reviewed mask is gone, and so is {copy}; restore it from a copy of the folder")
+        return None
+
+    def _write_mask_again(self, case: Case, photo: StoredPhoto | None = None) -> None:
+        assert case.outline
+        mask = self.copied_mask(case, case.outline, case.verdict.word in ("accepted", "corrected"))
+        self.commit(case, Update({"photo": photo} if photo else {}, mask=mask))
 
     def rename(self, cases: Sequence[Case], others: Iterable[Case] = ()) -> None:
         """Moves files to their photos' new stems. All masks leave before any arrives, since photos may swap names."""
-        self._claimed = {folded(case.stem) for case in (*cases, *others)}
-        moving = [case for case in cases if case.entry and case.entry.stem != case.stem]
-        for case in moving:
-            if case.file == "edited":
-                stem, case.stem = case.stem, case.history[-1].stem
-                self.attempt_refresh(case)
-                case.stem = case.stem if case.error else stem
-            if case.entry and case.file == "saved":
-                self.keep_version(case.entry, durable=bool(case.entry.act))
-                (self.path / str(case.entry.mask)).unlink()
-        # After a merge, the files that leave may have lain over those of a photo that keeps its name.
-        left = {case.entry.stem for case in moving if case.entry}
-        covered = [case for case in cases if case.entry and case.entry.stem == case.stem and case.stem in left]
-        covered = [case for case in covered if case.file != "edited"]
-        for case in (*moving, *covered):
-            assert case.entry
-            for old, new in zip(case.entry.pictures, self.draft(case).pictures, strict=True):
-                if (written := self.files.find(old)) and not (self.path / new).exists():
-                    self.files.note({"files": {new: written.checksum}})
-                    (self.path / old).rename(self.path / new)
+        moving = [case for case in cases if case.photo and case.photo.stem != case.stem]
+        old_stems = {case.photo.stem for case in moving if case.photo}
+        probabilities = {case: self._take_files_away(case) for case in moving}
+        self._claimed_stems = {folded(case.stem) for case in (*cases, *others)}
+        # After a merge, the files that left may have lain over those of a photo that keeps its name.
+        covered = [case for case in cases if case.photo and case.photo.stem == case.stem and case.stem in old_stems]
+        for case in (*moving, *(case for case in covered if case.file != "edited")):
             self.look(case)
             try:
-                self._restore(case, self.draft(case)._replace(outdated=bool(case.entry.pictures)))
+                self._write_mask_again(case, self._wanted_photo(case))
+                if probabilities.get(case):
+                    self.files.write({probability_name(case.stem): probabilities[case]})
             except DermsegError as error:
                 self.fail(case, error)
         for case in cases:  # A copy of the folder from before a renaming brings the old files back.
-            if len(case.history) > 1 and any(one.stem != case.stem for one in case.history) and not case.error:
-                self._tidy(case)
+            if not case.error and any(entry.value.stem != case.stem for entry in case.history("photo").entries):
+                self._remove_old_files(case)
         if moving:
-            self.counts[f"were renamed, and so were their files. {RECORD}/ still holds the old names"] += len(moving)
+            self.counts[f"renamed, with mask and pictures. {RECORD}/ still holds the old names"] += len(moving)
 
-    def _restore(self, case: Case, entry: Entry, durable: bool = False) -> None:
-        """Commits an entry whose mask comes from the record's copy."""
-        copy = self.path / entry.version
-        content = copy.read_bytes() if entry.mask and copy.exists() else None
-        if entry.mask and entry.decision in ("accepted", "corrected") and not content:
-            raise DermsegError(f"its {entry.decision} mask is gone, and so is {entry.version}; restore it from a copy")
-        self.commit(
-            case, Change(entry._replace(checksum=checksum_of(content)) if content else entry, None, content), durable
-        )
+    def _take_files_away(self, case: Case) -> bytes:
+        """Moves the mask into the record. Returns the probabilities: all other pictures are made again."""
+        assert case.photo
+        if case.file == "edited":  # The edit is taken in under the old name first.
+            new_stem, case.stem = case.stem, case.photo.stem
+            self.attempt_refresh(case)
+            if case.error:
+                return b""
+            case.stem = new_stem
+        if case.outline and case.file == "saved":
+            self.keep_copy(case, case.outline, durable=case.is_decided)
+            (self.path / str(case.mask_name)).unlink()
+        name = probability_name(case.photo.stem)
+        return (self.path / name).read_bytes() if self.files.find(name) else b""
+
+    # Keeping the files in step
 
     def is_behind(self, case: Case) -> bool:
         """Whether `refresh` has something to do."""
-        if not (entry := case.entry):
+        if not case.outline or not case.photo:
             return False
-        if entry.mask and case.file != "saved":
-            # A prediction that was deleted is made anew.
-            is_kept = (entry.decision or case.file == "stale") and (self.path / entry.version).exists()
-            return bool(case.file == "edited" or is_kept or entry.decision in ("accepted", "corrected"))
-        wanted = self.draft(case)
-        is_touched = case.path and stamp(case.path) != entry.origin.stamp
-        return bool(is_touched or wanted != entry or case.on_disk != entry.checksum or self._needs_rows(entry, wanted))
-
-    def _needs_rows(self, entry: Entry, wanted: Entry) -> bool:
-        lacks_ruler = self.settings.get("ruler_mm") not in (None, entry.ruler_mm) and not entry.scale_by_hand
-        if entry.decision == "unusable":
-            return entry.outdated and bool(entry.mask)
-        if entry.outdated or lacks_ruler or (wanted.extras, wanted.scale) != (entry.extras, entry.scale):
+        if case.file == "edited":
             return True
-        return bool(self.asked) and not all((self.path / name).exists() for name in entry.pictures)
+        if case.outline.pixels and case.file != "saved":
+            # A prediction whose file was deleted is made anew, and not brought back.
+            has_copy = (self.path / case.outline.copy_in_record(case.key)).exists()
+            is_needed = case.verdict.word in ("accepted", "corrected")
+            return is_needed or (has_copy and (case.is_decided or case.file == "stale"))
+        if case.path and stamp(case.path) != case.photo.origin.stamp:
+            return True
+        if self._wanted_photo(case) != case.photo:
+            return True
+        scale = case.scale if case.request is NO_REQUEST else scale_plan(case).chosen()[0]
+        return scale != case.scale or self._needs_the_photo(case)
+
+    def _needs_the_photo(self, case: Case) -> bool:
+        """Whether the ruler must be looked for, or the measures and pictures made again."""
+        assert case.outline
+        plan = scale_plan(case)
+        measures, pictures = case.measures_of(case.outline), case.pictures
+        if plan.needs_search and case.standing != "unusable":
+            return True
+        if not measures:
+            return False
+        scale = plan.chosen()[0]
+        # A file's own pixels may not be square, so such measures cannot simply be multiplied.
+        if scale != measures.scale and any(one and one.source == "file" for one in (scale, measures.scale)):
+            return True
+        extras = case.extras | dict(case.request.extras)
+        if not pictures:
+            return bool(extras)
+        if extras.get("measure") and not measures.has_shape_and_colour:
+            return True
+        if pictures.made_from != pictures_made_from(case.outline, case.stem, extras, scale):
+            return True
+        remade = {name: value for name, value in pictures.checksums.items() if name != probability_name(case.stem)}
+        if case.request.extras and not all((self.path / name).exists() for name in remade):
+            return True
+        has_versions = len(case.history("pictures").entries) > 1
+        return has_versions and any(self._is_an_older_picture(name, value) for name, value in remade.items())
+
+    def _is_an_older_picture(self, name: str, wanted: int | None) -> bool:
+        """As a merge leaves one. A picture that someone drew on is none of ours, and stays."""
+        found = self.files.find(name) if wanted is not None else None
+        return found is not None and found.checksum != wanted
 
     def refresh(self, case: Case) -> None:
         """Takes in an edit from another program, restores a stale mask, and brings rows and pictures up to date."""
@@ -243,36 +369,49 @@ class HeldFolder(Record):
             self.look(case)
             if not self.is_behind(case):
                 return
-            assert case.entry
-            if case.entry.mask and case.file in ("stale", "missing"):
-                what = "had an older mask in their file" if case.file == "stale" else "had lost their mask's file"
-                self._restore(case, case.entry._replace(outdated=bool(case.entry.pictures)))
-                self.counts[f"{what}; the decision stands, and the file was written again"] += 1
-            earlier, entry = case.entry, self.draft(case)
             if case.file == "edited":
-                mask = self.path / str(earlier.mask)
-                self.locate(case)
-                region = read_region(mask, strict=True)  # An inverted or unfilled edit must not be measured as it is.
-                entry = entry._replace(**UNDECIDED | new_act(case), source="drawn", pixels=pixel_digest(region))
-                entry = entry._replace(decision="corrected", decided_at=time_text(mask.stat().st_mtime), outdated=True)
-                entry = entry._replace(overrules=[one.act for one in case.heads if one not in case.unseen] or [""])
-            change = Change(entry._replace(checksum=case.on_disk))
-            if not case.path and (photo := self.find_photo(earlier))[1]:
-                case.path = str(photo[0])
+                self._take_in_edit(case)
+                return
+            if case.mask_name and case.file != "saved":
+                what = "another mask in the file" if case.file == "stale" else "no mask file"
+                self._write_mask_again(case)
+                self.counts[f"found with {what}; the stored mask was written again"] += 1
+            if not case.path:
+                path, is_same = self.find_photo(case.origin)
+                case.path = str(path) if is_same else ""
+            order = self.order(case)
             # A changed photo must not pass for the one that the mask was made for.
-            if is_same := bool(case.path) and not case.photo_changed():
-                change = Change(change.entry._replace(origin=entry.origin.as_now(case.path)))
-            if case.file == "edited" or (is_same and self._needs_rows(earlier, entry)):
-                lesion = stored_lesion(case.path, self.path / entry.mask if entry.mask else None, entry)
-                change = with_rows(change.entry, lesion, case.path, case.history, self.settings.get("ruler_mm"))
-            if change.entry != earlier or change.pictures:
-                self.commit(case, change, durable=case.file == "edited")
+            if not case.path or case.photo_changed():
+                self.commit(case, Update({"photo": order.photo}))
+                return
+            if stamp(case.path) != case.origin.stamp:
+                order = order._replace(photo=order.photo._replace(origin=order.photo.origin.as_now(case.path)))
+            if case.outline and self._needs_the_photo(case):
+                self.commit(case, order.measured(self.read_outline(case, case.outline)))
+            else:
+                self.commit(case, order.plain_update())
+
+    def _take_in_edit(self, case: Case) -> None:
+        """The user's file stays as it is."""
+        assert case.outline
+        path = self.path / str(case.mask_name)
+        photo = read_photo(self.locate(case), SMALL_COPY)
+        mask = read_region(path, photo.shape, strict=True)  # An inverted or unfilled edit must not be measured.
+        outline = Outline.from_lesions(photo, LesionList.from_mask(mask, "drawn"))
+        template = case.outline._replace(source="drawn", name="", edited_outside=True)
+        update = self.order(case).with_outline(outline, template)
+        stored = update.facts.pop("outline")._replace(checksum=case.on_disk)
+        facts = {"outline": stored, "verdict": new_verdict(case, "corrected", stored)._replace(mm_per_pixel=None)}
+        unseen = [entry.step.id for entry in case.unseen]
+        step = self.next_step(case, facts, by="", at=time_text(path.stat().st_mtime), unseen=unseen)
+        self.commit(case, update._replace(mask=None), [step], durable=True)
 
     def fail(self, case: Case, error: DermsegError) -> None:
         """Whatever the photo had here stays. The table may be passed on, so the cause names no folder."""
         cause = str(error)
-        for photo in (os.path.abspath(case.path), Path(case.path), case.path) if case.path else ():
-            cause = cause.replace(f"{photo}: ", "")
+        if case.path:
+            for photo in (os.path.abspath(case.path), Path(case.path), case.path):
+                cause = cause.replace(f"{photo}: ", "")
         case.error = cause.replace(f"{self.path}{os.sep}", "")
 
     def attempt_refresh(self, case: Case) -> None:
@@ -291,13 +430,32 @@ class HeldFolder(Record):
         return [row for case in self.listed() for row in case.rows(usual)]
 
     def write_table(self) -> None:
-        self.lesion_table.write("measure" in self.asked)
+        self.lesion_table.write()
+
+
+def scale_plan(case: Case) -> ScalePlan:
+    request = case.request
+    waits_for_a_choice = bool(case.scale_rivals) and not (request.mm_per_pixel or request.tick_mm)
+    is_fixed = case.scale_by is not None or waits_for_a_choice
+    return ScalePlan(case.scale, is_fixed, case.ruler, request.mm_per_pixel, request.tick_mm)
+
+
+def is_news(case: Case, fact: str, value: Any) -> bool:
+    """Whether a command's value is to be stored. It never replaces a scale that a person set meanwhile."""
+    if fact == case.scale_fact and case.scale_by is not None:
+        return False
+    current = case.history(fact).current
+    return len(current) != 1 or bool(current[0].value != value)
+
+
+def new_verdict(case: Case, word: VerdictWord, outline: StoredOutline, seconds: float = 0, clicks: int = 0) -> Verdict:
+    """The time that went into earlier verdicts counts, even if they were taken back."""
+    earlier = [entry.value for entry in case.history("verdict").entries]
+    seconds += max((verdict.seconds for verdict in earlier), default=0)
+    clicks += max((verdict.clicks for verdict in earlier), default=0)
+    mm_per_pixel = case.scale.mm_per_pixel if case.scale else None
+    return Verdict(word, outline.picture, outline.pixels, mm_per_pixel, seconds, clicks, outline.notes)
 
 
 def folded(stem: str) -> str:
     return unicodedata.normalize("NFC", stem).casefold()
-
-
-def renamed(name: str, old_stem: str, new_stem: str) -> str:
-    folder, slash, file = name.rpartition("/")
-    return f"{folder}{slash}{new_stem}{file.removeprefix(old_stem)}"

@@ -1,12 +1,9 @@
-"""lesions.csv, with any columns that a user added to it."""
+"""lesions.csv: the rows of each photo, with any columns that a user added."""
 
 import csv
 import io
-import json
 import threading
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -14,52 +11,86 @@ from ..errors import DermsegError
 from ..imaging.measures import COSTLY, QUICK
 from ..storage.checksums import checksum, checksum_of
 from ..storage.csv_files import as_cell, column_name, read_cells
-from .entries import Case, Entry, Record, Row, as_typed
+from ..wording import counted
+from .added_cells import (
+    EARLIER_PHOTO,
+    LesionNumber,
+    RowKey,
+    RowOwners,
+    TableBasis,
+    UsersRow,
+    cell_text,
+    edited_cells,
+    first_label,
+    label_of,
+    lesion_number,
+    store_cells,
+    unknown_cells,
+)
+from .case import Case
+from .facts import Row
 from .own_files import RECORD, logs_in
 from .photo_identity import stamp
+from .record import Record, name_in_table
 
 FIRST = ("image", "status", "confidence", *QUICK)
 FILES = ("mask", "model", "error")
 DECIDED = ("reason", "decision", "reviewer", "decided_at", "lesion")
 LAST = ("mm_per_pixel", "scale_source", "review_seconds", "review_clicks")
-OUTLINE_FROM = "outline_from"  # only in a folder that started from other masks
-PLACE = ("area", "box_x", "box_y", "box_width", "box_height")
-EARLIER_PHOTO = " (earlier photo)"
+OPTIONAL = ("outline_from", "scale_by")  # only where some photo has a value
+TOOK_ITS_NAME = "another photo has taken this name; if it shows the same lesion, move these cells to its row"
 
 
 def columns(costly: bool) -> list[str]:
+    """`costly` adds the measures of shape and colour."""
     return [*FIRST, *(COSTLY if costly else ()), *FILES, *DECIDED, *LAST]
 
 
-def line(cells: Iterable[Any]) -> str:
+def csv_line(cells: Iterable[Any]) -> str:
     text = io.StringIO()
     csv.writer(text).writerow(cells)
     return text.getvalue().removesuffix("\r\n")
 
 
-def lesion_number(cell: str) -> int | str:
-    with suppress(ValueError, OverflowError):
-        return int(float(cell.replace(",", ".") or 1))  # pandas and spreadsheets may write 1 as 1.0
-    return cell
+def sort_headings(header: Sequence[str]) -> tuple[dict[str, int], dict[str, int]]:
+    """The place of each of our columns, and of each of the user's."""
+    names = [column_name(cell) for cell in header]
+    # A lone `reviewer` or `diameter` is the user's: we write those only with the rest of their group.
+    groups = [group for group in (COSTLY, DECIDED, LAST) if 2 * len(set(group) & set(names)) > len(group)]
+    ours = {
+        name: header.index(name) if name in header else names.index(name)
+        for name in chain(FIRST, FILES, *groups, OPTIONAL)
+        if name in names
+    }
+    reserved = {*columns(costly=True), *OPTIONAL}
+    users: dict[str, int] = {}
+    for place, heading in enumerate(header):
+        if place not in ours.values():
+            key = f"{heading} (yours)" if names[place] in reserved else heading
+            while key in users:  # Spaces tell equal or empty headings apart. They are not written.
+                key += " "
+            users[key] = place
+    return ours, users
 
 
-class UsersRow(NamedTuple):
-    ours: dict[str, str]
-    cells: list[str]  # in the user's own columns
-    case: Case | None
-    replacements: int  # those of the case when the row was written
+class PhotoLines(NamedTuple):
+    """A photo's part of the table, as text."""
+
+    state: object  # The lines hold for as long as this is the same.
+    lesions: list[tuple[LesionNumber, str, Mapping[str, str]]]  # the number, our cells, and the user's
+    orphans: list[str]  # the user's rows for lesions that are gone
 
 
 class LesionTable:
-    """Writes the table. The cells of added columns are passed on exactly as they were typed. Safe for threads."""
+    """Safe for threads. The cells of added columns are passed on exactly as they were typed."""
 
     def __init__(self, record: Record, name: str) -> None:
         self._record, self._files, self.path = record, record.files, record.path / name
-        self._added_key = f"columns added to {name}"
-        self.remarks: list[str] = []
+        self._basis_path = record.path / RECORD / f"basis-of-{name}.json"
         self.statuses: dict[Case, str] = {}  # as last written
+        self._notes: list[str] = []
         # Each photo's lines are remembered, so that writing the table after one decision takes milliseconds.
-        self._lines: dict[Case, tuple[object, list[tuple[int, str]]]] = {}
+        self._lines: dict[Case, PhotoLines] = {}
         self._lock = threading.Lock()
         if name not in self._files.listed:
             if not logs_in(record.path) and self.path.is_file() and b"decided_at" in self.path.read_bytes():
@@ -68,130 +99,194 @@ class LesionTable:
                     f"copy of an output folder, copy {RECORD}/ too. Otherwise choose another output folder"
                 )
             self._files.check_free(name)
+        histories = [history for case in record.cases for history in case.cells().items()]
+        self._cell_steps = {entry.step.id for _, history in histories for entry in history.entries}
         self._read()
 
-    def _read(self) -> None:
-        self._stamp = stamp(str(self.path))
-        header, rows = read_cells(self.path, ["image", "mask"]) if self.path.exists() else ([], [])
-        header += [""] * (max(map(len, rows), default=0) - len(header))
-        names = [column_name(cell) for cell in header]
-        # A lone `reviewer` or `diameter` is the user's: we write those only with the rest of their group.
-        groups = [group for group in (COSTLY, DECIDED, LAST) if 2 * len(set(group) & set(names)) > len(group)]
-        places = {name: names.index(name) for name in chain(FIRST, FILES, *groups, [OUTLINE_FROM]) if name in names}
-        added = [at for at in range(len(header)) if at not in places.values()]
-        self._added = [f"{header[at]} (yours)" if names[at] in columns(True) else header[at] for at in added]
-        if lost := [name for name in self._record.settings.get(self._added_key, ()) if name not in self._added]:
-            self.remarks.append(
-                f"{self.path.name} no longer has your columns {', '.join(lost)}. If another table was copied over it, "
-                f"you find yours in {self.path.parent / RECORD / 'edited'}"
-            )
-        telling = [*added, *(places[name] for name in ("error", "decision", "decided_at") if name in places)]
-        rows = [
-            row for row in (row + [""] * (len(header) - len(row)) for row in rows) if any(row[at] for at in telling)
+    @property
+    def notes(self) -> list[str]:
+        cells = ((case, key, history) for case in self._record.cases for key, history in case.cells().items())
+        conflicts = [
+            (case.name, column)
+            for case, (_, _, column), history in (cells if self._cell_steps else ())
+            if len({entry.value for entry in history.current}) > 1
         ]
-        # The table may be older than a renaming, so each name that a photo or its mask ever had counts.
-        by_name: defaultdict[str, list[tuple[Case, Entry]]] = defaultdict(list)
-        for case in self._record.cases if rows else ():
-            for one in case.history:
-                for name in filter(None, (one.mask, case.name if one is case.entry else one.origin.name)):
-                    by_name[as_typed(name)].append((case, one))
-        self.rows: list[UsersRow] = []
+        if not conflicts:
+            return self._notes
+        photo, column = conflicts[0]
+        return [
+            *self._notes,
+            f"{counted(len(conflicts), 'cell is', 'cells are')} in conflict between copies of the folder, such as "
+            f"{column} of {photo}. The table shows both values; type the right one",
+        ]
+
+    def errors(self) -> Iterator[tuple[str, Case | None, str]]:
+        """The name, the case and the error of each row that had one when the table was read."""
+        rows = [*((key.case, row) for key, row in self._owned.items()), *((None, row) for row in self._strays)]
+        for case, (ours, _) in rows:
+            if ours["error"] and not ours["image"].endswith(EARLIER_PHOTO):
+                yield ours["image"], case, ours["error"]
+
+    def cells_of_ours(self, row: Row) -> Row:
+        return {name: row[name] for name in (*columns(costly=True), *OPTIONAL) if name in row}
+
+    def _read(self) -> None:
+        """Takes the user's edits into the record."""
+        self._stamp = stamp(str(self.path))
+        basis = TableBasis.read(self._basis_path)
+        self._basis = basis or TableBasis()
+        self._columns, rows = self._users_rows() if self.path.exists() else (list(self._basis.columns), [])
+        self._owned: dict[RowKey, UsersRow] = {}
+        self._strays: list[UsersRow] = []  # They fit no photo, and are passed on from table to table.
+        self._sort_rows(rows)
+        if not self.path.exists() or checksum(self.path) in self._record.own_tables:
+            return
+        is_edited = not self._files.is_free(self.path.name)
+        if is_edited:
+            self._note_typed_decisions(self._files.keep_edited(self.path.name))
+        edits = edited_cells(self._owned, basis) if is_edited and basis else unknown_cells(self._owned)
+        if edits:
+            step_id = store_cells(self._record, edits)
+            self._cell_steps.add(step_id)
+            # The user may edit the table again before it is next written.
+            self._set_basis(self._basis._replace(columns=self._columns, steps=[*self._basis.steps, step_id]))
+
+    def _users_rows(self) -> tuple[list[str], list[UsersRow]]:
+        header, lines = read_cells(self.path, ["image", "mask"], repeats=True)
+        header += [""] * (max(map(len, lines), default=0) - len(header))
+        our_places, users_places = sort_headings(header)
+        has_users_columns = bool(users_places or self._basis.columns)
+        telling = [our_places[name] for name in ("error", "decision") if name in our_places]
+        rows = []
+        for line in lines:
+            line.extend([""] * (len(header) - len(line)))
+            if has_users_columns or any(line[place] for place in telling):
+                ours = dict.fromkeys((*FIRST, *FILES, *DECIDED), "")
+                ours |= {name: line[place].strip() for name, place in our_places.items()}
+                rows.append(UsersRow(ours, {heading: line[place] for heading, place in users_places.items()}))
+        return list(users_places), rows
+
+    def _sort_rows(self, rows: Sequence[UsersRow]) -> dict[RowKey, UsersRow]:
+        """Adds each row to the owned ones or to the strays. Returns those that found their owner."""
+        owners = RowOwners(self._record.cases if rows else (), self._basis.labels)
+        found: dict[RowKey, UsersRow] = {}
         for row in rows:
-            ours = {name: row[places[name]].strip() if name in places else "" for name in (*FIRST, *FILES, *DECIDED)}
-            named = by_name[as_typed(ours["mask"])] or by_name[as_typed(ours["image"])]
-            self.rows.append(UsersRow(ours, [row[at] for at in added], *self._owner(ours, named)))
-        if not self._files.is_free(self.path.name):
-            copy = self._files.keep_edited(self.path.name)
-            if typed := {row.case.name: None for row in self.rows if row.case and is_typed(row.ours, row.case)}:
-                self.remarks.append(
-                    f"The decision typed into {self.path.name} was not taken for {len(typed)} photos, such as "
-                    f"{next(iter(typed))}. Decide in `dermseg review` or with dermseg.Study. A copy is in {copy}"
-                )
+            key = owners.of(row.ours, found)
+            if key and key not in found and key not in self._owned:
+                found[key] = row
+            else:
+                self._strays.append(row)
+        self._owned |= found
+        return found
 
-    def _owner(self, ours: Mapping[str, str], named: Sequence[tuple[Case, Entry]]) -> tuple[Case | None, int]:
-        """Of the pictures that have had a row's name, the one that its measures and decision were written for."""
-
-        def fit(candidate: tuple[Case, Entry]) -> tuple[bool, ...]:
-            case, one = candidate
-            place = [lesion_number(ours[name] or "0") for name in PLACE]
-            last_written = self._record.settings.get(self.path.name, {}).get(case.key, first_label(case))
-            return (
-                any(row["area"] and [row[name] for name in PLACE] == place for row in json.loads(one.rows)),
-                bool(one.decision) and (one.decision, one.decided_at) == (ours["decision"], ours["decided_at"]),
-                last_written == [one.origin.name, one.replacements],
-                one is case.entry,
+    def _note_typed_decisions(self, copy: object) -> None:
+        typed = list({key.case.name: None for key, row in self._owned.items() if is_typed(row.ours, key.case)})
+        if typed:
+            self._notes.append(
+                f"The decision typed into {self.path.name} was not taken for {counted(len(typed), 'photo')}, such as "
+                f"{typed[0]}. Decide in `dermseg review` or with dermseg.Study. A copy is in {copy}"
             )
 
-        if not named:
-            return None, 0
-        case, entry = max(named, key=fit) if len({(case, one.replacements) for case, one in named}) > 1 else named[0]
-        return case, entry.replacements
+    def _adopt_strays(self) -> None:
+        """A row that a user wrote for a photo before its first mask becomes that photo's."""
+        strays, self._strays = [row for row in self._strays if any(row.cells.values())], []
+        edits = unknown_cells(self._sort_rows(strays))
+        if edits:
+            self._cell_steps.add(store_cells(self._record, edits))
 
-    def _with_users_cells(self, lines: Mapping[tuple[Case, int | str], str], names: Sequence[str]) -> Iterator[str]:
-        """A row of the user's that fits none of ours stays as a row of its own."""
-        by_name = {as_typed(case.name): case for case, _ in lines} if self._added else {}
-        found, strays = {}, []
-        for ours, cells, case, replacements in (row for row in self.rows if any(row.cells)):
-            kept: Row = {name: ours[name] for name in ("image", "mask", "lesion", "error")}
-            if case and case.entry and case.entry.replacements != replacements:
-                cause = "another photo has taken this name; if it shows the same lesion, move these cells to its row"
-                kept |= {"image": as_cell(case.name + EARLIER_PHOTO), "mask": "", "error": cause}
-            elif case := case or by_name.get(as_typed(ours["image"])):
-                if (place := (case, lesion_number(ours["lesion"]))) in lines and place not in found:
-                    found[place] = cells
-                    continue
-                kept |= {"image": as_cell(case.name), "mask": as_cell(case.entry and case.entry.mask), "error": ""}
-            kept["status"] = kept["error"] and "error"
-            strays.append(line([*map(kept.get, names), *cells]))
-        blank = "," * len(self._added)
-        yield from (text + (line(["", *found[place]]) if place in found else blank) for place, text in lines.items())
-        yield from strays
+    def _set_basis(self, basis: TableBasis) -> None:
+        if basis != self._basis or not self._basis_path.exists():
+            basis.write(self._basis_path)
+            self._basis = basis
 
-    def _encode(self, cases: Sequence[Case], costly: bool) -> bytes:
-        names = columns(costly or any(case.entry and "measure" in case.entry.extras for case in cases))
-        names += [OUTLINE_FROM] if any(case.from_others for case in cases) else []
-        usual = self._record.usual_scale()
-        lines: dict[tuple[Case, int | str], str] = {}
+    def _photo_lines(self, case: Case, names: Sequence[str], usual_scale: float | None) -> PhotoLines:
+        scale_to_compare = usual_scale if case.scale else None
+        state = case.facts, case.file, case.error, case.name, names, self._columns, scale_to_compare
+        if case in self._lines and self._lines[case].state == state:
+            return self._lines[case]
+        rows = case.rows(usual_scale)
+        self.statuses[case] = rows[0]["status"]
+        typed: dict[tuple[str, LesionNumber], dict[str, str]] = {}
+        for (picture, lesion, column), history in sorted(case.cells().items(), key=str) if self._columns else ():
+            typed.setdefault((picture, lesion), {})[column] = cell_text(history)
+        lesions: list[tuple[LesionNumber, str, Mapping[str, str]]] = []
+        for row in rows:
+            text = csv_line(as_cell(row.get(name)) for name in names)
+            lesions.append((row["lesion"], text, typed.pop((case.picture, row["lesion"]), {})))
+        orphans = []
+        for (picture, lesion), cells in typed.items():
+            ours = {"image": as_cell(case.name), "mask": as_cell(case.mask_name), "lesion": lesion, "error": ""}
+            if picture != case.picture:
+                ours |= {"image": as_cell(case.name + EARLIER_PHOTO), "mask": "", "error": TOOK_ITS_NAME}
+            if any(cells.values()):
+                orphans.append(self._users_line(ours, cells, names))
+        self._lines[case] = PhotoLines(state, lesions, orphans)
+        return self._lines[case]
+
+    def _users_line(self, ours: Mapping[str, Any], cells: Mapping[str, str], names: Sequence[str]) -> str:
+        kept = {name: ours[name] for name in ("image", "mask", "lesion", "error")}
+        kept["status"] = "error" if kept["error"] else ""
+        return csv_line([*map(kept.get, names), *map(cells.get, self._columns)])
+
+    def _add_columns_of_other_copies(self, cases: Sequence[Case]) -> None:
+        cells = (item for case in cases for item in case.cells().items())
+        filled = {column for (_, _, column), history in cells if cell_text(history)} if self._cell_steps else set()
+        self._columns = [*self._columns, *sorted(filled.difference(self._columns))]
+
+    def _encode(self, cases: Sequence[Case]) -> bytes:
+        names = columns(costly=any("measure" in (*case.extras, *case.request.extras) for case in cases))
+        names += ["outline_from"] if any(case.from_others for case in cases) else []
+        names += ["scale_by"] if any(case.scale_by for case in cases) else []
+        self._add_columns_of_other_copies(cases)
+        usual_scale = self._record.usual_scale()
+        # A photo that failed before its first mask is not in the record, so its cells are still strays.
+        strays = {
+            (name_in_table(row.ours["image"]), lesion_number(row.ours["lesion"]), at): row
+            for at, row in enumerate(self._strays)
+        }
+        first_stray = {key[:2]: key for key in reversed(strays)}
+        lines = [csv_line([*names, *(column.rstrip(" ") for column in self._columns)])]
+        orphans = []
         for case in cases:
-            shown = case.heads, case.file, case.error, case.name, len(names), case.entry and case.entry.scale and usual
-            if case not in self._lines or self._lines[case][0] != shown:
-                rows = case.rows(usual)
-                self.statuses[case] = rows[0]["status"]
-                self._lines[case] = shown, [(row["lesion"], line(map(as_cell, map(row.get, names)))) for row in rows]
-            for number, text in self._lines[case][1]:
-                lines[case, number] = text
-        text = "\r\n".join([line([*names, *self._added]), *self._with_users_cells(lines, names), ""])
+            own = self._photo_lines(case, names, usual_scale)
+            orphans += own.orphans
+            for number, text, cells in own.lesions:
+                stray = None if case.outline else first_stray.get((name_in_table(case.name), number))
+                users = strays.pop(stray).cells if stray else cells
+                lines.append(text + csv_line(["", *map(users.get, self._columns)]) if self._columns else text)
+        orphans += [self._users_line(row.ours, row.cells, names) for row in strays.values()]
+        text = "\r\n".join([*lines, *orphans, ""])
         # Without a byte order mark, Excel takes UTF-8 for the computer's own code page.
         return text.encode("utf-8" if text.isascii() else "utf-8-sig", "backslashreplace")
 
-    def write(self, costly: bool) -> None:
+    def write(self) -> None:
         with self._lock:
             try:
                 if stamp(str(self.path)) != self._stamp:
                     self._read()
+                self._adopt_strays()
                 cases = self._record.listed()
-                # This says which picture each row is about, in case another takes its name before the next write.
-                now = ((case, [case.entry.origin.name, case.entry.replacements]) for case in cases if case.entry)
-                labels = {case.key: label for case, label in now if label != first_label(case)}
-                content = self._encode(cases, costly)
-                if checksum(self.path) != checksum_of(content):
-                    self._files.note({"files": {self.path.name: checksum_of(content)}})
+                # These say which picture each row is about, in case another takes its name before the next write.
+                labels = {
+                    case.key: label_of(case) for case in cases if case.photo and label_of(case) != first_label(case)
+                }
+                content = self._encode(cases)
+                value = checksum_of(content)
+                if value not in self._record.own_tables or self.path.name not in self._files.listed:
+                    self._files.note({"files": {self.path.name: value}, "has_cells": True})
+                    self._record.own_tables.add(value)
+                if checksum(self.path) != value:
                     self._files.put(self.path.name, content, durable=True)
             except PermissionError:
                 raise DermsegError(
                     f"{self.path} cannot be written. If it is open in Excel or another program, close it there and "
                     "run the command again. All masks and decisions are saved"
                 ) from None
-            self._record.set(**{self.path.name: labels, self._added_key: dict.fromkeys(filter(None, self._added))})
+            self._set_basis(TableBasis(self._columns, sorted(self._cell_steps), labels))
             self._stamp = stamp(str(self.path))
-
-
-def first_label(case: Case) -> list[str | int]:
-    return [case.history[0].origin.name, 0]
 
 
 def is_typed(ours: Mapping[str, str], case: Case) -> bool:
     """Whether a row's decision is none that dermseg ever wrote for this photo."""
-    written = [("", ""), *((one.decision, one.decided_at) for one in case.history)]
-    written += [("corrected", "")] if case.file == "edited" else []
-    return (ours["decision"], ours["decided_at"]) not in written
+    written = {"", *(entry.value.word for entry in case.history("verdict").entries)}
+    return ours["decision"] not in written and not (ours["decision"] == "corrected" and case.file == "edited")

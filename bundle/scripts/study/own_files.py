@@ -25,11 +25,11 @@ from ..storage.locks import locked
 from ..storage.safe_writes import MARK, flush_to_disk, write_bytes
 from .photo_identity import digest
 
-FORMAT = 3
+FORMAT = 4
 RECORD = "dermseg-record"
 LESION_TABLE = "lesions.csv"
 SUBFOLDERS = ("overlays", "crops", "crop_masks", "probabilities", "dicom")  # of an output folder; they hold no masks
-Line = dict[str, Any]
+LogLine = dict[str, Any]
 
 
 def pixel_digest(region: Region) -> str:
@@ -70,7 +70,7 @@ def finished_name(log: Path) -> Path:
     return log.with_stem(f"{log.stem}-done")
 
 
-def read_log(log: Path) -> Iterator[tuple[str, str, Line]]:
+def read_log(log: Path) -> Iterator[tuple[str, str, LogLine]]:
     """Each line, after the command and the key of the job that wrote it."""
     command = {"-scores": "score", "-evaluation": "evaluation", "-measures": "measures", "-adapt": "adapt"}
     job = command.get(log.stem.removeprefix(MARK), ""), ""
@@ -95,7 +95,11 @@ def read_log(log: Path) -> Iterator[tuple[str, str, Line]]:
 
 
 def is_output_folder(folder: Path) -> bool:
-    return any("stem" in line or "settings" in line for log in logs_in(folder) for *_, line in read_log(log))
+    return any(
+        line.keys() & {"photo", "stem", "settings", "has_cells"}
+        for log in logs_in(folder)
+        for *_, line in read_log(log)
+    )
 
 
 class Written(NamedTuple):
@@ -118,7 +122,7 @@ class OwnFiles:
         command: str = "",
         key: str = "",
         hidden: bool = False,
-        reader: Callable[[Line], None] | None = None,
+        reader: Callable[[LogLine], None] | None = None,
     ) -> None:
         self.path, self._job, self._hidden = path, (command, key), hidden
         self.listed: defaultdict[str, list[Written]] = defaultdict(list)
@@ -139,35 +143,38 @@ class OwnFiles:
         self._log: Path | None = None
         self._lock = threading.Lock()
 
-    def _take(self, command: str, key: str, line: Line) -> None:
+    def _take(self, command: str, key: str, line: LogLine) -> None:
         predicted, pixels = set(line.get("predicted_files", ())), line.get("file_pixels", {})
         for name, value in line.get("files", {}).items():
             self.listed[name].append(Written(value, command, key, name in predicted, pixels.get(name)))
 
-    def facts(self) -> list[Line]:
+    def facts(self) -> list[LogLine]:
         return [line for log in logs_in(self.path) for by, _, line in read_log(log) if by == self._job[0]]
 
     def find(self, name: str) -> Written | None:
         """What the record says of the file that is on disk now. None if it is gone, or was edited."""
-        listed, found = self.listed.get(name, [])[::-1], checksum(self.path / name)
-        same = next((one for one in listed if one.checksum == found), None)
-        if not same and any(one.pixels for one in listed) and (pixels := pixels_in(self.path / name)):
-            return next((one for one in listed if one.pixels == pixels), None)
-        return same
+        newest_first = self.listed.get(name, [])[::-1]
+        on_disk = checksum(self.path / name)
+        same = [one for one in newest_first if one.checksum == on_disk]
+        if not same and any(one.pixels for one in newest_first):
+            pixels = pixels_in(self.path / name)
+            same = [one for one in newest_first if pixels and one.pixels == pixels]
+        return same[0] if same else None
 
     def is_free(self, name: str) -> bool:
         if not os.path.exists(self.path / name):
             return True
-        return (written := self.find(name)) is not None and written.command in ("", self._job[0])
+        written = self.find(name)
+        return written is not None and written.command in ("", self._job[0])
 
     def check_free(self, *names: str) -> None:
         for name in names:
-            if not self.is_free(name):
-                cause = "was written by another dermseg command"
-                cause = cause if self.find(name) else "was not written by dermseg, or was edited since"
-                raise (UsageError if self.find(name) else DermsegError)(
-                    f"{self.path / name} {cause}, so it was left as it is. Move it, or choose another folder"
-                )
+            if self.is_free(name):
+                continue
+            advice = "so it was left as it is. Move it, or choose another folder"
+            if self.find(name):
+                raise UsageError(f"{self.path / name} was written by another dermseg command, {advice}")
+            raise DermsegError(f"{self.path / name} was not written by dermseg, or was edited since, {advice}")
 
     def _new_log(self) -> tuple[Path, str]:
         """A name that no other job has, here or in a copy of the folder; and the log's first line."""
@@ -176,7 +183,7 @@ class OwnFiles:
         log.parent.mkdir(parents=True, exist_ok=True)
         return log, json.dumps({"format": FORMAT, "command": self._job[0], "key": self._job[1]})
 
-    def note(self, *lines: Line, durable: bool = False) -> None:
+    def note(self, *lines: LogLine, durable: bool = False) -> None:
         """`durable` lines get a file of their own, which appears whole and outlasts a power cut."""
         text = "".join(f"\n{json.dumps(line)}" for line in lines)  # The newline ends whatever a full disk cut off.
         if durable:
@@ -223,7 +230,8 @@ class OwnFiles:
     def keep_edited(self, name: str) -> Path:
         """Keeps a copy of a user's edit that the record cannot take in."""
         content = (self.path / name).read_bytes()
-        self.put(copy := f"{RECORD}/edited/{checksum_of(content):08x}-{name}", content, durable=True)
+        copy = f"{RECORD}/edited/{checksum_of(content):08x}-{name}"
+        self.put(copy, content, durable=True)
         return self.path / copy
 
     def remove(self, names: Iterable[str]) -> None:
@@ -234,6 +242,33 @@ class OwnFiles:
     def remove_earlier(self) -> None:
         """Removes the files of an earlier call that this one did not write again."""
         self.remove(self.earlier - self._written)
+        self.forget_missing()
+
+    def forget_missing(self) -> None:
+        """Takes the files that are gone out of this command's logs, since an old name may be a patient's."""
+        names = (name for name, listed in self.listed.items() if listed[-1].command == self._job[0])
+        gone = {name for name in names if not os.path.lexists(self.path / name)}
+        for log in logs_in(self.path) if gone else ():
+            if log.suffix == ".json":
+                content = json.loads(log.read_bytes())
+                write_bytes(log, json.dumps(without_names(content, gone) or {"files": {}}).encode())
+                continue
+            lines = [(command, line) for command, _, line in read_log(log)]
+            kept = [without_names(line, gone) if command == self._job[0] else line for command, line in lines]
+            if kept != [line for _, line in lines]:
+                write_bytes(log, "".join(f"{json.dumps(line)}\n" for line in kept if line).encode(), durable=True)
+
+
+def without_names(line: LogLine, names: Collection[str]) -> LogLine | None:
+    """None if the line was only about these files."""
+    kept = dict(line)
+    for key, value in line.items():
+        if isinstance(value, dict):
+            kept[key] = {name: fact for name, fact in value.items() if name not in names}
+        elif isinstance(value, list):
+            kept[key] = [name for name in value if not isinstance(name, str) or name not in names]
+    is_emptied = any(line.get(key) and not kept[key] for key in ("files", "pictures"))
+    return None if is_emptied else kept
 
 
 @contextmanager

@@ -69,12 +69,16 @@ class Origin(NamedTuple):
         return self.checksum is None or checksum(path) == self.checksum
 
 
-def step(name: str) -> str:
+def picture_id(origin: Origin) -> str:
+    return digest(f"{origin.content} {origin.checksum}".encode())
+
+
+def name_digest(name: str) -> str:
     return digest(os.fsencode(name), 4)
 
 
 class Trails:
-    """The ways from one output folder to its photos' folders."""
+    """Finds the photos of an output folder again, without storing their paths."""
 
     def __init__(self, folder: Path) -> None:
         self._start = folder.resolve()
@@ -87,7 +91,7 @@ class Trails:
         target = Path(folder).resolve()
         shared = next((parent for parent in (target, *target.parents) if self._start.is_relative_to(parent)), None)
         up, down = (len(path.parts) - len(shared.parts if shared else ()) for path in (self._start, target))
-        return " ".join([str(up), str(down), *map(step, target.parts[1:]), target.anchor.replace(" ", "|")])
+        return " ".join([str(up), str(down), *map(name_digest, target.parts[1:]), target.anchor.replace(" ", "|")])
 
     def _list(self, folder: Path) -> dict[str, str]:
         try:
@@ -96,12 +100,12 @@ class Trails:
             return {}
         # A Mac stores "ä" as two characters, and a copy from it keeps them.
         respelt = {
-            step(unicodedata.normalize(form, name)): name
+            name_digest(unicodedata.normalize(form, name)): name
             for name in names
             for form in ("NFC", "NFD")
             if not name.isascii()
         }
-        return respelt | {step(name): name for name in names}
+        return respelt | {name_digest(name): name for name in names}
 
     def _folders(self, trail: str) -> list[Path]:
         up, down, *steps, anchor = trail.split(" ")
@@ -113,13 +117,19 @@ class Trails:
             found.append(folder)
         return found
 
+    def end_of(self, trail: str) -> Path | None:
+        """The folder or file that a trail leads to, if it is still there."""
+        return next(filter(os.path.exists, self._ends_of(trail)), None)
+
     def is_gone(self, origin: Origin) -> bool:
         """Whether the photo has left its folder. If the whole project was copied, the copy's folder counts."""
-        folder = next(filter(os.path.isdir, self._ends_of(origin.trail) if origin.trail else ()), None)
+        folder = self.end_of(origin.trail) if origin.trail else None
         return not any(path.parent == folder and origin.is_unchanged(str(path)) for path in self.follow(origin))
 
     def follow(self, origin: Origin) -> list[Path]:
         """Where the photo is if it moved with the output folder, and where it is if it stayed."""
         name, folders = origin.name.rpartition("/")[2], self._ends_of(origin.trail) if origin.trail else []
-        paths = (one / (name if name.isascii() else self._names_in(one).get(step(name), name)) for one in folders)
+        paths = (
+            one / (name if name.isascii() else self._names_in(one).get(name_digest(name), name)) for one in folders
+        )
         return [path for path in paths if os.path.isfile(path)]

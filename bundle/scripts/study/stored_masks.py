@@ -5,9 +5,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from .entries import Case, Entry, Record, Standing
-from .older_formats import older_version
-from .own_files import SUBFOLDERS, OwnFiles, Written, is_output_folder, pixels_in
+from ..imaging.lesion_list import LesionList
+from ..imaging.outline import Region
+from ..imaging.scales import Scale
+from .case import Case, Standing
+from .facts import OutlineSource, StoredOutline
+from .formats_1_and_2 import older_version
+from .lesion_numbers import earlier_lesions, renumbered
+from .mask_files import lesions_of
+from .own_files import SUBFOLDERS, OwnFiles, Written, is_output_folder, pixel_digest, pixels_in
+from .photo_identity import Origin
+from .record import Record
 
 __all__ = ["StoredMask", "evaluated_photos", "exported_files", "is_output_folder", "own_files", "stored_masks"]
 
@@ -19,24 +27,69 @@ class StoredMask(NamedTuple):
     photo: Path | None
     changed: bool  # The photo was found, but is no longer the one that the mask was made for.
     problem: str  # why there is no photo, or no mask
-    entry: Entry
+    outline: StoredOutline
     case: Case
 
     @property
+    def source(self) -> OutlineSource:
+        return "drawn" if self.case.file == "edited" else self.outline.source
+
+    @property
+    def edited_outside(self) -> bool:
+        """Whether a person changed the mask in another program, and not on the page or with `Study`."""
+        return self.case.file == "edited" or self.outline.edited_outside
+
+    @property
+    def reviewer(self) -> str:
+        return self.case.reviewer
+
+    @property
+    def review_seconds(self) -> float:
+        return self.case.verdict.seconds
+
+    @property
+    def review_clicks(self) -> int:
+        return self.case.verdict.clicks
+
+    @property
+    def origin(self) -> Origin:
+        return self.case.origin
+
+    @property
+    def mask_name(self) -> str | None:
+        """The name that the mask's file should have."""
+        return self.case.mask_name
+
+    @property
+    def scale(self) -> Scale | None:
+        return self.case.scale
+
+    @property
     def mm_per_pixel(self) -> float | None:
-        return self.entry.scale.mm_per_pixel if self.entry.scale else None
+        return self.case.scale.mm_per_pixel if self.case.scale else None
 
     @property
     def from_others(self) -> bool:
         return self.case.from_others
 
+    @property
+    def settles(self) -> bool:
+        return self.case.settles
+
+    def lesions(self, mask: Region) -> LesionList:
+        """The lesions in its mask. For a mask that was just edited, they are those that a rerun will store."""
+        if pixel_digest(mask) == self.outline.pixels or (self.case.file != "edited" and not self.outline.has_digest):
+            return lesions_of(self.outline, mask, self.case.last_number)
+        return renumbered(LesionList.from_mask(mask, "drawn"), earlier_lesions(self.case), self.case.is_decided)
+
 
 def stray_masks(record: Record) -> dict[Path, str]:
     """Files that hold a mask of the record under another name, with the digests of their pixels."""
-    current = {case.entry.mask for case in record.cases if case.entry}
-    names = sorted(name for name in os.listdir(record.path) if name not in current) if record.by_pixels else []
-    paths = (record.path / name for name in names if name.lower().endswith((".png", ".nii.gz")))
-    return {path: pixels for path in paths if (pixels := pixels_in(path)) and pixels in record.by_pixels}
+    current = {case.mask_name for case in record.cases}
+    names = sorted(os.listdir(record.path)) if record.by_pixels else []
+    paths = [record.path / name for name in names if name not in current and name.lower().endswith((".png", ".nii.gz"))]
+    digests = {path: pixels_in(path) for path in paths}
+    return {path: pixels for path, pixels in digests.items() if pixels and pixels in record.by_pixels}
 
 
 def stored_masks(folder: Path) -> Iterator[StoredMask]:
@@ -44,25 +97,31 @@ def stored_masks(folder: Path) -> Iterator[StoredMask]:
     renamed: dict[str, Path] | None = None
     for case in record.cases:
         record.look(case)
-        if not (entry := case.entry) or not (entry.mask or entry.decision):
+        outline, name = case.outline, case.mask_name
+        if not outline or not case.photo or not (name or case.is_decided):
             continue
-        mask = folder / entry.mask if entry.mask else None
-        photo, is_same = (Path(case.path), True) if case.path else record.find_photo(entry)
+        mask = folder / name if name else None
+        copy = folder / outline.copy_in_record(case.key)
+        if name and case.file in ("missing", "stale"):
+            if renamed is None:
+                renamed = {pixels: path for path, pixels in stray_masks(record).items()}
+            copy = copy if outline.has_digest else folder / older_version(name, outline.checksum)
+            mask = renamed.pop(outline.pixels, copy)
+            if mask.name in record.files.listed and copy.exists():
+                mask = copy  # That file has an earlier name of the photo.
+            if not case.is_decided and not mask.exists():
+                continue
+        elif case.file == "saved" and case.stem != case.photo.stem and copy.exists():
+            mask = copy  # Its own file still has the photo's old name, which may be a patient's.
+
+        photo, is_same = (Path(case.path), True) if case.path else record.find_photo(case.origin)
         problem = ""
         if not photo:
             problem = f"cannot find {case.name}; `dermseg predict PHOTOS -o` this folder notes where the photos are"
         elif not is_same:
             problem = f"{case.name} has changed since its mask was made; look at it again in `dermseg review`"
-        if entry.mask and case.file in ("missing", "stale"):
-            renamed = {pixels: path for path, pixels in stray_masks(record).items()} if renamed is None else renamed
-            copy = entry.version if entry.pixels else older_version(entry.mask, entry.checksum)
-            mask = renamed.pop(entry.pixels, folder / copy)
-            if not entry.decision and not mask.exists():
-                continue
-        elif case.file == "saved" and case.stem != entry.stem and (folder / entry.version).exists():
-            mask = folder / entry.version  # Its own file still has the photo's old name, which may be a patient's.
         changed = bool(photo) and not is_same
-        yield StoredMask(case.name, mask, case.standing, photo if is_same else None, changed, problem, entry, case)
+        yield StoredMask(case.name, mask, case.standing, photo if is_same else None, changed, problem, outline, case)
 
 
 def own_files(folder: Path) -> set[str]:
@@ -71,11 +130,9 @@ def own_files(folder: Path) -> set[str]:
     An overlay or a crop stays ours whatever was drawn on it. A mask stays ours under any name, until it is edited.
     """
     record = Record(folder)
-    names = {case.entry.mask for case in record.cases if case.entry and case.entry.mask}
     for case in record.cases:
         record.look(case)
-        if case.file == "edited" and case.entry:
-            names.discard(case.entry.mask or "")
+    names = {case.mask_name for case in record.cases if case.mask_name and case.file != "edited"}
     for name, listed in record.files.listed.items():
         is_output = listed[-1].command != "export"
         if is_output and name not in names and (name.partition("/")[0] in SUBFOLDERS or record.files.find(name)):

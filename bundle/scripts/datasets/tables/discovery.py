@@ -150,7 +150,7 @@ def is_lesion_table(path: Path) -> bool:
 def cells_added_to(lesions: Path) -> list[Cells]:
     """The rows of a lesions.csv, with only the user's own columns and those that say which lesion is meant."""
     keys = {"image", "lesion"}
-    ours = {*lesion_table.columns(costly=True), lesion_table.OUTLINE_FROM} - keys
+    ours = {*lesion_table.columns(costly=True), *lesion_table.OPTIONAL} - keys
     if not first_line_of(lesions) - ours - keys - {""}:
         return []
     rows = read_table(lesions, ["image"])

@@ -1,4 +1,7 @@
-"""Output folders of formats 1 and 2, whose hidden journals knew a mask by its name and the checksum of its file."""
+"""Converts the hidden journals of formats 1 and 2 to lines of format 3, which `format_3` then reads.
+
+Those journals knew a mask by its name and the checksum of its file.
+"""
 
 import shutil
 from collections import defaultdict
@@ -11,7 +14,7 @@ from ..formats.encoding import mask_png
 from ..formats.masks import read_region
 from ..storage.checksums import checksum, checksum_of
 from ..storage.safe_writes import MARK
-from .own_files import RECORD, Line, OwnFiles, logs_in, pixels_in, read_log
+from .own_files import RECORD, LogLine, OwnFiles, logs_in, pixels_in, read_log
 from .photo_identity import digest
 
 VERSIONS = f"{MARK}-versions"
@@ -24,7 +27,7 @@ def older_version(mask: str, value: int | None) -> str:
     return f"{VERSIONS}/{digest(mask.encode(errors='backslashreplace'))}-{value:08x}{ending}"
 
 
-def from_format_1(line: Line, serial: int) -> Line:
+def from_format_1(line: LogLine, serial: int) -> LogLine:
     row = dict(line["row"])
     name, mask, model = row.pop("image"), row.pop("mask"), row.pop("model")
     if PureWindowsPath(name).root:  # Namesakes were listed by their whole paths.
@@ -42,23 +45,27 @@ def from_format_1(line: Line, serial: int) -> Line:
     }
 
 
-def ending_as_on_disk(folder: Path, lines: list[Line]) -> list[Line]:
+def ending_as_on_disk(folder: Path, lines: list[LogLine]) -> list[LogLine]:
     """In format 2, the line that counted was the latest one whose mask was the file on disk."""
     counting = [line for line in reversed(lines) if not line.get("aside")]
-    if not counting or not (mask := (last := counting[0]).get("mask")):
+    if not counting or not counting[0].get("mask"):
         return lines
-    if (found := checksum(folder / mask)) is None:
+    last = counting[0]
+    path = folder / last["mask"]
+    on_disk = checksum(path)
+    if on_disk is None:
         kept = ["stem", "origin", "method", "extras", "pictures", "mm_per_pixel", "by_ruler"]
         kept += DECIDED if last.get("decision") == "unusable" else ()
         return [*lines, {name: last[name] for name in kept if name in last} | {"rows": []}]
-    if not (same := [line for line in counting if line.get("checksum") == found]):
+    same = [line for line in counting if line.get("checksum") == on_disk]
+    if not same:
         with suppress(DermsegError):  # The same pixels may only have been saved again.
-            as_written = checksum_of(mask_png(read_region(folder / mask)))
-            same = [line | {"checksum": found} for line in counting if line.get("checksum") == as_written]
-    return [*lines, *(line for line in same[:1] if line is not last)]
+            as_written = checksum_of(mask_png(read_region(path)))
+            same = [line | {"checksum": on_disk} for line in counting if line.get("checksum") == as_written]
+    return [*lines, same[0]] if same and same[0] is not last else lines
 
 
-def from_format_2(key: str, lines: Sequence[Line]) -> Iterator[Line]:
+def from_format_2(key: str, lines: Sequence[LogLine]) -> Iterator[LogLine]:
     """The ids follow from the lines alone, so copies of one folder that are migrated apart can still be merged."""
     last_id, act, decided = key, "", [None] * 4
     for serial, line in enumerate(lines, 1):
@@ -70,26 +77,27 @@ def from_format_2(key: str, lines: Sequence[Line]) -> Iterator[Line]:
             new["overrules"], act, decided = [act], last_id, now
         new |= {"act": act, "source": ("model" if line.get("predicted", True) else "drawn") if "mask" in line else ""}
         scale = {}
-        if size := line.get("mm_per_pixel"):
+        size = line.get("mm_per_pixel")
+        if size:
             scale = {"mm_per_pixel": size, "scale_source": "drawn" if line.get("by_ruler") else "given"}
             new |= {"scale": [*scale.values(), None], "scale_by_hand": line.get("by_ruler", False)}
-        # Specks no longer count in a lesion's measures, and a file's own spacing is now checked.
-        new["outdated"] = new["source"] == "drawn" or (not size and any(row.get("area_mm2") for row in line["rows"]))
+        # These releases believed any spacing in a photo's file, even a placeholder.
+        new["outdated"] = not size and any(row.get("area_mm2") for row in line["rows"])
         yield new | {"rows": [row | scale | {"lesion": number} for number, row in enumerate(line["rows"], 1)]}
 
 
-def older_lines(folder: Path, lines: Sequence[Line], migrated: Collection[str]) -> list[Line]:
-    """The same history in today's format, but without the digests of the masks' pixels.
+def older_lines(folder: Path, lines: Sequence[LogLine], migrated: Collection[str]) -> list[LogLine]:
+    """The same history in format 3, but without the digests of the masks' pixels.
 
     `migrated` holds the keys of the photos that the record knows already. Their files may come from another copy of
     the folder, and so say nothing of which line counts.
     """
-    histories: defaultdict[str, list[Line]] = defaultdict(list)
+    histories: defaultdict[str, list[LogLine]] = defaultdict(list)
     for line in lines:
         history = histories[line["stem"]]
         # Format 1 had no serials. Below 0, its lines stay before all later ones.
         history.append(line if "format" in line else from_format_1(line, len(history) - 10**6))
-    converted: list[Line] = []
+    converted: list[LogLine] = []
     for stem, history in histories.items():
         history.sort(key=lambda line: line["serial"])
         key = digest(ascii(stem + history[0]["origin"][2]).encode())
@@ -97,13 +105,14 @@ def older_lines(folder: Path, lines: Sequence[Line], migrated: Collection[str]) 
     return converted
 
 
-def migrate(files: OwnFiles, lines: Sequence[Line]) -> None:
+def migrate(files: OwnFiles, lines: Sequence[LogLine]) -> None:
     """Safe to kill: the hidden files go only when all that they held is in the record."""
     folder = files.path
     for line in (line for line in lines if line.get("mask")):
         ending = ".nii.gz" if line["mask"].endswith(".gz") else ".png"
         for path in (folder / older_version(line["mask"], line["checksum"]), folder / line["mask"]):
-            if checksum(path) == line["checksum"] and (pixels := pixels_in(path)):
+            pixels = pixels_in(path) if checksum(path) == line["checksum"] else None
+            if pixels:
                 line["pixels"], copy = pixels, f"{RECORD}/versions/{line['photo']}-{pixels}{ending}"
                 if (line["act"] or path.parent != folder) and not (folder / copy).exists():
                     files.put(copy, path.read_bytes(), durable=True)
