@@ -128,3 +128,84 @@ def test_a_migrated_copy_and_one_that_went_on_in_the_old_release_merge(order, st
         assert [mask.reviewer for mask in masks] == ["V", "S", "T", "U", ""]
         assert np.array_equal(load(masks[0].mask) > 0, np.tri(150, 200))
         assert call("predict", target / "photos", "-o", target / "masks").status == 0
+
+
+DECIDE_IN_0_4 = """
+import shutil, sys
+from pathlib import Path
+import numpy as np
+import dermseg
+
+root = Path(sys.argv[1])
+two = np.zeros((150, 200), bool)
+two[10:60, 10:60] = two[100:130, 150:180] = two[140:142, 5:7] = True
+shutil.copytree(root / "masks", root / "copy")
+with dermseg.Study(root / "masks") as study:
+    study.accept("a.bmp", reviewer="R", seconds=3, clicks=1)
+    study.correct("b.bmp", two[::-1], reviewer="R")
+    study.correct("b.bmp", two, reviewer="S")
+    study.set_scale("b.bmp", 0.25)
+    study.mark_unusable("c.bmp", reviewer="T")
+    study.mark_for_correction("d.bmp", reviewer="T")
+    study.correct("e.bmp", two, reviewer="R")
+    study.accept("f.bmp", reviewer="R")
+    study.take_back("f.bmp")
+with dermseg.Study(root / "copy") as study:
+    study.set_scale("a.bmp", 0.5)
+    study.accept("e.bmp", reviewer="U")
+shutil.copytree(root / "copy", root / "masks", dirs_exist_ok=True)
+"""
+
+
+@pytest.fixture(scope="module")
+def format_3(released_0_4, tmp_path_factory):
+    root = tmp_path_factory.mktemp("format_3")
+    for seed, name in enumerate("abcdef"):
+        save(root / f"photos/{name}.bmp", draw(seed, SHAPE)[0])
+    predict = "predict", root / "photos", "-o", root / "masks"
+    assert released_0_4(*predict, "--overlay", "--crop", "--measure", "--mm-per-pixel", 0.1).returncode == 0
+    python("-c", DECIDE_IN_0_4, root, env=os.environ | {"PYTHONPATH": str(released_0_4.path)})
+    lines = (root / "masks/lesions.csv").read_text().splitlines()
+    (root / "masks/lesions.csv").write_text("".join(f"{line},{n or 'site'}\n" for n, line in enumerate(lines)))
+    assert released_0_4(*predict).returncode == 0
+    return root
+
+
+def visible(folder):
+    return {name: content for name, content in contents(folder).items() if not name.startswith((".", "dermseg-record"))}
+
+
+def test_a_folder_of_format_3_keeps_every_file_and_number(format_3, tmp_path):
+    root = shutil.copytree(format_3, tmp_path / "root")
+    for _ in range(2):
+        assert call("predict", root / "photos", "-o", root / "masks").status == 0
+        assert rows(root / "masks/lesions.csv") == rows(format_3 / "masks/lesions.csv")
+        # The second crop of e belongs to the outline in conflict that is not shown.
+        before = {name: content for name, content in visible(format_3 / "masks").items() if "e_crop_2" not in name}
+        assert visible(root / "masks") == before
+
+
+def test_the_decisions_of_format_3_can_be_measured_and_taken_back(format_3, tmp_path):
+    root = shutil.copytree(format_3, tmp_path / "root")
+    assert call("measure", root / "masks", "-o", root / "measured").status == 0
+    stored, measured = (
+        [(row["lesion"], row["area_mm2"]) for row in rows(root / folder / "lesions.csv") if row["image"] == "b.bmp"]
+        for folder in ("masks", "measured")
+    )
+    assert measured == [row for row in stored if row[1]]
+    with dermseg.Study(root / "masks") as study:
+        study.take_back("b.bmp")
+        assert study.case("b.bmp").scale.mm_per_pixel == 0.1
+        study.take_back("b.bmp")
+        assert study.case("b.bmp").reviewer == "R"
+
+
+def test_a_copy_that_went_on_in_format_3_merges_fact_by_fact(format_3, released_0_4, tmp_path):
+    new, old = (shutil.copytree(format_3, tmp_path / name) for name in ("new", "old"))
+    assert call("predict", new / "photos/f.bmp", "-o", new / "masks", "--mm-per-pixel", 0.3).status == 0
+    script = "import dermseg, sys\nwith dermseg.Study(sys.argv[1]) as study: study.accept('f.bmp', reviewer='V')"
+    python("-c", script, old / "masks", env=os.environ | {"PYTHONPATH": str(released_0_4.path)})
+    shutil.copytree(old / "masks", new / "masks", dirs_exist_ok=True)
+    with dermseg.Study(new / "masks") as study:
+        state = study.case("f.bmp")
+    assert (state.reviewer, state.scale.mm_per_pixel) == ("V", 0.3)

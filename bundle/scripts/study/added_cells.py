@@ -32,6 +32,7 @@ class TableBasis(NamedTuple):
     columns: Sequence[str] = ()  # the user's
     steps: Sequence[str] = ()  # the ids of the steps that changed cells
     labels: Mapping[str, Sequence[str]] = {}  # by photo's key: its name and picture, unless those are its first
+    checksum: int | None = None  # of the table
 
     @classmethod
     def read(cls, path: Path) -> "TableBasis | None":
@@ -41,7 +42,7 @@ class TableBasis(NamedTuple):
 
     def write(self, path: Path) -> None:
         path.parent.mkdir(exist_ok=True)
-        write_bytes(path, json.dumps(self._asdict()).encode(), durable=True)
+        write_bytes(path, json.dumps(self._asdict()).encode())
 
 
 class RowKey(NamedTuple):
@@ -139,8 +140,9 @@ def edited_cells(rows: Mapping[RowKey, UsersRow], basis: TableBasis) -> Edits:
                 typed.setdefault((RowKey(case, picture, lesion), column), "")
     for (key, column), text in typed.items():
         fact = cell_fact(key.picture, key.lesion, column)
-        seen = key.case.history(fact).known_from(known_steps)
-        if text != cell_text(seen):
+        history = key.case.history(fact)
+        seen = history.known_from(known_steps)
+        if text not in (cell_text(seen), cell_text(history)):
             edits[key.case][fact] = text, [entry.step.id for entry in seen.current]
     return edits
 

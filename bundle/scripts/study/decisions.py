@@ -402,7 +402,7 @@ def is_same_outline(first: StoredOutline, second: StoredOutline) -> bool:
 
 def steps_of_people(case: Case) -> list[Step]:
     """The decisions, the changes of scale, and the steps that undid those. Oldest first."""
-    histories = [history for fact, history in case.facts.items() if fact == "verdict" or fact.startswith("scale ")]
+    histories = [history for fact, history in case.facts.items() if fact.startswith(("outline", "verdict", "scale"))]
     steps = {entry.step.id: entry.step for history in histories for entry in history.entries}
     own = [step for step in steps.values() if step.by is not None or step.back_to is not None]
     return sorted(own, key=lambda step: (step.serial, step.id))

@@ -139,17 +139,22 @@ class LesionTable:
         self._owned: dict[RowKey, UsersRow] = {}
         self._strays: list[UsersRow] = []  # They fit no photo, and are passed on from table to table.
         self._sort_rows(rows)
-        if not self.path.exists() or checksum(self.path) in self._record.own_tables:
+        on_disk = checksum(self.path)
+        if on_disk in (None, self._basis.checksum):
             return
-        is_edited = not self._files.is_free(self.path.name)
-        if is_edited:
+        if not self._files.is_free(self.path.name):
             self._note_typed_decisions(self._files.keep_edited(self.path.name))
-        edits = edited_cells(self._owned, basis) if is_edited and basis else unknown_cells(self._owned)
+        if basis and on_disk not in self._record.older_tables:
+            edits = edited_cells(self._owned, basis)
+        else:
+            edits = unknown_cells(self._owned)
         if edits:
             step_id = store_cells(self._record, edits)
             self._cell_steps.add(step_id)
             # The user may edit the table again before it is next written.
-            self._set_basis(self._basis._replace(columns=self._columns, steps=[*self._basis.steps, step_id]))
+            self._set_basis(
+                self._basis._replace(columns=self._columns, steps=[*self._basis.steps, step_id], checksum=on_disk)
+            )
 
     def _users_rows(self) -> tuple[list[str], list[UsersRow]]:
         header, lines = read_cells(self.path, ["image", "mask"], repeats=True)
@@ -272,9 +277,8 @@ class LesionTable:
                 }
                 content = self._encode(cases)
                 value = checksum_of(content)
-                if value not in self._record.own_tables or self.path.name not in self._files.listed:
+                if all(written.checksum != value for written in self._files.listed.get(self.path.name, ())):
                     self._files.note({"files": {self.path.name: value}, "has_cells": True})
-                    self._record.own_tables.add(value)
                 if checksum(self.path) != value:
                     self._files.put(self.path.name, content, durable=True)
             except PermissionError:
@@ -282,7 +286,7 @@ class LesionTable:
                     f"{self.path} cannot be written. If it is open in Excel or another program, close it there and "
                     "run the command again. All masks and decisions are saved"
                 ) from None
-            self._set_basis(TableBasis(self._columns, sorted(self._cell_steps), labels))
+            self._set_basis(TableBasis(self._columns, sorted(self._cell_steps), labels, value))
             self._stamp = stamp(str(self.path))
 
 

@@ -49,7 +49,7 @@ class Record:
     def __init__(self, path: Path) -> None:
         self.path, self.trails = path, Trails(path)
         self.settings: dict[str, Any] = {}
-        self.own_tables: set[int] = set()  # the checksums of the tables whose added cells came from the record
+        self.older_tables: set[int] = set()  # the checksums of tables that earlier releases wrote
         self.new_steps: set[str] = set()  # the ids of those that people took since the folder was opened
         self._writing = threading.Lock()
         steps: defaultdict[str, dict[str, Step]] = defaultdict(dict)
@@ -63,8 +63,8 @@ class Record:
                 format_3[line["photo"]].setdefault(line["id"], line)
             elif "stem" in line:
                 formats_1_and_2.append(line)
-            elif "has_cells" in line:
-                self.own_tables.update(line["files"].values())
+            elif "files" in line and "has_cells" not in line:
+                self.older_tables.update(value for name, value in line["files"].items() if name.endswith(".csv"))
             else:
                 self.settings.update(line.get("settings", ()))
 
