@@ -236,6 +236,8 @@ class Job:
         if case.outline.source != "model":
             return ""
         earlier, now = case.outline.method, self.method
+        if earlier == now and not self.extras.probabilities:
+            return ""
         is_other_model = identity(earlier.model) != identity(now.model)
         named_settings = [(old, new) for old, new in zip(earlier[1:], now[1:], strict=True) if new]
         if (self._model_named and is_other_model) or any(old != new for old, new in named_settings):
@@ -256,7 +258,8 @@ class Job:
         if case.outline.source != "model":
             return "left for a decision in `dermseg review`"
         earlier = case.outline.method
-        if identity(earlier.model) != identity(self.method.model) or earlier[1:] != self.method[1:]:
+        is_same_model = earlier.model == self.method.model or identity(earlier.model) == identity(self.method.model)
+        if not is_same_model or earlier[1:] != self.method[1:]:
             return "done before with another model or setting (--replace redoes that)"
         return "done before"
 

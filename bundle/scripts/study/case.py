@@ -65,9 +65,10 @@ class Case:
             self.serial = max(self.serial, step.serial)
             for fact, value in step.facts.items():
                 added.setdefault(fact, []).append(Entry(value, step))
-        self.facts = self.facts | {
-            fact: History(fact, [*self.history(fact).entries, *entries]) for fact, entries in added.items()
-        }
+        facts = dict(self.facts)  # A copy, since other threads may be reading it.
+        for fact, entries in added.items():
+            facts[fact] = History(fact, [*facts[fact].entries, *entries] if fact in facts else entries)
+        self.facts = facts
         self._choose_outline_and_verdict()
         self._choose_photo()
         self._choose_scale()
@@ -286,6 +287,8 @@ class Case:
             return {}
         if self.file == "edited":
             return {"decision": "corrected"}
+        if self.verdict_entry is NO_VERDICT:
+            return {}
         verdict = self.verdict
         cells: Row = {"decision": verdict.word if self.is_decided else ""}
         cells |= {"reviewer": self.reviewer, "decided_at": self.decided_at}
@@ -298,6 +301,8 @@ class Case:
         why_unmeasured = self._why_unmeasured()
         if why_unmeasured:
             return [{"status": "review", "reason": why_unmeasured, "lesion": rows[0]["lesion"]}]
+        if self.verdict_entry is NO_VERDICT and not self.scale_rivals and not self.flag:
+            return rows
         doubts = [
             "marked as needing correction" if self.needs_correction else "",
             self.flag,
@@ -305,8 +310,6 @@ class Case:
         ]
         if any(doubts):
             status = {"status": "review", "reason": "; ".join(filter(None, doubts))}
-        elif not self.is_decided:
-            return rows
         elif rows[0]["area"]:  # A person has answered the model's doubts.
             status = {"status": "ok", "reason": ""}
         else:

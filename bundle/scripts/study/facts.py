@@ -118,8 +118,8 @@ def cell_fact(picture: str, lesion: int | str, column: str) -> str:
     return f"cell {json.dumps([picture, lesion, column])}"
 
 
-def check_names(*file_names: str, paths: Sequence[str] = ()) -> None:
-    if "/" in "".join(file_names) or not all(map(stays_inside, (*file_names, *paths))):
+def check_file_name(file_name: str) -> None:
+    if "/" in file_name or not stays_inside(file_name):
         raise ValueError("it names a file outside its folder")
 
 
@@ -132,19 +132,20 @@ def read_scale(stored: Any) -> Scale | None:
 
 def read_photo_fact(stored: Any) -> StoredPhoto:
     origin, stem, picture = stored
-    check_names(stem)
+    check_file_name(stem)
     return StoredPhoto(Origin(*origin), stem, picture)
 
 
 def read_outline(stored: Any) -> StoredOutline:
     outline = StoredOutline(**stored | {"method": Method(*stored.get("method", ()))})
-    check_names(outline.pixels + outline.suffix)
+    check_file_name(outline.pixels + outline.suffix)
     return outline
 
 
 def read_pictures(stored: Any) -> StoredPictures:
     checksums, made_from = stored
-    check_names(paths=list(checksums))
+    if not all(map(stays_inside, checksums)):
+        raise ValueError("it names a picture outside its folder")
     return StoredPictures(checksums, made_from)
 
 

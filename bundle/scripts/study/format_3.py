@@ -16,17 +16,17 @@ from .facts import (
     OutlineSource,
     StoredMeasures,
     StoredOutline,
-    StoredPictures,
     Verdict,
     VerdictWord,
-    check_names,
+    check_file_name,
     pictures_made_from,
     read_photo_fact,
+    read_pictures,
     read_scale,
 )
 from .history import Step
 from .own_files import LogLine
-from .photo_identity import digest, picture_id
+from .photo_identity import Origin, digest, picture_id
 
 
 def steps_from_format_3(lines: Sequence[LogLine]) -> list[Step]:
@@ -34,8 +34,8 @@ def steps_from_format_3(lines: Sequence[LogLine]) -> list[Step]:
     lines = sorted(lines, key=lambda line: (line["serial"], line["id"]))
     pictures: dict[int, str] = {}  # by how often another picture had taken the photo's name
     for line in lines:
-        origin = read_photo_fact((line["origin"], line["stem"], "")).origin
-        pictures.setdefault(line.get("replacements", 0), picture_id(origin))
+        if line.get("replacements", 0) not in pictures:
+            pictures[line.get("replacements", 0)] = picture_id(Origin(*line["origin"]))
     has_readers = any(line.get("source") == "majority" for line in lines)
     outlines = {line["id"]: outline_of(line, pictures[line.get("replacements", 0)], has_readers) for line in lines}
     return [*decision_steps(lines, outlines), *other_steps(with_the_counting_last(lines), outlines)]
@@ -46,7 +46,7 @@ def outline_of(line: LogLine, picture: str, has_readers: bool) -> StoredOutline:
         return StoredOutline(picture)
     # Formats 1 and 2 knew a mask only by its file's checksum.
     pixels = line.get("pixels") or f"{CHECKSUM_ONLY}{line['checksum']}"
-    check_names(pixels, line["mask"])
+    check_file_name(pixels + line["mask"])
     label = line.get("source", "model")
     source: OutlineSource = "reader" if has_readers else "given"
     if label in ("model", "drawn", "majority"):
@@ -136,9 +136,8 @@ def other_steps(lines: Sequence[LogLine], outlines: dict[str, StoredOutline]) ->
         if outline.pixels:
             facts[f"measures {outline.id}"] = StoredMeasures(json.dumps(line["rows"]), scale, "measure" in extras)
         if extras or line.get("outdated"):
-            check_names(paths=line.get("pictures", ()))
             made_from = [] if line.get("outdated") else pictures_made_from(outline, line["stem"], extras, scale)
-            facts["pictures"] = StoredPictures(dict.fromkeys(line.get("pictures", ())), made_from)
+            facts["pictures"] = read_pictures((dict.fromkeys(line.get("pictures", ())), made_from))
         # With a given or drawn scale, the ruler was not looked for.
         if line.get("ruler_mm") and not line.get("scale_by_hand") and not (scale and scale.source == "given"):
             found = scale if scale and scale.source == "ruler" else None

@@ -83,12 +83,14 @@ class HeldFolder(Record):
 
     def _notes_on_unused_copies(self) -> list[str]:
         """A file sync keeps the second of two edits under a name such as "a_segmentation (conflicted copy).png"."""
+        others = sorted(name for name in os.listdir(self.path) if name not in self.files.listed)
+        others = [name for name in others if name.startswith(self.table.stem) or "_segmentation" in name]
+        if not others:
+            return []
         masks = {folded(case.mask_name) for case in self.cases if case.mask_name}
         stems = {folded(case.stem) for case in self.cases}
         unused = []
-        for name in sorted(os.listdir(self.path)):
-            if name in self.files.listed or folded(name) in masks:
-                continue
+        for name in (name for name in others if folded(name) not in masks):
             is_table = name.startswith(self.table.stem) and name.endswith(".csv")
             is_mask = "_segmentation" in name and folded(name.rpartition("_segmentation")[0]) in stems
             if is_table or (is_mask and pixels_in(self.path / name) not in self.by_pixels):
@@ -329,8 +331,9 @@ class HeldFolder(Record):
             return True
         if self._wanted_photo(case) != case.photo:
             return True
-        scale = case.scale if case.request is NO_REQUEST else scale_plan(case).chosen()[0]
-        return scale != case.scale or self._needs_the_photo(case)
+        if case.request is NO_REQUEST and case.serial == 1 and not case.pictures:
+            return False  # Most photos of a rerun: predicted once, and nothing is asked for.
+        return scale_plan(case).chosen()[0] != case.scale or self._needs_the_photo(case)
 
     def _needs_the_photo(self, case: Case) -> bool:
         """Whether the ruler must be looked for, or the measures and pictures made again."""

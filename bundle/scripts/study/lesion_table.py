@@ -121,11 +121,13 @@ class LesionTable:
         ]
 
     def errors(self) -> Iterator[tuple[str, Case | None, str]]:
-        """The name, the case and the error of each row that had one when the table was read."""
-        rows = [*((key.case, row) for key, row in self._owned.items()), *((None, row) for row in self._strays)]
-        for case, (ours, _) in rows:
-            if ours["error"] and not ours["image"].endswith(EARLIER_PHOTO):
-                yield ours["image"], case, ours["error"]
+        """The name, the case and the error of each row that has one."""
+        rows = [row.ours for row in self._users_rows()[1] if row.ours["error"]] if self.path.exists() else []
+        owners = RowOwners(self._record.cases if rows else (), self._basis.labels)
+        for ours in rows:
+            if not ours["image"].endswith(EARLIER_PHOTO):
+                key = owners.of(ours, {})
+                yield ours["image"], key.case if key else None, ours["error"]
 
     def cells_of_ours(self, row: Row) -> Row:
         return {name: row[name] for name in (*columns(costly=True), *OPTIONAL) if name in row}
@@ -135,12 +137,16 @@ class LesionTable:
         self._stamp = stamp(str(self.path))
         basis = TableBasis.read(self._basis_path)
         self._basis = basis or TableBasis()
-        self._columns, rows = self._users_rows() if self.path.exists() else (list(self._basis.columns), [])
+        self._columns = list(self._basis.columns)
         self._owned: dict[RowKey, UsersRow] = {}
         self._strays: list[UsersRow] = []  # They fit no photo, and are passed on from table to table.
-        self._sort_rows(rows)
         on_disk = checksum(self.path)
-        if on_disk in (None, self._basis.checksum):
+        is_as_written = on_disk == self._basis.checksum
+        if on_disk is None or (is_as_written and not self._columns):
+            return
+        self._columns, rows = self._users_rows()
+        self._sort_rows(rows)
+        if is_as_written:
             return
         if not self._files.is_free(self.path.name):
             self._note_typed_decisions(self._files.keep_edited(self.path.name))
@@ -152,9 +158,8 @@ class LesionTable:
             step_id = store_cells(self._record, edits)
             self._cell_steps.add(step_id)
             # The user may edit the table again before it is next written.
-            self._set_basis(
-                self._basis._replace(columns=self._columns, steps=[*self._basis.steps, step_id], checksum=on_disk)
-            )
+            steps = [*self._basis.steps, step_id]
+            self._set_basis(TableBasis(self._columns, steps, self._basis.labels, on_disk))
 
     def _users_rows(self) -> tuple[list[str], list[UsersRow]]:
         header, lines = read_cells(self.path, ["image", "mask"], repeats=True)
@@ -216,7 +221,7 @@ class LesionTable:
             typed.setdefault((picture, lesion), {})[column] = cell_text(history)
         lesions: list[tuple[LesionNumber, str, Mapping[str, str]]] = []
         for row in rows:
-            text = csv_line(as_cell(row.get(name)) for name in names)
+            text = csv_line([as_cell(row[name]) if name in row else None for name in names])
             lesions.append((row["lesion"], text, typed.pop((case.picture, row["lesion"]), {})))
         orphans = []
         for (picture, lesion), cells in typed.items():

@@ -51,7 +51,8 @@ def time_text(seconds: float | None = None) -> str:
 
 def stays_inside(name: str) -> bool:
     """A record may come from someone else, so its names must not reach outside the folder."""
-    return not os.path.isabs(name) and ".." not in name.replace("\\", "/").split("/")
+    parts = name.replace("\\", "/").split("/")
+    return not (name.startswith(("/", "\\")) or (os.name == "nt" and ":" in name) or ".." in parts)
 
 
 def has_record(names: Iterable[str]) -> bool:

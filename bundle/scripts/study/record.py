@@ -16,7 +16,7 @@ from ..imaging.scales import usual_scale
 from ..storage.checksums import checksum
 from ..storage.csv_files import as_cell, column_name, read_cells
 from .case import Case, mask_name_of
-from .facts import DECISIONS, Row, StoredOutline, Verdict, check_names, read_step, step_line
+from .facts import DECISIONS, Row, StoredOutline, Verdict, check_file_name, read_step, step_line
 from .format_3 import steps_from_format_3
 from .formats_1_and_2 import older_lines
 from .history import Entry, Step
@@ -82,13 +82,13 @@ class Record:
         self.cases.sort(key=lambda case: (case.name, case.key))
 
     def _case_of(self, key: str, steps: Collection[Step]) -> Case:
-        check_names(key)
+        check_file_name(key)
         case = Case("", "", key)
         case.add(sorted(steps, key=lambda step: (step.serial, step.id)))
         assert case.photo
         photo = case.photo
         # The newest step may come from a copy of the folder that knew the photo under a name that it no longer has.
-        earlier = [entry.value for entry in case.history("photo").entries]
+        earlier = [entry.value for entry in case.history("photo").entries if entry.value is not photo]
         if any(one.origin.name != photo.origin.name for one in earlier) and not self.find_photo(photo.origin)[1]:
             for one in reversed(earlier):
                 path, is_same = self.find_photo(one.origin)
