@@ -134,3 +134,23 @@ def test_a_mark_that_may_group_thousands_is_read_the_believable_way_or_refused(r
     for typed, meaning in meanings.items():
         tab.page.get_by_label("Length in millimetres").fill(typed)
         expect(tab.page.locator("#length output")).to_contain_text(meaning)
+
+
+def test_a_drawn_scale_has_its_author_and_accepting_answers_a_doubt(review):
+    save(review.photos / "0.png", with_ruler(0, 20))
+    tab = review.start(0, "--ruler", 10, "--reviewer", "Ann")
+    expect(tab.page.locator("#reason")).to_contain_text("check the scale")
+    tab.press("s")
+    expect(tab.page.locator("#reason")).not_to_contain_text("check the scale")
+    assert review.row()["status"] == "ok"
+
+    tab.page.get_by_label("Reviewer").fill("Bo")
+    tab.page.get_by_label("Reviewer").blur()
+    type_length(tab, [(200, 100), (400, 100)], "95", LARGE)
+    tab.page.keyboard.press("Enter")
+    expect(tab.page.locator("#scale")).to_contain_text("drawn")
+    tab.press("s")
+    assert (review.row()["reviewer"], review.row()["scale_by"]) == ("Ann", "Bo")
+    tab.button("Use the ruler's").click()
+    tab.press("s")
+    assert review.row()["scale_source"] == "ruler"

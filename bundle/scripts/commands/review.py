@@ -7,7 +7,6 @@ import sys
 from argparse import Namespace
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import cv2
 
@@ -16,11 +15,15 @@ from ..inference.clicks import click_network
 from ..inference.segmenter import Segmenter
 from ..predictions.job import Job
 from ..reports.report_updates import update_report
+from ..review.blind_reader import blind_readers, check_blind_reader
 from ..review.first_outlines import FirstOutlines
 from ..review.given_masks import GivenMasks
 from ..review.page_actions import PageActions
+from ..review.queue_state import QueueEntry
 from ..review.server import listen, serve
+from ..study.decisions import Decisions
 from ..study.facts import Method
+from ..wording import counted
 
 
 def login_name() -> str:
@@ -58,44 +61,90 @@ def check_call(call: Namespace) -> None:
         click_network(call.click_model)  # A wrong one is refused now, and not at the first click.
 
 
-def run(call: Namespace) -> int:
-    cv2.setNumThreads(0)  # The threads go to photos.
-    check_call(call)
-    usual = gc.get_threshold()
-    gc.set_threshold(1_000_000)  # A large study makes many lasting objects, and searching them slows the start.
-    segmenter = None if call.blind or len(call.sources) > 1 else Segmenter(call.model or "lite")
-    options: dict[str, Any] = {"mm_per_pixel": call.mm_per_pixel, "ruler_mm": call.ruler, "reviewing": True}
-    options |= {"blind": call.blind, "by_hand": call.by_hand, "model_named": bool(call.model)}
-    method = Method(segmenter.label if segmenter else "")
-    options["terms"] = segmenter.spec.terms if segmenter and not call.sources else ()
-    with (
-        listen(call.port) as listener,
-        Job(call.photos, call.output, method, **options) as job,
-    ):
-        if call.sources and job.study.blind:
-            raise UsageError(f"{call.output} is a blind reader's folder, so it cannot show other masks; choose another")
-        given = GivenMasks(call.sources, job.cases, call.include_predicted, call.label) if call.sources else None
-        for note in (*job.study.notes, *job.notes, *(given.notes if given else ())):
-            print(note, file=sys.stderr)
-        reviewer = login_name() if call.reviewer is None else call.reviewer
-        first_outlines, steps = FirstOutlines(job, segmenter, given), next_steps(call.output, job.study.blind)
-        actions = PageActions(job, first_outlines, reviewer, call.click_model)
-        session: dict[str, Any] = {"mode": first_outlines.mode, "reviewer": reviewer, "folder": str(call.output)}
-        session |= {"nextSteps": steps}
-        gc.freeze()
-        gc.set_threshold(*usual)
-        serve(actions, listener, session, not call.no_browser)
-        job.study.write_table()
-        update_report(job)
-        entries = actions.queue.since(0)[1]
+def open_job(call: Namespace, segmenter: Segmenter | None) -> Job:
+    return Job(
+        call.photos,
+        call.output,
+        Method(segmenter.label if segmenter else ""),
+        model_named=bool(call.model),
+        mm_per_pixel=call.mm_per_pixel,
+        ruler_mm=call.ruler,
+        terms=segmenter.spec.terms if segmenter and not call.sources else (),
+        blind=call.blind,
+        by_hand=call.by_hand,
+        reviewing=True,
+    )
+
+
+def given_masks(call: Namespace, job: Job) -> GivenMasks | None:
+    """Those that --from names, in this call or else in the folder's last call that had it."""
+    study = job.study
+    if call.sources and study.blind:
+        raise UsageError(f"{call.output} is a blind reader's folder, so it cannot show other masks; choose another")
+    if call.sources:
+        given = GivenMasks(call.sources, job.cases, call.include_predicted, call.label)
+        study.remember_sources(call.sources)
+        study.set(source_options={"include_predicted": call.include_predicted, "label": call.label})
+        return given
+    remembered = study.sources()
+    sources = [source for source in remembered if source]
+    if len(sources) < len(remembered):
+        raise UsageError(f"{call.output} was started with --from, but those masks have moved; give --from again")
+    if sources:
+        print(f"Going on with {' '.join(f'--from {source}' for source in sources)}", file=sys.stderr)
+        return GivenMasks(sources, job.cases, **study.settings["source_options"])
+    if job.todo and any(case.from_others for case in study.cases):  # dermseg 0.4 did not store the sources.
+        raise UsageError(f"{call.output} was started with --from, and some photos have no mask yet; give --from again")
+    return None
+
+
+def reviewer_of(call: Namespace, study: Decisions) -> str:
+    if call.reviewer is None:
+        readers = blind_readers(study) if study.blind else []
+        return readers[0] if readers else login_name()
+    check_blind_reader(study, call.reviewer)
+    if study.blind:
+        study.set(reviewer=call.reviewer)
+    return str(call.reviewer)
+
+
+def print_summary(entries: list[QueueEntry], study: Decisions, steps: list[tuple[str, str]]) -> int:
+    """Returns the exit status."""
     failed = [entry for entry in entries if entry["status"] == "error" and not entry["decision"]]
     for entry in failed:
         print(f"error: {entry['name']}: {entry['reason']}", file=sys.stderr)
-    counts = Counter(entry["decision"] or "not checked" for entry in entries)
-    tally = ", ".join(f"{counts[kind]} {kind}" for kind in ("accepted", "corrected", "unusable", "not checked"))
-    print(f"\n{len(entries)} photos: {tally}. See {job.study.table}")
-    if counts["not checked"] > len(failed):
+    counts = Counter(entry["decision"] for entry in entries)
+    words = {"corrected": "outlined"} if study.blind else {"accepted": "accepted", "corrected": "corrected"}
+    words |= {"unusable": "unusable", "": "not checked"}
+    tally = ", ".join(f"{counts[decision]} {word}" for decision, word in words.items())
+    print(f"\n{counted(len(entries), 'photo')}: {tally}. See {study.table}")
+    if counts[""] > len(failed):
         print("Run the same command again to continue.")
     else:
         print("Next, one of:", *(command for _, command in steps), sep="\n  ")
     return 1 if failed else 0
+
+
+def run(call: Namespace) -> int:
+    cv2.setNumThreads(0)  # The threads go to photos.
+    check_call(call)
+    usual_threshold = gc.get_threshold()
+    gc.set_threshold(1_000_000)  # A large study makes many lasting objects, and searching them slows the start.
+    segmenter = None if call.blind or len(call.sources) > 1 else Segmenter(call.model or "lite")
+    with listen(call.port) as listener, open_job(call, segmenter) as job:
+        given = given_masks(call, job)
+        reviewer = reviewer_of(call, job.study)
+        for note in (*job.study.notes, *job.notes, *(given.notes if given else ())):
+            print(note, file=sys.stderr)
+        first_outlines = FirstOutlines(job, segmenter, given)
+        actions = PageActions(job, first_outlines, reviewer, call.click_model)
+        steps = next_steps(call.output, job.study.blind)
+        session = {"mode": first_outlines.mode, "reviewer": reviewer, "folder": str(call.output), "nextSteps": steps}
+        gc.freeze()
+        gc.set_threshold(*usual_threshold)
+
+        serve(actions, listener, session, not call.no_browser)
+        job.study.write_table()
+        update_report(job)
+        _, entries = actions.queue.since(0)
+    return print_summary(entries, job.study, steps)

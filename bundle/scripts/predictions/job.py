@@ -79,6 +79,8 @@ class Job:
         with ExitStack() as planning:
             planning.callback(self.close)
             self._check_blindness(blind or by_hand, reviewing)
+            if by_hand and study.blind and not study.by_hand:
+                raise UsageError(f"{folder} was started with clicks, so it cannot go on --by-hand; use a new folder")
             study.set(blind=blind or by_hand, by_hand=by_hand, **{f"terms of {method.model}": list(terms)})
             # Every shard names all the photos, so that they agree on the names.
             names = name_photos(inputs, study.cases, study.trails)
@@ -285,6 +287,8 @@ class Job:
         """
         task = self.task(case, source, name, notes)
         update = task.carry_out(outline) if outline else task.order.without_outline()
+        if not outline and source == "majority":  # The readers have none, but the photo is still one to settle.
+            update.facts["outline"] = update.facts["outline"]._replace(source=source, notes=notes or {})
         scale_fact = f"scale {update.facts['outline'].picture}"
         own = update.facts.get(scale_fact, case.history(scale_fact).value)
         if scale and (not own or own.source in ("file", "drawn")):

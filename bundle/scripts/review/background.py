@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from ..errors import DermsegError
 from ..inference.clicks import warm_up
 from ..parallel import in_order, usable_cores
 from ..predictions.job import Job
-from ..study.entries import Case
+from ..study.case import Case
+from ..study.own_files import LESION_TABLE
 from ..study.photo_identity import content_id
 from .error_messages import explain, is_disk_full
 from .first_outlines import FirstOutlines
@@ -26,7 +27,10 @@ MOST_THREADS = 4  # Nobody reviews faster, and each costs memory.
 
 class BackgroundWork:
     def __init__(self, job: Job, first_outlines: FirstOutlines, queue: QueueState, click_model: Path | None) -> None:
-        self._job, self._first_outlines, self._queue, self._click_model = job, first_outlines, queue, click_model
+        self._job = job
+        self._first_outlines = first_outlines
+        self._queue = queue
+        self._click_model = click_model
         self.problem = self.table_problem = ""
         self.table_due = threading.Event()
         self._stopping = threading.Event()
@@ -62,13 +66,13 @@ class BackgroundWork:
         """Notices what other programs have done to a photo or its mask."""
         queue = self._queue
         with case.lock:
-            before = queue.revision(case), case.entry, case.error
+            before = queue.revision(case), case.serial, case.error
             content = queue.contents[case] = content_id(case.path)
             if not self._job.needs_mask(case):
                 self._job.refresh(case)
             elif case not in self._first_outlines.lacking and self._failed.get(case) != content:
                 queue.waiting[case] = None
-            if (queue.revision(case), case.entry, case.error) != before:
+            if (queue.revision(case), case.serial, case.error) != before:
                 queue.note_change(case)
                 self.table_due.set()
 
@@ -90,8 +94,10 @@ class BackgroundWork:
             self.table_problem = ""
         except (OSError, DermsegError) as error:
             self.table_due.set()
-            cause = explain(error).replace(str(self._job.study.table), "lesions.csv").rstrip(".")
-            self.table_problem = f"Your decisions are saved, but lesions.csv is behind: {cause}. dermseg keeps trying."
+            cause = explain(error).replace(str(self._job.study.table), LESION_TABLE).rstrip(".")
+            self.table_problem = (
+                f"Your decisions are saved, but {LESION_TABLE} is behind: {cause}. dermseg keeps trying."
+            )
 
     def _prepare(self, case: Case) -> None:
         with case.lock:
@@ -114,8 +120,9 @@ class BackgroundWork:
             steps.insert(0, partial(warm_up, self._click_model))
         # The page waits for a small study's comparisons, so that it opens the photo that differs most.
         if self._first_outlines.given and len(self._queue.waiting) <= SMALL_STUDY:
-            steps.insert(0, self._prepare_all)
+            steps[:0] = [self._flag_late_readings, self._prepare_all]
         else:
+            steps.append(self._flag_late_readings)
             self._page_is_up.wait(HEAD_START)
         while not self._stopping.is_set():
             try:
@@ -144,6 +151,16 @@ class BackgroundWork:
                 self.write_table()
                 written = time.monotonic()
             self.problem = ""
+
+    def _flag_late_readings(self) -> None:
+        def check(case: Case) -> None:
+            with case.lock, suppress(DermsegError):  # A photo that cannot be read says so when it is opened.
+                self._first_outlines.flag_if_late_reading(case)
+            if case.flag:
+                self._queue.note_change(case)
+                self.table_due.set()
+
+        self._go_through(check, list(filter(self._first_outlines.may_have_late_reading, self._job.cases)))
 
     def _prepare_all(self) -> None:
         self._go_through(self._prepare, list(self._queue.waiting))

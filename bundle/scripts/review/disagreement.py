@@ -10,11 +10,14 @@ import numpy as np
 from ..datasets.rows import majority
 from ..imaging.mask_windows import cut, spanning
 from ..imaging.outline import Region
+from ..imaging.scales import Scale
 from ..inference.photo_outline import Outline
+from ..scoring.agreement import SCALES_DIFFER
 from ..scoring.metrics import overlap_scores
 from .given_masks import UNUSABLE, Reading, letter_of
 
-MATCHES_MODEL, READERS_AGREE = 0.8, 0.8  # the least match, and the least Jaccard of any two readers
+MATCHES_MODEL = 0.8  # the least match that is not flagged
+READERS_AGREE = 0.8  # the least Jaccard of any two readers that is not flagged
 GRID = 256  # pixels along the longer side of the copy on which a mask is matched with the model's
 
 
@@ -23,10 +26,25 @@ def jaccard(first: Region, second: Region) -> float:
     return overlap_scores(cut(first, window) > 0, cut(second, window) > 0)["jaccard"]
 
 
-def majority_of(regions: Sequence[Region]) -> Region:
+def majority_of(regions: Sequence[Region]) -> Region | None:
+    """None if the readers outlined different spots. It is empty only if most of them saw no lesion."""
     window = spanning(regions, [], 0, regions[0].shape)
     patch = majority([cut(region, window) > 0 for region in regions]) * np.uint8(255)
+    saw_no_lesion = sum(region.patch.size == 0 for region in regions)
+    if not patch.any() and 2 * saw_no_lesion <= len(regions):
+        return None
     return Region.around(patch, window[0].start, window[1].start, regions[0].shape)
+
+
+def shared_scale(readings: Sequence[Reading]) -> tuple[Scale | None, list[str]]:
+    """The middle one of the readers' scales. If they differ, there is none, and a doubt says so."""
+    scales = sorted((one.scale for one in readings if one.scale), key=lambda scale: scale.mm_per_pixel)
+    if not scales:
+        return None, []
+    least, most = scales[0].mm_per_pixel, scales[-1].mm_per_pixel
+    if most / least > 1 + SCALES_DIFFER:
+        return None, [f"the readers' scales range from {least:.3g} to {most:.3g} mm per pixel; set the scale"]
+    return scales[(len(scales) - 1) // 2], []
 
 
 def match_with_model(given: Region, predicted: Outline) -> float:
@@ -50,26 +68,32 @@ def against_model(readings: Sequence[Reading], predicted: Outline) -> tuple[floa
     """How well the given mask matches the model's outline, and any reason to doubt it."""
     if not readings:
         return None, ["the given masks have none for this photo"]
-    ((_, region, fault),) = readings
-    if not region:
-        return None if fault == UNUSABLE else 0.0, [f"the source {fault}"]
-    score = match_with_model(region, predicted)
-    return score, ["the mask differs from the model's outline"] if score < MATCHES_MODEL else []
+    (reading,) = readings
+    if not reading.region:
+        return (None if reading.fault == UNUSABLE else 0.0), [f"the source {reading.fault}"]
+    score = match_with_model(reading.region, predicted)
+    return score, (["the mask differs from the model's outline"] if score < MATCHES_MODEL else [])
 
 
 def among_readers(readings: Sequence[Reading]) -> tuple[float | None, list[str]]:
     """The mean Jaccard of the pairs of readers, and what they disagree on."""
-    doubts = [f"reader {letter_of(one.reader)} {one.fault}" for one in readings if one.fault]
-    if len(readings) < 2 or not any(one.region for one in readings):
-        alone = [f"only reader {letter_of(one.reader)} has read this photo" for one in readings]
-        return None, doubts or alone or ["no reader has decided on this photo"]
-    pairs = {
-        (letter_of(a.reader), letter_of(b.reader)): jaccard(a.region, b.region) if a.region and b.region else 0.0
-        for a, b in combinations(readings, 2)
-    }
+    if not readings:
+        return None, ["no reader has decided on this photo"]
+    faults = [f"reader {letter_of(one.reader)} {one.fault}" for one in readings if one.fault]
+    if not any(one.region for one in readings):
+        return None, faults
+    if len(readings) == 1:
+        return None, [f"only reader {letter_of(readings[0].reader)} has read this photo"]
+
+    pairs = {}
+    for first, second in combinations(readings, 2):
+        letters = f"{letter_of(first.reader)} and {letter_of(second.reader)}"
+        pairs[letters] = jaccard(first.region, second.region) if first.region and second.region else 0.0
+    mean = fmean(pairs.values())
     worst = min(pairs, key=pairs.__getitem__)
-    if pairs[worst] < READERS_AGREE and not doubts:
-        empty = [letter_of(one.reader) for one in readings if one.region and not one.region.patch.size]
-        differ = f"readers {' and '.join(worst)} differ most (Jaccard {pairs[worst]:.2f})"
-        doubts = [f"reader {letter} saw no lesion" for letter in empty] or [differ]
-    return fmean(pairs.values()), doubts
+    if faults or pairs[worst] >= READERS_AGREE:
+        return mean, faults
+    saw_no_lesion = [one for one in readings if one.region and not one.region.patch.size]
+    if saw_no_lesion:
+        return mean, [f"reader {letter_of(one.reader)} saw no lesion" for one in saw_no_lesion]
+    return mean, [f"readers {worst} differ most (Jaccard {pairs[worst]:.2f})"]

@@ -9,9 +9,13 @@ from ..datasets.rows import DatasetRow, file_of, region_of
 from ..errors import DermsegError, UsageError
 from ..imaging.arrays import Size
 from ..imaging.outline import Region
+from ..imaging.scales import Scale
+from ..predictions.given_scales import scale_for
 from ..scoring.readers import find_readers
-from ..study.entries import Case
+from ..study.case import Case
+from ..study.own_files import pixel_digest
 from ..study.photo_identity import digest, stamp
+from ..wording import counted
 from .error_messages import explain
 
 UNUSABLE = "marked it unusable"
@@ -24,6 +28,12 @@ class Reading(NamedTuple):
     reader: int
     region: Region | None
     fault: str = ""  # why there is no region
+    scale: Scale | None = None
+
+    @property
+    def digest(self) -> str:
+        """Changes when the reader's answer does."""
+        return pixel_digest(self.region) if self.region else self.note
 
     @property
     def note(self) -> str:
@@ -66,10 +76,11 @@ class GivenMasks:
             places = ", ".join(map(str, sources))
             raise UsageError("\n  ".join([f"found no mask for these photos in {places}", *causes]))
         if without_mask:
-            self.notes.append(f"{len(without_mask)} of {len(cases)} photos have no mask, such as {without_mask[0]}")
+            count = counted(len(without_mask), "photo has", "photos have")
+            self.notes.append(f"{count} no mask, such as {without_mask[0]}")
         if matched.unmatched:
-            example = matched.unmatched[0].name
-            self.notes.append(f"{len(matched.unmatched)} masks are of other photos, such as {example}")
+            count = counted(len(matched.unmatched), "mask is", "masks are")
+            self.notes.append(f"{count} for no photo of this review, such as {matched.unmatched[0].name}")
 
     def source(self, reader: int) -> str:
         """The reader's name as the column `outline_from` gives it."""
@@ -77,9 +88,11 @@ class GivenMasks:
         return f"{name} (--from)" if name in RESERVED_SOURCES else name
 
     def stamp(self, case: Case) -> str:
-        """Changes when a reader's mask of this photo does."""
-        stamps = [(name, stamp(str(file_of(row.mask))) if row else None) for name, row in self._rows[case].items()]
-        return digest(ascii(stamps).encode())
+        """Changes when a reader's mask file or scale for this photo does."""
+        rows = self._rows[case]
+        stamps = [(name, stamp(str(file_of(row.mask))) if row else None) for name, row in rows.items()]
+        scales = [row.mm_per_pixel for row in rows.values() if row and row.mm_per_pixel]
+        return digest(ascii([*stamps, *scales]).encode())
 
     def read(self, case: Case, shape: Size) -> list[Reading]:
         rows = self._rows[case]
@@ -90,7 +103,7 @@ def read_one(reader: int, row: DatasetRow | None, shape: Size) -> Reading:
     if row is None:
         return Reading(reader, None, UNUSABLE)
     try:
-        return Reading(reader, region_of(row.mask, shape))
+        return Reading(reader, region_of(row.mask, shape), scale=scale_for(row, None))
     except DermsegError as error:
         # The file's path would give the reader's name away.
         cause = explain(error).rpartition(f"{file_of(row.mask).name}: ")[2]

@@ -76,21 +76,21 @@ class PageScale(Struct):
     ends: tuple[Point, Point] | None
 
 
-class Verdict(Struct):
+class PageVerdict(Struct):
     id: Text
     revision: Text
-    verdict: Literal["accept", "unusable", "reopen", "untick", "take back"]
+    verdict: Literal["accept", "unusable", "reopen", "untick", "restore"]
     outline: PageOutline | None = None
     abandoned: PageOutline | None = None
     scale: PageScale | UnsetType | None = UNSET  # None clears the scale.
     seconds: Annotated[float, Meta(ge=0, le=1e6)] = 0
     clicks: Annotated[int, Meta(ge=0, le=1_000_000)] = 0
-    steps: Annotated[int, Meta(ge=0, le=10)] = 1
+    serial: Annotated[int, Meta(ge=0)] = 0  # of the state to restore
 
 
-class Decisions(Struct):
+class Verdicts(Struct):
     reviewer: Text
-    verdicts: Annotated[list[Verdict], Meta(max_length=MOST_VERDICTS)]
+    verdicts: Annotated[list[PageVerdict], Meta(max_length=MOST_VERDICTS)]
 
 
 class SharedScale(Struct, rename="camel"):

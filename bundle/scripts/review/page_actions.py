@@ -1,8 +1,8 @@
 """Everything that the page can ask for, apart from how it travels. Safe to share between threads."""
 
-import json
 import os
 from base64 import b64encode
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -14,14 +14,13 @@ from ..formats.picture_formats import read_header
 from ..imaging.arrays import Size
 from ..imaging.lesion_list import LesionList
 from ..imaging.mask_windows import difference
-from ..imaging.measures import quick_measures
-from ..imaging.outline import Region
+from ..imaging.scales import Scale
 from ..inference.clicks import Corrections
 from ..inference.lesion import SMALL_COPY
 from ..predictions.job import Job
 from ..scoring.gallery import READER_COLOURS
-from ..study.entries import Case, Entry
-from ..study.lesion_rows import lasting_numbers
+from ..storage.model_files import bundle_root
+from ..study.case import Case
 from ..study.photo_identity import content_id, stamp
 from . import edits
 from .background import BackgroundWork
@@ -31,7 +30,7 @@ from .given_masks import Reading, letter_of
 from .messages import Edit
 from .page_outline import describe
 from .page_photos import SIDES, PagePhotos, ShownPhoto
-from .queue_state import QueueEntry, QueueState, is_first_outline
+from .queue_state import QueueEntry, QueueState
 from .rings import to_rings
 from .verdicts import VerdictSaver
 
@@ -45,7 +44,11 @@ class PageActions:
         self.photos = PagePhotos()
         self.background = BackgroundWork(job, first_outlines, self.queue, click_model)
         self.saver = VerdictSaver(job.study, first_outlines, self.queue, self.background, self.photos)
-        self._job, self._study, self._click_model = job, job.study, click_model
+        self._job = job
+        self._study = job.study
+        # Unless a click network is named, `lite` draws a photo's first outline. A blind reading must not favour it.
+        shipped_click_model = bundle_root() / "models" / "clicks.onnx"
+        self._click_model = click_model or (shipped_click_model if job.study.blind else None)
 
     def entry(self, case: Case) -> QueueEntry:
         """With the photo and its mask as they are on disk now."""
@@ -56,23 +59,16 @@ class PageActions:
         """`Details` in static/types.js."""
         self.background.bring_up_to_date(case)
         photo = self._shown(case, "preview")
-        outline = describe(LesionList.empty(photo.shape))
         with case.lock:
-            state, entry = case.entry, self.queue.entry(case)
-            problem = case.error if case.file == "edited" else ""
-            try:
-                if state and case.has_mask and not problem:
-                    outline = self._outline(case, state, photo.shape)
-            except DermsegError as error:  # Another program spoilt the mask, or the photo was replaced.
-                problem = str(error)
-            current = state.pixels if state and case.has_mask and not problem else ""
-            versions = [version_facts(case, one, current) for one in reversed(self._study.versions(case))]
-        if problem:
-            cause = problem.replace(f"{self._study.path}{os.sep}", "")
-            problem = f"The saved mask cannot be shown: {cause}. Draw a new one, or bring back a version."
-        scale = state and state.scale
-        spacing = photo.spacing if not scale or scale.source == "file" else (scale.mm_per_pixel,) * 2
-        source, ends = (scale.source, scale.ends) if scale else ("file", None)
+            entry = self.queue.entry(case)
+            outline, problem = self._saved_outline(case, photo.shape)
+            versions = [
+                {"id": one.id, "kind": one.kind, "reviewer": one.reviewer, "time": one.time}
+                | {"current": one.is_current and not problem}
+                for one in reversed(self._study.versions(case))
+            ]
+            scale, ruler = case.scale, case.ruler
+        is_from_file = photo.spacing is not None and (scale is None or scale.source == "file")
         return {
             "entry": entry,
             "file": content_id(case.path),
@@ -80,21 +76,21 @@ class PageActions:
             "width": photo.shape[1],
             "outline": outline,
             "problem": problem,
-            "scale": spacing and {"spacing": spacing, "source": source, "ends": ends},
+            "scale": {"spacing": photo.spacing, "source": "file", "ends": None} if is_from_file else page_scale(scale),
             "fileSpacing": photo.spacing,
-            "rulerScale": {"spacing": spacing, "source": source, "ends": ends} if source == "ruler" else None,
+            "rulerScale": page_scale(ruler.scale) if ruler else None,
             "versions": versions,
-            "readers": [self._other(case, reading) for reading in self.first_outlines.readings(case, photo.shape)],
+            "readers": [self._reader(case, reading) for reading in self._readings_to_show(case, photo.shape)],
         }
 
     def version(self, case: Case, version: str) -> dict[str, Any]:
-        found = next((one for one in case.history if one.id == version and one.mask), None)
+        found = next((one for one in self._study.versions(case) if one.id == version), None)
         if found is None:
             raise DermsegError("that version is gone; open the photo again")
-        return self._outline(case, found, self._shown(case, "preview").shape)
+        return self._stored_outline(case, version, found.source, self._shown(case, "preview").shape)
 
     def model_outline(self, case: Case) -> dict[str, Any]:
-        return self._numbered(case, self.first_outlines.prediction(case).region)
+        return self._as_next_version(case, self.first_outlines.prediction(case).lesions)
 
     def reader_names(self) -> list[str]:
         return self.first_outlines.given.names if self.first_outlines.given else []
@@ -106,9 +102,10 @@ class PageActions:
         photo = self._shown(case, size)
         with case.lock:
             is_outlined = case.has_mask and not self._study.blind
-            region, revision = self._study.region(case) if is_outlined else None, self.queue.revision(case)
+            region = self._study.region(case) if is_outlined else None
+            revision = self.queue.revision(case)
         tolerance = max(photo.shape) / SIDES[size] / 3
-        readings = self.first_outlines.readings(case, photo.shape) if size == "large" else []
+        readings = self._readings_to_show(case, photo.shape) if size == "large" else []
         return {
             "picture": f"data:image/jpeg;base64,{b64encode(photo.jpeg).decode()}",
             "height": photo.shape[0],
@@ -128,16 +125,16 @@ class PageActions:
 
     def ruler(self, case: Case) -> dict[str, Any] | None:
         """`Ruler` in static/types.js."""
-        row = json.loads(case.entry.rows)[0] if case.entry and case.has_mask else {}
+        row = next(iter(case.measured_rows()), {})
         near = (row["centre_x"], row["centre_y"]) if row.get("area") else None
-        return ticks_in(case.path, stamp(case.path), near, self._study.settings.get("ruler_mm"))
+        return ticks_in(case.path, stamp(case.path), near, self._job.ruler_mm(case))
 
     def same_size(self, case: Case) -> dict[str, Any]:
         """`SameSize` in static/types.js. A photo that is turned on its side has the same size."""
         size = sorted(self._shown(case, "preview").shape)
         unscaled, scaled, waiting = [], [], 0
         for other in self._job.cases:
-            scale = other.entry.scale if other.entry else None
+            scale = other.scale
             is_drawn = scale is not None and scale.source == "drawn"
             if other is case or is_drawn or sides_of(other) != size:
                 continue
@@ -158,40 +155,57 @@ class PageActions:
         self.queue.note_reading(case, "")
         return photo
 
-    def _region(self, case: Case, version: Entry, shape: Size) -> Region:
-        region = self._study.region(case, version.id)
-        if region.shape != shape:
+    def _saved_outline(self, case: Case, shape: Size) -> tuple[dict[str, Any], str]:
+        """Also gives the reason if it cannot be shown, in which case the outline is empty."""
+        cause = case.error if case.file == "edited" else ""
+        if case.outline and case.has_mask and not cause:
+            try:
+                return self._stored_outline(case, case.outline.id, case.outline.source, shape), ""
+            except DermsegError as error:  # Another program spoilt the mask, or the photo was replaced.
+                cause = str(error)
+        empty = describe(replace(LesionList.empty(shape), last_number=case.last_number))
+        if not cause:
+            return empty, ""
+        cause = cause.replace(f"{self._study.path}{os.sep}", "")
+        return empty, f"The saved mask cannot be shown: {cause}. Draw a new one, or bring back a version."
+
+    def _stored_outline(self, case: Case, version: str, source: str, shape: Size) -> dict[str, Any]:
+        lesions = self._study.lesions(case, version)
+        if lesions.shape != shape:
             raise DermsegError("it was made for a photo of another size")
-        return region
-
-    def _outline(self, case: Case, version: Entry, shape: Size) -> dict[str, Any]:
-        region = self._region(case, version, shape)
-        if version.source != "drawn":
-            return self._numbered(case, region)
+        if source != "drawn":
+            return describe(lesions)
         # What a person changed in an earlier sitting is held against clicks elsewhere, as fresh strokes are.
-        first_outlines = [one for one in self._study.versions(case) if one.source != "drawn"]
-        start = self._study.region(case, first_outlines[-1].id) if first_outlines else None
-        held = difference(region, start) if start and start.shape == shape else region
-        return self._numbered(case, region, Corrections(held=held))
+        not_drawn = [one for one in self._study.versions(case) if one.source != "drawn"]
+        start = self._study.region(case, not_drawn[-1].id) if not_drawn else None
+        held = difference(lesions.region, start) if start and start.shape == shape else lesions.region
+        return describe(lesions, Corrections(held=held))
 
-    def _numbered(self, case: Case, region: Region, corrections: Corrections | None = None) -> dict[str, Any]:
-        """With the number that each lesion has, or will have, in lesions.csv."""
-        lesions = LesionList.from_mask(region, "given")
-        boxes = [quick_measures(lesion.region, None) for lesion in lesions]
-        numbers = lasting_numbers(boxes, [one for one in case.history if not one.aside]) if boxes else []
-        numbered = [replace(lesion, number=number) for lesion, number in zip(lesions, numbers, strict=True)]
-        numbered.sort(key=lambda lesion: lesion.number)
-        return describe(LesionList(tuple(numbered), lesions.specks, max(numbers, default=0)), corrections)
+    def _as_next_version(self, case: Case, lesions: LesionList) -> dict[str, Any]:
+        """Another's outline, whose lesions have the numbers of the saved ones in their places."""
+        with case.lock, suppress(DermsegError):  # A mask that cannot be read has no numbers to give.
+            if case.has_mask:
+                lesions = lesions.numbered_like(self._study.lesions(case))
+        return describe(lesions)
 
-    def _other(self, case: Case, reading: Reading) -> dict[str, Any]:
+    def _readings_to_show(self, case: Case, shape: Size) -> list[Reading]:
+        return self.first_outlines.readings(case, shape) if self.first_outlines.mode == "settle" else []
+
+    def _reader(self, case: Case, reading: Reading) -> dict[str, Any]:
         """`Other` in static/types.js."""
+        region = reading.region
         return {
             "label": letter_of(reading.reader),
             "reader": reading.reader,
             "colour": colour_of(reading),
-            "outline": reading.region and self._numbered(case, reading.region),
+            "outline": self._as_next_version(case, LesionList.from_mask(region, "given")) if region else None,
             "note": reading.note,
         }
+
+
+def page_scale(scale: Scale | None) -> dict[str, Any] | None:
+    """`Scale` in static/types.js."""
+    return {"spacing": [scale.mm_per_pixel] * 2, "source": scale.source, "ends": scale.ends} if scale else None
 
 
 def sides_of(case: Case) -> list[int] | None:
@@ -218,20 +232,3 @@ def ticks_in(
     mm_per_pixel = ruler.mm_per_pixel(finest_mm) if finest_mm else None
     tick_mm = mm_per_pixel * ruler.tick_px if mm_per_pixel else None
     return {"ticks": ruler.ticks, "tickPx": ruler.tick_px, "tickMm": tick_mm}
-
-
-def version_facts(case: Case, version: Entry, current: str) -> dict[str, Any]:
-    """`Version` in static/types.js."""
-    if start := next((one for one in case.history if one.pixels == version.pixels and is_first_outline(one)), None):
-        kind = "predicted" if start.source == "model" else "given"
-    elif version.pixels in (rival.pixels for rival in case.rivals):
-        kind = "conflict"
-    else:
-        kind = "aside" if version.aside else "corrected" if version.source == "drawn" else "taken"
-    return {
-        "id": version.id,
-        "kind": kind,
-        "current": version.pixels == current,
-        "reviewer": version.reviewer,
-        "time": version.decided_at,
-    }

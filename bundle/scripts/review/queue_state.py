@@ -1,23 +1,27 @@
 """Where each photo stands, as the page's queue lists it, and what has changed since the page last asked."""
 
-import json
 import os
 import threading
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ..errors import DermsegError
-from ..imaging.scales import scale_doubt
 from ..predictions.job import Job
-from ..study.entries import Case, Entry
+from ..study.case import Case
 from ..study.photo_identity import digest, place_id
 from .first_outlines import FirstOutlines
 
 QueueEntry: TypeAlias = dict[str, Any]  # `Entry` in static/types.js
 
 
-def is_first_outline(entry: Entry) -> bool:
-    """Whether its mask is one that a review starts from: a prediction, or one that --from gave."""
-    return bool(entry.mask) and entry.source != "drawn" and not (entry.decision or entry.aside)
+class Assessment(NamedTuple):
+    """What decides a photo's place in the queue."""
+
+    status: str
+    score: float | None = None
+    reason: str = ""
+
+    def doubted(self, doubt: str) -> "Assessment":
+        return Assessment("review", self.score, "; ".join(filter(None, (doubt, self.reason))))
 
 
 class UnknownPhotoError(DermsegError):
@@ -28,7 +32,9 @@ class QueueState:
     """Safe to share between threads."""
 
     def __init__(self, job: Job, first_outlines: FirstOutlines, reviewer: str) -> None:
-        self._study, self._first_outlines, cases = job.study, first_outlines, job.cases
+        self._study = job.study
+        self._first_outlines = first_outlines
+        cases = job.cases
         if job.study.blind:  # Each reader has an order of her own, so that tiredness falls on different photos.
             cases = sorted(cases, key=lambda case: digest(ascii((reviewer, case.name)).encode()))
         # An id outlasts a restart, so that the browser finds its unsaved edits again, but tells nothing of a path.
@@ -40,7 +46,7 @@ class QueueState:
         self.unreadable: dict[Case, str] = {}  # why a photo could not be shown when that was last tried
         self.contents: dict[Case, str] = {}  # of the photos' files, when they were last looked at
         self._usual_scale: float | None = None
-        self._changed: dict[Case, int] = {}  # the cursor at each one's last change
+        self._changed: dict[Case, int] = {}  # for each photo, the cursor at its last change
         self._cursor = 1
         self._lock = threading.Lock()
         self.note_scales()
@@ -55,7 +61,7 @@ class QueueState:
 
     def revision(self, case: Case) -> str:
         """Also changes with the photo's file, before the record knows of that."""
-        return case.revision + self.contents.get(case, case.entry.origin.content if case.entry else "")
+        return case.revision + self.contents.get(case, case.origin.content)
 
     def note_change(self, case: Case) -> None:
         with self._lock:
@@ -70,7 +76,8 @@ class QueueState:
     def note_scales(self) -> None:
         """A photo's scale is doubted if it is far from the folder's usual one, which new scales can move."""
         usual, earlier = self._study.usual_scale(), self._usual_scale
-        if usual != earlier and not (usual and earlier and abs(usual / earlier - 1) < 0.01):
+        has_moved = abs(usual / earlier - 1) >= 0.01 if usual and earlier else usual != earlier
+        if has_moved:
             self._usual_scale = usual
             for case in self._ids:
                 self.note_change(case)
@@ -82,47 +89,55 @@ class QueueState:
         return now, [self.entry(case) for case in (changed if cursor else self._ids)]
 
     def entry(self, case: Case) -> QueueEntry:
-        state, standing = case.entry, case.standing
-        rows = json.loads(state.rows) if state and case.has_mask else []
-        decision = "" if standing in ("predicted", "conflict") else standing
-        status, score, reason = self._first_outline(case)
-        fault = self.unreadable.get(case)
-        if fault or (case.error and not case.has_mask):
-            status, score, reason = "error", None, fault or case.error
-        elif case.error or standing == "conflict":  # The decision has to be made again.
-            status = "changed" if case.error else "conflict"
-            score, reason = None, case.error or case.rows()[0]["reason"]
-            decision = "unusable" if decision == "unusable" else ""
-        elif state and state.needs_correction:
-            status, reason = "review", "; ".join(filter(None, ("marked as needing correction", reason)))
-        elif rows and (doubt := scale_doubt(rows, self._usual_scale)):
-            status, reason = "review", "; ".join(filter(None, (reason, doubt)))
+        standing = case.standing
+        scale_doubt = case.scale_doubt(self._usual_scale)
+        status, score, reason = self._assess(case, scale_doubt)
+        # After a change, the decision has to be made again. A photo that cannot be read may stay unusable.
+        is_outdated = bool(case.flag) or (status == "changed" and standing != "unusable")
+        is_decided = standing not in ("predicted", "conflict") and not is_outdated
         return {
             "id": self._ids[case],
             "name": case.name,
             "status": status,
             **({} if score is None else {"score": score}),
             "reason": reason,
-            "decision": decision,
-            "empty": bool(rows) and not rows[0]["area"],
-            "unticked": bool(state and state.needs_correction),
-            "scaled": bool(state and state.scale),
+            "decision": standing if is_decided else "",
+            "empty": case.has_mask and case.outline is not None and not case.outline.lesions,
+            "unticked": case.needs_correction,
+            "scaled": case.scale is not None,
+            "scaleIsDoubted": bool(scale_doubt),
             "revision": self.revision(case),
         }
 
-    def _first_outline(self, case: Case) -> tuple[str, float | None, str]:
-        """Its status, score and reason. They stay after a decision, so that a photo keeps its place in the queue."""
+    def _assess(self, case: Case, scale_doubt: str) -> Assessment:
+        fault = self.unreadable.get(case)
+        if fault or (case.error and not case.has_mask):
+            return Assessment("error", reason=fault or case.error)
+        if case.error or case.flag:
+            return Assessment("changed", reason=case.error or case.flag)
+        if case.standing == "conflict":
+            told = [f"{rival.value.word} by {rival.by or 'someone'}" for rival in case.rivals or case.unseen]
+            return Assessment("conflict", reason=f"{', and '.join(told)}. Choose under Versions, and decide again")
+        if case.scale_rivals:
+            return Assessment("conflict", reason=scale_doubt)
+        first = self._assess_first_outline(case)
+        if case.needs_correction:
+            return first.doubted("marked as needing correction")
+        return first.doubted(scale_doubt) if scale_doubt else first
+
+    def _assess_first_outline(self, case: Case) -> Assessment:
+        """It stays the same after a decision, so that a photo keeps its place in the queue."""
         if self._first_outlines.mode in ("blind", "by hand"):
-            return "no mask", None, ""
+            return Assessment("no mask")
         if case in self.waiting and case.standing == "predicted":
-            return "waiting", None, ""
-        if case in self._first_outlines.lacking:
-            reason, score = self._first_outlines.lacking[case]
-            return "no mask" if score is None else "review", score, reason
-        first = next(filter(is_first_outline, reversed(case.history)), None)
-        if not first:
-            return "no mask", None, ""
-        row = json.loads(first.rows)[0]
+            return Assessment("waiting")
+        lacking = self._first_outlines.lacking.get(case)
+        if lacking:
+            return Assessment("no mask" if lacking.score is None else "review", lacking.score, lacking.reason)
+        start = case.start
+        if not start:
+            return Assessment("no mask")
         if self._first_outlines.given:
-            return "review" if row["status"] == "review" else "ok", first.notes.get("agreement"), row["reason"]
-        return row["status"], row["confidence"], row.get("reason", "")
+            status = "review" if start.status == "review" else "ok"
+            return Assessment(status, start.notes.get("agreement"), start.reason)
+        return Assessment(start.status, start.confidence, start.reason)

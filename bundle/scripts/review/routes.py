@@ -17,7 +17,7 @@ from starlette.routing import Route
 
 from ..errors import DermsegError, UsageError
 from .error_messages import explain
-from .messages import Decisions, Edit, SharedScale, read_message
+from .messages import Edit, SharedScale, Verdicts, read_message
 from .page_actions import PageActions
 from .queue_state import UnknownPhotoError
 
@@ -95,7 +95,7 @@ def build_app(actions: PageActions, session: dict[str, Any], lanes: dict[str, Th
         routes=[
             route("session", "queue", lambda: session),
             route("queue/{cursor:int}", "queue", changes),
-            route("decisions", "edits", lambda body: actions.saver.decide(read_message(body, Decisions)), "POST"),
+            route("decisions", "edits", lambda body: actions.saver.decide(read_message(body, Verdicts)), "POST"),
             route("scales", "scales", lambda body: actions.saver.give_scale(read_message(body, SharedScale)), "POST"),
             route("readers", "queue", actions.reader_names),
             route("photos/{case}", "photos", actions.details),

@@ -152,7 +152,8 @@ export class ContactSheet extends EventTarget {
       picture.append(drawThumbnail(thumbnail, this.#closeUp.checked ? "close-up" : "whole"));
       this.#seen.set(entry.id, thumbnail.revision);
       const checked = this.#choices.get(entry.id) ?? (entry.status === "ok" && !entry.unticked);
-      if (!box.hidden) Object.assign(box, { disabled: false, checked });
+      // A photo with no outline has nothing to accept.
+      if (!box.hidden && (thumbnail.rings.length || entry.empty)) Object.assign(box, { disabled: false, checked });
       this.glance.restart();
       this.#announce();
     });

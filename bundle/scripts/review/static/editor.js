@@ -263,7 +263,7 @@ export class Editor extends EventTarget {
     if (!this.isSettled && !(await this.#edits)) return false;
     const { entry, draft, photo } = this;
     if (!entry) return false;
-    const isRepeat = choice === "accept" ? this.isApproved : choice === stateOf(entry);
+    const isRepeat = choice === "accept" ? this.isApproved && !entry.scaleIsDoubted : choice === stateOf(entry);
     // On a second look that changes nothing, the first reviewer's decision stands.
     if (isRepeat && !this.isUnsaved && entry.revision === (photo?.entry ?? entry).revision) {
       if (choice === "accept") this.polygon.clear();

@@ -7,7 +7,7 @@ import { Editor } from "./editor.js";
 import { dropStrayClicks } from "./glance.js";
 import { bindCommands } from "./key_bindings.js";
 import { keymap } from "./keymap.js";
-import { setUpMode } from "./mode_titles.js";
+import { isBlind, setUpMode } from "./mode_titles.js";
 import { Navigation } from "./navigation.js";
 import { report } from "./notices.js";
 import { Queue } from "./queue.js";
@@ -45,6 +45,7 @@ try {
 
   const reviewer = find("#reviewer", HTMLInputElement);
   reviewer.value = queue.reviewer = sessionStorage.getItem(location.search) ?? session.reviewer;
+  reviewer.readOnly = isBlind(); // The folder belongs to one reader.
   reviewer.oninput = () => {
     queue.reviewer = reviewer.value.trim();
     sessionStorage.setItem(location.search, queue.reviewer); // For this link alone: a new --reviewer wins.

@@ -13,7 +13,7 @@ import { messageOf, showOutage } from "./notices.js";
  * @property {Place} [place] Where the reviewer was. Without it, Undo stays where she is.
  * @property {Step} [during] The unsaved edit that was on screen, and stayed unsaved.
  *
- * @typedef {Occasion & {receipts: Receipt[], again: () => Promise<Receipt[]>}} Saved
+ * @typedef {Occasion & {receipts: Receipt[]}} Saved
  */
 
 const POLL_MS = 1000;
@@ -110,9 +110,7 @@ export class Queue extends EventTarget {
   /** @param {Verdict[]} verdicts @param {Occasion} occasion */
   async decide(verdicts, occasion) {
     const receipts = await this.#send(verdicts);
-    const again = () =>
-      this.#send(verdicts.map((verdict) => ({ ...verdict, revision: this.#ownRevisions.get(verdict.id) ?? "" })));
-    this.remember({ ...occasion, receipts, again });
+    this.remember({ ...occasion, receipts });
     return receipts;
   }
 
@@ -133,7 +131,7 @@ export class Queue extends EventTarget {
 
   /** Takes in the answer to a new press, and keeps it for Undo. @param {Saved} saved */
   remember(saved) {
-    const changes = saved.receipts.filter(({ steps }) => steps);
+    const changes = saved.receipts.filter(({ serials }) => serials);
     // A tick on the contact sheet can be undone even if there was nothing to save.
     if (changes.length || !saved.receipts.length) {
       this.history.push({ ...saved, receipts: changes });
@@ -154,7 +152,7 @@ export class Queue extends EventTarget {
     const saved = this.history[this.history.length - 1];
     const made = saved.receipts;
     const receipts = await this.#send(
-      made.map(({ entry: { id, revision }, steps }) => ({ id, revision, verdict: "take back", steps })),
+      made.map(({ entry: { id, revision }, serials }) => ({ id, revision, verdict: "restore", serial: serials?.[0] })),
     );
     const failed = made.filter((_, index) => receipts[index].error && !receipts[index].conflict);
     this.history.pop();
@@ -172,8 +170,12 @@ export class Queue extends EventTarget {
 
   /** Saves again what `takeBack` took back. @param {Saved} saved */
   async saveAgain(saved) {
-    const receipts = await saved.again();
-    this.history.push({ ...saved, receipts: receipts.filter(({ steps }) => steps) });
+    const receipts = await this.#send(
+      saved.receipts.map(({ entry: { id }, serials }) => {
+        return { id, revision: this.#ownRevisions.get(id) ?? "", verdict: "restore", serial: serials?.[1] };
+      }),
+    );
+    this.history.push({ ...saved, receipts: receipts.filter(({ serials }) => serials) });
     this.#takeIn(receipts);
     return receipts;
   }

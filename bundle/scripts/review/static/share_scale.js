@@ -20,10 +20,9 @@ export async function shareScale(editor, queue) {
     say("");
     const ids = await choosePhotos(sameSize, `${photo.width} × ${photo.height} pixels`, mmPerPixel);
     if (!ids.length) return;
-    const again = () => api.giveScale(queue.reviewer, ids, mmPerPixel);
-    const receipts = await again();
+    const receipts = await api.giveScale(queue.reviewer, ids, mmPerPixel);
     const what = `the scale for ${counted(ids.length, "other photo")}`;
-    queue.remember({ what, during: editor.draft?.step, receipts, again });
+    queue.remember({ what, during: editor.draft?.step, receipts });
     editor.announce();
     if (receipts.every(isSaved)) say(`Saved ${what}`);
     else warn(failureOf(receipts, "not saved"));

@@ -33,6 +33,7 @@
  * @property {boolean} empty Whether the saved mask has no lesion.
  * @property {boolean} unticked Whether the reviewer marked it, on the contact sheet, as needing correction.
  * @property {boolean} scaled Whether it has a scale.
+ * @property {boolean} scaleIsDoubted Accepting the photo answers the doubt.
  * @property {string} revision Changes whenever the photo, its mask, its scale or its decision does.
  *
  * @typedef {object} Version
@@ -92,18 +93,18 @@
  * @typedef {object} Verdict
  * @property {string} id
  * @property {string} revision The one that the reviewer saw.
- * @property {"accept" | "unusable" | "reopen" | "untick" | "take back"} verdict
+ * @property {"accept" | "unusable" | "reopen" | "untick" | "restore"} verdict
  * @property {Outline} [outline] Left out, the saved mask stays.
  * @property {Outline} [abandoned] An edit that is to be kept only as a version.
  * @property {Scale | null} [scale] Null clears it.
  * @property {number} [seconds]
  * @property {number} [clicks]
- * @property {number} [steps] How many to take back.
+ * @property {number} [serial] Of the state to restore.
  *
  * @typedef {object} Receipt
  * @property {Entry} entry
  * @property {string} before The revision that the verdict met.
- * @property {number} steps How many the verdict added to the record.
+ * @property {[number, number] | null} serials Of the states before and after it. Null if nothing changed.
  * @property {boolean} conflict
  * @property {string} error
  *
