@@ -85,7 +85,7 @@ def visit_table(dataset: Dataset, table: Path | None, declared: Headings, notes:
         return VisitTable(rows, list(dataset.tables))
 
     joined = join_table(source, list(own_cells), notes if table else [], declared, SUBJECT_COLUMNS + TIME_COLUMNS)
-    ours = {*lesion_table.columns(costly=True), lesion_table.OUTLINE_FROM} - {"image", "lesion"}
+    ours = {*lesion_table.columns(costly=True), *lesion_table.OPTIONAL} - {"image", "lesion"}
     ignored = ours if is_lesion_table(source) else set()
     if not table:  # The scales of a table that nobody named are in the dataset's rows, if they count at all.
         ignored.update(SCALE_COLUMNS)
