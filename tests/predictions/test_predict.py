@@ -69,7 +69,7 @@ def test_a_rerun_redoes_only_what_changed(photos, out):
     save(photos / "a.bmp", draw(7, (150, 200))[0])  # the same size and, below, the same date
     os.utime(photos / "a.bmp", ns=(before.st_atime_ns, before.st_mtime_ns))
     (out / "b_segmentation.png").unlink()
-    assert "1 were done before" in call("predict", photos, "-o", out).out
+    assert "1 was done before" in call("predict", photos, "-o", out).out
     assert np.array_equal(load(out / "a_segmentation.png") > 0, dermseg.segment(photos / "a.bmp").mask)
     assert sorted(path.name[0] for path in (out / "overlays").iterdir()) == ["a", "b", "c"]
 
@@ -128,7 +128,7 @@ def test_a_stop_in_mid_write_leaves_whole_files_and_can_go_on(fault, status, pho
         patch.setattr(Path, "write_bytes", second_fails)
         assert call("predict", photos, "-o", out, "--threads", 1).status == status
     assert {name for name in contents(out) if not name.endswith((".lock", ".jsonl"))} == {"a_segmentation.png"}
-    assert "1 were done before" in call("predict", photos, "-o", out).out and len(list(out.glob("*.png"))) == 3
+    assert "1 was done before" in call("predict", photos, "-o", out).out and len(list(out.glob("*.png"))) == 3
 
 
 def test_shards_add_up_to_the_whole(photos, out, tmp_path):

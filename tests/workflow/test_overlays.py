@@ -195,7 +195,7 @@ def test_another_inferer_runs_the_models_weights_under_another_identity(practice
     out = run_bundle("inference", photo.parent, tmp_path / "out", {"inferer": inferer}, model="lite")
     assert jaccard(load(out / "a_segmentation.png"), dermseg.segment(photo).mask) > 0.9
     assert rows(out / "lesions.csv")[0]["model"].startswith("lite+overlay ")
-    assert "1 were redone" in call("predict", photo.parent, "-o", out, "--model", "lite").out
+    assert "1 was redone" in call("predict", photo.parent, "-o", out, "--model", "lite").out
 
 
 def test_a_transform_added_to_postprocessing_changes_what_is_saved_and_scored(small_run, data, tmp_path):
