@@ -131,10 +131,12 @@ def test_a_sloppy_header_still_gives_a_segmentation(keyword, given, kept, tmp_pa
     assert np.array_equal(segmentation.pixel_array, MASK) and str(segmentation.get(keyword) or "") == kept
 
 
-@pytest.mark.parametrize(("corrected", "kind"), [(False, "AUTOMATIC"), (True, "SEMIAUTOMATIC")])
-def test_a_segmentation_says_who_made_it_and_is_a_mask_but_no_photo(corrected, kind, tmp_path):
+@pytest.mark.parametrize(
+    ("made", "kind"), [({}, "AUTOMATIC"), ({"corrected": True}, "SEMIAUTOMATIC"), ({"by_hand": True}, "MANUAL")]
+)
+def test_a_segmentation_says_who_made_it_and_is_a_mask_but_no_photo(made, kind, tmp_path):
     write_dicom(tmp_path / "a.dcm")
-    (tmp_path / "b.dcm").write_bytes(encode_segmentation(MASK, tmp_path / "a.dcm", corrected))
+    (tmp_path / "b.dcm").write_bytes(encode_segmentation(MASK, tmp_path / "a.dcm", **made))
     assert pydicom.dcmread(tmp_path / "b.dcm").SegmentSequence[0].SegmentAlgorithmType == kind
     assert np.array_equal(read_mask(tmp_path / "b.dcm"), MASK)
     with pytest.raises(dermseg.DermsegError, match="Segmentation, not a photograph"):
@@ -153,3 +155,23 @@ def test_dicom_in_and_segmentation_out(tmp_path):
     assert segmentation.SourceImageSequence[0].ReferencedSOPInstanceUID == source.SOPInstanceUID
     assert float(rows(out / "lesions.csv")[0]["area_mm2"]) == pytest.approx(mask.sum() * 0.02 * 0.01, abs=1e-3)
     assert "SECRET" not in (out / "lesions.csv").read_text()
+
+
+DPI_600 = [0.04233, 0.04233]
+
+
+@pytest.mark.parametrize(
+    ("header", "spacing"),
+    [
+        ({"ImagerPixelSpacing": [0.02, 0.01]}, None),
+        ({"NominalScannedPixelSpacing": ["0.0200", "0.0100"]}, None),
+        ({"ImagerPixelSpacing": [0.002, 0.001]}, (0.02, 0.01)),
+        ({"ImagerPixelSpacing": [0.02, 0.01], "PixelSpacingCalibrationType": "GEOMETRY"}, (0.02, 0.01)),
+        ({"PixelSpacing": DPI_600}, None),
+        ({"PixelSpacing": DPI_600, "PixelSpacingCalibrationType": "FIDUCIAL"}, tuple(DPI_600)),
+        ({"PixelSpacing": [0, 0], "PixelSpacingCalibrationType": "FIDUCIAL"}, None),
+    ],
+)
+def test_the_calibration_tags_say_whether_the_spacing_is_a_scale(header, spacing, tmp_path):
+    write_dicom(tmp_path / "a.dcm", **header)
+    assert read_photo(tmp_path / "a.dcm").spacing == spacing

@@ -1,6 +1,7 @@
 """DICOM photographs and masks, of one frame."""
 
 import io
+import math
 import re
 from dataclasses import replace
 from typing import Any
@@ -50,8 +51,8 @@ def read_dicom(content: bytes, least: Size | None) -> Raster:
         from pydicom.pixels import apply_color_lut
 
         raster = replace(raster, values=apply_color_lut(raster.values, dataset))
-    elif bits := dataset.get("BitsStored"):
-        raster = replace(raster, white=2**bits - 1)
+    elif dataset.get("BitsStored"):
+        raster = replace(raster, white=2**dataset.BitsStored - 1)
     if dataset.get("Modality") == "SEG":
         raster = replace(raster, no_photo="it is a DICOM Segmentation, not a photograph")
     elif dataset.get("PixelRepresentation") != 0:
@@ -64,12 +65,25 @@ def read_dicom(content: bytes, least: Size | None) -> Raster:
     return replace(raster, orientation=1, white_is_zero=white_is_zero, spacing=spacing_of(dataset), profile=profile)
 
 
-def spacing_of(dataset: Any) -> tuple[float, float] | None:
+def pair_in(dataset: Any, keyword: str) -> tuple[float, float] | None:
     try:
-        rows, columns = map(float, dataset.get("PixelSpacing"))
+        rows, columns = map(float, dataset.get(keyword))
     except (TypeError, ValueError):  # absent, empty, or not two numbers
         return None
-    return real_spacing(rows, columns)
+    return (rows, columns) if 0 < rows < math.inf and 0 < columns < math.inf else None
+
+
+def spacing_of(dataset: Any) -> tuple[float, float] | None:
+    """The size of a pixel on the skin, by the standard's PS3.3, section 10.7.1."""
+    spacing = pair_in(dataset, "PixelSpacing")
+    if spacing is None or dataset.get("PixelSpacingCalibrationType") in ("FIDUCIAL", "GEOMETRY"):
+        return spacing
+    # A picture that was not calibrated repeats the size of a pixel on the sensor, or on the scanned paper.
+    for keyword in ("ImagerPixelSpacing", "NominalScannedPixelSpacing"):
+        uncalibrated = pair_in(dataset, keyword)
+        if uncalibrated and np.allclose(spacing, uncalibrated, rtol=0.001, atol=0):
+            return None
+    return real_spacing(*spacing)
 
 
 def pixels_of(dataset: Any, least: Size | None) -> Raster:
@@ -109,7 +123,8 @@ def decompressed(frame: bytes, codec: str, dataset: Any) -> NDArray[Any]:
     import imagecodecs
     from pydicom import uid
 
-    if size := STREAM_SIZE.search(frame):  # The decoder trusts it, whatever the DICOM header says.
+    size = STREAM_SIZE.search(frame)
+    if size:  # The decoder trusts it, whatever the DICOM header says.
         check_size(int.from_bytes(size["width"] or size["x"]), int.from_bytes(size["height"] or size["y"]))
     is_colour = dataset.SamplesPerPixel == 3
     # The header says what the colours are, so the decoder is told to leave them as they are.

@@ -15,7 +15,7 @@ from .dicom import read_dataset
 REQUIRED = ("PatientID", "PatientName", "StudyID", "AccessionNumber", "ReferringPhysicianName")
 
 
-def mend(source: Any) -> None:
+def mend_header(source: Any) -> None:
     """Makes a device's header follow the standard. A value whose meaning is not clear is left empty."""
     from pydicom.valuerep import DA, TM
 
@@ -35,7 +35,8 @@ def mend(source: Any) -> None:
     for keyword in REQUIRED:
         source.setdefault(keyword, None)
     for keyword in ("PatientName", "ReferringPhysicianName"):
-        if (name := str(source.get(keyword) or "")) and "^" not in name:  # highdicom would print it in a warning.
+        name = str(source.get(keyword) or "")
+        if name and "^" not in name:  # highdicom would print it in a warning.
             setattr(source, keyword, f"{name}^")
     sex = taken("PatientSex").upper()
     source.PatientSex = sex[0] if sex in ("M", "F", "O", "MALE", "FEMALE", "OTHER") else None
@@ -43,29 +44,30 @@ def mend(source: Any) -> None:
     source.StudyDate = moment("StudyDate", DA, "[-./ ]")
     source.PatientBirthDate = moment("PatientBirthDate", DA, "[-./ ]")
     for keyword in ("SOPClassUID", "SOPInstanceUID"):
-        if not source.get(keyword) and (copy := source.file_meta.get(f"MediaStorage{keyword}")):
+        copy = source.file_meta.get(f"MediaStorage{keyword}")
+        if copy and not source.get(keyword):
             setattr(source, keyword, copy)
 
 
-def encode_segmentation(mask: Mask, photo: Path, corrected: bool = False) -> bytes:
+def encode_segmentation(mask: Mask, photo: Path, corrected: bool = False, by_hand: bool = False) -> bytes:
     """The standard has a Segmentation name its patient and study, so unlike our other outputs this one does.
 
-    `corrected` says that a person changed the model's outline.
+    `corrected` says that a person changed the model's outline, and `by_hand` that a person drew it without a model.
     """
     import highdicom
     from pydicom.sr.codedict import codes
 
     source = read_dataset(photo.read_bytes(), stop_before_pixels=True)
-    mend(source)
+    mend_header(source)
+    model = highdicom.AlgorithmIdentificationSequence("dermseg", codes.DCM.ArtificialIntelligence, version())
+    with_model = "SEMIAUTOMATIC" if corrected else "AUTOMATIC"
     lesion = highdicom.seg.SegmentDescription(
         segment_number=1,
         segment_label="Lesion",
         segmented_property_category=codes.SCT.MorphologicallyAbnormalStructure,
         segmented_property_type=codes.SCT.Lesion,
-        algorithm_type="SEMIAUTOMATIC" if corrected else "AUTOMATIC",
-        algorithm_identification=highdicom.AlgorithmIdentificationSequence(
-            "dermseg", codes.DCM.ArtificialIntelligence, version()
-        ),
+        algorithm_type="MANUAL" if by_hand else with_model,
+        algorithm_identification=None if by_hand else model,
     )
     try:
         segmentation = highdicom.seg.Segmentation(

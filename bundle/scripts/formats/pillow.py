@@ -1,6 +1,7 @@
 """The formats that Pillow reads whole, and the pictures of callers who use it."""
 
 import io
+import re
 import struct
 import threading
 import warnings
@@ -14,11 +15,13 @@ from PIL import ExifTags, Image, ImageFile
 
 from ..errors import DermsegError
 from ..imaging.arrays import Size
+from .colour_codes import with_colour_codes
 from .colour_profiles import profile_to_apply, transform_for
 from .limits import check_size
 from .raster import Raster, largest_step, power_of_two
 
 PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B")
+AVIF_COLOUR_CODES = re.compile(rb"colrnclx(..)(..)", re.DOTALL)
 WARNINGS_LOCK = threading.Lock()  # All threads share one list of warning filters.
 
 
@@ -49,13 +52,14 @@ def exif_orientation(block: bytes | None) -> int:
 def from_pillow(image: Image.Image, least: Size | None = None) -> Raster:
     image.load()  # A PNG's EXIF may come last. Pillow turns a TIFF upright by itself.
     block = image.info.get("exif")
-    if not block and (text := image.info.get("Raw profile type exif")):  # as ImageMagick writes it
+    text = image.info.get("Raw profile type exif")  # as ImageMagick writes it
+    if text and not block:
         block = bytes.fromhex("".join(text.split("\n")[3:]))
     orientation, profile = exif_orientation(block), image.info.get("icc_profile")
     if image.mode == "CMYK" and profile_to_apply(profile, "CMYK"):
         image, profile = transform_for(profile).apply(image), None
     if image.mode == "P":
-        indices = image.crop((0, 0, 256, 1))
+        indices = image.crop((0, 0, 256, 1))  # A row of all indices gives the palette with its transparency.
         indices.frombytes(bytes(range(256)))
         return Raster(np.asarray(image), orientation, np.asarray(indices.convert("RGBA"))[0], profile=profile)
     if image.mode not in ("LA", "RGBA", "I;16") and image.has_transparency_data:
@@ -109,7 +113,9 @@ def read_webp(content: bytes, least: Size | None) -> Raster:
 
 
 def read_avif(content: bytes, least: Size | None) -> Raster:
-    return from_pillow(header_of(content, "Avif"), least)
+    raster = from_pillow(header_of(content, "Avif"), least)
+    codes = AVIF_COLOUR_CODES.search(content, 0, 2**16)  # Pillow does not give them.
+    return with_colour_codes(raster, int.from_bytes(codes[1]), int.from_bytes(codes[2])) if codes else raster
 
 
 def read_netpbm(content: bytes, least: Size | None) -> Raster:

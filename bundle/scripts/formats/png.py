@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -17,6 +17,7 @@ from ..errors import DermsegError
 from ..imaging.arrays import Pixels, Size
 from ..imaging.outline import Region
 from ..storage.checksums import checksum_of
+from .colour_codes import with_colour_codes
 from .limits import check_size
 from .pillow import deep_values, exif_orientation, from_pillow, header_of
 from .raster import Raster, largest_step, power_of_two
@@ -85,6 +86,13 @@ def shape_without_exif(file: BinaryIO) -> Size | None:
 
 
 def read_png(content: bytes, least: Size | None) -> Raster:
+    raster = stored_values(content, least)
+    before_pixels = takewhile(lambda one: one[0] != b"IDAT", chunks(content))
+    codes = next((body for kind, body in before_pixels if kind == b"cICP"), None)
+    return with_colour_codes(raster, codes[0], codes[1]) if codes else raster
+
+
+def stored_values(content: bytes, least: Size | None) -> Raster:
     width, height, bits, colour_type, _, _, interlaced = struct.unpack_from(">IIBBBBB", content, 16)
     check_size(width, height)
     stream, exif, profile = [], None, None
@@ -211,7 +219,7 @@ def after_zeros(adler: int, count: int) -> int:
 
 
 def mask_png(region: Region) -> bytes:
-    """An 8-bit grey PNG. Only the rows that the region touches are compressed; each starts with its filter, none."""
+    """An 8-bit grey PNG. Only the rows that the region touches are compressed, so a small lesion costs little."""
     height, width = region.shape
     rows = len(region.patch)
     top = region.top if rows else 0
