@@ -287,7 +287,7 @@ def test_a_small_file_cannot_ask_for_much_memory(kind, tmp_path):
     ("name", "content", "kind"),
     [
         ("a.xml", "<annotation><object><bndbox/></object></annotation>", "Pascal VOC boxes"),
-        ("RoiSet.zip", "", "ImageJ ROI"),
+        ("a.mat", "", "MATLAB .mat"),
         ("a.json", [{"image_id": 1, "segmentation": []}], "COCO results without their list of images"),
         ("a.csv", "id,EncodedPixels\n", "run lengths in a table"),
         ("a.csv", "image,diagnosis\n", None),

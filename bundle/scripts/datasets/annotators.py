@@ -22,19 +22,23 @@ def may_name_an_annotator(hint: str) -> bool:
 
 
 def with_parts_joined(masks: Sequence[FoundMask]) -> list[FoundMask]:
-    """One annotator's pictures of the chosen classes are parts of one mask."""
+    """One annotator's pictures of the chosen classes, or of several lesions, are parts of one mask."""
+    # a_mask_1.png adds a lesion to a_mask.png. Beside only a_mask_2.png it may as well be one annotator's mask.
+    has_numbered_parts = {bool(mask.stated.part) for mask in masks if mask.is_picture} == {True, False}
     by_annotator: defaultdict[object, list[FoundMask]] = defaultdict(list)
     for number, mask in enumerate(masks):
         if mask.stated.label:
             by_annotator[mask.stated.annotator].append(mask)
-        elif mask.is_part:
+        elif mask.is_part or (has_numbered_parts and mask.is_picture):
             by_annotator[mask.stated.annotator, mask.annotator_hints].append(mask)
         else:
             by_annotator[number].append(mask)
     joined = []
     for parts in by_annotator.values():
         files = tuple(file_of(part.source) for part in parts)
-        joined.append(parts[0] if len(parts) == 1 else parts[0]._replace(source=Painted(files)))
+        joined.append(
+            parts[0] if len(parts) == 1 else parts[0]._replace(source=Painted(files, are_lesions=has_numbered_parts))
+        )
     return joined
 
 

@@ -97,7 +97,9 @@ def from_drawings(file: File, drawings: Sequence[Drawing]) -> list[FoundMask]:
     found = []
     for drawing in drawings:
         parts = parts_of(drawing.name)
-        name = "/".join((*folders, *parts))
+        subset = [drawing.subset] if drawing.subset else []  # CVAT puts the photos in a folder of that name.
+        name = "/".join((*folders, *subset, *parts))
         shown_as = f"{file.relative} ({parts[-1]})"
-        found.append(FoundMask(name, drawing, shown_as, hints, parts[-1], stated=MaskName(annotator=drawing.annotator)))
+        stated = MaskName(annotator=drawing.annotator)
+        found.append(FoundMask(name, drawing, shown_as, hints, parts[-1], stated=stated))
     return found

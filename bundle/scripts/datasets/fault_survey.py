@@ -18,10 +18,9 @@ from .find_dataset import find_dataset
 from .groups import across_splits, describe_sides, is_published
 from .layouts import ROBOFLOW_VERSION
 from .mask_checks import Sketch, judge_masks, sketches_of
+from .photo_formats import FINGERPRINT_SIZE
 from .photo_names import key_of
 from .rows import Dataset, Pair, read_source
-
-FINGERPRINT_SIZE = (192, 256)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from ..errors import DermsegError, UsageError
-from ..formats.annotations import read_annotations
+from ..formats.annotations import Drawing, read_annotations
 from ..formats.picture_formats import is_picture
 from ..study.own_files import LESION_TABLE
 from ..study.stored_masks import is_output_folder
@@ -20,7 +20,8 @@ from .from_folder import read_folder, read_polygon_file
 from .from_list import read_list
 from .groups import describe_groups, group_errors, with_groups_joined
 from .pairing import Pairing
-from .photo_names import NameIndex, first_few, parts_of, place_of, some
+from .photo_names import NameIndex, first_few, parts_of, place_of, some, split_named
+from .polarity import with_polarity
 from .row_matching import with_photos_from
 from .rows import Dataset, DatasetRow, Pair
 from .tables.discovery import DatasetTables
@@ -87,7 +88,7 @@ def read_dataset(data: Path, request: Request) -> Dataset:
         return Dataset(problems=[f"{data}: {error}"])
     masks_by_photo = {number: with_parts_joined(masks) for number, masks in masks_by_photo.items() if masks}
 
-    rows = rows_of(pairing, masks_by_photo, choice.is_lesion, request.headings)
+    rows = rows_of(pairing, with_polarity(masks_by_photo, dataset), choice.is_lesion, request.headings)
     dataset.rows = with_groups_joined(with_splits_of_folders(rows))
     dataset.warnings += describe_groups(dataset.rows)
     if request.as_truth:
@@ -157,11 +158,12 @@ def all_cells(name: str, masks: Sequence[FoundMask], of_found_tables: Cells) -> 
 
 
 def split_of(photo_name: str, mask: FoundMask, cells: Cells) -> str | None:
-    """Where a folder and a table disagree, a photo is rather held out than trained on."""
+    """Where a folder and a file disagree, a photo is rather held out than trained on."""
+    by_subset = split_named(mask.source.subset) if isinstance(mask.source, Drawing) else None
     by_folder = None
     if not mask.cells:  # A list's own splits come before its photos' folders.
         by_folder = place_of(parts_of(photo_name)[:-1]).split or place_of(parts_of(mask.name)[:-1]).split
-    return max(by_folder, cells.get("split") or None, key=SPLIT_RANKS.index)
+    return max(by_folder, by_subset, cells.get("split") or None, key=SPLIT_RANKS.index)
 
 
 def rows_of(

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import DermsegError, UsageError
-from ..formats.picture_formats import SUFFIXES, is_grey, is_nifti, is_picture, read_raster, stem_of
+from ..formats.picture_formats import has_picture_suffix, is_grey, is_nifti, is_picture, read_raster, stem_of
 from ..formats.raster import sample_of
 from ..storage.workbooks import WORKBOOK_ENDINGS
 from ..study.own_files import LESION_TABLE, RECORD, Written, has_record
@@ -92,7 +92,7 @@ def list_folder(root: Path) -> FolderContents:
     contents = FolderContents()
     for file in walk(root, contents):
         # The first test is enough for most files, and saves making a Path for each.
-        if not (file.name.lower().endswith(SUFFIXES) or is_picture(file.path)):
+        if not (has_picture_suffix(file.name) or is_picture(file.path)):
             contents.others.append(file)
             continue
         picture = PictureFile(root, file.folders, file.name, key_of(file.name))

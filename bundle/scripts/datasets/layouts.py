@@ -28,6 +28,7 @@ LAYOUTS = {
         photo_folders="image images img imgs photo photos data input inputs",
         photo_endings="img image",
     ),
+    "BUSI": Layout(masks={r"(.+)_(?:mask|segmentation)_(?P<part>\d\d?)": r"\1"}),
     "Cellpose": Layout(left_out={"Cellpose flows and predictions": r"_(flows|cp_masks|cp_output|seg\.npy)$"}),
     "IMA++": Layout(
         # A mask's name holds its photo, annotator, tool, skill level and an id.
@@ -35,6 +36,7 @@ LAYOUTS = {
         left_out={"IMA++ masks that were computed from the annotators' masks": r"_(st_st_st_st|mv_mv_mv_mv)$"},
     ),
     "ISIC and HAM10000": Layout(
+        photo_endings="downsampled",  # ISIC-2019 adds it to some photos of the earlier years.
         masks={r"(isic_\d+)_(?:attribute_|(?=globules|streaks))(?P<feature>\w+)": r"\1"},
         left_out={"ISIC superpixels": r"_superpixels$"},
     ),
@@ -120,6 +122,7 @@ class MaskName(NamedTuple):
     annotator: str = ""
     label: str = ""  # its class
     feature: str = ""  # its class, if that is no lesion, such as globules
+    part: str = ""  # a number, if it holds a further lesion: a_mask_1.png beside a_mask.png
 
 
 def mask_name(stem: str) -> MaskName | None:
@@ -128,6 +131,11 @@ def mask_name(stem: str) -> MaskName | None:
         if found:
             return MaskName(tuple(map(found.expand, photos.split())), **found.groupdict())
     return None
+
+
+def as_uploaded(name: str) -> str:
+    """What Label Studio leaves of a file's name: `a (1)` becomes `a_1`."""
+    return re.sub(r"[^-\w.]", "", name.strip().replace(" ", "_"))
 
 
 def is_annotators_folder(name: str) -> bool:

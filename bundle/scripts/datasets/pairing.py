@@ -2,15 +2,18 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 from ..formats.picture_formats import stem_of
+from ..parallel import in_order
+from ..wording import counted
 from . import layouts
 from .annotators import may_name_an_annotator
 from .candidates import FoundFiles, FoundMask
 from .folder_contents import channel_faults
+from .photo_formats import format_to_use
 from .photo_names import NameIndex, caseless, first_few, parts_of, place_of, some, words
 from .rows import Dataset
 
@@ -40,7 +43,7 @@ class Pairing:
     def add(self, masks: Sequence[FoundMask], needs_photos: bool) -> None:
         if any(mask.photo for mask in masks):
             self._numbers = {self._key_of(photo.path): number for number, photo in enumerate(self.files.photos)}
-        ambiguous = []
+        ambiguous = defaultdict(list)  # masks, by the numbers of the photos that fit them
         for mask in masks:
             if mask.photo:
                 is_there = needs_photos or mask.stored or os.path.isfile(mask.photo)
@@ -50,13 +53,33 @@ class Pairing:
             if len(numbers) == 1:
                 self.masks[numbers[0]].append(mask)
             elif numbers:
-                self._explained.update(numbers)
-                ambiguous.append(f"{mask.source}: fits several photos: {some(self.names[n] for n in numbers)}")
+                ambiguous[tuple(numbers)].append(mask)
             else:
                 self.orphans.append(mask)
+        errors = self._choose_among_formats(ambiguous)
         self._drop_masks_of_other_folders()
         self._refuse_single_channels()
-        self.dataset.problems += first_few(ambiguous)
+        self.dataset.problems += first_few(errors)
+
+    def _choose_among_formats(self, ambiguous: Mapping[tuple[int, ...], Sequence[FoundMask]]) -> list[str]:
+        """Pairs the masks whose photos are one photo in several formats, and gives an error for each other."""
+        rivals = [[self.files.photos[number] for number in numbers] for numbers in ambiguous]
+        errors = []
+        left_out = []
+        for (numbers, masks), photos, chosen in zip(
+            ambiguous.items(), rivals, in_order(format_to_use, rivals), strict=True
+        ):
+            self._explained.update(numbers)
+            if chosen:
+                self.masks[numbers[photos.index(chosen)]] += masks
+                left_out += [photo.relative for photo in photos if photo != chosen]
+            else:
+                names = some(photo.relative for photo in photos)
+                errors += [f"{mask.source}: fits several photos: {names}" for mask in masks]
+        if left_out:
+            count = counted(len(left_out), "copy", "copies")
+            self.dataset.notes.append(f"Left out {count} of photos in another format: {some(left_out, 3)}")
+        return errors
 
     def _key_of(self, photo: Path) -> tuple[Path, str]:
         return self._resolved(photo.parent), photo.name

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from .layouts import (
     PHOTO_ENDING,
     SPLIT_WORD,
     SPLITS,
+    as_uploaded,
 )
 
 NUMBER = re.compile(r"0*([0-9]+)(\.0)?")
@@ -179,7 +180,16 @@ class NameIndex:
             found = self._nearest(entry, place, hints)
             if found:
                 return self._with_file_name(found, caseless(file_name))
-        return []
+        upload = LABEL_STUDIO_PREFIX.match(keys[0])
+        found = self._by_upload_name.get(keys[0][upload.end() :], []) if upload else []
+        return [number for number in found[:MOST_FITS] if self._allows(place, self._places[number])]
+
+    @cached_property
+    def _by_upload_name(self) -> dict[str, list[int]]:
+        numbers = defaultdict(list)
+        for number, file in enumerate(self._files):
+            numbers[as_uploaded(key_of(file))].append(number)
+        return dict(numbers)
 
     def _nearest(self, entry: tuple[str, str], place: Place, hints: Sequence[str]) -> list[int]:
         found = self._numbers.get(entry, [])

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from pathlib import Path
 from typing import Self, TypeAlias, TypeVar
 
@@ -21,19 +20,29 @@ from .columns import number_in
 
 @dataclass(frozen=True)
 class Painted:
-    """One annotator's mask that is spread over several pictures, or is only some of a picture's values."""
+    """One annotator's mask in pictures, of which more must be known than one path."""
 
-    files: tuple[Path, ...]
-    values: str | None = None
+    files: tuple[Path, ...]  # The mask is their union.
+    values: str | None = None  # if only some of a picture's values count, as --label gives them
     predicted: bool = False  # It is an exported prediction that nobody has reviewed.
+    lesion_is_bright: bool | None = None  # as the dataset's other masks show; see `polarity`
+    are_lesions: bool = False  # Each file holds a lesion of its own.
 
     def __str__(self) -> str:
         return str(self.files[0])
 
-    def mask(self, shape: Size | None, partner: str) -> Mask:
-        first = read_mask(self.files[0], shape, partner, label=self.values)
-        others = (read_mask(file, (len(first), len(first.T)), partner, label=self.values) for file in self.files[1:])
-        return reduce(np.logical_or, others, first)
+    def mask(self, shape: Size | None, partner: str, strict: bool = False) -> Mask:
+        strict = strict and self.values is None and len(self.files) == 1  # One class or one part may have any shape.
+        whole = read_mask(self.files[0], shape, partner, strict, self.values, self.lesion_is_bright)
+        for file in self.files[1:]:
+            part = read_mask(file, (len(whole), len(whole.T)), partner, False, self.values, self.lesion_is_bright)
+            if self.are_lesions and 2 * np.count_nonzero(part & whole) > min(part.sum(), whole.sum()):
+                raise DermsegError(
+                    f"{file}: covers the same lesion as another mask of its photo. Keep one. If they are by several "
+                    "annotators, end their names in _rater1, _rater2"
+                )
+            whole = whole | part
+        return whole
 
 
 MaskSource: TypeAlias = Path | Drawing | Painted
@@ -48,7 +57,11 @@ def picture_source(path: Path) -> MaskSource:
 
 def read_source(source: MaskSource, shape: Size | None, partner: str = "its photo", strict: bool = False) -> Mask:
     """`strict` refuses a mask that nobody means as a lesion, such as an unfilled outline."""
-    return read_mask(source, shape, partner, strict) if isinstance(source, Path) else source.mask(shape, partner)
+    if isinstance(source, Drawing):
+        return source.mask(shape, partner)
+    return (
+        read_mask(source, shape, partner, strict) if isinstance(source, Path) else source.mask(shape, partner, strict)
+    )
 
 
 def region_of(source: MaskSource, shape: Size | None) -> Region:

@@ -17,6 +17,7 @@ MOST_LABELS = 48  # More values than this come from blur or from JPEG's noise.
 NEAR_ZERO = 0.1  # of the peak
 ALL_EDGE = 1000  # pixels. A smaller lesion may be so blurred that it has no even middle.
 VOID, VOID_COLOUR = 255, (224, 224, 192)  # "leave these pixels out", in Pascal VOC and the tools that follow it
+BRIGHTNESS = (0.3, 0.59, 0.11)  # the weights of red, green and blue
 WAY_OUT = "save it with 0 for skin and 255 for the lesion"
 
 
@@ -30,19 +31,44 @@ class SeveralLabels(DermsegError):
         super().__init__(f"the mask holds several labels ({found}); choose the lesion's with --label")
 
 
-def lesion_in(raster: Raster) -> Region:
-    values = raster.values
+def bright_side(raster: Raster) -> Mask | None:
+    """Where a viewer shows the mask brighter, if its stored values say otherwise. None for any usual mask."""
+    if raster.palette is None:
+        is_inverted = raster.white_is_zero and raster.channels == 1
+        return ~from_grey(finite(raster.values)) if is_inverted else None
+    indices, used = without_void(raster.values, raster.palette)
+    colours = raster.palette[used]
+    if (colours[:, 3] < 255).any():
+        return None
+    if is_grey(raster.palette[None]) and np.array_equal(raster.palette[:, 0], np.arange(256)[::-1]):
+        return ~from_grey(indices)  # ImageJ's inverting table
+    if len(used) != 2 or np.array_equal(*colours):
+        return None
+    first, second = colours[:, :3] @ BRIGHTNESS
+    if first <= second and (used[0] == 0 or first == 0):
+        return None
+    # Programs that shrink a file number its two colours in any order.
+    return np.asarray(indices == used[0 if first > second else 1])
+
+
+def finite(values: NDArray[Any]) -> NDArray[Any]:
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         raise DermsegError(f"some of the mask's values are not finite numbers; {WAY_OUT}")
+    return values
+
+
+def lesion_in(raster: Raster) -> Region:
+    """For a mask whose values and colours agree, so that `bright_side` gives None."""
+    values = finite(raster.values)
     if raster.palette is not None:
         return Region.of(from_palette(values, raster.palette))
-    plain = from_plain if raster.channels == 1 else from_one_paint
-    if values.dtype == np.uint8 and not raster.white_is_zero and (region := plain(values)):
-        return region
-    if raster.channels > 1:
-        return Region.of(from_layer(values) if raster.channels in (2, 4) else from_colours(values))
-    stored = from_grey(values)
-    return Region.of(either_way(stored) if raster.white_is_zero else stored)
+    if values.dtype == np.uint8:
+        region = from_plain(values) if raster.channels == 1 else from_one_paint(values)
+        if region:
+            return region
+    if raster.channels == 1:
+        return Region.of(from_grey(values))
+    return Region.of(from_layer(values) if raster.channels in (2, 4) else from_colours(values))
 
 
 def labelled_in(raster: Raster, label: str) -> Region:
@@ -54,7 +80,8 @@ def labelled_in(raster: Raster, label: str) -> Region:
     if values.ndim == 3:  # What is clear has no label.
         values = values[..., :-1] * (values[..., -1:] > 0) if raster.channels in (2, 4) else values
         values = values[..., 0] if values.shape[2] == 1 or is_grey(values) else values
-    if len(np.unique(packed(sample) if (sample := sample_of(values)).ndim == 3 else sample)) > MOST_LABELS:
+    sample = sample_of(values)
+    if len(np.unique(packed(sample) if sample.ndim == 3 else sample)) > MOST_LABELS:
         raise DermsegError(f"--label needs exact values, but the mask has over {MOST_LABELS}; save it as PNG, not JPEG")
     mask = np.zeros(values.shape[:2], bool)
     for part in wanted:
@@ -69,7 +96,7 @@ def labelled_in(raster: Raster, label: str) -> Region:
 
 
 def from_plain(values: Pixels) -> Region | None:
-    """The common case, 0 and one other value, from a look at the lesion's box alone."""
+    """The common case, 0 and one other value, from the lesion's box alone. No array as large as the mask is made."""
     x, y, width, height = cv2.boundingRect(values)
     box, shape = values[y : y + height, x : x + width], (values.shape[0], values.shape[1])
     if box.size == 0:
@@ -84,7 +111,7 @@ def from_one_paint(values: Pixels) -> Region | None:
     is_clear = has_alpha and ground[-1] == 0
     if not is_clear and ground[: -1 if has_alpha else None].any():
         return None
-    differs = where(values, ground)
+    differs = pixels_of_colour(values, ground)
     region = Region.around(np.invert(differs, out=differs), 0, 0, (values.shape[0], values.shape[1]))
     if region.patch.size == 0:
         return region
@@ -92,10 +119,10 @@ def from_one_paint(values: Pixels) -> Region | None:
     paint = box[0, region.patch[0].argmax()]
     if has_alpha and (paint[-1] == 0 if is_clear else paint[-1] != ground[-1]):
         return None
-    return region if np.array_equal(where(box, paint), region.patch) else None
+    return region if np.array_equal(pixels_of_colour(box, paint), region.patch) else None
 
 
-def where(values: Pixels, colour: Pixels) -> Pixels:
+def pixels_of_colour(values: Pixels, colour: Pixels) -> Pixels:
     return np.asarray(cv2.inRange(values, tuple(colour.tolist()), tuple(colour.tolist())), np.uint8)
 
 
@@ -103,11 +130,13 @@ def from_grey(values: NDArray[Any]) -> Mask:
     low, peak = float(values.min()), float(values.max())
     if peak >= FEW_LEVELS and low >= (1 - NEAR_ZERO) * peak:  # full, but for a JPEG's noise
         return np.ones(values.shape, bool)
-    if low == 0 and peak == VOID and (lesion := within_void(values)) is not None:
-        return lesion
+    if low == 0 and peak == VOID:
+        lesion = within_void(values)
+        if lesion is not None:
+            return lesion
     if low == 0 or low == peak:
         return cut(values, values)
-    return from_ground(values, low if abs(low) <= NEAR_ZERO * peak else ground_of(values))
+    return from_ground(values, low if abs(low) <= NEAR_ZERO * peak else background_of(values))
 
 
 def within_void(values: NDArray[Any]) -> Mask | None:
@@ -128,13 +157,13 @@ def from_colours(values: NDArray[Any]) -> Mask:
     brightest = np.maximum(np.maximum(values[..., 0], values[..., 1]), values[..., 2])
     if brightest.min() == brightest.max() and (values == values[0, 0]).all():
         raise DermsegError(f"the mask is all of one colour, which may mean skin or lesion; {WAY_OUT}")
-    return from_ground(values, 0 if brightest.min() <= NEAR_ZERO * brightest.max() / 2 else ground_of(values))
+    return from_ground(values, 0 if brightest.min() <= NEAR_ZERO * brightest.max() / 2 else background_of(values))
 
 
 def from_ground(values: NDArray[Any], ground: Any) -> Mask:
     """The lesion is what differs from the background's value or colour."""
     # Weighed as brightness is, so that pure red and pure green stay two labels.
-    weights = (0.3, 0.59, 0.11) if values.ndim == 3 else (1,)
+    weights = BRIGHTNESS if values.ndim == 3 else (1,)
     levels = np.zeros(values.shape[:2], np.float32)
     for channel, (weight, level) in enumerate(zip(weights, np.broadcast_to(ground, len(weights)), strict=True)):
         levels += weight * np.abs(np.subtract(np.atleast_3d(values)[..., channel], level, dtype=np.float32))
@@ -159,42 +188,31 @@ def from_layer(values: NDArray[Any]) -> Mask:
     return from_colours(colours * (alpha > alpha.max() / 2)[..., None])
 
 
-def from_palette(indices: Pixels, palette: Pixels) -> Mask:
+def without_void(indices: Pixels, palette: Pixels) -> tuple[Pixels, NDArray[Any]]:
+    """The indices with Pascal VOC's band around the lesion as skin, and those that are in use."""
     used = np.flatnonzero(cv2.calcHist([indices], [0], None, [256], [0, 256]))
     if len(used) == 3 and tuple(palette[VOID, :3]) == VOID_COLOUR and used[-1] == VOID:
-        indices, used = np.where(indices == VOID, used[0].astype(np.uint8), indices), used[:2]
-    colours, brightness = palette[used, :3], palette[:, :3].astype(int) @ (30, 59, 11)
+        return np.where(indices == VOID, used[0].astype(np.uint8), indices), used[:2]
+    return indices, used
+
+
+def from_palette(indices: Pixels, palette: Pixels) -> Mask:
+    indices, used = without_void(indices, palette)
+    colours = palette[used, :3]
     if (palette[used, 3] < 255).any():
         return from_layer(palette[indices])
-    if is_grey(palette[None]) and np.array_equal(palette[:, 0], np.arange(256)[::-1]):  # ImageJ's inverting table
-        return either_way(from_grey(indices))
     if len(used) == 1:
         # Index 0 is skin in any colour but white. A program that saves a full mask may keep only that one colour.
-        is_full = brightness[used[0]] > 0 if used[0] else colours.min() == 255
+        is_full = colours.any() if used[0] else colours.min() == 255
         return np.full(indices.shape, is_full)
     if (colours == colours[0]).all():  # a palette that was never set
         return from_grey(indices)
     if len(used) == 2:
-        first, second = used
-        stored: Mask = indices == second
-        if brightness[first] <= brightness[second] and (first == 0 or brightness[first] == 0):
-            return stored
-        # Programs that shrink a file number its two colours in any order.
-        return either_way(stored if brightness[second] else ~stored)
+        return np.asarray(indices == used[1])
     try:
         return from_colours(palette[:, :3][indices])
     except SeveralLabels:
         raise SeveralLabels(indices) from None
-
-
-def either_way(likelier: Mask) -> Mask:
-    """For a file whose values and colours disagree. The side that covers the picture's edge is taken as skin."""
-    share = rim_of(likelier).mean()
-    if share < 0.5 or likelier.all():
-        return likelier
-    if share < 0.7 or np.sum(corners_of(likelier)) < 3:
-        raise DermsegError(f"the mask's values and its colours disagree on which side is the lesion; {WAY_OUT}")
-    return ~likelier
 
 
 def rim_of(values: NDArray[Any]) -> NDArray[Any]:
@@ -205,7 +223,7 @@ def corners_of(values: NDArray[Any]) -> NDArray[Any]:
     return values[[0, 0, -1, -1], [0, -1, 0, -1]]
 
 
-def ground_of(values: NDArray[Any]) -> Any:
+def background_of(values: NDArray[Any]) -> Any:
     """The skin's value or colour: it covers most of the edge, and three corners. Even a large lesion leaves those."""
     rim = rim_of(values)
     found, counts = np.unique(rim, axis=0, return_counts=True)
@@ -225,6 +243,7 @@ def is_grey(colours: NDArray[Any]) -> bool:
 
 
 def packed(colours: NDArray[Any]) -> NDArray[np.int64]:
+    """Each colour as one number."""
     return np.asarray(colours.astype(np.int64) @ (65536, 256, 1))
 
 
@@ -234,7 +253,7 @@ def binarise(levels: NDArray[Any]) -> Mask:
 
 
 def cut(levels: NDArray[Any], stored: NDArray[Any]) -> Mask:
-    """`stored` are the file's own values, for the error."""
+    """The lesion in levels whose background is 0. `stored` are the file's own values, for the error."""
     peak = levels.max()
     mask: Mask = levels == peak if peak > 0 else np.zeros(levels.shape, bool)
     if np.count_nonzero(mask) == np.count_nonzero(levels != 0):

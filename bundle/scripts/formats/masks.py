@@ -12,7 +12,8 @@ from ..errors import DermsegError
 from ..imaging.arrays import Mask, Pixels, Size, to_landscape
 from ..imaging.outline import Region
 from .limits import check_same_size
-from .mask_values import binarise, labelled_in, lesion_in, rim_of
+from .mask_polarity import lesion_side
+from .mask_values import binarise, bright_side, labelled_in, lesion_in, rim_of
 from .photos import Source
 from .picture_formats import is_file, naming, path_or_content, read_raster
 from .raster import Raster, upright
@@ -24,10 +25,15 @@ THIN = 0.3  # A drawn line covers less than this share of what it encloses.
 
 
 def read_mask(
-    path: Path, shape: Size | None = None, partner: str = "its photo", strict: bool = False, label: str | None = None
+    path: Path,
+    shape: Size | None = None,
+    partner: str = "its photo",
+    strict: bool = False,
+    label: str | None = None,
+    lesion_is_bright: bool | None = None,
 ) -> Mask:
     """True on the lesion. See `read_region`."""
-    return read_region(path, shape, partner, strict, label).mask()
+    return read_region(path, shape, partner, strict, label, lesion_is_bright).mask()
 
 
 def read_region(
@@ -36,16 +42,22 @@ def read_region(
     partner: str = "its photo",
     strict: bool = False,
     label: str | None = None,
+    lesion_is_bright: bool | None = None,
 ) -> Region:
     """With `shape`, a mask of another shape is an error.
 
     With `strict`, so is an inverted or unfilled mask. A poor model may predict one, but no person means it.
-    `label` names the lesion's value or colour, in a mask that has several.
+    `label` names the lesion's value or colour, in a mask that has several. `lesion_is_bright` is for a mask whose
+    values and colours disagree; see `mask_polarity`.
     """
     raster = read_raster(path)
     with naming(path):
         check_same_size(raster.shape, shape, partner)
-        region = lesion_in(raster) if label is None else labelled_in(raster, label)
+        if label is not None:
+            region = labelled_in(raster, label)
+        else:
+            bright = bright_side(raster)
+            region = lesion_in(raster) if bright is None else Region.of(lesion_side(bright, lesion_is_bright))
         if raster.orientation != 1:
             region = Region.around(upright(region.pixels(), raster.orientation), 0, 0, raster.shape)
         if strict and region.patch.size:
@@ -76,7 +88,8 @@ def check_plausible(region: Region) -> None:
 
 
 def holds_the_rim(mask: NDArray[Any]) -> bool:
-    return bool(np.count_nonzero(rim := rim_of(mask)) > rim.size / 2)
+    rim = rim_of(mask)
+    return bool(np.count_nonzero(rim) > rim.size / 2)
 
 
 def surrounds_its_skin(patch: Pixels, area: int) -> bool:

@@ -18,6 +18,7 @@ from .heif import read_heif
 from .jpeg import read_jpeg
 from .limits import CAMERA_RAW, TOO_LARGE, check_file_size
 from .nifti import read_nifti
+from .nrrd_files import read_nrrd
 from .numpy_array import read_npy
 from .png import read_png, shape_without_exif
 from .raster import SIDEWAYS, Raster
@@ -53,14 +54,15 @@ FORMATS = (
     Format("JPEG 2000", (".jp2", ".j2k", ".jpf", ".jpx"), rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51", pillow.read_jpeg2000),
     Format("Netpbm", (".ppm", ".pgm", ".pbm", ".pnm"), rb"P[1-6]\s", pillow.read_netpbm),
     Format("NumPy", (".npy",), rb"\x93NUMPY", read_npy),
+    Format("NRRD", (".nrrd",), rb"NRRD000\d", read_nrrd),
     Format("NIfTI", NIFTI_SUFFIXES, rb"\x1f\x8b|\x5c\x01\0\0|\0\0\x01\x5c|....n\+2\0", read_nifti),
 )
+SLICER_SEGMENTATION = ".seg.nrrd"  # It has named classes, so it is read as an annotation file.
+RAW_SUFFIXES = (".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".pef")
 # These pictures cannot be read. They get an error, so that the user knows.
 REFUSED = {
-    **dict.fromkeys((".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf", ".rw2", ".pef"), CAMERA_RAW),
-    **dict.fromkeys(
-        (".jxl", ".tga", ".exr", ".nrrd", ".mha"), "dermseg cannot read this format; save it as PNG or TIFF"
-    ),
+    **dict.fromkeys(RAW_SUFFIXES, CAMERA_RAW),
+    **dict.fromkeys((".jxl", ".tga", ".exr", ".mha"), "dermseg cannot read this format; save it as PNG or TIFF"),
 }
 # Some phones call a JPEG .dng, so such a file is opened to see what it is.
 SUFFIXES = (*(suffix for kind in FORMATS for suffix in kind.suffixes), *REFUSED, ".dng")
@@ -79,12 +81,16 @@ def is_dicom(path: Path) -> bool:
         return DICOM.matches(file.read(HEAD))
 
 
+def has_picture_suffix(name: str) -> bool:
+    name = name.lower()
+    return name.endswith(SUFFIXES) and not name.endswith(SLICER_SEGMENTATION)
+
+
 def is_picture(path: Path) -> bool:
     """Whether a file in a folder counts as a picture. DICOM often has no suffix, or a number in its place."""
-    name = path.name.lower()
-    if name.endswith(SUFFIXES):
+    if has_picture_suffix(path.name):
         return True
-    if name == "dicomdir" or path.suffix[1:].isalpha() or not path.is_file():
+    if path.name.lower() == "dicomdir" or path.suffix[1:].isalpha() or not path.is_file():
         return False
     try:
         with path.open("rb") as file:
@@ -94,11 +100,15 @@ def is_picture(path: Path) -> bool:
     return DICOM.matches(head) or (not path.suffix and head.startswith((b"\xff\xd8\xff", b"\x89PNG")))
 
 
-def is_grey(path: Path) -> bool:
-    """Whether a picture has one value a pixel, alpha aside. The usual formats of masks say so without being decoded."""
+def has_grey_header(path: Path) -> bool:
+    """Whether it is a grey or palette picture in one of the usual formats of masks, PNG and BMP."""
     with naming(path), path.open("rb", buffering=0) as file:
-        head = file.read(HEAD)
-    return bool(GREY_HEAD.match(head)) or read_raster(path, (1, 1)).channels < 3
+        return bool(GREY_HEAD.match(file.read(HEAD)))
+
+
+def is_grey(path: Path) -> bool:
+    """Whether a picture has one value a pixel, alpha aside."""
+    return has_grey_header(path) or read_raster(path, (1, 1)).channels < 3
 
 
 def read_header(path: Path) -> tuple[Size, int]:
@@ -110,7 +120,8 @@ def read_header(path: Path) -> tuple[Size, int]:
             image = pillow.header_of(file, "Jpeg")
             orientation = pillow.exif_orientation(image.info.get("exif"))
             return image.size if orientation in SIDEWAYS else image.size[::-1], orientation
-        if head.startswith(b"\x89PNG") and (shape := shape_without_exif(file)):
+        shape = shape_without_exif(file) if head.startswith(b"\x89PNG") else None
+        if shape:
             return shape, 1
     raster = read_raster(path, (1, 1))
     return raster.shape, raster.orientation
@@ -134,8 +145,8 @@ def content_of(file: Path | bytes) -> bytes:
     """A file that is no picture, or is too large, is refused before it is read."""
     if isinstance(file, bytes):
         return file
-    if refusal := REFUSED.get(file.suffix.lower()):
-        raise DermsegError(refusal)
+    if file.suffix.lower() in REFUSED:
+        raise DermsegError(REFUSED[file.suffix.lower()])
     with file.open("rb", buffering=0) as stream:
         format_of(stream.read(HEAD))
         check_file_size(stream.seek(0, 2))
@@ -148,8 +159,9 @@ def decode(content: bytes, least: Size | None) -> Raster:
 
 
 def format_of(head: bytes) -> Format:
-    if kind := next((kind for kind in FORMATS if kind.matches(head)), None):
-        return kind
+    for kind in FORMATS:
+        if kind.matches(head):
+            return kind
     *names, last = (kind.name for kind in FORMATS)
     raise DermsegError(f"not a {', '.join(names)} or {last} picture" if head else "the file is empty")
 

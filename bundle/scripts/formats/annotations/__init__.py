@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from ...errors import DermsegError
 from ..limits import MOST_DRAWN_PER_BYTE, MOST_DRAWN_PIXELS
-from . import coco, cvat, geojson, label_studio, labelme, supervisely, via, yolo
+from ..picture_formats import SLICER_SEGMENTATION
+from . import coco, cvat, geojson, imagej, label_studio, labelme, slicer, supervisely, via, yolo
 from .class_names import MASK_LEGENDS, lesion_classes, read_class_names
 from .drawing import Drawing
 from .exported_mask import Files, Tracing
@@ -46,7 +47,13 @@ READERS: dict[str, list[Callable[[Any, Path], list[Drawing] | None]]] = {
     ".xml": [cvat.read],
     ".txt": [yolo.read],
 }
-ANNOTATION_SUFFIXES = tuple(READERS)
+# These open the file themselves.
+BINARY_READERS: dict[str, Callable[[Path], list[Drawing] | None]] = {
+    ".roi": imagej.read_one,
+    ".zip": imagej.read_set,
+    SLICER_SEGMENTATION: slicer.read,
+}
+ANNOTATION_SUFFIXES = (*READERS, *BINARY_READERS)
 
 
 def read_annotations(path: Path) -> list[Drawing] | None:
@@ -54,14 +61,22 @@ def read_annotations(path: Path) -> list[Drawing] | None:
 
     A file that cannot be parsed is an error, since it may have been an annotation file.
     """
-    readers = READERS.get(path.suffix.lower())
-    if readers is None:
+    suffix = next((suffix for suffix in ANNOTATION_SUFFIXES if path.name.lower().endswith(suffix)), None)
+    if suffix is None:
         return None
     with reading(path):
-        content = parsed(path)
-        drawings = next((found for read in readers if (found := read(content, path)) is not None), None)
+        drawings = BINARY_READERS[suffix](path) if suffix in BINARY_READERS else read_text_file(path, suffix)
         check_cost(drawings or [], path.stat().st_size)
         return drawings
+
+
+def read_text_file(path: Path, suffix: str) -> list[Drawing] | None:
+    content = parsed(path)
+    for read in READERS[suffix]:
+        drawings = read(content, path)
+        if drawings is not None:
+            return drawings
+    return None
 
 
 def check_cost(drawings: list[Drawing], file_size: int) -> None:

@@ -70,7 +70,8 @@ def lesion_classes(
         return called(label, classes, names or {})
     left = frozenset(filter(may_be_lesion, classes))
     diagnoses = frozenset(filter(DIAGNOSIS.search, left))
-    if named := frozenset(filter(LESION.search, left)):
+    named = frozenset(filter(LESION.search, left))
+    if named:
         if not any(words(name) <= {"skin", "lesion"} for name in named):
             return named | diagnoses  # Beside "benign lesion", "melanoma" is a lesion too.
         return frozenset(name for name in named if not set() < words(name) - {"skin", "lesion"} <= ABOUT_THE_LESION)
@@ -118,17 +119,21 @@ def read_class_names(path: Path) -> dict[str, str]:
         if not isinstance(declared, dict):
             return {}
         # nnU-Net 2 has the name first, and a list of numbers for a class that includes others.
-        entries = ((key, value) if str(key).isdecimal() else (value, key) for key, value in declared.items())
-        numbered = (
-            (number, name) for numbers, name in entries for number in (numbers if type(numbers) is list else [numbers])
-        )
-        return {str(number): str(name) for number, name in numbered if {type(number), type(name)} <= {str, int, bool}}
+        names = {}
+        for key, value in declared.items():
+            numbers, name = (key, value) if str(key).isdecimal() else (value, key)
+            for number in numbers if isinstance(numbers, list) else [numbers]:
+                if isinstance(number, str | int) and isinstance(name, str | int):
+                    names[str(number)] = str(name)
+        return names
 
 
 def from_lines(lines: list[str], first: int) -> dict[str, str]:
     """A line is Roboflow's `1, lesion`, CVAT's `lesion:255,0,0::`, or just a name."""
-    if numbered := [found for line in lines if (found := re.fullmatch(r"(\d+)\s*,\s*(.+)", line))]:
+    numbered = list(filter(None, (re.fullmatch(r"(\d+)\s*,\s*(.+)", line) for line in lines)))
+    if numbered:
         return {found[1]: found[2] for found in numbered}
-    if coloured := [found for line in lines if (found := re.match(r"(.+?):(\d+),(\d+),(\d+):", line))]:
+    coloured = list(filter(None, (re.match(r"(.+?):(\d+),(\d+),(\d+):", line) for line in lines)))
+    if coloured:
         return {f"#{bytes(map(int, found.groups()[1:])).hex()}": found[1] for found in coloured}
     return {str(number): name for number, name in enumerate(lines, first)}

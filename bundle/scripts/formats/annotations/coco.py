@@ -57,8 +57,9 @@ def figures_of(annotation: dict[str, Any], label: str, image: dict[str, Any]) ->
         return [Runs(label, lengths.tobytes(), (height, width), "F")]
     if segmentation and not isinstance(segmentation[0], list):
         segmentation = [segmentation]
-    if outlines := [Outline.of(label, [points]) for points in map(pairs, segmentation) if len(points) >= 3]:
-        return [*outlines]
+    outlines: list[Figure] = [Outline.of(label, [points]) for points in map(pairs, segmentation) if len(points) >= 3]
+    if outlines:
+        return outlines
     if not annotation.get("bbox"):
         raise DermsegError(f"an annotation of {image['file_name']} has no segmentation; export it for instances")
     corner, size = pairs(annotation["bbox"])
@@ -87,10 +88,8 @@ def unpacked(text: str) -> list[int]:
 def segmentation_of(contours: Rings, shape: Size) -> Any:
     if len(contours) == 1:
         return [from_corner(simplified(contours))[0].ravel().tolist()]
-    return {
-        "size": shape,
-        "counts": run_lengths(painted(contours, shape).pixels().ravel("F")),
-    }  # A polygon has no holes.
+    # A polygon has no holes, so these need run lengths.
+    return {"size": shape, "counts": run_lengths(painted(contours, shape).pixels().ravel("F"))}
 
 
 def file(tracings: list[Tracing]) -> bytes:

@@ -19,13 +19,23 @@ def read(root: Element, path: Path) -> list[Drawing] | None:
         return None
     if root.find("track") is not None:
         raise DermsegError("it holds tracks, which name no photos; export it as 'CVAT for images'")
-    drawings, declared = [], frozenset(name.text or "" for name in root.iterfind("meta//labels/label/name"))
+    declared = frozenset(name.text or "" for name in root.iterfind("meta//labels/label/name"))
+    task_subset = root.findtext("meta/task/subset", "")  # A project's export gives one with each photo.
+    drawings = []
     for image in root.iterfind("image"):
         shapes = sorted((shape for shape in image if shape.tag in SHAPES), key=lambda s: int(s.get("z_order", 0)))
-        size = image.get("height"), image.get("width")
-        predicted = is_sealed(image.attrib, [shape.attrib for shape in image])
-        flags = {"layered": True, "predicted": predicted, "declared": declared}
-        drawings.append(Drawing.of(path, image.attrib["name"], *size, map(figure_of, shapes), **flags))
+        drawing = Drawing.of(
+            path,
+            image.attrib["name"],
+            image.get("height"),
+            image.get("width"),
+            map(figure_of, shapes),
+            layered=True,
+            predicted=is_sealed(image.attrib, [shape.attrib for shape in image]),
+            declared=declared,
+            subset=image.get("subset", task_subset),
+        )
+        drawings.append(drawing)
     return drawings
 
 

@@ -23,6 +23,7 @@ class Drawing:
     layered: bool = False  # whether background that is drawn over a lesion cuts a hole in it
     predicted: bool = False  # It is a model's prediction that nobody has reviewed.
     annotator: str = ""
+    subset: str = ""  # the part of the dataset that the file puts it in, which may be a split
     declared: frozenset[str] = frozenset()  # the classes that the file lists, whether drawn or not
     chosen: frozenset[str] | None = None  # the dataset's classes that count as the lesion
 
@@ -92,8 +93,9 @@ class Drawing:
         if any(is_lesion for _, is_lesion in parts) and not region.patch.size:
             raise DermsegError(f"its outlines cover no pixel of the {shape[1]} x {shape[0]} photo")
         pixels = region.pixels() if marks else region.patch
-        if stray := next((mark for mark in marks if not pixels[mark.window(shape)].any()), None):
-            raise DermsegError(f"a lesion has only a {stray.kind}, not an outline; draw it as a polygon or a mask")
+        for mark in marks:
+            if not pixels[mark.window(shape)].any():
+                raise DermsegError(f"a lesion has only a {mark.kind}, not an outline; draw it as a polygon or a mask")
         return region
 
     def _cuts_a_hole(self, figure: Figure) -> bool:

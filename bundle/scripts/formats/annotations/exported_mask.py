@@ -1,4 +1,4 @@
-"""A mask on its way out to an annotation file."""
+"""What the writers of annotation files are given: one photo's outlines, and whether a person has reviewed them."""
 
 import json
 import zlib
@@ -16,6 +16,8 @@ Files: TypeAlias = Iterator[tuple[str, bytes]]  # each file's name within a fold
 
 @dataclass(frozen=True)
 class Tracing:
+    """The outlines of one photo's mask."""
+
     photo: str  # its name, with "/" between folders
     stem: str  # for a file of its own; no other tracing has the same
     link: str  # the way to the photo from that file's folder

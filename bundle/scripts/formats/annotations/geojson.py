@@ -39,9 +39,11 @@ def read(content: Any, path: Path) -> list[Drawing] | None:
         photo = next((properties[key] for key in PHOTO_KEYS if properties.get(key)), path.stem)
         kind = properties.get("classification") or properties.get("label") or properties.get("class") or ""
         label = LEVELS.join(kind.get("names") or [kind.get("name", "")]) if isinstance(kind, dict) else str(kind)
-        photos.setdefault(str(photo), (properties, []))[1].extend(figures_of(feature.get("geometry"), label))
-        if coordinates := (feature.get("geometry") or {}).get("coordinates"):
-            outlines[str(photo)].append(coordinates)
+        geometry = feature.get("geometry") or {}
+        _, figures = photos.setdefault(str(photo), (properties, []))
+        figures += figures_of(geometry, label)
+        if geometry.get("coordinates"):
+            outlines[str(photo)].append(geometry["coordinates"])
     return [
         Drawing.of(
             path,

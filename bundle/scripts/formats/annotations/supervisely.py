@@ -17,7 +17,8 @@ def read(content: Any, path: Path) -> list[Drawing] | None:
 
 def figure_of(thing: dict[str, Any]) -> Figure:
     label, kind = str(thing["classTitle"]), str(thing.get("geometryType", "polygon"))
-    if bitmap := thing.get("bitmap"):
+    bitmap = thing.get("bitmap")
+    if bitmap:
         left, top = map(int, bitmap["origin"])
         return Bitmap(label, base64.b64decode(bitmap["data"]), top, left)
     points = thing["points"]

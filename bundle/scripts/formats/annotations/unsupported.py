@@ -5,7 +5,6 @@ from pathlib import Path
 
 HEAD = 2**16  # bytes
 BY_NAME = {
-    (".roi", "roiset.zip"): "ImageJ ROI",
     (".npz",): "NumPy .npz",
     (".mat",): "MATLAB .mat",
     (".h5", ".hdf5"): "HDF5",
@@ -49,8 +48,9 @@ BY_CONTENT = {
 def unread_format(path: Path) -> str | None:
     """The name of the file's format, if it is one that dermseg knows and does not read."""
     name = path.name.lower()
-    if found := next((kind for endings, kind in BY_NAME.items() if name.endswith(endings)), None):
-        return found
+    for endings, kind in BY_NAME.items():
+        if name.endswith(endings):
+            return kind
     kinds = next((kinds for endings, kinds in BY_CONTENT.items() if name.endswith(endings)), None)
     if kinds is None:
         return None

@@ -22,7 +22,9 @@ def read(content: Any, path: Path) -> list[Drawing] | None:
 
 def values_of(collection: Any) -> list[Any]:
     """VIA 1 numbers the entries of a dictionary where VIA 2 has a list."""
-    return list(collection.values()) if isinstance(collection, dict) else collection if type(collection) is list else []
+    if isinstance(collection, dict):
+        return list(collection.values())
+    return collection if isinstance(collection, list) else []
 
 
 def label_of(attributes: dict[str, Any]) -> str:

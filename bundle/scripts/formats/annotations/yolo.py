@@ -33,7 +33,8 @@ def read(lines: list[str], path: Path) -> list[Drawing] | None:
         return None
     figures = []
     for number, fields in rows:
-        if not (figure := figure_of(fields)):
+        figure = figure_of(fields)
+        if not figure:
             raise DermsegError(f"line {number} is not a class number and then pairs of x and y from 0 to 1")
         figures.append(figure)
     return [Drawing(path, path.stem, None, tuple(figures), predicted=is_marked)]
