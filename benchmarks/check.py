@@ -47,6 +47,7 @@ def cpu_seconds(folder: Path) -> float:
 
 def growth(small: int, large: int) -> None:
     with tempfile.TemporaryDirectory() as name:
+        os.environ["DERMSEG_CACHE"] = os.path.join(name, ".cache")
         add_photos(Path(name), range(small))
         first = cpu_seconds(Path(name))
         add_photos(Path(name), range(small, large))
@@ -57,15 +58,23 @@ def growth(small: int, large: int) -> None:
 def share(words: list[str]) -> None:
     """Against the same command with every mask vouched for. Each run is a new process, so loading the model counts."""
 
-    def seconds(is_vouched: bool) -> float:
+    def seconds(cache: str, is_vouched: bool = False) -> float:
         vouch = "from dermseg.datasets.rows import DatasetRow; DatasetRow.is_vouched_for = True; " * is_vouched
         start = os.times()
         script = f"{vouch}from dermseg.cli import main; raise SystemExit(main({words!r}))"
-        subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+        subprocess.run(
+            [sys.executable, "-c", script], capture_output=True, check=True, env=os.environ | {"DERMSEG_CACHE": cache}
+        )
         return sum(os.times()[2:4]) - sum(start[2:4])
 
-    checked, unchecked = map(min, zip(*((seconds(False), seconds(True)) for _ in range(3)), strict=True))
-    print(f"{words[0]}: {checked:.2f} CPU s, {unchecked:.2f} without checks: {1 - unchecked / checked:.0%}")
+    runs = []
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as cache:
+            runs.append((seconds(cache), seconds(cache), seconds(cache, is_vouched=True)))
+    first, again, unchecked = map(min, zip(*runs, strict=True))
+    print(f"{words[0]}: {unchecked:.2f} CPU s without checks")
+    for when, checked in (("the first time", first), ("once the masks have been checked", again)):
+        print(f"{checked:.2f} CPU s {when}: {1 - unchecked / checked:.0%} on checks")
 
 
 if __name__ == "__main__":

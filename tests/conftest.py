@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import tarfile
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,10 @@ from dermseg.datasets.practice import write_practice_set
 
 # Sums depend on the number of threads, and tests compare a run in this process with one in another, bit for bit.
 os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
+
+# The tests must neither use nor fill the user's memory of checked masks.
+CACHE = tempfile.TemporaryDirectory(prefix="dermseg-cache-")
+os.environ["DERMSEG_CACHE"] = CACHE.name
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

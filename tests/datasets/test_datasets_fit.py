@@ -2,10 +2,11 @@ import cv2
 import numpy as np
 import pytest
 from datasets_helpers import write
-from helpers import call, off_centre, save
+from helpers import call, contents, off_centre, save
 from PIL import Image
 
-from dermseg import Lesion
+from dermseg import Segmenter, Study
+from dermseg.datasets import mask_checks
 from dermseg.datasets.fault_survey import survey
 from dermseg.datasets.practice import draw
 
@@ -180,9 +181,50 @@ def test_one_empty_mask_of_a_plain_lesion_is_counted_and_doubted(tmp_path):
 
 
 def test_where_the_model_finds_nothing_the_dark_spot_is_the_outline(tmp_path, monkeypatch):
-    def finds_nothing(path):
-        return Lesion.from_mask(path, np.zeros_like(off_centre()[1]))
-
-    monkeypatch.setattr("dermseg.inference.segmenter.default_segmenter", lambda: finds_nothing)
+    monkeypatch.setattr(Segmenter, "probabilities", lambda _, pixels: np.zeros(pixels.shape[:2], np.float32))
     spoilt(tmp_path, 3)
     assert "EXIF" in survey(tmp_path / "d").errors[0]
+
+
+def test_a_mask_from_our_page_is_not_checked_but_an_outside_edit_is(tmp_path):
+    photo, mask = off_centre()
+    save(tmp_path / "images/a.jpg", photo)
+    call("predict", tmp_path / "images", "-o", tmp_path / "out")
+    with Study(tmp_path / "out") as study:
+        study.correct("a.jpg", np.fliplr(mask), reviewer="reader 1")
+    assert survey(tmp_path / "out").errors == []
+    save(tmp_path / "masks_anna/a.png", np.fliplr(mask))  # Another annotator's, which is still checked.
+    (error,) = survey(tmp_path).errors
+    assert "masks_anna" in error
+    save(tmp_path / "out/a_segmentation.png", np.flipud(mask))
+    assert "flipped top to bottom" in survey(tmp_path / "out").errors[0]
+
+
+@pytest.mark.parametrize("first", ["check", "export"])
+def test_a_mask_that_passed_is_not_checked_again_until_it_or_its_photo_changes(tmp_path, monkeypatch, first):
+    monkeypatch.setenv("DERMSEG_CACHE", str(tmp_path / "cache"))
+    photo, mask = off_centre()
+    data = tmp_path / "d"
+    save(data / "images/Surname.jpg", photo)
+    save(data / "masks/Surname.png", mask)
+    before = contents(data)
+    export = "export", data, "--to", "coco", "-o", tmp_path / "a.json"
+    call(*(export if first == "export" else ("check", data)))
+    with monkeypatch.context() as patch:
+        patch.setattr(mask_checks, "small_photo", lambda path: pytest.fail("the photo was decoded"))
+        assert call(*export).status == 0
+    assert contents(data) == before
+    assert list(map(len, contents(tmp_path / "cache").values())) == [16]  # one digest, and nothing else
+
+    save(data / "masks/Surname.png", np.fliplr(mask))
+    assert ["flipped" in call(*export).err for _ in range(2)] == [True, True]
+    save(data / "masks/Surname.png", mask)
+    save(data / "images/Surname.jpg", np.fliplr(photo))
+    assert "flipped" in call(*export).err
+    save(data / "images/Surname.jpg", photo[::2, ::2])
+    assert "its photo is 210 x 150" in call(*export).err
+
+
+def test_masks_are_checked_where_there_can_be_no_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("DERMSEG_CACHE", str(write(tmp_path / "a file", "")))
+    assert errors_with(tmp_path / "d", *off_centre()) == []

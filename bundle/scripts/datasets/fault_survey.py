@@ -17,7 +17,8 @@ from ..parallel import in_order, with_progress
 from .find_dataset import find_dataset
 from .groups import across_splits, describe_sides, is_published
 from .layouts import ROBOFLOW_VERSION
-from .mask_checks import Sketch, judge_masks, sketches_of
+from .mask_checks import sketches_of
+from .mask_findings import Sketch, judge_masks
 from .photo_formats import FINGERPRINT_SIZE
 from .photo_names import key_of
 from .rows import Dataset, Pair, read_source
@@ -93,13 +94,13 @@ def read_example(pair: Pair, size: Size | None, keep: bool = True) -> Example:
     photo = None
     masks = []
     try:
-        photo = read_photo(pair.image, size or FINGERPRINT_SIZE)
+        photo = read_photo(pair.image, size or FINGERPRINT_SIZE, checksum=True)
     except DermsegError as error:
         faults.append(str(error))
-    for source in pair.masks:
+    for at, source in enumerate(pair.masks):
         try:
             if photo or isinstance(source, Path):
-                masks.append(read_source(source, photo.shape if photo else None, strict=pair.is_strict))
+                masks.append(read_source(source, photo.shape if photo else None, strict=pair.is_strict(at)))
         except DermsegError as error:
             faults.append(str(error))
     if faults or photo is None:

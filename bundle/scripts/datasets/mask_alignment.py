@@ -1,7 +1,7 @@
 """Finds a mask that would fit its photo far better if it were inverted, filled, flipped or turned.
 
 Running the model on every photo would make a check several times slower. But a lesion is darker than its skin, so the
-model is asked only if a changed mask would cover more of the dark pixels: for 3 in 100 of ISIC-2017's masks.
+model is asked only if a repaired mask would cover more of the dark pixels: for 3 in 100 of ISIC-2017's masks.
 
 The limits were set on ISIC-2017's training and validation splits and 207 photos of ISIC-2018. There, a flip at most
 takes Jaccard from 0.60 to 0.77, and 1 mask in 500 gains over 0.05.
@@ -24,15 +24,15 @@ LEAST_SPOT = 20  # levels of blue by which a plain lesion is darker than the ski
 
 
 class Limit(NamedTuple):
-    """What a changed mask must reach in Jaccard with the model's outline, and gain over the mask as it is."""
+    """What a repaired mask must reach in Jaccard with the model's outline, and gain over the mask as it is."""
 
     reach: float
     gain: float
 
 
-ALONE = Limit(0.7, 0.25), Limit(0.85, 0.15)
-WITH_CAUSE = Limit(0.3, 0.1)  # The mask's own shape, or the photo's EXIF orientation, points to this change.
-AMONG_MANY = Limit(0.5, 0.05)  # Most masks of the folder gain by this change.
+ALONE = Limit(0.7, 0.25), Limit(0.85, 0.15)  # Either is enough for an error, with no other sign.
+WITH_CAUSE = Limit(0.3, 0.1)  # The mask's own shape, or the photo's EXIF orientation, points to this repair.
+AMONG_MANY = Limit(0.5, 0.05)  # Most masks of the folder gain by this repair.
 
 # By the EXIF orientation that calls for each. From 5 on they need a square photo.
 TURNS: dict[int, tuple[str, Callable[[Mask], Mask]]] = {
@@ -47,6 +47,8 @@ TURNS: dict[int, tuple[str, Callable[[Mask], Mask]]] = {
 
 
 class Repair(NamedTuple):
+    """A mask as it would be after one change, such as a flip."""
+
     name: str
     mask: Mask
     cause: str = ""
@@ -67,24 +69,24 @@ def filled(levels: Pixels) -> Mask | None:
     return outside[1:-1, 1:-1] != 2 if is_hollow else None
 
 
-def changes_of(levels: Pixels, is_square: bool, orientation: int = 1, is_lesion: bool = True) -> list[Repair]:
+def repairs_of(levels: Pixels, is_square: bool, orientation: int = 1, is_lesion: bool = True) -> list[Repair]:
     """Another class than the lesion may well be a ring, or lie along the rim."""
     mask = levels > 127
-    changes = []
+    repairs = []
     if is_lesion and holds_the_rim(mask):
-        changes.append(Repair("inverted", ~mask, "the lesion must be white or 1, on black or 0"))
+        repairs.append(Repair("inverted", ~mask, "the lesion must be white or 1, on black or 0"))
         solid = filled(~levels)
         if solid is not None:
-            changes.append(Repair("inverted and filled", solid, "it is only a black outline on white"))
+            repairs.append(Repair("inverted and filled", solid, "it is only a black outline on white"))
     elif is_lesion:
         solid = filled(levels)
         if solid is not None:
-            changes.append(Repair("filled", solid, "it is only a ring"))
+            repairs.append(Repair("filled", solid, "it is only a ring"))
     for number, (name, turn) in TURNS.items():
         cause = "it was drawn without the photo's EXIF orientation" if number == orientation else ""
         if number < 5 or is_square:
-            changes.append(Repair(name, turn(mask), cause))
-    return changes
+            repairs.append(Repair(name, turn(mask), cause))
+    return repairs
 
 
 class Shade:
@@ -105,16 +107,16 @@ class Shade:
         level = cv2.threshold(self.blue[self.is_lit], 0, 255, cv2.THRESH_OTSU)[0] if self.is_lit.any() else 0
         return np.asarray((self.blue <= level) & self.is_lit & self.has_spot())
 
-    def darker(self, mask: Mask, changes: Sequence[Repair]) -> list[Repair]:
-        """The changes whose correlation with the darkness is higher than the mask's."""
+    def darker(self, mask: Mask, repairs: Sequence[Repair]) -> list[Repair]:
+        """The repairs whose correlation with the darkness is higher than the mask's."""
         count = np.count_nonzero(self.is_lit)
         if not count:
             return []
         dark = (cv2.mean(self.blue, self.is_lit.view(np.uint8))[0] - self.blue.astype(np.float32)) * self.is_lit
-        covers = np.stack([mask, *(change.mask for change in changes)]).reshape(-1, dark.size).astype(np.float32)
+        covers = np.stack([mask, *(repair.mask for repair in repairs)]).reshape(-1, dark.size).astype(np.float32)
         areas, dark = covers @ self.is_lit.ravel().astype(np.float32), dark.ravel()
-        as_is, *changed = covers @ dark / np.sqrt(areas * (1 - areas / count) * (dark @ dark) + 1e-6)
-        return [change for change, fit in zip(changes, changed, strict=True) if fit > as_is + DARKER]
+        as_is, *repaired = covers @ dark / np.sqrt(areas * (1 - areas / count) * (dark @ dark) + 1e-6)
+        return [repair for repair, fit in zip(repairs, repaired, strict=True) if fit > as_is + DARKER]
 
 
 def jaccard(a: Mask, b: Mask) -> float:
@@ -130,24 +132,26 @@ def is_uneven(mask: Mask) -> bool:
 
 
 class Misfit(NamedTuple):
-    change: Repair
+    """A mask's best repair, and the Jaccard with the photo's lesion before and after it."""
+
+    repair: Repair
     as_is: float
-    changed: float
+    repaired: float
     is_band: bool = False  # hollow, but too uneven for a drawn line
 
     def passes(self, limit: Limit) -> bool:
-        return self.changed > limit.reach and self.changed - self.as_is > limit.gain
+        return self.repaired > limit.reach and self.repaired - self.as_is > limit.gain
 
     def is_clear(self) -> bool:
-        return self.passes(WITH_CAUSE) if self.change.cause else any(map(self.passes, ALONE))
+        return self.passes(WITH_CAUSE) if self.repair.cause else any(map(self.passes, ALONE))
 
     def __str__(self) -> str:
         return (
-            f"fits its photo far better {self.change.name} (Jaccard {self.changed:.2f} with the lesion "
-            f"that dermseg finds, against {self.as_is:.2f})" + (f"; {self.change.cause}" if self.change.cause else "")
+            f"fits its photo far better {self.repair.name} (Jaccard {self.repaired:.2f} with the lesion "
+            f"that dermseg finds, against {self.as_is:.2f})" + (f"; {self.repair.cause}" if self.repair.cause else "")
         )
 
 
-def best_change(mask: Mask, changes: Sequence[Repair], outline: Mask) -> Misfit:
-    misfits = (Misfit(one, jaccard(mask, outline), jaccard(one.mask, outline)) for one in changes)
-    return max(misfits, key=lambda misfit: (misfit.is_clear() and bool(misfit.change.cause), misfit.changed))
+def best_repair(mask: Mask, repairs: Sequence[Repair], outline: Mask) -> Misfit:
+    misfits = (Misfit(one, jaccard(mask, outline), jaccard(one.mask, outline)) for one in repairs)
+    return max(misfits, key=lambda misfit: (misfit.is_clear() and bool(misfit.repair.cause), misfit.repaired))

@@ -84,6 +84,14 @@ def review_state_of(source: MaskSource, stored: StoredMask | None) -> str | None
     return "predicted" if not isinstance(source, Path) and source.predicted else None
 
 
+def was_made_on_the_photo(source: MaskSource, stored: StoredMask | None) -> bool:
+    """Whether a model made the mask, or a person saw it over its photo on our page. Then it cannot be flipped."""
+    if stored and stored.standing == "corrected":
+        edited_outside = stored.case.file == "edited" or not stored.entry.reviewer
+        return not edited_outside
+    return review_state_of(source, stored) in ("accepted", "predicted")
+
+
 def majority(masks: list[Mask]) -> Mask:
     """What more than half of the annotators marked."""
     if len(masks) == 1:
@@ -123,13 +131,14 @@ class DatasetRow:
 
     @property
     def is_vouched_for(self) -> bool:
-        """Whether the masks are to be taken as they are, however odd they look."""
-        return self.standing in ("accepted", "predicted") or bool(number_in(self.columns.get("checked", ""), 2))
+        """Whether all its masks are to be taken as they are, however odd they look."""
+        is_checked = bool(number_in(self.columns.get("checked", ""), 2))
+        return is_checked or all(map(was_made_on_the_photo, self.masks, self.stored))
 
-    @property
-    def is_strict(self) -> bool:
+    def is_strict(self, annotator: int) -> bool:
         """Whether to refuse a mask that nobody means as a lesion."""
-        return self.is_lesion and not self.is_vouched_for
+        own = self.by(annotator) if len(self.masks) > 1 else self
+        return self.is_lesion and not own.is_vouched_for
 
     def by(self, annotator: int) -> Self:
         """The row with only the mask at this place in `masks`."""
@@ -141,10 +150,12 @@ class DatasetRow:
 
     def read_masks(self, shape: Size | None = None) -> list[Mask]:
         """Each annotator's mask. One of another shape than `shape`, or else than the first, is an error."""
-        strict = self.is_strict
-        first = read_source(self.mask, shape, strict=strict)
+        masks = [read_source(self.mask, shape, strict=self.is_strict(0))]
         partner = "its photo" if shape else "the first annotator's"
-        return [first, *(read_source(other, (len(first), len(first.T)), partner, strict) for other in self.masks[1:])]
+        height, width = masks[0].shape
+        for at in range(1, len(self.masks)):
+            masks.append(read_source(self.masks[at], (height, width), partner, self.is_strict(at)))
+        return masks
 
     def read_mask(self, shape: Size | None = None) -> Mask:
         return majority(self.read_masks(shape))
