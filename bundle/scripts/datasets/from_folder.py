@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import DermsegError
-from ..formats.annotations import ANNOTATION_SUFFIXES, Drawing, read_annotations, unread_format
+from ..formats.annotations import ANNOTATION_SUFFIXES, Drawing, read_annotations, unread_format, yolo
 from ..study.stored_masks import evaluated_photos, stored_masks
 from . import layouts
 from .candidates import FoundFiles, FoundMask, from_drawings, from_picture
@@ -55,6 +55,8 @@ def read_annotation_files(contents: FolderContents, files: FoundFiles) -> list[F
     """The masks in the files that are no pictures. Each other such file joins `files.tables`."""
     drawn = []
     for file in contents.others:
+        if file.name.endswith(yolo.UNREVIEWED):  # It is read with its label file.
+            continue
         drawings = None
         try:
             drawings = drawings_in(file)

@@ -1,6 +1,7 @@
 """YOLO segmentation labels: a text file a photo, and a line a polygon, in shares of the width and height."""
 
 import json
+import os
 import re
 import zlib
 from pathlib import Path, PurePosixPath
@@ -15,13 +16,12 @@ from .shapes import Figure, Mark, Outline, pairs
 # Ultralytics cuts a vertex's fraction off, and supervision rounds it. Both find the pixel a quarter of the way in.
 INSIDE = 0.25
 SPLIT_FOLDERS = {"train": "train", "validation": "val", "test": "test"}
-SEAL_DIGITS = 10
+UNREVIEWED = ".unreviewed"  # the suffix of the file that marks a label file as a prediction
 SPECK = re.compile(r"\d+( (0|1|[01]?\.\d+|\d(\.\d+)?e-\d+))*")
 
 
 def read(lines: list[str], path: Path) -> list[Drawing] | None:
     rows = [(number, line.split()) for number, line in enumerate(lines, 1) if line.strip()]
-    is_marked = is_sealed(lines)
     # With `save_conf`, Ultralytics ends each line with a confidence, even the line of a speck without an outline.
     if any(len(fields) > 6 or (is_speck(fields) and "." in fields[-1]) for _, fields in rows):
         rows = [(number, fields) for number, fields in rows if not is_speck(fields)]
@@ -37,7 +37,7 @@ def read(lines: list[str], path: Path) -> list[Drawing] | None:
         if not figure:
             raise DermsegError(f"line {number} is not a class number and then pairs of x and y from 0 to 1")
         figures.append(figure)
-    return [Drawing(path, path.stem, None, tuple(figures), predicted=is_marked)]
+    return [Drawing(path, path.stem, None, tuple(figures), predicted=is_unreviewed(lines, path))]
 
 
 def is_speck(fields: list[str]) -> bool:
@@ -45,18 +45,23 @@ def is_speck(fields: list[str]) -> bool:
     return len(fields) <= 4 and bool(SPECK.fullmatch(" ".join(fields)))
 
 
-def sealed(lines: list[str]) -> list[str]:
-    """Marks a prediction inside its own file, where no copy can lose the mark, and any edit breaks it.
-
-    YOLO has no comments. So the checksum follows the last number's six decimals, which moves it by under a millionth.
-    A file without a lesion gets a line of one space.
-    """
-    return [*lines[:-1], f"{lines[-1]}{zlib.crc32(' '.join(lines).encode()):0{SEAL_DIGITS}}"] if lines else [" "]
+def seal_of(lines: list[str]) -> str:
+    """The checksum of a label file's outlines, however its lines end."""
+    return f"{zlib.crc32(' '.join(' '.join(lines).split()).encode()):08x}"
 
 
-def is_sealed(lines: list[str]) -> bool:
-    kept = [line.strip() for line in lines if line.strip()]
-    return sealed([*kept[:-1], kept[-1][:-SEAL_DIGITS]]) == kept if kept else lines == sealed([])
+def is_unreviewed(lines: list[str], path: Path) -> bool:
+    """YOLO has no comments, so a prediction's checksum is in a file beside it. After an edit it no longer fits."""
+    beside = path.with_suffix(UNREVIEWED)
+    if os.path.isfile(beside):
+        return beside.read_bytes().strip() == seal_of(lines).encode()
+    return is_unreviewed_of_0_4(lines)
+
+
+def is_unreviewed_of_0_4(lines: list[str]) -> bool:
+    """dermseg 0.4 ended a prediction's last number in ten digits of checksum, and wrote an empty one as a space."""
+    text = " ".join(line.strip() for line in lines if line.strip())
+    return text[-10:] == f"{zlib.crc32(text[:-10].encode()):010}" if text else lines == [" "]
 
 
 def figure_of(fields: list[str]) -> Figure | None:
@@ -78,7 +83,8 @@ def folder(tracings: list[Tracing]) -> Files:
     for tracing in tracings:
         polygons = [np.add(through_pixels(contours), INSIDE) / tracing.shape[::-1] for contours in tracing.parts]
         lines = [" ".join(["0", *(f"{share:.6f}" for share in polygon.ravel().tolist())]) for polygon in polygons]
-        lines = sealed(lines) if tracing.standing == "predicted" else lines
+        if tracing.standing == "predicted":  # It comes first, so that an export that is stopped adds no truth.
+            yield f"labels/{tracing.stem}{UNREVIEWED}", f"{seal_of(lines)}\n".encode()
         yield f"labels/{tracing.stem}.txt", "".join(f"{line}\n" for line in lines).encode()
     splits = {tracing.split or "train" for tracing in tracings}
     places = {name: f"images/{name}" for split, name in SPLIT_FOLDERS.items() if split in splits}
