@@ -82,3 +82,10 @@ def test_a_table_that_nobody_named_is_named_and_overrides_no_stored_fact(tmp_pat
     (row,) = rows(tmp_path / "out/lesions.csv")
     assert (row["mm_per_pixel"], row["site"], row["age"]) == ("0.1", "back", "40")
     assert "old.csv (beside the photos)" in done.out + done.err
+
+
+@pytest.mark.parametrize("typed", ["patient\u00a04", "Patient  4", "patient 4\0", "patient \uff14"])
+def test_one_patient_typed_in_two_ways_is_one_group(tmp_path, typed):
+    write_pairs(tmp_path, 2)
+    write(tmp_path / "t.csv", f"image,patient_id\n0,patient 4\n1,{typed}")
+    assert {row.group for row in sound(tmp_path).values()} == {"patient 4"}

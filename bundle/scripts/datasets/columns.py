@@ -1,6 +1,7 @@
 """What a table's columns mean: a photo's name, class, group and split. To support another table, add its words here."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -169,8 +170,14 @@ def stated_split(cell: str) -> str | None:
     return split_named(cell)
 
 
+def plain_id(cell: str) -> str:
+    """One patient must stay one, whatever the letter case, the kind of space, or a spreadsheet's `7.0` for 7."""
+    text = unicodedata.normalize("NFKC", cell).casefold().replace("\0", "")
+    return " ".join(text.split()).removesuffix(".0")
+
+
 def group_of(row: Mapping[str, str], columns: Sequence[str] = GROUP_COLUMNS) -> str | None:
-    groups = (caseless(row[column]).removesuffix(".0") for column in columns if column in row)
+    groups = (plain_id(row[column]) for column in columns if column in row)
     return next((group for group in groups if group not in NO_GROUP), None)
 
 
