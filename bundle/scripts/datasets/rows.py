@@ -87,8 +87,7 @@ def review_state_of(source: MaskSource, stored: StoredMask | None) -> str | None
 def was_made_on_the_photo(source: MaskSource, stored: StoredMask | None) -> bool:
     """Whether a model made the mask, or a person saw it over its photo on our page. Then it cannot be flipped."""
     if stored and stored.standing == "corrected":
-        edited_outside = stored.case.file == "edited" or not stored.entry.reviewer
-        return not edited_outside
+        return not stored.edited_outside
     return review_state_of(source, stored) in ("accepted", "predicted")
 
 
