@@ -1,6 +1,8 @@
 """`predict --scheduler`, with a real Dask scheduler and two workers on 127.0.0.1."""
 
 import json
+import pickle
+import shutil
 import socket
 import subprocess
 import sys
@@ -8,9 +10,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers import call, contents, rows, save
+from helpers import BUNDLE, call, contents, rows, save
 
+import dermseg
 from dermseg.datasets.practice import draw
+from dermseg.storage.model_files import version
 
 pytest.importorskip("distributed", reason="needs the [cluster] extra")
 LOCAL = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
@@ -90,3 +94,37 @@ def test_a_wrong_address_is_a_wrong_call(tmp_path, monkeypatch):
         silent.bind(("127.0.0.1", 0))
         done = call("predict", photo, "-o", tmp_path / "out", "--scheduler", f"127.0.0.1:{silent.getsockname()[1]}")
     assert done.status == 2 and "found no Dask scheduler" in done.err and not (tmp_path / "out").exists()
+
+
+def test_a_photo_that_kills_its_workers_fails_alone(cluster, tmp_path, monkeypatch):
+    from distributed import Client, Future, KilledWorker
+
+    submit, result, deadly = Client.submit, Future.result, set()
+
+    def submit_and_note(client, *arguments, **options):
+        future = submit(client, *arguments, **options)
+        if any(task.path.endswith("/1.jpg") for task in arguments[-1].tasks):
+            deadly.add(future.key)
+        return future
+
+    def result_or_death(future):
+        if future.key in deadly:
+            raise KilledWorker(future.key, None, 3)  # as the scheduler reports it after the last death
+        return result(future)
+
+    for number in range(20):
+        save(tmp_path / f"photos/{number}.jpg", draw(number, (60, 80))[0])
+    monkeypatch.setattr(Client, "submit", submit_and_note)
+    monkeypatch.setattr(Future, "result", result_or_death)
+    call("predict", tmp_path / "photos", "-o", tmp_path / "out", "--scheduler", cluster[0])
+    assert [row["image"] for row in rows(tmp_path / "out/lesions.csv") if row["error"]] == ["1.jpg"]
+
+
+def test_a_worker_loads_a_model_again_that_changed_at_its_path(tmp_path):
+    from dermseg.predictions.cluster import segmenter_of
+
+    path = tmp_path / "model.onnx"
+    for name in ("lite", "spots"):
+        shutil.copy(BUNDLE / f"models/{name}.onnx", path)
+        here = dermseg.Segmenter(path)
+        assert segmenter_of(pickle.dumps(here), (version(), here.label)).label == here.label

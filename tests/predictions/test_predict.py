@@ -1,5 +1,6 @@
 import errno
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -180,3 +181,27 @@ def test_worker_processes_write_what_threads_write(photos, out, tmp_path, monkey
     done = call("predict", photos, "-o", out, "--overlay", "--threshold", 0.3, "--threads", 2)
     assert done.status == 1 and "d.jpg: the file is empty" in done.err
     assert results(out) == results(tmp_path / "threads")
+
+
+def test_a_photo_that_runs_out_of_memory_fails_alone(tmp_path, monkeypatch):
+    read_photo = workers.read_photo
+
+    def read_all_but_one(path, *arguments, **options):
+        if path.endswith("b.jpg"):
+            raise MemoryError
+        return read_photo(path, *arguments, **options)
+
+    for seed, name in enumerate("abc"):
+        save(tmp_path / f"photos/{name}.jpg", draw(seed, (60, 80))[0])
+    monkeypatch.setattr(workers, "read_photo", read_all_but_one)
+    assert call("predict", tmp_path / "photos", "-o", tmp_path / "out").status == 1
+    assert ["memory" in row["error"] for row in rows(tmp_path / "out/lesions.csv")] == [False, True, False]
+
+
+def test_the_report_puts_flagged_photos_before_less_confident_ones(tmp_path):
+    from dermseg.reports.predictions_report import predictions_report
+
+    photos = {"sure": ("ok", 0.9), "unsure": ("ok", 0.76), "flagged": ("review", 0.95), "failed": ("error", None)}
+    table = [{"image": name, "status": status, "confidence": value} for name, (status, value) in photos.items()]
+    page = predictions_report(tmp_path, table, {}).decode()
+    assert re.findall('data-name="(.*?)"', page) == ["failed", "flagged", "unsure", "sure"]

@@ -78,6 +78,13 @@ def add_models(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", type=model, action="append", help=f"{MODEL}; repeat it for an ensemble")
 
 
+def add_wide(parser: argparse.ArgumentParser) -> None:
+    meaning = "for photos of a back or a limb: every spot is a lesion, with a number of its own"
+    parser.add_argument("--wide", action="store_true", help=meaning)
+    meaning = "with --wide, the least diameter, such as 2mm or 12px; 0 lists every spot"
+    parser.add_argument("--min-size", metavar="SIZE", help=meaning)
+
+
 def add_include_predicted(parser: argparse.ArgumentParser) -> None:
     meaning = "also use the masks that dermseg predicted and nobody has reviewed"
     parser.add_argument("--include-predicted", action="store_true", help=meaning)

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
-from .arguments import add_label, add_models, add_output, add_pictures, count, page, part, probability
+from .arguments import add_label, add_models, add_output, add_pictures, add_wide, count, page, part, probability
 
 
 def add_predict_arguments(parser: ArgumentParser) -> None:
@@ -13,6 +13,7 @@ def add_predict_arguments(parser: ArgumentParser) -> None:
     add_models(parser)
     add("--threshold", type=probability, metavar="T", help="from 0 to 1; a lower one gives larger outlines")
     add("--all-lesions", action="store_true", help="also keep regions with a fifth or more of the largest one's area")
+    add_wide(parser)
     add("--replace", action="store_true", help="predict again each photo that no person has decided on")
     add("--measure", action="store_true", help="add shape and colour measures to the table")
     add_pictures(parser)

@@ -6,19 +6,21 @@ from contextlib import ExitStack
 
 import cv2
 
+from ..errors import UsageError
 from ..inference.photo_outputs import Extras
-from ..inference.segmenter import Segmenter
 from ..predictions.job import Job
+from ..predictions.methods import open_segmenter
 from ..predictions.workers import follow, segment_all
 from ..reports.report_updates import check_report, update_report
-from ..study.facts import Method
 
 
 def run(call: Namespace) -> int:
     cv2.setNumThreads(0)  # Each thread has a photo of its own.
     crop_shape = call.crop_margin, call.crop_square, call.crop_size
     extras = Extras(call.overlay, call.crop, call.probabilities, call.dicom_seg, call.measure, *crop_shape)
-    segmenter = Segmenter(call.model or "lite", threshold=call.threshold, all_lesions=call.all_lesions)
+    if call.wide and call.probabilities:
+        raise UsageError("--probabilities cannot be used with --wide, which looks at a photo piece by piece")
+    segmenter, method = open_segmenter(call.model, call.threshold, call.all_lesions, call.wide, call.min_size)
     with ExitStack() as held:
         if call.scheduler:
             from ..predictions.cluster import connected, on_cluster
@@ -27,7 +29,7 @@ def run(call: Namespace) -> int:
         job = Job(
             call.photos,
             call.output,
-            Method(segmenter.label, call.threshold, call.all_lesions),
+            method,
             extras,
             model_named=bool(call.model),
             replace=call.replace,

@@ -8,6 +8,7 @@ from ..errors import require_extra
 from ..formats.dicom_seg import encode_segmentation
 from ..formats.encoding import picture_file
 from ..formats.picture_formats import is_dicom
+from ..imaging.lesion_labels import draw_numbers
 from ..imaging.measures import Spacing, quick_measures
 from ..imaging.outline import enlarge
 from ..imaging.overlays import CROP_MARGIN, check_crop, cut_out, cut_out_mask, draw_outline, draw_scale_bar
@@ -84,6 +85,8 @@ def pictures_of(lesion: Outline, photo: Path, stem: str, extras: Extras, scale: 
     if extras.overlay:
         picture = lesion.take_pixels()
         draw_outline(picture, lesion.region)
+        if len(lesion.lesions) > 1:
+            draw_numbers(picture, lesion.lesions)
         if scale:
             draw_scale_bar(picture, spacing_of(lesion, scale)[1])
         files[f"overlays/{stem}_overlay.jpg"] = picture_file(picture, ".jpg", OVERLAY_QUALITY)

@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from ..errors import DermsegError, UsageError
+from ..imaging.lesion_list import LesionList
 from ..imaging.scales import Scale
 from ..inference.photo_outline import Outline
 from ..inference.photo_outputs import Extras, probability_name
@@ -22,6 +23,9 @@ from ..wording import counted
 from .given_scales import millimetres
 from .inputs import find_inputs
 from .output_names import name_photos
+
+if TYPE_CHECKING:
+    from ..maps.finding import WideSegmenter
 
 NO_EXTRAS = Extras()
 
@@ -38,6 +42,14 @@ class Task(NamedTuple):
 
     def with_absolute_path(self) -> "Task":
         return self._replace(order=self.order._replace(path=os.path.abspath(self.path)))
+
+    def find_lesions(self, finder: "WideSegmenter") -> Outline:
+        """For a wide photo. Its scale is needed first, since the least size may be in millimetres."""
+        photo = finder.read(self.path, checksum=True)
+        scale = (
+            self.order.scale_of(Outline.from_lesions(photo, LesionList.empty(photo.shape))) if finder.min_size else None
+        )
+        return finder.outline(photo, scale.mm_per_pixel if scale else None)
 
     def carry_out(self, outline: Outline) -> Update:
         return self.order.with_outline(outline, self.template)

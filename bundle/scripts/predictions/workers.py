@@ -8,18 +8,21 @@ from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from functools import partial
 from itertools import chain, product
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import cv2
 
 from ..errors import DermsegError, attempting
 from ..formats.photos import read_photo
 from ..inference.photo_outline import Outline
-from ..inference.segmenter import Segmenter
+from ..inference.segmenter import Segmenter, predict_outline
 from ..parallel import chunks_of, in_order, through, usable_cores, with_progress
 from ..study.case import Case
 from ..study.updates import Update
 from .job import Job, Task
+
+if TYPE_CHECKING:
+    from ..maps.finding import WideSegmenter
 
 # Part of a photo's time holds the interpreter lock, much of a PNG's, so more threads than this gain little.
 MOST_THREADS = 4
@@ -31,6 +34,12 @@ CHUNK = 8
 _segmenter: Segmenter  # of a worker process
 
 
+def outline_for(segmenter: Segmenter, task: Task) -> Outline:
+    if task.template.method.wide:
+        return task.find_lesions(cast("WideSegmenter", segmenter))
+    return predict_outline(segmenter, task.path)
+
+
 def predict(segmenter: Segmenter, tasks: Sequence[Task]) -> list[Update | DermsegError]:
     """Each step is done for all the photos in turn. That is faster, as its code stays in the processor's cache."""
     steps: list[Callable[[Task, Any], Any]] = [
@@ -39,11 +48,23 @@ def predict(segmenter: Segmenter, tasks: Sequence[Task]) -> list[Update | Dermse
         lambda _, answer: Outline.from_probabilities(answer[0], answer[1], segmenter.spec, segmenter.all_lesions),
         Task.carry_out,
     ]
+    if tasks[0].template.method.wide:  # One at a time, since such a mask spans its whole photo.
+        steps = [lambda task, _: task.carry_out(outline_for(segmenter, task))]
     results: list[Any] = [None] * len(tasks)
     for step, (at, task) in product(steps, enumerate(tasks)):
         if not isinstance(results[at], DermsegError):
-            results[at] = attempting(partial(step, task))(results[at])
+            results[at] = attempt(partial(step, task), results[at])
     return results
+
+
+def attempt(step: Callable[[Any], Any], value: Any) -> Any:
+    """A photo that is too large for the memory fails alone."""
+    try:
+        return attempting(step)(value)
+    except (MemoryError, cv2.error) as error:
+        if isinstance(error, cv2.error) and error.code != cv2.Error.StsNoMem:
+            raise
+        return DermsegError("there is not enough memory for this photo; try it with fewer --threads")
 
 
 def start_worker(segmenter: Segmenter) -> None:

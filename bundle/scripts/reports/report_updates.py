@@ -21,7 +21,8 @@ def check_report(job: Job, asked: bool | Path | None) -> None:
     """Refuses to replace a file that is not an earlier report of this folder."""
     files = job.study.files
     earlier = files.listed.get(ELSEWHERE, ())
-    if asked and (name := name_inside(job, asked)):
+    name = name_inside(job, asked) if asked else None
+    if name:
         files.check_free(name)
     elif isinstance(asked, Path) and checksum(asked) not in (None, *(one.checksum for one in earlier)):
         raise UsageError(
@@ -38,7 +39,8 @@ def page_of(job: Job, threads: int | None) -> bytes:
             found, is_same = (Path(case.path), True) if case.path else study.find_photo(case.origin)
             if found and is_same:
                 photos[case.mask_name] = found
-    return predictions_report(study.path, study.rows(), photos, threads)
+    wide = {str(case.mask_name) for case in study.cases if case.outline and case.outline.method.wide}
+    return predictions_report(study.path, study.rows(), photos, threads, wide)
 
 
 def update_report(job: Job, asked: bool | Path | None = None, threads: int | None = None) -> None:
@@ -47,12 +49,13 @@ def update_report(job: Job, asked: bool | Path | None = None, threads: int | Non
     # A shard's report shows only that shard's photos.
     earlier = (name for name in list(files.listed) if name.lower().endswith((".html", ".htm")))
     names = {name for name in earlier if name == usual or not (job.study.suffix or "-of-" in name)}
-    names = {name for name in names if (written := files.find(name)) and written.command in ("", "study")}
+    names = {name for name in names if (files.path / name).exists() and files.is_free(name)}
     if not names and not asked:
         return
     check_report(job, asked)
     page = page_of(job, threads)
-    if asked and (name := name_inside(job, asked)):
+    name = name_inside(job, asked) if asked else None
+    if name:
         names.add(name)
     elif isinstance(asked, Path):
         files.note({"files": {ELSEWHERE: checksum_of(page)}})

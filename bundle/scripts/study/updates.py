@@ -78,6 +78,10 @@ class Order(NamedTuple):
         """The names, the extras and the scale, which need no look at the photo."""
         return Update(self._facts(*self.scale.chosen()))
 
+    def scale_of(self, outline: Outline) -> Scale | None:
+        """The scale that the photo's file, as it is now, would get with this outline."""
+        return self._for_the_file_as_it_is(False, outline.photo.checksum).scale.chosen(outline)[0]
+
     def measured(self, outline: Outline) -> Update:
         """The measures and the pictures of the stored outline. `outline` is that one, read with its photo."""
         assert self.outline
