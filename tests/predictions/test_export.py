@@ -291,7 +291,7 @@ def test_predictions_are_no_truth_in_an_export_and_can_be_left_out(to, half_revi
     assert "4 photos" in call(*export).out
     shutil.copytree(tmp_path / "export", tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
     assert reviewed_in(tmp_path / "copy") == ["0"]
-    assert "1 photos" in call(*export, "--reviewed-only").out
+    assert "1 photo:" in call(*export, "--reviewed-only").out
     assert len(find_masks(tmp_path / "export", include_predicted=True).rows) == 1
 
 
@@ -338,7 +338,7 @@ def test_png_is_the_majority_and_a_speck_gets_no_outline(tmp_path):
     for number, mask in enumerate(masks, 1):
         save(tmp_path / f"masks/a_rater{number}.png", mask)
     for to in ("png", "coco"):
-        assert "1 photos: 1 outlines" in call("export", tmp_path / "masks", "--to", to, "-o", tmp_path / to).out
+        assert "1 photo: 1 outline," in call("export", tmp_path / "masks", "--to", to, "-o", tmp_path / to).out
     assert np.array_equal(load(tmp_path / "png/a_segmentation.png"), (np.sum(masks, 0) > 1) * 255)
 
 

@@ -14,7 +14,7 @@ import cv2
 from ..datasets.find_dataset import find_masks
 from ..datasets.mask_checks import MaskChecks
 from ..datasets.photo_names import real_place, some
-from ..datasets.rows import DatasetRow, majority
+from ..datasets.rows import DatasetRow, majority, was_made_on_the_photo
 from ..errors import DermsegError, UsageError, attempting
 from ..formats.annotations import ANNOTATION_SUFFIXES, WRITERS, Tracing, yolo
 from ..formats.encoding import mask_png, picture_file
@@ -29,6 +29,7 @@ from ..predictions.measuring import lesions_in
 from ..storage.locks import locked
 from ..study.own_files import OwnFiles, is_output_folder, pixel_digest
 from ..study.photo_identity import place_id
+from ..wording import counted
 
 PHOTOS = "images"  # the export's folder for copies of the photos
 PNG, PNG_ENDING = "png", "_segmentation.png"
@@ -67,7 +68,8 @@ class Export:
         folder = self.output.parent if write_one_file else self.output
         dataset = find_masks(self.masks, not self.reviewed_only, self.label, self.photos)
         rows = sorted((replace(row, name=photo_name(row)) for row in dataset.rows), key=lambda row: row.name)
-        if self.with_photos and (away := [row.name for row in rows if not row.image]):
+        away = [row.name for row in rows if not row.image]
+        if self.with_photos and away:
             raise UsageError(f"cannot find {len(away)} of the photos ({some(away)}); say where they are with --photos")
 
         checks, room = MaskChecks(), len(ENDINGS.get(self.to, ".jpg"))
@@ -117,13 +119,9 @@ class Export:
 
     def _trace(self, checks: MaskChecks, folder: Path, task: tuple[DatasetRow, str]) -> Traced:
         row, stem = task
-        if (
-            row.stored[0]
-            and row.standing in ("predicted", "accepted")
-            and isinstance(row.mask, Path)
-            and not row.masks[1:]
-        ):
-            region = read_region(row.mask)  # It was made for this very photo, so there is nothing to check.
+        is_only_stored_mask = row.stored[0] and len(row.masks) == 1
+        if is_only_stored_mask and isinstance(row.mask, Path) and was_made_on_the_photo(row.mask, row.stored[0]):
+            region = read_region(row.mask)  # There is nothing to check, so the photo need not be read.
         else:
             region = Region.of(majority(checks.read(row)))
         name, photo = row.name, row.image
@@ -140,7 +138,8 @@ class Export:
             return Traced(row, tracing)
         if row.standing != "predicted":
             return Traced(row, tracing, mask_png(region))
-        return Traced(row, tracing, with_mark(mask_png(region), digest := pixel_digest(region)), digest)
+        digest = pixel_digest(region)
+        return Traced(row, tracing, with_mark(mask_png(region), digest), digest)
 
     def _write(
         self, own: OwnFiles, files: Mapping[str, bytes], copies: Mapping[str, Path], predicted: Mapping[str, str]
@@ -153,7 +152,8 @@ class Export:
             return picture_file(read_photo(copies[name]).pixels, PurePosixPath(name).suffix, 95)
 
         foreign = ((name, own.path / name) for name in (*files, *copies) if not own.is_free(name))
-        if taken := [name for name, path in foreign if not path.is_file() or path.read_bytes() != content_of(name)]:
+        taken = [name for name, path in foreign if not path.is_file() or path.read_bytes() != content_of(name)]
+        if taken:
             raise UsageError(
                 f"{own.path}: nothing was written, because files that you made or edited are in the way "
                 f"({some(taken)}). Move them, or choose another place for the export"
@@ -164,12 +164,17 @@ class Export:
 
     def _remarks(self, rows: Sequence[DatasetRow]) -> list[str]:
         remarks, splits = [], sorted({row.split or "no split" for row in rows})
-        if guessed := [row.name for row in rows if row.name_is_guess and self.to != PNG]:
+        guessed = [row.name for row in rows if row.name_is_guess]
+        if guessed and self.to != PNG:
             remarks.append(f"The photos' names were guessed from the masks' ({some(guessed)}); --photos finds them")
-        if predicted := sum(row.standing == "predicted" for row in rows):
-            remarks.append(f"{predicted} of the masks are predictions that nobody has reviewed; see --reviewed-only")
-        if several := sum(len(row.masks) > 1 for row in rows):
-            remarks.append(f"{several} photos have several annotators, and got what more than half of them marked")
+        predicted = sum(row.standing == "predicted" for row in rows)
+        if predicted:
+            masks = counted(predicted, "of the masks is a prediction", "of the masks are predictions")
+            remarks.append(f"{masks} that nobody has reviewed; see --reviewed-only")
+        several = sum(len(row.masks) > 1 for row in rows)
+        if several:
+            photos = counted(several, "photo has", "photos have")
+            remarks.append(f"{photos} several annotators, and got what more than half of them marked")
         if self.to != "yolo":
             mixed = f"The export holds all the splits ({', '.join(splits)}); keep them apart when you train on it"
             return [*remarks, mixed] if splits[1:] else remarks
@@ -192,5 +197,6 @@ def run(call: Namespace) -> int:
     photos, outlines, errors, notes = Export(*(getattr(call, field.name) for field in fields(Export))).run()
     for error in errors:
         print(f"error: {error}", file=sys.stderr)
-    print("\n  ".join([f"{photos} photos: {outlines} outlines, {len(errors)} errors. See {call.output}", *notes]))
+    counts = f"{counted(photos, 'photo')}: {counted(outlines, 'outline')}, {counted(len(errors), 'error')}"
+    print("\n  ".join([f"{counts}. See {call.output}", *notes]))
     return 1 if errors else 0

@@ -18,6 +18,7 @@ from ..predictions.measuring import measure_pairs
 from ..storage.csv_files import table_bytes
 from ..study.lesion_table import columns
 from ..study.own_files import LESION_TABLE, result_folder
+from ..wording import counted
 
 
 class Measured(NamedTuple):
@@ -44,7 +45,8 @@ def measure(
     threads: int | None = None,
 ) -> Measured:
     dataset = find_dataset(data, include_predicted=True, label=label)
-    if not (pairs := dataset.pairs):
+    pairs = dataset.pairs
+    if not pairs:
         raise DermsegError("\n  ".join(dataset.problems))
     notes, root = [*dataset.notes, *dataset.warnings], data if data.is_dir() else data.parent
     given, carried = given_scales(pairs, scale, notes), carried_columns(pairs)
@@ -58,7 +60,9 @@ def measure(
         annotator = ["annotator"] if any(row["annotator"] for row in rows) else []
         files.write({LESION_TABLE: table_bytes([*columns(costly=True), *annotator, *carried.values()], rows)})
     if ruler_mm and None in scales:
-        notes.append(f"Found no ruler in {scales.count(None)} of {len(scales)} photos, so those have no millimetres")
+        notes.append(
+            f"Found no ruler in {scales.count(None)} of {counted(len(scales), 'photo')}, so those have no millimetres"
+        )
     return Measured(rows, [*dataset.problems, *errors], notes)
 
 
@@ -72,6 +76,7 @@ def run(call: Namespace) -> int:
     for error in errors:
         print(f"error: {error}", file=sys.stderr)
     lesions, photos = sum(bool(row.get("area")) for row in rows), len({row["image"] for row in rows})
-    summary = f"{photos} photos: {lesions} lesions, {len(errors)} errors. See {call.output / LESION_TABLE}"
+    counts = f"{counted(photos, 'photo')}: {counted(lesions, 'lesion')}, {counted(len(errors), 'error')}"
+    summary = f"{counts}. See {call.output / LESION_TABLE}"
     print("\n  ".join([summary, *notes]))
     return 1 if errors else 0

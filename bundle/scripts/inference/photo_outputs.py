@@ -93,9 +93,11 @@ def pictures_of(lesion: Outline, photo: Path, stem: str, extras: Extras, scale: 
     if extras.probabilities and lesion.levels is not None:
         files[probability_name(stem)] = picture_file(enlarge(lesion.levels, lesion.photo.shape), ".png")
     if extras.dicom_seg and is_dicom(photo):
-        files[f"dicom/{stem}_segmentation.dcm"] = encode_segmentation(
-            lesion.region.mask(), photo, corrected=lesion.confidence is None
-        )
+        sources = {one.source for one in lesion.lesions}
+        is_a_persons = sources != {"model"} if sources else lesion.confidence is None
+        by_hand = is_a_persons and sources <= {"drawn", "given"}
+        segmentation = encode_segmentation(lesion.region.mask(), photo, corrected=is_a_persons, by_hand=by_hand)
+        files[f"dicom/{stem}_segmentation.dcm"] = segmentation
     return files
 
 

@@ -45,6 +45,7 @@ def stems_for(rows: Sequence[DatasetRow], room: int, split_folders: Mapping[str,
 def shortened(path: str, most: int) -> str:
     """A file name of over `most` bytes is cut, and ends in its checksum so that it differs from its like."""
     folders, slash, name = path.rpartition("/")
-    if len(whole := os.fsencode(name)) <= most:
+    whole = os.fsencode(name)
+    if len(whole) <= most:
         return path
     return f"{folders}{slash}{whole[: most - 9].decode(errors='ignore')}-{zlib.crc32(whole):08x}"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ..datasets.columns import SCALE_COLUMNS
 from ..errors import DermsegError
 from ..imaging.scales import Scale, choose_scale
+from ..wording import counted
 
 if TYPE_CHECKING:
     from ..datasets.rows import DatasetRow
@@ -40,7 +41,9 @@ def millimetres(given: float | Path | None, names: Sequence[str], notes: list[st
     scales = [scale_in(row, given, name) for row, name in zip(rows, names, strict=True)]
     lacking = [name for name, scale in zip(names, scales, strict=True) if scale is None]
     if lacking:
-        notes.append(f"{given.name} gives no scale for {len(lacking)} of {len(names)} photos, such as {lacking[0]}")
+        notes.append(
+            f"{given.name} gives no scale for {len(lacking)} of {counted(len(names), 'photo')}, such as {lacking[0]}"
+        )
     return scales
 
 

@@ -13,6 +13,7 @@ from typing import Any, cast
 from ..errors import DermsegError
 from ..formats.masks import read_region
 from ..formats.photos import read_photo
+from ..formats.snapshots import snapshot_of
 from ..imaging.lesion_list import LesionList
 from ..imaging.polygons import union
 from ..inference.photo_outline import SMALL_COPY, Outline
@@ -130,7 +131,7 @@ class HeldFolder(Record):
 
     def read_outline(self, case: Case, stored: StoredOutline) -> Outline:
         """A stored outline on its photo, with the status and the confidence that it came with."""
-        photo = read_photo(self.locate(case), SMALL_COPY)
+        photo = read_photo(snapshot_of(self.locate(case)), SMALL_COPY)  # Its pixels may be needed much later.
         if not stored.pixels:
             return Outline.from_region(photo, union([], photo.shape))
         lesions = lesions_of(stored, read_region(self.mask_path(case, stored), photo.shape), case.last_number)
