@@ -183,4 +183,5 @@ def test_label_joins_several_classes_that_have_files_of_their_own(tmp_path, mask
     assert np.array_equal(masks_of(data, label=label)["ISIC_0000001.png"], LESION | RULER)
     call("check", data, "--label", label, "--write-list", tmp_path / "list.csv")
     assert np.array_equal(masks_of(tmp_path / "list.csv", label=label)["ISIC_0000001.png"], LESION | RULER)
-    assert "dots" in call("check", data, "--label", "globules,dots").err
+    refusal = call("check", data, "--label", "globules,streak").err
+    assert "no masks of streak. The classes are: globules, pigment_network, streaks" in refusal

@@ -9,6 +9,7 @@ from pathlib import Path
 from ..errors import DermsegError, UsageError
 from ..formats.annotations import MASK_LEGENDS, Drawing, lesion_classes, read_class_names
 from ..formats.annotations.class_names import is_background, is_guess
+from ..wording import counted
 from . import layouts
 from .candidates import FoundMask, Request
 from .layouts import KIND_WORDS
@@ -59,7 +60,9 @@ class ClassChoice:
         if self.label and not self.values:
             in_own_files = self._in_files_named(self.label, masks)
             if in_own_files:
-                self.dataset.notes.append(f"Took only the {len(in_own_files)} masks of '{self.label}'")
+                joined = ", and joined those of each photo into one mask" if in_own_files[0].is_part else ""
+                count = counted(len(in_own_files), "file")
+                self.dataset.notes.append(f"Took only the {count} of '{self.label}'{joined}")
                 self.label = None  # Each of these files holds only a wanted class.
                 return in_own_files
             with_classes = [mask for mask in masks if mask.stated.label or isinstance(mask.source, Drawing)]
@@ -87,7 +90,12 @@ class ClassChoice:
                 taken.append(mask._replace(annotator_hints=hints, is_part=len(names) > 1))
         missing = set() if caseless(label) in present else names - present
         if taken and missing and self.as_truth:
-            raise UsageError(f"--label {label}: there are no masks of {some(sorted(missing))}")
+            features = {mask.stated.feature for mask in masks} - {""}
+            folders = {hint for mask in masks for hint in mask.annotator_hints[-1:]}
+            known = some(sorted(features or folders), 10)
+            raise UsageError(
+                f"--label {label}: there are no masks of {some(sorted(missing))}. The classes are: {known}"
+            )
         return taken
 
     def applied(self, masks_by_photo: Mapping[int, Sequence[FoundMask]]) -> dict[int, list[FoundMask]]:
