@@ -15,9 +15,12 @@ def test_check_lists_every_fault_at_once_and_training_stops_on_them(tmp_path):
     save(data / "masks/3.png", off_centre()[1])
     shutil.copy(data / "images/5.png", data / "images/4.jpg")
     checked, trained = call("check", data), call("train", data, "-o", tmp_path / "run")
-    assert checked.status == trained.status == 1 and "5 errors" in checked.out and "2 photos with masks" in checked.out
+    assert checked.status == trained.status == 1
+    assert "5 errors" in checked.out
+    assert "2 photos with masks" in checked.out
     for name in ("images/0.png", "masks/1.png", "images/2.png", "masks/3.png", "images/4.jpg"):
-        assert name in checked.out and name in trained.err
+        assert name in checked.out
+        assert name in trained.err
     assert not (tmp_path / "run").exists()
 
 

@@ -220,3 +220,9 @@ def test_imagejs_other_shapes(tmp_path):
     spline.options |= ROI_OPTIONS.SPLINE_FIT
     spline.tofile(tmp_path / "a.roi")
     assert "spline" in problem(tmp_path)
+
+
+def test_a_table_that_cannot_be_opened_does_not_stop_predict(tmp_path):
+    photo(tmp_path / "a.jpg")
+    (tmp_path / "gone.csv").symlink_to(tmp_path / "nowhere")
+    assert len(find_photos(tmp_path).photos) == 1

@@ -42,11 +42,11 @@ class PicturesByPath:
 
 
 def rows_with_masks(table: File) -> list[Cells]:
-    """None are read unless the table may have a column of masks."""
+    """The table is read whole only if it may have a column of masks."""
     try:
         if is_workbook(table.path) or columns.path_columns(headings_in(start_of(table.path)) - {"label"})[1]:
             return read_table(table.path, columns.NAME_COLUMNS)
-    except DermsegError:  # Its faults are told where it is read for its other columns.
+    except (DermsegError, OSError):  # Its faults are told where it is read for its other columns.
         pass
     return []
 
