@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import dermseg
 from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_backs import draw_back
 from dermseg.formats.photos import read_photo
 from dermseg.inference import status
 from dermseg.inference.lesion import Lesion
@@ -71,7 +72,9 @@ def test_an_empty_mask_is_no_lesion_only_if_the_network_is_sure():
     bare = PHOTO[:32, :40]
     assert judged(0.01 * TRUTH, photo=bare).status == "no lesion"
     unsure = judged(0.4 * TRUTH, photo=bare)
-    assert (unsure.status, unsure.reason, unsure.mask.any()) == ("review", status.UNSURE_OF_NOTHING, False)
+    assert unsure.status == "review"
+    assert status.UNSURE_OF_NOTHING in unsure.reason
+    assert not unsure.mask.any()
 
 
 def test_a_mask_with_no_skin_around_it_is_doubted():
@@ -82,12 +85,14 @@ def test_a_mask_with_no_skin_around_it_is_doubted():
 def test_a_plain_dark_spot_is_never_passed_over():
     """`lite` can take it for the drawn clutter that it learnt to ignore."""
     spot = np.uint8(np.where(disc(36)[..., None] > 0.5, (105, 65, 45), (220, 180, 160)))
-    assert judged(np.zeros(SPEC.size), photo=spot).reason == status.DARK_SPOT
+    assert status.DARK_SPOT in judged(np.zeros(SPEC.size), photo=spot).reason
 
 
 def test_an_arm_against_a_backdrop_is_not_bare_skin():
     arm = cv2.line(np.full((*SPEC.size, 3), (70, 110, 170), np.uint8), (0, 60), (256, 140), (215, 165, 140), 70)
-    assert status.MORE_THAN_SKIN in judged(np.zeros(SPEC.size), photo=arm).reason
+    reason = judged(np.zeros(SPEC.size), photo=arm).reason
+    assert status.MORE_THAN_SKIN in reason
+    assert "BGR" not in reason
 
 
 def test_a_lesion_that_is_far_away_or_cut_off_is_doubted():
@@ -101,6 +106,22 @@ def test_torsos_and_limbs_wait_for_a_person(real_data):
     photos = [load(real_data / "visits/images" / name) for name in wide]
     views = [view for photo in photos for view in (photo, photo[:, ::-1], photo[::-1], np.rot90(photo))]
     assert len(wide) == 14 and {dermseg.segment(view).status for view in views} == {"review"}
+
+
+@pytest.mark.parametrize("person", range(3))
+def test_a_whole_back_gets_the_advice_to_try_wide(person):
+    assert "try --wide" in dermseg.segment(draw_back(person, 1).photo).reason
+
+
+def test_real_wide_views_get_that_advice(real_data):
+    visits = [row["image"] for row in rows(real_data / "visits/visits.csv") if row["view"] == "wide"]
+    paths = [*(real_data / "visits/images" / name for name in visits), *(real_data / "wide").rglob("*.jpg")]
+    assert [path.name for path in paths if "try --wide" not in dermseg.segment(path).reason] == []
+
+
+def test_a_doubtful_close_up_does_not_get_that_advice():
+    lesion = judged(np.where(TRUTH, 0.999, 0.001), replace(SPEC, confidence=[0.0]))
+    assert lesion.reason == status.LOW_CONFIDENCE.format(0.75)
 
 
 @pytest.mark.parametrize(
@@ -174,7 +195,7 @@ def test_other_pictures_are_not_ok(name):
 @pytest.mark.parametrize(("thing", "ground"), [((40, 120, 40), (255, 255, 255)), ((70, 70, 70), (190, 190, 190))])
 def test_an_object_on_a_plain_ground_is_not_skin(thing, ground):
     photo = read_photo(np.uint8(np.where(TRUTH[..., None], thing, ground)), SPEC.size)
-    assert Outline.from_probabilities(np.where(TRUTH, 0.999, 0.001), photo, SPEC).reason == status.NOT_SKIN
+    assert status.NOT_SKIN in Outline.from_probabilities(np.where(TRUTH, 0.999, 0.001), photo, SPEC).reason
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -227,6 +248,7 @@ def test_no_reason_speaks_of_a_lesion_for_another_class(probabilities):
     reason = judged(probabilities, GLOBULES, photo=panorama).reason
     assert status.PANORAMA in reason
     assert "lesion" not in reason
+    assert "--wide" not in reason
 
 
 def test_a_model_that_keeps_every_region_gets_no_advice_to_frame_one():

@@ -15,6 +15,7 @@ from .photo_kind import colour_spread, kind_of, to_lab
 Status = Literal["ok", "review", "no lesion"]
 REVIEW_BELOW = 0.75
 TINY, NEARLY_ALL = 0.01, 0.9  # shares of the frame
+FAR_AWAY = 0.03  # the share of the frame under which a doubtful outline may be one spot in a wide view
 MOST_ON_EDGE = 0.4  # the share of the frame's edge that the mask may cover
 MOST_COLOUR_SPREAD = 5  # in CIELAB units; bare skin has about 3, and a limb against a backdrop 7 or more
 DARKEST_SPOT = 60  # below the median lightness, which runs to 255; bare skin seldom has a darker spot
@@ -22,6 +23,8 @@ CLEAR_SKIN, LEAST_CLEAR = 0.05, 0.05  # a probability, and the share of the fram
 MOST_GRAIN = 2  # a pixel's median step from those around it; at 3 the networks begin to overlook lesions
 MOST_STRETCH = 2.2  # a photo's long side over its short one
 LEAST_BLUE = 1  # levels of blue above red; less is the rounding in a grey photo
+CLEARLY_RED = 10  # levels of red above blue
+MOST_RED = 0.05  # If more of a blue picture is clearly red, it is skin against a blue backdrop.
 
 SWAPPED_CHANNELS = "the photo is more blue than red, so its channels may be in OpenCV's order, BGR, and not RGB"
 NOT_SKIN = "the picture does not look like skin seen from close up"
@@ -37,6 +40,7 @@ FILLS_THE_FRAME = "the outline fills nearly the whole frame"
 CUT_OFF = "much of the outline is the edge of the photo, so the lesion may be larger"
 NO_CLEAR_SKIN = "the model sees hardly any clear skin around the outline"
 SECOND_LESION = "another region of comparable size was left out"
+TRY_WIDE = "if the photo shows a back or a limb, try --wide"
 LOW_CONFIDENCE = "confidence is under {}"
 
 
@@ -61,11 +65,12 @@ def judge(
     small_photo = thumbnail(pixels)
     area = int(np.count_nonzero(mask))
     doubts = {
-        SWAPPED_CHANNELS: is_blue(small_photo) and (not area or is_blue(pixels, mask)),
+        SWAPPED_CHANNELS: has_swapped_channels(pixels, small_photo, mask),
         PANORAMA: max(shape) > MOST_STRETCH * min(shape),
     }
     if not area:
         doubts |= doubts_of_empty_mask(pixels, small_photo, probabilities, spec)
+        doubts[TRY_WIDE] = advises_wide(doubts, spec)
         if any(doubts.values()):
             return Judgement(0.0, "review", reason_from(doubts))
         return Judgement(0.0, "no lesion", NOTHING_FOUND.format(spec.target))
@@ -86,6 +91,8 @@ def judge(
     # Annotators agree less on smartphone photos, so a good outline has a lower Jaccard there.
     cut = spec.smartphone_cut if spec.smartphone_cut and kind == "smartphone" else REVIEW_BELOW
     doubts[LOW_CONFIDENCE.format(cut)] = confidence < cut
+    if area < FAR_AWAY * mask.size or kind == "other":
+        doubts[TRY_WIDE] = advises_wide(doubts, spec)
     reason = reason_from(doubts)
     return Judgement(confidence, "review" if reason else "ok", reason)
 
@@ -113,15 +120,27 @@ def outlines_one_lesion(spec: ModelSpec) -> bool:
     return spec.target == "lesion" and spec.cleanup != "none"
 
 
+def advises_wide(doubts: dict[str, bool], spec: ModelSpec) -> bool:
+    """The advice joins other doubts, and never sends a photo to review by itself."""
+    return outlines_one_lesion(spec) and any(doubts.values()) and not doubts[SWAPPED_CHANNELS]
+
+
 def share_of_edge(mask: Mask) -> float:
     """How much of the frame's edge the mask covers."""
     return float(np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean())
 
 
-def is_blue(pixels: Pixels, mask: Mask | None = None) -> bool:
-    """Whether the picture, or its part under `mask`, has more blue than red.
+def has_swapped_channels(pixels: Pixels, small_photo: Pixels, mask: Mask) -> bool:
+    """A blue lamp makes only the skin blue, and a blue naevus only the lesion. With red and blue swapped, both are."""
+    if not is_blue(small_photo):
+        return False
+    if mask.any():
+        return is_blue(pixels, mask)
+    is_red = small_photo[..., 0] > small_photo[..., 2].astype(int) + CLEARLY_RED
+    return bool(is_red.mean() < MOST_RED)
 
-    A blue lamp makes only the skin so, and a blue naevus only the lesion. With red and blue swapped, both are.
-    """
+
+def is_blue(pixels: Pixels, mask: Mask | None = None) -> bool:
+    """Whether the picture, or its part under `mask`, has more blue than red."""
     red, _, blue, _ = cv2.mean(pixels, None if mask is None else mask.view(np.uint8))
     return blue > red + LEAST_BLUE
