@@ -6,7 +6,12 @@ from report_browser import browser, visit  # noqa: F401
 
 from dermseg.cli import main
 from dermseg.datasets.practice import write_practice_set
+from dermseg.datasets.practice_backs import write_practice_backs
 from dermseg.reports import changes_report
+from dermseg.reports.view_sections import to_crop
+from dermseg.tracking.changes import VisitPair
+from dermseg.tracking.courses import LesionChange, SamePlace
+from dermseg.tracking.measurements import Measurement
 
 SKIN = (220, 175, 155)
 ODD_NAME = "<img src=x onerror=alert(1)>"
@@ -38,7 +43,7 @@ def test_the_strips(data, tmp_path, visit):  # noqa: F811
     assert [width / widths(1)[0] for width in widths(1)] == pytest.approx([1.17**at for at in range(4)], rel=0.04)
     assert widths(3) == pytest.approx([widths(3)[0]] * 4, rel=0.04)
 
-    for key in ("Tab", "Tab", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     assert page.evaluate("document.activeElement.id") == "lesion-2"
     page.locator("#outlines").press("Space")
@@ -77,3 +82,28 @@ def test_a_reader_sees_what_changed_and_which_lesion_to_name(tmp_path, visit):  
     assert "+20% or -17% in diameter" in page.inner_text(".facts")
     assert page.locator("#lesion-2 .numbered text").all_text_contents() == ["1", "2"]
     assert "`" not in page.inner_text("body")
+
+
+def test_a_view_has_the_same_numbers_in_both_photos_and_its_changes_first(tmp_path, visit):  # noqa: F811
+    write_practice_backs(tmp_path / "data", 2)
+    table = tmp_path / "data/visits.csv"
+    table.write_text(table.read_text().replace(",back_1,", f",{ODD_NAME},"))
+    assert call("track", tmp_path / "data", "-o", tmp_path / "out").status == 0
+    page = visit(tmp_path / "out/report.html")
+    before, after = (set(photo.locator("text").all_text_contents()) for photo in page.locator(".both svg").all())
+    assert (before - after, after - before) == (set(), {"31"})
+    cards = page.locator(".places figure:visible")
+    assert [card.locator(".badge").inner_text() for card in cards.all()] == ["✚ new", "▲ larger"]
+    assert [card.locator("image").count() for card in cards.all()] == [2, 2]
+    assert ODD_NAME in page.inner_text(".view h3")
+    page.get_by_text("29 other lesions").click()
+    assert cards.count() > 2
+    page.set_viewport_size({"width": 380, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_a_crop_shows_the_same_place_turned_and_zoomed_alike():
+    lesion = Measurement(None, {"diameter": 20})
+    change = LesionChange(1, VisitPair(lesion, lesion, ""), {"change": "larger"}, SamePlace((10, 10), (50, 70), 2, 90))
+    # A step to the right in the earlier photo is two steps down in the later one.
+    assert to_crop(change, False) @ (11, 10, 1) == pytest.approx(to_crop(change, True) @ (50, 72, 1))

@@ -18,7 +18,7 @@ from .arguments import (
 )
 
 AGREE_COLUMNS = ("image", "patient_id", "lesion_id", "mm_per_pixel")
-TRACK_COLUMNS = (*AGREE_COLUMNS, "date", "visit", "years_since_first", "lesion", "x", "y")
+TRACK_COLUMNS = (*AGREE_COLUMNS, "view_id", "date", "visit", "years_since_first", "lesion", "x", "y")
 
 
 class AddHeading(Action):
@@ -124,7 +124,10 @@ def add_track_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("data", type=Path, metavar="DATA", help="a folder that predict or review wrote, or a dataset")
     add_output(parser, "for changes.csv and report.html")
-    table = "a CSV or Excel table with the columns image, lesion_id, and date or visit (default: the dataset's own)"
+    table = (
+        "a CSV or Excel table with the columns image, lesion_id, and date or visit (default: the dataset's own). "
+        "With view_id in place of lesion_id, the lesions of wide photos are matched"
+    )
     add("--table", type=Path, metavar="FILE", help=table)
     add_column(parser, TRACK_COLUMNS)
     add_scale(parser)

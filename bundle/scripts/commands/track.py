@@ -9,23 +9,27 @@ from pathlib import Path
 
 import cv2
 
-from ..datasets.columns import SCALE_COLUMNS, Headings
+from ..datasets.columns import Headings
 from ..datasets.find_dataset import find_dataset
 from ..datasets.photo_names import some
 from ..datasets.rows import Dataset, Pair
 from ..errors import DermsegError
 from ..imaging.scales import usual_scale
 from ..inference.photo_outputs import Row
-from ..predictions.given_scales import given_scales
+from ..maps.comparing import NOT_COMPARABLE
+from ..parallel import in_order
+from ..predictions.given_scales import given_scales, scale_in
 from ..predictions.measuring import measure_pairs
 from ..reports.changes_report import changes_report, error_sentence
 from ..reports.pages import PAGE
 from ..reports.provenance import json_bytes
 from ..study.own_files import result_folder
-from ..tracking.changes import compared, pairs_of
-from ..tracking.courses import CHANGES_FILE, SIZES_FILE, Course, Tracking
+from ..tracking.changes import SUCCESSIVE, compared, pairs_of
+from ..tracking.courses import CHANGES_FILE, SIZES_FILE, Course, Tracking, View
 from ..tracking.error_limits import DEFAULT, FAR, Limits, differs_by_over, limits_from, log_sizes
-from ..tracking.measurements import NO_SCALE, Measurement, measurement_of
+from ..tracking.measurements import NO_SCALE, Measurement, measurement_of, why_no_lesion
+from ..tracking.number_doubts import number_doubts
+from ..tracking.views import follow_view
 from ..tracking.visit_columns import VisitTable, visit_table, without_synonyms
 from ..tracking.visit_order import Sighting, read_visits
 from ..wording import counted
@@ -53,24 +57,35 @@ class TrackOptions:
     threads: int | None = None
 
 
+def scales_in(table: VisitTable) -> dict[str, float]:
+    """By photo. A photo with several lesions has several rows, and any of them may give its scale."""
+    source = " or ".join(file.name for file in table.files)
+    scales: dict[str, float] = {}
+    for row in table.rows:
+        scale = scale_in(row.cells, source, row.image)
+        if scale and scales.setdefault(row.image, scale) != scale:
+            raise DermsegError(f"{source}: gives {row.image} two values of mm_per_pixel; keep one")
+    return scales
+
+
 def photos_to_measure(
     dataset: Dataset, table: VisitTable, sightings: Sequence[Sighting], notes: list[str]
 ) -> list[Pair]:
     """Those that the table gives a visit, each with the table's scale if it has one."""
     used = {one.image for one in sightings}
-    scales = {row.image: row.cell(SCALE_COLUMNS) for row in table.rows if row.cell(SCALE_COLUMNS)}
+    scales = scales_in(table)
     photos = []
     for photo in dataset.pairs:
         if photo.name in scales:
-            photo = replace(photo, columns={**photo.columns, SCALE_COLUMNS[0]: scales[photo.name]})
+            photo = replace(photo, columns={**photo.columns, "mm_per_pixel": repr(scales[photo.name])})
         if photo.name in used:
             photos.append(photo)
     if not photos:
-        raise DermsegError("no photo with a mask has both a lesion_id and a date or visit number in the table")
+        raise DermsegError("no photo with a mask has both an id and a date or visit number in the table")
     others = [photo.name for photo in dataset.pairs if photo.name not in used]
     if others:
         count = counted(len(others), "photo that has", "photos that have")
-        notes.append(f"Left out {count} no lesion_id, or no date or visit: {some(others)}")
+        notes.append(f"Left out {count} no lesion_id or view_id, or no date or visit: {some(others)}")
     return photos
 
 
@@ -88,6 +103,17 @@ class MeasuredPhotos:
         if image not in self.rows:
             return Measurement(sighting, {}, WITHOUT_MASK[self._standings[image]])
         return measurement_of(sighting, self.rows[image], self._table_rows[image] > 1, self._usual_scale)
+
+    def whole_photo(self, sighting: Sighting) -> Measurement:
+        """For a view, which needs no scale. Of several annotators' masks, the first counts."""
+        rows = self.rows.get(sighting.image, [[]])[0]
+        if not rows or why_no_lesion(rows):
+            return self.measurement(sighting)
+        return Measurement(sighting, {}, "", rows)
+
+    def view_series(self, visits: Sequence[Sequence[Sighting]]) -> list[Measurement]:
+        """The first photo of each visit that has no doubt."""
+        return [min(map(self.whole_photo, visit), key=lambda one: bool(one.doubt)) for visit in visits]
 
     def visit(self, sightings: Sequence[Sighting]) -> list[Measurement]:
         """A photo without a doubt comes first."""
@@ -118,12 +144,18 @@ def limits_from_repeats(lesions: Mapping[str, Visits], notes: list[str]) -> Limi
     return limits_from(map(log_sizes, visits))
 
 
-def courses_of(lesions: Mapping[str, Visits], limits: Limits) -> list[Course]:
-    courses = []
-    for lesion_id, visits in lesions.items():
-        pairs = pairs_of([visit[0] for visit in visits])
-        courses.append(Course(lesion_id, visits, [compared(pair, limits) for pair in pairs]))
-    return courses
+def courses_of(
+    lesions: Mapping[str, Visits], limits: Limits, photos: Mapping[str, Pair], threads: int | None
+) -> list[Course]:
+    courses = {lesion_id: Course(lesion_id, visits) for lesion_id, visits in lesions.items()}
+    pairs = [pair for visits in lesions.values() for pair in pairs_of([visit[0] for visit in visits])]
+    for pair, doubt in zip(pairs, number_doubts(pairs, photos, threads), strict=True):
+        row = pair.row(NOT_COMPARABLE, doubt) if doubt else compared(pair, limits)
+        course = courses[row["lesion_id"]]
+        course.changes.append(row)
+        if doubt:
+            course.doubted_photos.update((row["image_before"], row["image_after"]))
+    return list(courses.values())
 
 
 def notes_on(courses: Sequence[Course]) -> list[str]:
@@ -144,6 +176,24 @@ def notes_on(courses: Sequence[Course]) -> list[str]:
     return notes
 
 
+def notes_on_views(views: Sequence[View], listed: Mapping[str, list[list[Sighting]]]) -> list[str]:
+    notes = []
+    single = [view.view_id for view in views if not view.photo_pairs]
+    if single:
+        notes.append(f"{counted(len(single), 'view has', 'views have')} only one visit: {some(single)}")
+    visits = [visit for own in listed.values() for visit in own]
+    repeated = [" and ".join(one.image for one in visit) for visit in visits if len(visit) > 1]
+    if repeated:
+        notes.append(f"Of several photos of one view and visit, only the first usable one counts: {some(repeated)}")
+    successive = [one for view in views for one in view.photo_pairs if one.pair.kind == SUCCESSIVE]
+    failed = [
+        f"{one.pair.before.sighting.image} with {one.pair.after.sighting.image}" for one in successive if one.reason
+    ]
+    if failed:
+        notes.append(f"{counted(len(failed), 'pair')} of photos could not be matched: {some(failed)}")
+    return notes
+
+
 def track(options: TrackOptions) -> Tracking:
     headings = without_synonyms(options.headings)
     dataset = find_dataset(options.data, options.include_predicted, options.label, headings=headings)
@@ -152,7 +202,7 @@ def track(options: TrackOptions) -> Tracking:
     notes = [*dataset.notes, *dataset.warnings]
     table = visit_table(dataset, options.table, headings, notes)
     listed = read_visits(table, headings)
-    sightings = [one for visits in listed.values() for visit in visits for one in visit]
+    sightings = listed.sightings()
 
     photos = photos_to_measure(dataset, table, sightings, notes)
     scales = given_scales(photos, options.mm_per_pixel, notes)
@@ -161,17 +211,22 @@ def track(options: TrackOptions) -> Tracking:
     by_name = {photo.name: photo for photo in photos}
     measured = MeasuredPhotos(dataset, dict(zip(by_name, rows, strict=True)), sightings)
 
-    lesions = {lesion_id: list(map(measured.visit, visits)) for lesion_id, visits in listed.items()}
+    lesions = {lesion_id: list(map(measured.visit, visits)) for lesion_id, visits in listed.lesions.items()}
     limits = limits_from_repeats(lesions, notes)
-    courses = courses_of(lesions, limits)
-    notes += notes_on(courses)
-    return Tracking(courses, limits, by_name, [*dataset.problems, *errors], notes)
+    courses = courses_of(lesions, limits, by_name, options.threads)
+
+    def follow(view_id: str) -> View:
+        return follow_view(view_id, measured.view_series(listed.views[view_id]), by_name)
+
+    views = list(in_order(follow, listed.views, options.threads))
+    notes += [*notes_on(courses), *notes_on_views(views, listed.views)]
+    return Tracking(courses, views, limits, by_name, [*dataset.problems, *errors], notes)
 
 
 def summary_of(tracking: Tracking) -> dict[str, object]:
     limits = tracking.limits
     return {
-        "lesions": len(tracking.courses),
+        "lesions": len(tracking.all_courses()),
         "photos": len(tracking.photos),
         "changes": tracking.pair_counts(),
         "lesions_by_largest_change": tracking.lesion_counts(),
@@ -206,13 +261,13 @@ def run(call: Namespace) -> int:
         files.write({**tracking.tables(), SUMMARY_FILE: json_bytes(summary_of(tracking)), PAGE: report})
     for message in tracking.errors:
         print(f"error: {message}", file=sys.stderr)
-    lesions = counted(len(tracking.courses), "lesion")
+    lesions = counted(len(tracking.all_courses()), "lesion")
     lines = [
         f"{lesions} in {counted(len(tracking.photos), 'photo')}. See {call.output / PAGE}",
         f"Lesions, by their largest change: {tally_text(tracking.lesion_counts())}",
         f"Pairs of visits: {tally_text(tracking.pair_counts())}",
-        f"Error of measurement: {error_sentence(tracking.limits)}",
-        *tracking.notes,
     ]
-    print("\n  ".join(lines))
+    if tracking.courses:
+        lines.append(f"Error of measurement: {error_sentence(tracking.limits)}")
+    print("\n  ".join([*lines, *tracking.notes]))
     return 1 if tracking.errors else 0

@@ -1,5 +1,6 @@
 """The report of `track`: a strip of photos for each lesion, with its outlines and its size over time."""
 
+import heapq
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,14 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..parallel import in_order
-from ..tracking.courses import Course, Tracking, importance
+from ..tracking.courses import Course, Tracking, View, importance
 from ..tracking.error_limits import Limits
 from ..tracking.measurements import Measurement
 from ..wording import counted
 from .lesion_strips import SIDE, field_of, strip_of, with_numbers
 from .pages import render
+from .view_sections import CROP_SIDE, NOTABLE, ViewSection, notable_count, view_section
 
 MOST_LESIONS, MOST_PHOTOS = 150, 12  # of the page, and of a strip; they keep the page's size flat
+MOST_PHOTO_PAIRS = 30  # of views
 LEFT, RIGHT, TOP, BOTTOM = 36, 228, 14, 150  # of a plot's axes, in its 240 x 180 drawing
 # From light to dark with time, so that the order shows in grey print and with colour blindness too.
 COLOURS = np.array([(245, 170, 40), (225, 90, 80), (150, 50, 160), (30, 70, 200)])
@@ -85,7 +88,9 @@ def section_of(course: Course, tracking: Tracking) -> dict[str, Any]:
     series = [visit[0] for visit in course.visits]
     places = np.unique(np.linspace(0, len(series) - 1, MOST_PHOTOS).round().astype(int)).tolist()
     shown = [series[at] for at in places]
-    unclear = [one for one in shown if one.photo_rows and not one.measures]
+    unclear = [
+        one for one in shown if one.photo_rows and (not one.measures or one.sighting.image in course.doubted_photos)
+    ]
     return {
         "course": course,
         "photos": list(zip(places, shown, strip_of(shown, tracking.photos), strict=True)),
@@ -98,6 +103,19 @@ def section_of(course: Course, tracking: Tracking) -> dict[str, Any]:
             "Area (mm²)": plot_of(series, "area_mm2", tracking.limits.area),
         },
     }
+
+
+def view_sections(tracking: Tracking, threads: int | None) -> list[ViewSection]:
+    """Of the pairs of photos with the most new and changed lesions. The views that have most come first."""
+    everything = [photo_pair for view in tracking.views for photo_pair in view.photo_pairs]
+    shown = {id(one) for one in heapq.nlargest(MOST_PHOTO_PAIRS, everything, key=notable_count)}
+    views = [view for view in tracking.views if any(id(one) in shown for one in view.photo_pairs)]
+    views.sort(key=lambda view: sum(map(notable_count, view.photo_pairs)), reverse=True)
+
+    def draw(view: View) -> ViewSection:
+        return view_section(view, [one for one in view.photo_pairs if id(one) in shown], tracking.photos)
+
+    return list(in_order(draw, views, threads))
 
 
 def both_ways(limit: float) -> str:
@@ -116,9 +134,10 @@ def changes_report(tracking: Tracking, name: str, threads: int | None = None) ->
     courses.sort(key=lambda course: importance(course.largest_change), reverse=True)
     facts = {
         "Data": name,
-        "Lesions": f"{len(tracking.courses)}, in {counted(len(tracking.photos), 'photo')}",
-        "Error of measurement": error_sentence(tracking.limits),
+        "Lesions": f"{len(tracking.all_courses())}, in {counted(len(tracking.photos), 'photo')}",
     }
+    if tracking.courses:
+        facts["Error of measurement"] = error_sentence(tracking.limits)
     predicted = sum(photo.standing == "predicted" for photo in tracking.photos.values())
     if predicted:
         count = counted(predicted, "mask is a prediction", "masks are predictions")
@@ -131,6 +150,10 @@ def changes_report(tracking: Tracking, name: str, threads: int | None = None) ->
         pair_counts=tracking.pair_counts(),
         total=len(courses),
         sections=list(in_order(lambda course: section_of(course, tracking), courses[:MOST_LESIONS], threads)),
+        views=view_sections(tracking, threads),
+        photo_pair_total=sum(len(view.photo_pairs) for view in tracking.views),
+        notable=NOTABLE,
+        crop_side=CROP_SIDE,
         side=SIDE,
         axes=(LEFT, RIGHT, TOP, BOTTOM),
     )

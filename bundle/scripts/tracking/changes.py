@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from ..maps.comparing import LARGER, NOT_COMPARABLE, SMALLER, WITHIN_ERROR
 from .error_limits import Limits
 from .measurements import SIZES, Measurement
 
-LARGER, SMALLER, WITHIN_ERROR, NOT_COMPARABLE = SIZE_CHANGES = "larger", "smaller", "within error", "not comparable"
+SIZE_CHANGES = (LARGER, SMALLER, WITHIN_ERROR, NOT_COMPARABLE)
+# The values of the column `pair`.
+SKIPPING = "skipping a visit"
 SUCCESSIVE, FIRST_TO_LAST, FIRST_TO_LAST_COMPARABLE = "successive", "first to last", "first to last comparable"
 RATIOS = ("diameter_ratio", "area_ratio")
 DIFFERENCES = ("compactness", "asymmetry", "contrast")
@@ -18,7 +21,7 @@ COLUMNS = (
     *(f"{name}_{when}" for name in OF_EACH_VISIT for when in ("before", "after")),
     *(*RATIOS, "years", "diameter_mm_per_year", "area_mm2_per_year"),
     *(f"{name}_change" for name in DIFFERENCES),
-    *("lesion_before", "lesion_after"),
+    *("view_id", "lesion_before", "lesion_after"),
 )
 
 ChangeRow = dict[str, Any]
@@ -36,9 +39,14 @@ class VisitPair(NamedTuple):
         start, end = self.before.sighting.years, self.after.sighting.years
         return None if start is None or end is None else end - start
 
+    @property
+    def doubts(self) -> str:
+        return "; ".join(f"{one.sighting.image}: {one.doubt}" for one in (self.before, self.after) if one.doubt)
+
     def row(self, change: str, reason: str = "") -> ChangeRow:
         """Without the figures that compare the two visits."""
-        row: ChangeRow = {"lesion_id": self.before.sighting.lesion_id, "pair": self.kind}
+        sighting = self.before.sighting
+        row: ChangeRow = {"lesion_id": sighting.lesion_id, "view_id": sighting.view_id, "pair": self.kind}
         for when, measurement in (("before", self.before), ("after", self.after)):
             cells = measurement.row()
             row |= {f"{name}_{when}": cells.get(name) for name in ("image", "lesion", *OF_EACH_VISIT)}
@@ -83,8 +91,7 @@ def change_of(diameter_ratio: float, area_ratio: float, limits: Limits) -> tuple
 
 
 def compared(pair: VisitPair, limits: Limits) -> ChangeRow:
-    doubts = [f"{one.sighting.image}: {one.doubt}" for one in (pair.before, pair.after) if one.doubt]
-    if doubts:
-        return pair.row(NOT_COMPARABLE, "; ".join(doubts))
+    if pair.doubts:
+        return pair.row(NOT_COMPARABLE, pair.doubts)
     ratios = [new / old for old, new in zip(pair.before.sizes, pair.after.sizes, strict=True)]
     return pair.row(*change_of(ratios[0], ratios[1], limits)) | pair.figures(ratios)

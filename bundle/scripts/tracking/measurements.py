@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..datasets.rows import Pair, region_of
-from ..imaging.lesion_list import LesionList
+from ..formats.picture_formats import read_header
 from ..imaging.outline import Region
 from ..imaging.scales import Point, with_scale_doubts
 from ..inference.photo_outputs import Row
+from ..predictions.measuring import lesions_in
 from .visit_order import Sighting
 
 SIZES = ("diameter_mm", "area_mm2")
 CARRIED = ("lesion", *SIZES, "compactness", "asymmetry", "contrast", "mm_per_pixel", "scale_source")
-COLUMNS = ("lesion_id", "image", "date", "visit", *CARRIED, "decision", "compared", "reason")
+COLUMNS = ("lesion_id", "image", "date", "visit", *CARRIED, "decision", "compared", "reason", "view_id")
 NO_SCALE = "the photo has no scale"
 
 
@@ -31,7 +32,7 @@ class Measurement(NamedTuple):
         """For sizes.csv."""
         one = self.sighting
         told = {"lesion_id": one.lesion_id, "image": one.image, "date": one.date, "visit": one.visit_cell}
-        return self.measures | told | {"reason": self.doubt}
+        return self.measures | told | {"reason": self.doubt, "view_id": one.view_id}
 
 
 def is_around(row: Row, point: Point) -> bool:
@@ -92,8 +93,6 @@ def measurement_of(
 def regions_by_number(photo: Pair, photo_rows: Sequence[Row]) -> dict[int, Region]:
     """Reads the mask that these rows were measured in."""
     own = photo.by(photo.annotators.index(photo_rows[0]["annotator"]))
-    regions = [lesion.region for lesion in LesionList.from_mask(region_of(own.mask, None), "given")]
-    return {
-        row["lesion"]: min(regions, key=lambda one: math.dist((one.left, one.top), (row["box_x"], row["box_y"])))
-        for row in photo_rows
-    }
+    photo_shape, _ = read_header(photo.image)
+    lesions = lesions_in(own, region_of(own.mask, photo_shape))
+    return {row["lesion"]: lesions.get(row["lesion"]).region for row in photo_rows}

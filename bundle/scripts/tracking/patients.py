@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from ..datasets import columns
-from ..datasets.columns import PATIENT_COLUMNS
+from ..datasets.columns import LESION_COLUMNS, PATIENT_COLUMNS
 from ..datasets.photo_names import NameIndex, caseless
 from ..errors import DermsegError, UsageError
 from .visit_columns import SUBJECT_COLUMNS, TIME_COLUMNS, USED_COLUMNS, VisitRow, VisitTable
 
-BARE_ID = re.compile(r"\d{1,3}(\.0)?|[a-z]|[ivx]+")  # 1, A, IV
+BARE_ID = re.compile(r"\d{1,3}|[a-z]|[ivx]+")  # 1, A, IV
 SHORT_ID = re.compile(r"\D*(0*\d{1,2})?\D*")  # L1, mole_2, left arm; but not P7-L1 or IL_004512
 MEASUREMENT = re.compile(r"-?\d+[.,]\d*[1-9]\d*")
 NOT_PATIENTS = (*USED_COLUMNS, *columns.ANNOTATOR_COLUMNS, "checked", "class", columns.SAME_ROW, columns.MORE_LESIONS)
@@ -36,6 +36,12 @@ def unused_columns(table: VisitTable) -> list[str]:
     return [column for column in others if column not in of_photos]
 
 
+def is_bare(short_id: str, rows: Sequence[VisitRow]) -> bool:
+    """Whether nearly every patient may have this id, as with lesion 1 or the view "back"."""
+    is_view = not rows[0].cell(LESION_COLUMNS)
+    return bool(BARE_ID.fullmatch(short_id)) or (is_view and not re.search(r"\d", short_id))
+
+
 def may_be_patients(column: str, short_id: str, rows: Sequence[VisitRow]) -> bool:
     """Whether the column may split the rows of one id among patients.
 
@@ -49,7 +55,7 @@ def may_be_patients(column: str, short_id: str, rows: Sequence[VisitRow]) -> boo
     if len(visits) < 2 or any(MEASUREMENT.fullmatch(value) for value in visits):
         return False
     holds_codes = all(re.search(r"\d", value) for value in visits)
-    if BARE_ID.fullmatch(short_id):
+    if is_bare(short_id, rows):
         return holds_codes or not has_gaps
     series = [set(own) for own in visits.values()]
     shares_a_visit = len(set().union(*series)) < sum(map(len, series))

@@ -1,5 +1,6 @@
 """The columns of a table of visits, and which table they are taken from."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,8 @@ from ..study import lesion_table
 DATE_COLUMNS = ("date", "visit_date", "date_of_visit", "photo_date", "date_taken", "acquisition_date", "study_date")
 VISIT_COLUMNS = ("visit", "visit_number", "visit_no", "visit_nr", "visit_id")
 YEARS_COLUMN = "years_since_first"
-SUBJECT_COLUMNS = (*LESION_COLUMNS,)  # what a photo shows
+VIEW_COLUMNS = ("view_id", "viewid")
+SUBJECT_COLUMNS = (*LESION_COLUMNS, *VIEW_COLUMNS)  # what a photo shows: one lesion, or a part of the body
 PLACE_COLUMNS = ("lesion", "x", "y")  # which of a photo's lesions is meant
 TIME_COLUMNS = (*DATE_COLUMNS, *VISIT_COLUMNS)
 USED_COLUMNS = (*SUBJECT_COLUMNS, *PLACE_COLUMNS, *TIME_COLUMNS, YEARS_COLUMN, *PATIENT_COLUMNS, *SCALE_COLUMNS)
@@ -30,6 +32,7 @@ class VisitRow(NamedTuple):
     def cell(self, names: Sequence[str]) -> str:
         """Of the first of these columns that is filled. "" if it only says that nothing is known."""
         cell = " ".join((columns.first(self.cells, names) or "").split())
+        cell = re.sub(r"^(\d+)\.0$", r"\1", cell)  # pandas writes 7 as 7.0 in a column that has gaps.
         return "" if cell.casefold() in columns.NO_GROUP else cell
 
 
@@ -48,7 +51,12 @@ class VisitTable(NamedTuple):
 
 def without_synonyms(declared: Headings) -> Headings:
     """--column date=X also means that `visit_date` and the like are not the date."""
-    unwanted = [other for name, *others in (DATE_COLUMNS, VISIT_COLUMNS) if name in declared for other in others]
+    unwanted = []
+    for name, *others in (DATE_COLUMNS, VISIT_COLUMNS, VIEW_COLUMNS):
+        if name in declared:
+            unwanted += others
+    if declared.get("view_id"):  # It stands in place of lesion_id, which would otherwise come first.
+        unwanted.append("lesion_id")
     return dict.fromkeys(unwanted, "") | dict(declared)
 
 

@@ -1,4 +1,4 @@
-"""Puts the photos of each lesion into visits, in the order of time."""
+"""Puts the photos of each lesion or view into visits, in the order of time."""
 
 import math
 from collections import defaultdict
@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import pairwise
+from typing import NamedTuple
 
+from ..datasets.columns import LESION_COLUMNS
 from ..datasets.photo_names import some
 from ..errors import DermsegError, UsageError
 from ..imaging.scales import Point
@@ -16,6 +18,7 @@ from .visit_columns import (
     DATE_COLUMNS,
     SUBJECT_COLUMNS,
     TIME_COLUMNS,
+    VIEW_COLUMNS,
     VISIT_COLUMNS,
     YEARS_COLUMN,
     VisitRow,
@@ -29,10 +32,11 @@ MOST_VISITS = 100  # A higher visit_id is a clinic's own key, which need not ris
 
 @dataclass(frozen=True)
 class Sighting:
-    """One row of the table: a lesion in one photo."""
+    """One row of the table: a lesion, or a whole view, in one photo."""
 
     image: str
-    lesion_id: str
+    lesion_id: str  # "" for a view, whose lesions are found by matching
+    view_id: str
     date: date | None
     visit: VisitName | None
     is_visit_id: bool  # The visit comes from a column visit_id.
@@ -77,7 +81,7 @@ def which_lesion(row: VisitRow) -> int | Point | None:
     x, y = number_under(row, "x"), number_under(row, "y")
     if x is not None and y is not None:
         return x, y
-    number = row.cell(["lesion"]).removesuffix(".0")
+    number = row.cell(["lesion"])
     return int(number) if number.isdecimal() else None  # Some tables have a diagnosis under `lesion`.
 
 
@@ -91,7 +95,8 @@ def sighting_of(row: VisitRow, full_id: str, dates: Mapping[str, date]) -> Sight
     label = row.cell(VISIT_COLUMNS)
     visit = read_visit_name(label) if label else None
     is_visit_id = not row.cell([column for column in VISIT_COLUMNS if column != "visit_id"])
-    return Sighting(row.image, full_id, day, visit, is_visit_id, years, which_lesion(row))
+    lesion_id, view_id = (full_id, row.cell(VIEW_COLUMNS)) if row.cell(LESION_COLUMNS) else ("", full_id)
+    return Sighting(row.image, lesion_id, view_id, day, visit, is_visit_id, years, which_lesion(row))
 
 
 def check_numbers_against_dates(sightings: Sequence[Sighting]) -> None:
@@ -117,7 +122,7 @@ def times_by_date(sightings: Sequence[Sighting]) -> dict[Sighting, float]:
 
 def times_by_number(sightings: Sequence[Sighting]) -> dict[Sighting, float]:
     names = {one: one.visit for one in sightings if one.visit}
-    check_order_is_clear(list(names.values()), sightings[0].lesion_id)
+    check_order_is_clear(list(names.values()), sightings[0].lesion_id or sightings[0].view_id)
     check_numbers_against_dates(sightings)
     times = {one: name.number or 0 for one, name in names.items()}
     for one, number in times.items():
@@ -142,7 +147,7 @@ def visits_of(sightings: Sequence[Sighting]) -> list[list[Sighting]]:
 
 def check_columns(table: VisitTable) -> None:
     present = table.columns()
-    needed = "track needs a table with the columns image, lesion_id, and date or visit"
+    needed = "track needs a table with the columns image, lesion_id (or view_id for wide photos), and date or visit"
     if not present:
         raise UsageError(f"{needed}. Give such a table with --table")
     kinds = {"lesion_id": SUBJECT_COLUMNS, "visit": TIME_COLUMNS}
@@ -153,15 +158,31 @@ def check_columns(table: VisitTable) -> None:
         raise UsageError(f"{needed}. It has {headings}. If yours have other headings, name them: {options}")
 
 
-def read_visits(table: VisitTable, declared: Mapping[str, str]) -> dict[str, list[list[Sighting]]]:
-    """The visits of each lesion. `declared` are the headings of --column."""
+class ListedVisits(NamedTuple):
+    """By id, the visits in order, each with its photos."""
+
+    lesions: dict[str, list[list[Sighting]]]
+    views: dict[str, list[list[Sighting]]]
+
+    def sightings(self) -> list[Sighting]:
+        return [one for visits in (*self.lesions.values(), *self.views.values()) for visit in visits for one in visit]
+
+
+def in_visits(sightings: Mapping[str, Mapping[str, Sighting]]) -> dict[str, list[list[Sighting]]]:
+    visits = {full_id: visits_of(list(own.values())) for full_id, own in sightings.items()}
+    return {full_id: own for full_id, own in visits.items() if own}
+
+
+def read_visits(table: VisitTable, declared: Mapping[str, str]) -> ListedVisits:
+    """`declared` are the headings of --column."""
     check_columns(table)
     dates = read_dates(filter(None, (row.cell(DATE_COLUMNS) for row in table.rows)))
-    sightings: defaultdict[str, dict[str, Sighting]] = defaultdict(dict)  # by id, then by photo
+    lesions: defaultdict[str, dict[str, Sighting]] = defaultdict(dict)  # by id, then by photo
+    views: defaultdict[str, dict[str, Sighting]] = defaultdict(dict)
     for row, full_id in zip(table.rows, full_ids(table, declared), strict=True):
         if full_id:
             one = sighting_of(row, full_id, dates)
-            if sightings[full_id].setdefault(row.image, one) != one:
+            own = lesions[full_id] if one.lesion_id else views[full_id]
+            if own.setdefault(row.image, one) != one:
                 raise DermsegError(f"the table has two different rows for {full_id} in {row.image}; keep one")
-    visits = {full_id: visits_of(list(own.values())) for full_id, own in sightings.items()}
-    return {full_id: own for full_id, own in visits.items() if own}
+    return ListedVisits(in_visits(lesions), in_visits(views))
