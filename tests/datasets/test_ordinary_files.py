@@ -12,7 +12,7 @@ from helpers import jaccard, save
 from PIL import Image
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi, roiwrite
 
-from dermseg.datasets.find_dataset import find_dataset
+from dermseg.datasets.find_dataset import find_dataset, find_masks
 from dermseg.datasets.photos_to_segment import find_photos
 from dermseg.datasets.practice import draw
 from dermseg.errors import DermsegError
@@ -226,3 +226,21 @@ def test_a_table_that_cannot_be_opened_does_not_stop_predict(tmp_path):
     photo(tmp_path / "a.jpg")
     (tmp_path / "gone.csv").symlink_to(tmp_path / "nowhere")
     assert len(find_photos(tmp_path).photos) == 1
+
+
+def test_the_name_of_an_imagej_set_gives_its_annotator_and_no_split(tmp_path):
+    photo(tmp_path / "test_1.jpg")
+    for rater in ("rater1", "rater2"):
+        roiwrite(tmp_path / f"test_1_{rater}_RoiSet.zip", [square(10, "0020-0020")])
+    (pair,) = sound(tmp_path).values()
+    assert (pair.annotators, pair.split) == (("rater1", "rater2"), None)
+
+
+def test_cvats_default_subset_is_not_in_a_photos_name(tmp_path):
+    file = write(tmp_path / "annotations.xml", cvat([("a.jpg", 'subset="default"')]))
+    assert [row.name for row in find_masks(file).rows] == ["a.jpg"]
+
+
+def test_a_folder_of_photos_may_hold_each_in_two_formats(tmp_path):
+    touch(tmp_path, "masks/a_mask.png", "photos/a.CR2", "photos/a.JPG")
+    assert [row.name for row in find_masks(tmp_path / "masks", photos=tmp_path / "photos").rows] == ["a.JPG"]

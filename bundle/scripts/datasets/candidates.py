@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from ..formats.annotations import Drawing
+from ..formats.annotations import BINARY_READERS, Drawing
 from ..formats.picture_formats import stem_of
 from ..study.own_files import Written
 from ..study.stored_masks import StoredMask
@@ -87,7 +87,10 @@ def from_drawings(file: File, drawings: Sequence[Drawing]) -> list[FoundMask]:
     stem = file.path.stem
     key = caseless(stem)
     folders = file.folders
-    if len(drawings) == 1 and key_of(parts_of(drawings[0].name)[-1]) in short_forms(key):
+    photo_key = key_of(parts_of(drawings[0].name)[-1]) if len(drawings) == 1 else None
+    if photo_key and file.name.lower().endswith(tuple(BINARY_READERS)):  # Its own name gave the photo's.
+        hints = annotator_hints_in(folders, photo_key)
+    elif photo_key in short_forms(key):
         hints = annotator_hints_in(folders, key)
     else:  # The file is not named after a photo, so perhaps after a split or a person: instances_val.json, anna.xml.
         hints = (*folders, stem)
@@ -97,7 +100,7 @@ def from_drawings(file: File, drawings: Sequence[Drawing]) -> list[FoundMask]:
     found = []
     for drawing in drawings:
         parts = parts_of(drawing.name)
-        subset = [drawing.subset] if drawing.subset else []  # CVAT puts the photos in a folder of that name.
+        subset = [drawing.subset] if split_named(drawing.subset) else []  # CVAT has a folder of photos for each.
         name = "/".join((*folders, *subset, *parts))
         shown_as = f"{file.relative} ({parts[-1]})"
         stated = MaskName(annotator=drawing.annotator)

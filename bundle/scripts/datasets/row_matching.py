@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..formats.picture_formats import stem_of
 from .folder_contents import list_folder, without_copies
+from .photo_formats import format_to_use
 from .photo_names import NameIndex, first_few, key_of, parts_of, real_place
 from .rows import DatasetRow
 
@@ -90,9 +91,7 @@ def with_photos_from(folder: Path, rows: Sequence[DatasetRow]) -> list[DatasetRo
     index = NameIndex(photo.relative for photo in photos)
     found = []
     for row in rows:
-        numbers = [] if row.image else numbers_for(row, index)
-        if len(numbers) == 1:
-            photo = photos[numbers[0]]
-            row = row.with_photo(photo.path, photo.relative)
-        found.append(row)
+        fits = [] if row.image else [photos[number] for number in numbers_for(row, index)]
+        photo = format_to_use(fits) if len(fits) > 1 else next(iter(fits), None)
+        found.append(row.with_photo(photo.path, photo.relative) if photo else row)
     return found

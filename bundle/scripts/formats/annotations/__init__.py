@@ -16,6 +16,7 @@ from .unsupported import unread_format
 
 __all__ = [
     "ANNOTATION_SUFFIXES",
+    "BINARY_READERS",
     "MASK_LEGENDS",
     "WRITERS",
     "Drawing",
@@ -47,7 +48,7 @@ READERS: dict[str, list[Callable[[Any, Path], list[Drawing] | None]]] = {
     ".xml": [cvat.read],
     ".txt": [yolo.read],
 }
-# These open the file themselves.
+# These open the file themselves. Such a file does not name its photo, so its own name does.
 BINARY_READERS: dict[str, Callable[[Path], list[Drawing] | None]] = {
     ".roi": imagej.read_one,
     ".zip": imagej.read_set,
