@@ -59,9 +59,10 @@ def test_a_datasets_clear_masks_say_which_side_is_the_lesion(tmp_path, kind, sho
 def test_a_mask_alone_is_read_by_its_corners_or_not_at_all(tmp_path, shown_white):
     save_inverted(tmp_path / "a.png", LARGE_LESIONS["all but the corners"] ^ shown_white)
     assert np.array_equal(read_mask(tmp_path / "a.png"), LARGE_LESIONS["all but the corners"])
-    save_inverted(tmp_path / "a.png", (ACROSS > 40) ^ shown_white)
-    with pytest.raises(DermsegError, match="disagree"):
-        read_mask(tmp_path / "a.png")
+    for unclear in (ACROSS > 40, LARGE_LESIONS["all but one corner"]):
+        save_inverted(tmp_path / "a.png", unclear ^ shown_white)
+        with pytest.raises(DermsegError, match="disagree"):
+            read_mask(tmp_path / "a.png")
 
 
 def cvat(images, meta=""):

@@ -7,8 +7,6 @@ such as HAM10000, what is shown. A large lesion cannot tell which, but the datas
 import re
 from pathlib import Path
 
-import numpy as np
-
 from ..errors import DermsegError
 from ..imaging.arrays import Mask
 from .mask_values import WAY_OUT, bright_side, corners_of, rim_of
@@ -64,7 +62,7 @@ def lesion_side(bright: Mask, lesion_is_bright: bool | None) -> Mask:
     if bright.all() or not bright.any():  # Alone, an empty or a full mask is read by its stored value.
         return ~bright
     for side in (bright, ~bright):
-        corners = np.count_nonzero(corners_of(side))
-        if corners == 4 or (corners == 3 and rim_of(side).mean() >= 0.7):
+        # Three corners are not enough: some of HAM10000's lesions leave only one.
+        if corners_of(side).all() and not side[side.shape[0] // 2, side.shape[1] // 2]:
             return ~side
     raise DermsegError(f"the mask's values and its colours disagree on which side is the lesion; {WAY_OUT}")
