@@ -63,6 +63,6 @@ def lesion_side(bright: Mask, lesion_is_bright: bool | None) -> Mask:
         return ~bright
     for side in (bright, ~bright):
         # Three corners are not enough: some of HAM10000's lesions leave only one.
-        if corners_of(side).all() and not side[side.shape[0] // 2, side.shape[1] // 2]:
+        if corners_of(side).all():
             return ~side
     raise DermsegError(f"the mask's values and its colours disagree on which side is the lesion; {WAY_OUT}")
