@@ -180,12 +180,18 @@ def test_a_column_that_may_tell_patients_apart_must_be_declared(track, capsys, t
     "table",
     [
         "image,lesion_id,visit,camera | a,mole_1,1,Canon | b,mole_1,2,Nikon",
+        "image,lesion_id,visit,stated_mm | a,M7,1,6 | b,M7,2,9",
         "image,lesion_id,visit,record_id | a,IL_004512,1,101 | b,IL_004512,2,102",
         "image,lesion_id,visit,site,size,note | a,1,1,arm,5.5,itches | b,1,2,Arm,6.5,",
     ],
 )
 def test_other_columns_raise_no_question(track, table):
     assert [row["change"] for row in track(table, *SCALE, a=30, b=45)] == ["larger"]
+
+
+def test_a_series_that_turns_from_wide_views_to_close_ups_is_one_patients(track):
+    table = "image,lesion_id,visit,view | a,M7,1,wide | b,M7,2,wide | c,M7,3,close | d,M7,4,close"
+    assert len(track(table, *SCALE, a=30, b=30, c=30, d=30)) == 4
 
 
 def test_column_says_which_heading_is_which(track):
@@ -243,6 +249,16 @@ def test_a_dataset_with_rulers_and_its_own_table(visits, tmp_path):
     assert main(["track", str(visits / "data"), "-o", str(tmp_path), "--ruler", "1"]) == 0
     ratios = [float(row["diameter_ratio"]) for row in rows_in(tmp_path / "changes.csv")]
     assert ratios == pytest.approx([1.17] * 3 + [1.17**3] + [1] * 4, rel=0.02)
+
+
+def test_a_file_beside_the_photos_gives_an_output_folder_no_scale(visits, track, tmp_path, capsys):
+    photos = shutil.copytree(visits / "data/images", tmp_path / "clinic/images")
+    (tmp_path / "clinic/old.csv").write_text("image,mm_per_pixel\npractice_000.jpg,0.05\npractice_001.jpg,0.1\n")
+    assert main(["predict", str(photos), "-o", str(tmp_path / "masks")]) == 0
+    table = "image,lesion_id,visit | practice_000,m,1 | practice_001,m,2"
+    [row] = track(table, "--include-predicted", data=tmp_path / "masks")
+    assert "the photo has no scale" in row["reason"]
+    assert "old.csv" not in capsys.readouterr().out
 
 
 def test_unreviewed_masks_count_only_when_asked(visits, track, tmp_path, capsys):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import cv2
 
-from ..datasets.columns import Headings
+from ..datasets.columns import SCALE_COLUMNS, Headings
 from ..datasets.find_dataset import find_dataset
 from ..datasets.photo_names import some
 from ..datasets.rows import Dataset, Pair
@@ -76,10 +76,9 @@ def photos_to_measure(
     scales = scales_in(table)
     photos = []
     for photo in dataset.pairs:
-        if photo.name in scales:
-            photo = replace(photo, columns={**photo.columns, "mm_per_pixel": repr(scales[photo.name])})
         if photo.name in used:
-            photos.append(photo)
+            cells = {column: cell for column, cell in photo.columns.items() if column not in SCALE_COLUMNS}
+            photos.append(replace(photo, columns=cells | {"mm_per_pixel": str(scales.get(photo.name, ""))}))
     if not photos:
         raise DermsegError("no photo with a mask has both an id and a date or visit number in the table")
     others = [photo.name for photo in dataset.pairs if photo.name not in used]
@@ -201,6 +200,8 @@ def track(options: TrackOptions) -> Tracking:
         raise DermsegError("\n  ".join(dataset.problems))
     notes = [*dataset.notes, *dataset.warnings]
     table = visit_table(dataset, options.table, headings, notes)
+    if table.files == [options.table] and dataset.tables:
+        notes.remove(dataset.tables_note)  # They gave nothing that the named table does not have.
     listed = read_visits(table, headings)
     sightings = listed.sightings()
 

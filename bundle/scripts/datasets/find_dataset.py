@@ -20,7 +20,7 @@ from .from_folder import read_folder, read_polygon_file
 from .from_list import read_list
 from .groups import describe_groups, group_errors, with_groups_joined
 from .pairing import Pairing
-from .photo_names import NameIndex, first_few, parts_of, place_of, some, split_named
+from .photo_names import NameIndex, first_few, parts_of, place_of, split_named
 from .polarity import with_polarity
 from .row_matching import with_photos_from
 from .rows import Dataset, DatasetRow, Pair
@@ -98,8 +98,7 @@ def read_dataset(data: Path, request: Request) -> Dataset:
         dataset.problems = [f"{data}: {cause}"]
         dataset.notes = []
     if dataset.tables:
-        kind = "table" if len(dataset.tables) == 1 else "tables"
-        dataset.notes.append(f"Used the {kind} {some(dataset.tables.values(), 20)}")
+        dataset.notes.append(dataset.tables_note)
     return dataset
 
 

@@ -16,6 +16,7 @@ from ..imaging.outline import Region
 from ..study.own_files import pixels_in
 from ..study.stored_masks import StoredMask
 from .columns import number_in
+from .photo_names import some
 
 
 @dataclass(frozen=True)
@@ -187,6 +188,11 @@ class Dataset:
     @property
     def pairs(self) -> list[Pair]:
         return [row for row in self.rows if isinstance(row, Pair)]
+
+    @property
+    def tables_note(self) -> str:
+        kind = "table" if len(self.tables) == 1 else "tables"
+        return f"Used the {kind} {some(self.tables.values(), 20)}"
 
     def use_table(self, path: Path, shown_as: str) -> None:
         self.tables.setdefault(path, shown_as)

@@ -8,12 +8,14 @@ from ..datasets import columns
 from ..datasets.columns import LESION_COLUMNS, PATIENT_COLUMNS
 from ..datasets.photo_names import NameIndex, caseless
 from ..errors import DermsegError, UsageError
-from .visit_columns import SUBJECT_COLUMNS, TIME_COLUMNS, USED_COLUMNS, VisitRow, VisitTable
+from .visit_columns import DATE_COLUMNS, SUBJECT_COLUMNS, TIME_COLUMNS, USED_COLUMNS, VisitRow, VisitTable
 
 BARE_ID = re.compile(r"\d{1,3}|[a-z]|[ivx]+")  # 1, A, IV
 SHORT_ID = re.compile(r"\D*(0*\d{1,2})?\D*")  # L1, mole_2, left arm; but not P7-L1 or IL_004512
+SMALL_NUMBER = re.compile(r"[1-9]?\d")  # such as an age, or a size in millimetres
 MEASUREMENT = re.compile(r"-?\d+[.,]\d*[1-9]\d*")
-NOT_PATIENTS = (*USED_COLUMNS, *columns.ANNOTATOR_COLUMNS, "checked", "class", columns.SAME_ROW, columns.MORE_LESIONS)
+OUR_COLUMNS = ("checked", "class", columns.SAME_ROW, columns.MORE_LESIONS, columns.PHOTO_TRAIL)
+NOT_PATIENTS = (*USED_COLUMNS, *columns.ANNOTATOR_COLUMNS, *OUR_COLUMNS)
 
 
 def rows_by_id(rows: Sequence[VisitRow]) -> dict[str, list[VisitRow]]:
@@ -54,12 +56,14 @@ def may_be_patients(column: str, short_id: str, rows: Sequence[VisitRow]) -> boo
     has_gaps = visits.pop("", None) is not None
     if len(visits) < 2 or any(MEASUREMENT.fullmatch(value) for value in visits):
         return False
-    holds_codes = all(re.search(r"\d", value) for value in visits)
+    has_digits = all(re.search(r"\d", value) for value in visits)
     if is_bare(short_id, rows):
-        return holds_codes or not has_gaps
+        return has_digits or not has_gaps
+    holds_codes = has_digits and not all(SMALL_NUMBER.fullmatch(value) for value in visits)
     series = [set(own) for own in visits.values()]
     shares_a_visit = len(set().union(*series)) < sum(map(len, series))
-    has_two_series = sum(len(own) > 1 for own in series) > 1
+    # Two patients would both have a first visit, so only dates can give two series that share none.
+    has_two_series = sum(len(own) > 1 for own in series) > 1 and all(row.cell(DATE_COLUMNS) for row in rows)
     return not has_gaps and (holds_codes or shares_a_visit or has_two_series)
 
 

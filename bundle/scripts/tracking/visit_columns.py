@@ -72,10 +72,12 @@ def table_of_several_lesions(dataset: Dataset, declared: Headings) -> Path | Non
     return tables[0]
 
 
-def inherited_columns(listed: VisitTable) -> list[str]:
+def inherited_columns(listed: Sequence[tuple[str, Cells]]) -> list[str]:
     """What is taken from the dataset's own tables: only the kinds of fact that the table of visits does not have."""
-    present = set(listed.columns())
-    inherited = [*PATIENT_COLUMNS] if present.isdisjoint(PATIENT_COLUMNS) else []
+    present = {column for _, cells in listed for column in cells}
+    inherited = ["checked"]
+    if present.isdisjoint(PATIENT_COLUMNS):
+        inherited += PATIENT_COLUMNS
     if present.isdisjoint(SUBJECT_COLUMNS):
         inherited += [*SUBJECT_COLUMNS, *PLACE_COLUMNS]
     if present.isdisjoint(TIME_COLUMNS):
@@ -85,23 +87,29 @@ def inherited_columns(listed: VisitTable) -> list[str]:
 
 def visit_table(dataset: Dataset, table: Path | None, declared: Headings, notes: list[str]) -> VisitTable:
     """The rows of `table`, or else of the dataset's own. A photo with no mask to use keeps its row."""
-    own_cells = {row.name: row.columns for row in (*dataset.unusable, *dataset.undecided, *dataset.pairs)}
+    photos = {row.name: row for row in (*dataset.unusable, *dataset.undecided, *dataset.pairs)}
     source = table or table_of_several_lesions(dataset, declared)
     if not source:
-        rows = [VisitRow(name, cells) for name, cells in own_cells.items()]
+        rows = [VisitRow(name, photo.columns) for name, photo in photos.items()]
         check_headings(declared, (row.cells for row in rows))
         return VisitTable(rows, list(dataset.tables))
 
-    joined = join_table(source, list(own_cells), notes if table else [], declared, SUBJECT_COLUMNS + TIME_COLUMNS)
+    listed = join_table(source, list(photos), notes if table else [], declared, SUBJECT_COLUMNS + TIME_COLUMNS)
     ours = {*lesion_table.columns(costly=True), *lesion_table.OPTIONAL} - {"image", "lesion"}
     ignored = ours if is_lesion_table(source) else set()
     if not table:  # The scales of a table that nobody named are in the dataset's rows, if they count at all.
         ignored.update(SCALE_COLUMNS)
-    inherited = inherited_columns(VisitTable([VisitRow(*row) for row in joined], [source]))
+    inherited = inherited_columns(listed)
     rows = []
-    for name, listed in joined:
-        cells = {column: own_cells[name][column] for column in inherited if column in own_cells[name]}
-        cells |= {column: cell for column, cell in listed.items() if column not in ignored}
-        rows.append(VisitRow(name, cells))
+    uses_own_tables = not table
+    for name, given in listed:
+        photo = photos[name]
+        cells = {column: cell for column, cell in given.items() if column not in ignored}
+        # An output folder has its own scales. A file that only lies beside its photos may be about anything.
+        has_own_scale = columns.first(cells, SCALE_COLUMNS) or (table and any(photo.stored))
+        wanted = inherited if has_own_scale else [*inherited, *SCALE_COLUMNS]
+        own = {column: photo.columns[column] for column in wanted if photo.columns.get(column)}
+        uses_own_tables |= bool(own)
+        rows.append(VisitRow(name, cells | own))
     check_headings(declared, (row.cells for row in rows))
-    return VisitTable(rows, [source])
+    return VisitTable(rows, list(dict.fromkeys([source, *(dataset.tables if uses_own_tables else ())])))
