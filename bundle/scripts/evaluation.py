@@ -92,7 +92,13 @@ class Evaluation:
         """Writes the photos of `selection`. `settings` are the call's, for the record: data, split and so on."""
         pairs = [example.pair for example in selection.examples]
         notes = [*selection.notes, *unrecognised(spec, [pair.image.name for pair in pairs])]
-        return self.write(pairs, notes, [model_record(label, spec)], settings or {})
+        settings = settings or {}
+        if spec.target != "lesion" and not settings.get("label"):
+            notes.append(
+                f"The model outlines '{spec.target}', but these masks were not chosen as that class. "
+                "If they show something else, such as whole lesions, the scores mean nothing. --label chooses a class"
+            )
+        return self.write(pairs, notes, [model_record(label, spec)], settings)
 
     def write(
         self, pairs: list[Pair], notes: list[str], models: list[dict[str, Any]], settings: Mapping[str, Any]

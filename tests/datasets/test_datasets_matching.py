@@ -76,7 +76,7 @@ def test_an_output_folder_knows_which_namesake_each_mask_is_for(tmp_path):
         ("p1/1.jpg", "x", "p1"),
         ("p2/1.jpg", "y", "p2"),
     ]
-    assert "1 predictions have no true mask and were not scored" in found.notes
+    assert "Left out 1 prediction with no true mask" in found.notes
     rows = with_photos_from(tmp_path / "truth", [DatasetRow(name, None, None) for name in ("p2/1_mask.png", "3.png")])
     assert [row.image for row in rows] == [tmp_path / "truth/p2/1.jpg", None]
 

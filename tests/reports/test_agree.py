@@ -3,6 +3,7 @@ import json
 import shutil
 
 import numpy as np
+import pydicom
 import pytest
 from helpers import call, contents, load, python, rows, save
 from report_browser import browser, visit  # noqa: F401
@@ -204,6 +205,61 @@ def test_scales_that_differ_are_named_and_reach_the_majority(reviewed, tmp_path,
     assert summary["hd95_mm"]["mean"] == pytest.approx(0.15 * summary["hd95"]["mean"]), "Their own scales come first"
     assert call("measure", tmp_path / "out/majority.csv", "-o", tmp_path / "sizes").status == 0
     assert [float(row["mm_per_pixel"]) for row in rows(tmp_path / "sizes/lesions.csv")] == [0.15, 0.15]
+
+
+def test_a_scale_from_dicom_counts(tmp_path, undrawn):
+    photo, mask = draw(0, (96, 128))
+    dataset = pydicom.Dataset()
+    dataset.SOPClassUID, dataset.PixelSpacing = pydicom.uid.DermoscopicPhotographyImageStorage, [0.05, 0.05]
+    dataset.set_pixel_data(photo, "RGB", 8)
+    (tmp_path / "photos").mkdir()
+    dataset.save_as(tmp_path / "photos/a.dcm", enforce_file_format=True)
+    for reader in "AB":
+        assert call("predict", tmp_path / "photos", "-o", tmp_path / reader).status == 0
+        with Study(tmp_path / reader) as study:
+            study.correct("a.dcm", mask, reviewer=reader)
+    agreed(tmp_path / "out", tmp_path / "A", tmp_path / "B")
+    areas = [float(row["area_mm2"]) for row in rows(tmp_path / "out/readings.csv")]
+    assert areas == pytest.approx([mask.sum() * 0.05**2] * 2)
+
+    for reader in "CD":
+        save(tmp_path / reader / "a.png", mask)
+    agreed(tmp_path / "out", tmp_path / "C", tmp_path / "D", "--photos", tmp_path / "photos")
+    assert [float(row["area_mm2"]) for row in rows(tmp_path / "out/readings.csv")] == areas
+
+
+def test_no_folder_of_a_patient_is_named_and_the_majority_still_finds_its_photos(tmp_path, undrawn):
+    photo, mask = draw(0, (96, 128))
+    save(tmp_path / "study/Ann Lee/a.png", photo)
+    for reader in "AB":
+        assert call("predict", tmp_path / "study/Ann Lee", "-o", tmp_path / "study" / reader).status == 0
+        with Study(tmp_path / "study" / reader) as study:
+            study.correct("a.png", mask, reviewer=reader)
+    agreed(tmp_path / "study/out", tmp_path / "study/A", tmp_path / "study/B")
+    assert [name for name, content in contents(tmp_path / "study/out").items() if b"Ann" in content] == []
+    (tmp_path / "study").rename(tmp_path / "moved")
+    assert call("measure", tmp_path / "moved/out/majority.csv", "-o", tmp_path / "sizes").status == 0
+    assert "photo_trail" not in rows(tmp_path / "sizes/lesions.csv")[0]
+
+
+def test_a_speck_is_not_part_of_the_area(readers, tmp_path):
+    with_speck = box(8, 10)
+    with_speck[40, 50] = True
+    save(readers[0] / "p0_segmentation.png", with_speck)
+    agreed(tmp_path / "out", *readers)
+    assert rows(tmp_path / "out/readings.csv")[0]["area_px"] == "80"
+
+
+def test_a_mask_that_a_reader_drew_is_never_taken_for_flipped(tmp_path, undrawn):
+    drawn = [[array[:150, 150:] for array in draw(seed, (300, 400))] for seed in range(3)]
+    for seed, (photo, _) in enumerate(drawn):
+        save(tmp_path / f"photos/{seed}.jpg", photo)
+    for reader in "AB":
+        assert call("predict", tmp_path / "photos", "-o", tmp_path / reader).status == 0
+        with Study(tmp_path / reader) as study:
+            for seed, (_, mask) in enumerate(drawn):
+                study.correct(f"{seed}.jpg", mask[::-1] if (reader, seed) == ("B", 0) else mask, reviewer=reader)
+    assert agreed(tmp_path / "out", tmp_path / "A", tmp_path / "B")["count"] == 3
 
 
 def test_a_reader_may_see_no_lesion_at_all(reviewed, tmp_path, undrawn):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 from helpers import call, contents, python, rows, save, save_pair
 
-from dermseg import evaluation
+from dermseg import Study, evaluation
 from dermseg.commands import evaluate
 from dermseg.datasets.fault_survey import survey
 from dermseg.datasets.practice import draw
@@ -141,6 +142,32 @@ def test_it_says_which_copies_it_cannot_recognise(first):
     assert "A renamed copy" in evaluation.unrecognised(spec, ["ISIC_0000002.jpg", "a.jpg"])[0]
     assert not evaluation.unrecognised(spec, ["ISIC_0000002.jpg"])
     assert "A renamed copy" not in (first / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(("source", "is_models"), [("model", True), ("given", False), ("majority", False)])
+def test_only_a_models_accepted_outline_is_said_to_flatter_it(tmp_path, source, is_models):
+    save(tmp_path / "photos/a.png", draw(0, (96, 128))[0])
+    assert call("predict", tmp_path / "photos", "-o", tmp_path / "truth").status == 0
+    with Study(tmp_path / "truth") as study:
+        study.accept("a.png", reviewer="R")
+    for log in (tmp_path / "truth/dermseg-record").glob("*.jsonl"):
+        log.write_text(re.sub(r'"source": ?"model"', f'"source": "{source}"', log.read_text()))
+    assert call("evaluate", tmp_path / "truth", "-o", tmp_path / "out").status == 0
+    notes = " ".join(json.loads((tmp_path / "out/record.json").read_bytes())["notes"])
+    assert ("model's own" in notes) == is_models
+
+
+def test_a_model_of_another_class_is_scored_on_that_class_or_says_so(practice, tmp_path):
+    shutil.copy(find_model("lite"), tmp_path / "model.onnx")
+    (tmp_path / "model").with_suffix(ADAPTED).write_text(json.dumps({"format": FORMAT, "target": "globules"}))
+    for seed in range(2):
+        photo, mask = draw(seed, (96, 128))
+        save(tmp_path / f"data/images/ISIC_000000{seed}.jpg", photo)
+        for feature in ("globules", "streaks"):
+            save(tmp_path / f"data/masks/ISIC_000000{seed}_attribute_{feature}.png", mask)
+    model = "--model", tmp_path / "model.onnx", "--keep-seen"
+    assert "masks of 'globules'" in call("evaluate", tmp_path / "data", "-o", tmp_path / "own", *model).out
+    assert "not chosen as that class" in call("evaluate", practice, "-o", tmp_path / "other", *model).out
 
 
 def test_label_chooses_the_class_that_evaluate_and_score_compare_with(tmp_path):

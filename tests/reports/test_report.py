@@ -59,7 +59,7 @@ def shown(page, key="score"):
 def test_the_scores_page_says_what_it_shows(pages, visit):
     page = visit(pages / "s.html")
     text = page.text_content("main")
-    assert page.title() == "Lesion segmentation scores" and MARKUP in text and f"p1/{NAME}" in text
+    assert page.title() == "Segmentation scores" and MARKUP in text and f"p1/{NAME}" in text
     assert page.locator(".facts dd").all_inner_texts() == ["predicted", "truth", "truth"]
     assert all(words in text for words in ("Hausdorff", "ΔE is", "mark pixels", "worse on 5"))
     assert all(words in text for words in ("AUC is the", "p is the chance", "higher is better", "A grey picture"))

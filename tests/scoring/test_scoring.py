@@ -12,6 +12,7 @@ from monai.metrics import compute_hausdorff_distance, compute_roc_auc
 from scipy import ndimage, stats
 
 from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_backs import draw_back
 from dermseg.scoring.metrics import METRICS, border_distance, overlap_scores
 from dermseg.scoring.photo_scores import scores_of
 from dermseg.scoring.statistics import Roc, bootstrap, level_counts, paired_difference, sign_flip_test
@@ -154,6 +155,39 @@ def test_each_photo_has_the_same_weight_in_the_pool(rare):
     assert found["pooled_jaccard"] == pytest.approx(2 / 8)
     assert [line["pooled_jaccard"] for line in found["baseline"].values()] == pytest.approx([2 / 8, 0, 2 / 8])
     assert "Pooled Jaccard" in (rare / "out/report.html").read_text("utf-8")
+
+
+def spots(*lefts, side=6):
+    mask = np.zeros((40, 200), bool)
+    for left in lefts:
+        mask[10 : 10 + side, left : left + side] = True
+    return mask
+
+
+def test_recall_and_precision_by_lesion(tmp_path):
+    merged = spots(10, 60) | spots(14, 18, 22)
+    for name, truth, predicted in (("a", spots(10, 20, 60, 90), merged), ("b", spots(10, 40, 70), spots(12, 45, 120))):
+        save(tmp_path / f"truth/{name}.png", truth)
+        save(tmp_path / f"predicted/{name}.png", predicted)
+    found = scored(tmp_path / "predicted", tmp_path / "truth", "-o", tmp_path / "out")
+    # One region over two lesions finds only one of them, and a region that only grazes a lesion finds none.
+    assert (found["lesion_recall"], found["lesion_precision"]) == pytest.approx((3 / 7, 3 / 5))
+    columns = "true_lesions", "predicted_lesions", "found_lesions"
+    counts = [[row[column] for column in columns] for row in rows(tmp_path / "out/scores.csv")]
+    assert counts == [["4", "2", "2"], ["3", "3", "1"]]
+    assert "Recall by lesion" in (tmp_path / "out/report.html").read_text("utf-8")
+
+
+def test_a_wide_folder_is_scored_by_lesion_however_few_the_truth_has(tmp_path):
+    back = draw_back(0, 0)
+    mole = back.moles[0]
+    down, across = np.ogrid[: len(back.mask), : len(back.mask.T)]
+    save(tmp_path / "photos/a.jpg", back.photo, quality=92)
+    save(tmp_path / "truth/a.png", back.mask & (np.hypot(across - mole.x, down - mole.y) < mole.diameter))
+    assert call("predict", tmp_path / "photos", "-o", tmp_path / "map", "--wide").status == 0
+    found = scored(tmp_path / "map", tmp_path / "truth")
+    assert found["lesion_recall"] == 1
+    assert found["lesion_precision"] == 1 / len(rows(tmp_path / "map/lesions.csv"))
 
 
 def test_a_missing_prediction_is_never_dropped_in_silence(folders):

@@ -3,33 +3,40 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import median
 
 import cv2
 
-from ..datasets.columns import Headings
+from ..datasets.columns import PHOTO_TRAIL, Headings
+from ..datasets.layouts import KIND_WORDS
 from ..datasets.mask_checks import MaskChecks
-from ..datasets.photo_names import first_few, some
+from ..datasets.photo_names import first_few, parts_of, some
 from ..datasets.rows import DatasetRow
 from ..datasets.tables import check_headings, user_columns, with_table
 from ..errors import DermsegError, attempting
 from ..formats.encoding import mask_file, mask_name
+from ..formats.picture_formats import is_dicom, is_nifti, stem_of
+from ..imaging.outline import Region
 from ..parallel import in_order, with_progress
-from ..predictions.given_scales import given_scales
+from ..predictions.given_scales import given_scales, scale_for
+from ..predictions.measuring import lesions_in
 from ..predictions.output_names import unique_stems
 from ..reports.agreement_report import TABLES, agreement_files, agreement_text
 from ..reports.pages import PAGE
 from ..reports.provenance import PROVENANCE_FILE, json_bytes, record_of, shown_path
 from ..scoring.added_columns import with_photos
 from ..scoring.agreement import MOSTLY_UNUSABLE, NO_SHARED_SPOT, Agreement, Compared, compare
+from ..scoring.gallery import small_photo
 from ..scoring.photo_scores import Row
 from ..scoring.readers import ReadPhoto, find_readers, shared_photos
 from ..storage.csv_files import table_bytes
 from ..storage.pending_results import PendingResults
 from ..study.own_files import OwnFiles, result_folder
+from ..study.photo_identity import Trails
 from ..wording import counted
 
 MAJORITY = "majority"
@@ -54,16 +61,58 @@ def path_from(folder: Path, photo: Path) -> str:
         return str(photo)
 
 
-def majority_list(masks: dict[str, DatasetRow], photos: Sequence[Row], folder: Path) -> bytes:
+def photo_cells(row: DatasetRow, output: Path, trails: Trails, shown: Collection[str]) -> dict[str, str]:
+    """Where the photo is. A folder may be named after a patient, so a path with a new name in it becomes a trail.
+
+    `shown` are the names of the folders that the results hold anyway.
+    """
+    if not row.image:
+        return {"image": row.name}
+    path = path_from(output, row.image)
+    known = {*shown, *parts_of(row.name)}
+    if all(name in known or name.casefold() in KIND_WORDS for name in parts_of(path)[:-1]):
+        return {"image": path}
+    return {"image": row.name, PHOTO_TRAIL: trails.to(str(row.image.parent))}
+
+
+def majority_list(masks: dict[str, DatasetRow], photos: Sequence[Row], options: AgreeOptions, output: Path) -> bytes:
     """Joins the majority masks to their photos, scales and tables' rows, which makes them a dataset."""
     scales = {photo["image"]: photo.get("mm_per_pixel") for photo in photos}
+    typed = filter(None, (*options.masks, options.photos))
+    shown = {name for path in typed for name in parts_of(shown_path(path))}
+    trails = Trails(output)
     rows = []
     for mask, row in masks.items():
-        image = path_from(folder, row.image) if row.image else row.name
-        rows.append({**row.columns, "image": image, "mask": mask, "split": row.split, "mm_per_pixel": scales[row.name]})
-    filled = [column for column in ("split", "mm_per_pixel") if any(row[column] for row in rows)]
-    columns = ["image", "mask", *filled, *user_columns(masks.values())]
-    return table_bytes(list(dict.fromkeys(columns)), rows)
+        ours = {"mask": mask, "split": row.split, "mm_per_pixel": scales[row.name], PHOTO_TRAIL: None}
+        rows.append({**row.columns, **ours, **photo_cells(row, output, trails, shown)})
+    filled = [column for column in ("split", "mm_per_pixel", PHOTO_TRAIL) if any(row[column] for row in rows)]
+    carried = [column for column in user_columns(masks.values()) if not holds_paths(column, rows)]
+    return table_bytes(list(dict.fromkeys(["image", "mask", *filled, *carried])), rows)
+
+
+def holds_paths(column: str, rows: Sequence[Row]) -> bool:
+    """Whether a column of the user's table names pictures by their paths, which the majority does not need."""
+    cells = (str(row.get(column) or "") for row in rows)
+    return any(len(parts_of(cell)) > 1 and stem_of(cell) != cell for cell in cells)
+
+
+def readers_scales(rows: Mapping[str, DatasetRow], photo: Path | None, given: float | None) -> dict[str, float]:
+    """By reader, or empty. `given` is only for masks without a scale, since readers may differ in their scales too."""
+    spacing = None
+    lacks_a_scale = not given and not all(row.mm_per_pixel for row in rows.values())
+    if photo and lacks_a_scale and (is_dicom(photo) or is_nifti(photo)):
+        small = small_photo(photo)
+        spacing = None if isinstance(small, str) else small.spacing
+    scales = {}
+    for reader, row in rows.items():
+        scale = scale_for(row, None, spacing)
+        if not scale or scale.source == "file":
+            scale = scale_for(row, given, spacing)
+        if scale:
+            scales[reader] = scale.mm_per_pixel
+    if not scales:
+        return {}
+    return {reader: scales.get(reader, median(scales.values())) for reader in rows}
 
 
 def compare_all(
@@ -86,7 +135,9 @@ def compare_all(
             if row and mask.shape == shape and (not row.standing or mask.any()):
                 row = replace(row, name=photo.row.name, image=photo.row.image, columns=photo.row.columns)
                 checks[reader].look(row, [mask], None, next_mask if orientation == 1 else None)
-        compared, majority = compare(photo, masks, scales[at])
+        rows = {reader: row for reader, row in photo.readings.items() if row}
+        lesions = {reader: lesions_in(row, Region.of(masks[reader])) for reader, row in rows.items()}
+        compared, majority = compare(photo, masks, lesions, readers_scales(rows, photo.row.image, scales[at]))
         if isinstance(majority, str):
             compared.photo["no_majority"] = majority
         else:
@@ -160,7 +211,8 @@ def agree(options: AgreeOptions, output: Path) -> tuple[Agreement, list[str]]:
 
         agreement = Agreement(study.readers, compared, notes)
         record = record_of("agree", vars(options), [], notes, {photo.row.name: photo.row.split for photo in photos})
-        files = {MAJORITY_LIST: majority_list(masks, agreement.photos, output), PROVENANCE_FILE: json_bytes(record)}
+        files = {MAJORITY_LIST: majority_list(masks, agreement.photos, options, output)}
+        files[PROVENANCE_FILE] = json_bytes(record)
         files |= agreement_files(agreement, photos, {"Masks": ", ".join(map(shown_path, options.masks))})
         write_all(folder, masks, majorities, files)
     return agreement, errors

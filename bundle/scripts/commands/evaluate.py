@@ -10,6 +10,7 @@ import cv2
 from ..datasets.fault_survey import Example, example_of, read_example
 from ..datasets.find_dataset import Pair, find_pairs
 from ..datasets.splits import evaluation_split
+from ..errors import UsageError
 from ..evaluation import Evaluation, model_record, score_lesion
 from ..formats.photos import read_photo
 from ..inference.segmenter import Segmenter, predict_outline
@@ -17,6 +18,7 @@ from ..parallel import in_order, with_progress
 from ..reports.pages import PAGE
 from ..scoring.added_columns import with_breakdowns
 from ..scoring.scorecard import Scorecard
+from ..storage.model_spec import ModelSpec
 
 
 def score_pairs(evaluation: Evaluation, pairs: Sequence[Pair], segmenter: Segmenter, **columns: str) -> None:
@@ -27,6 +29,17 @@ def score_pairs(evaluation: Evaluation, pairs: Sequence[Pair], segmenter: Segmen
 
     for _ in with_progress(in_order(work, pairs), len(pairs), "scoring"):
         pass
+
+
+def label_for(spec: ModelSpec, data: Path, include_predicted: bool) -> str | None:
+    """Without --label, a model of another class than the lesion is scored on that class, if the dataset has it."""
+    if spec.target == "lesion":
+        return None
+    try:
+        pairs, _ = find_pairs(data, include_predicted, label=spec.target)
+    except UsageError:
+        return None
+    return spec.target if pairs else None
 
 
 def evaluate(
@@ -40,6 +53,7 @@ def evaluate(
 ) -> Scorecard:
     """Which photos count is known only once all are read. So each is scored as it is read, and decoded just once."""
     spec = segmenter.spec
+    label = label or label_for(spec, data, include_predicted)
     if evaluation.by or evaluation.table:  # A wrong column is found now, and not after the whole evaluation.
         pairs, _ = find_pairs(data, include_predicted, label=label)
         if pairs:

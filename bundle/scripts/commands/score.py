@@ -1,9 +1,11 @@
 """The work of `dermseg score`: scores predicted masks against true ones, and writes the results."""
 
 import json
+import math
 import sys
 from argparse import Namespace
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +15,17 @@ from ..datasets.mask_checks import MaskChecks
 from ..datasets.photo_names import first_few
 from ..datasets.rows import DatasetRow, majority
 from ..errors import DermsegError, UsageError, attempting
+from ..imaging.arrays import Mask
+from ..imaging.lesion_list import LesionList
+from ..imaging.outline import Region
 from ..parallel import in_order, with_progress
+from ..predictions.measuring import lesions_in
 from ..reports.pages import PAGE
 from ..reports.provenance import EVALUATION, PROVENANCE_FILE, model_text, record_of, shown_path, terms_of
 from ..reports.scores_report import ALWAYS_WRITTEN, figure_files, score_files, scores_page
 from ..scoring.added_columns import with_breakdowns, with_photos
 from ..scoring.gallery import small_photo
+from ..scoring.lesion_counts import lesion_counts
 from ..scoring.mask_folders import (
     Scoring,
     masks_to_score,
@@ -35,6 +42,29 @@ from ..storage.checksums import checksum, checksum_of
 from ..storage.safe_writes import write_bytes
 from ..study.own_files import OwnFiles, result_folder
 from ..study.record import Record
+from ..wording import counted
+
+SAMPLED, MANY_LESIONS = 9, 3  # Photos are wide if most of a sample of their true masks have this many lesions.
+
+
+def lesions_of(row: DatasetRow | None, mask: Mask) -> LesionList:
+    return lesions_in(row, Region.of(mask)) if row else LesionList.empty(size_of(mask))
+
+
+def is_from_wide_folder(rows: Sequence[DatasetRow]) -> bool:
+    """Whether `--wide` made any of the masks, or their first versions."""
+    cases = (stored.case for row in rows for stored in row.stored if stored)
+    return any(outline.method.wide for case in cases for outline in case.outlines)
+
+
+def shows_many_lesions(truths: Sequence[DatasetRow]) -> bool:
+    """For masks from other programs. Counting the lesions of every close-up would slow a plain `score` down."""
+    sample = truths[:: math.ceil(len(truths) / SAMPLED)]
+    with_many = 0
+    for row in sample:
+        with suppress(DermsegError):  # It is reported when the mask is scored.
+            with_many += len(lesions_of(row, row.read_mask())) >= MANY_LESIONS
+    return 2 * with_many > len(sample)
 
 
 def score_folders(scoring: Scoring, fully: bool = False) -> Scorecard:
@@ -55,6 +85,7 @@ def score_folders(scoring: Scoring, fully: bool = False) -> Scorecard:
     truths = with_breakdowns(truths, scoring.table, scoring.by, notes)
     truths = with_photos(truths, scoring.photos, notes)
     checks = MaskChecks(needs_photos=False)
+    counts_lesions = is_from_wide_folder([*truths, *predicted_masks.rows]) or shows_many_lesions(truths)
 
     def assess_photo(truth: DatasetRow) -> Assessment:
         prediction = predictions[truth.name]
@@ -66,9 +97,15 @@ def score_folders(scoring: Scoring, fully: bool = False) -> Scorecard:
             assessment = assess_fully(predicted, true, drawn, small_photo(truth.image), levels)
         else:
             assessment = assess(predicted, true, drawn)
+        true_lesions = lesions_of(truth, true) if counts_lesions else None
+        if true_lesions is not None:
+            assessment.scores |= lesion_counts(lesions_of(prediction, predicted), true_lesions)
         if scoring.baseline:
-            baseline = read_prediction(baselines[truth.name], size_of(true))
+            other = baselines[truth.name]
+            baseline = read_prediction(other, size_of(true))
             assessment.baseline = scores_of(baseline, true, fully)
+            if true_lesions is not None:
+                assessment.baseline |= lesion_counts(lesions_of(other, baseline), true_lesions)
         return assessment
 
     card = Scorecard(scoring.by, notes)
@@ -82,7 +119,7 @@ def score_folders(scoring: Scoring, fully: bool = False) -> Scorecard:
     judged = checks.judged()
     failed = len(errors) + len(judged.wrong)
     if failed:
-        heading = f"{failed} of {len(truths)} photos cannot be scored:"
+        heading = f"{failed} of {counted(len(truths), 'photo')} cannot be scored:"
         raise DermsegError("\n  ".join([heading, *errors, *judged.errors]))
     card.notes += [*judged.notes, *judged.warnings]
     unread = [truth for truth in truths if truth.name in checks.unread and truth.image in own_photos]

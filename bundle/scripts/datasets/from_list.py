@@ -14,6 +14,7 @@ from ..formats.annotations import Drawing, read_annotations
 from ..formats.picture_formats import stem_of
 from ..storage.csv_files import read_table, table_bytes
 from ..study.own_files import has_record
+from ..study.photo_identity import Origin, Trails
 from ..study.stored_masks import StoredMask, stored_masks
 from . import columns, layouts
 from .annotators import numbered
@@ -90,6 +91,7 @@ class ListedFiles:
 
     def __init__(self, table: Path) -> None:
         self.table = table
+        self._trails = Trails(table.parent)
         self._stored_in = cache(stored_by_name)
         self._drawings_in = cache(indexed_drawings)
 
@@ -104,11 +106,18 @@ class ListedFiles:
         hints = annotator_hints_in(folders, key_of(file))
         if stated.feature:  # A feature's mask that a list names counts without --label, and with it.
             hints = (*hints, stated.feature)
-        photo = path_in(self.table, image)
+        photo = self._photo_at(image, row.get(columns.PHOTO_TRAIL))
         for source in self._sources_in(path, image, annotator):
             own_annotator = source.annotator if isinstance(source, Drawing) else stated.annotator
             own = stated._replace(annotator=annotator or own_annotator, feature="")
             yield FoundMask(name, source, cell, hints, photo=photo, stated=own, stored=stored, cells=row)
+
+    def _photo_at(self, image: str, trail: str | None) -> Path:
+        try:
+            found = self._trails.follow(Origin(image, trail=trail)) if trail else []
+        except ValueError:
+            raise DermsegError(f"{self.table}: the {columns.PHOTO_TRAIL} of {image} is damaged; empty it") from None
+        return found[0] if found else path_in(self.table, image)
 
     def _sources_in(self, path: Path, image: str, annotator: str) -> Sequence[MaskSource]:
         drawings, index = self._drawings_in(path)

@@ -12,6 +12,7 @@ from ..scoring.photo_scores import Row
 from ..scoring.readers import ReadPhoto
 from ..scoring.score_tables import ScoreLine
 from ..storage.csv_files import table_bytes
+from ..wording import counted
 from .pages import PAGE, Badge, Card, for_gallery, render
 from .provenance import json_bytes
 
@@ -81,7 +82,8 @@ def agreement_text(agreement: Agreement) -> str:
         rows["HD95, mm"] = overall.text("hd95_mm", 2)
     for measure in agreement.measures:
         rows[f"ICC of {without_unit(measure)}, {UNITS[measure]}"] = overall.text(f"icc_{measure}", 3)
-    blocks = {f"{len(agreement.readers)} readers, {overall.photos} photos. The 95% intervals are in brackets": rows}
+    photos = counted(overall.photos, "photo")
+    blocks = {f"{len(agreement.readers)} readers, {photos}. The 95% intervals are in brackets": rows}
     if len(agreement.readers) > 2:
         pairs = heapq.nlargest(MOST_PRINTED, agreement.by_pair, key=lambda line: line.photos)
         title = "each pair" if len(pairs) == len(agreement.by_pair) else f"the {len(pairs)} pairs with most photos"

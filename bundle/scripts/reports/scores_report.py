@@ -6,6 +6,7 @@ from typing import Any
 
 from ..imaging.overlays import EXTRA, FOUND, MISSED
 from ..scoring.gallery import Thumbnail
+from ..scoring.lesion_counts import LEAST_JACCARD
 from ..scoring.metrics import FAILED_BELOW, METRICS
 from ..scoring.photo_scores import AGREEMENT, Row
 from ..scoring.score_tables import ALL, UNKNOWN, ScoreTable
@@ -74,6 +75,7 @@ def scores_page(card: Scorecard, facts: Mapping[str, str], figures: Mapping[str,
         card=card,
         total=len(card.rows),
         failed_below=FAILED_BELOW,
+        least_overlap=LEAST_JACCARD,
         plots=figures,
         roc_covers=curves[ALL].label if curves else None,
         colours=COLOURS,

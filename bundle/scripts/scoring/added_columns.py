@@ -8,6 +8,7 @@ from ..datasets.row_matching import with_photos_from
 from ..datasets.rows import DatasetRow
 from ..datasets.tables import with_table
 from ..errors import DermsegError, UsageError
+from ..wording import counted
 from .scorecard import check_columns
 
 
@@ -18,9 +19,11 @@ def with_breakdowns(
     found = with_table(truths, table, notes)
     if table and not by and not any(truth.diagnosis or truth.group for truth in found):
         raise DermsegError(f"{table}: found no column of classes or groups; --by COLUMN takes any other")
-    accepted = sum(truth.standing == "accepted" for truth in found)
-    if accepted:
-        notes.append(f"{accepted} true masks are a model's own, accepted unchanged; they flatter that model")
+    decided = [stored for truth in found for stored in truth.stored if stored and stored.standing != "predicted"]
+    from_a_model = sum(stored.source == "model" for stored in decided)
+    if from_a_model:
+        count = counted(from_a_model, "true mask is", "true masks are")
+        notes.append(f"{count} a model's own, accepted unchanged, which flatters that model")
     check_columns(by, found)
     return found
 
@@ -33,5 +36,5 @@ def with_photos(rows: Sequence[DatasetRow], folder: Path | None, notes: list[str
     if not any(photos):
         raise UsageError(f"--photos: {folder} holds the photo of none of the {len(rows)} masks")
     if not all(photos):
-        notes.append(f"{photos.count(None)} of {len(rows)} photos are not among --photos")
+        notes.append(f"--photos lacks {photos.count(None)} of the {len(rows)} photos")
     return [replace(row, image=photo or row.image) for row, photo in zip(rows, photos, strict=True)]

@@ -12,6 +12,7 @@ import numpy as np
 from ..datasets.photo_names import some
 from ..datasets.rows import DatasetRow, majority
 from ..imaging.arrays import Mask
+from ..imaging.lesion_list import LesionList
 from ..imaging.measures import greatest_diameter
 from ..imaging.outline import Region
 from ..wording import counted
@@ -53,26 +54,17 @@ class Compared(NamedTuple):
     pairs: list[Row]  # one for each two readers who have a mask
 
 
-def sizes_of(patch: Mask, scale: float | None) -> Row:
+def sizes_of(lesions: LesionList, scale: float | None) -> Row:
     """The area of all lesions together, and the diameter of the largest."""
-    area = int(np.count_nonzero(patch))
-    if not area:
+    if not lesions:
         return {"no_lesion": True}
-    largest = Region(patch.view(np.uint8), 0, 0, patch.shape).parts()[0]
-    diameter = greatest_diameter(largest.patch)
+    area = sum(lesion.region.area for lesion in lesions)
+    largest = max(lesions, key=lambda lesion: lesion.region.area)
+    diameter = greatest_diameter(largest.region.patch)
     sizes = {"no_lesion": False, "area_px": area, "diameter_px": diameter}
     if scale:
         sizes |= {"area_mm2": area * scale**2, "diameter_mm": diameter * scale}
     return sizes
-
-
-def readers_scales(photo: ReadPhoto, given: float | None) -> dict[str, float]:
-    """A reader's own scale comes first, then `given`, then the median of the other readers'. Empty if there is none."""
-    own = {reader: row.mm_per_pixel for reader, row in photo.readings.items() if row and row.mm_per_pixel}
-    fallback = given or (median(own.values()) if own else None)
-    if not fallback:
-        return {}
-    return {reader: own.get(reader, fallback) for reader, row in photo.readings.items() if row}
 
 
 def effort_of(row: DatasetRow) -> Row:
@@ -109,9 +101,10 @@ def photo_summary(photo: ReadPhoto, readings: Sequence[Row], pairs: Sequence[Row
     return summary
 
 
-def compare(photo: ReadPhoto, masks: Mapping[str, Mask], scale: float | None) -> tuple[Compared, Region | str]:
-    """Also gives the majority mask, or why there is none. `scale` is for the readers who have none of their own."""
-    scales = readers_scales(photo, scale)
+def compare(
+    photo: ReadPhoto, masks: Mapping[str, Mask], lesions: Mapping[str, LesionList], scales: Mapping[str, float]
+) -> tuple[Compared, Region | str]:
+    """Also gives the majority mask, or why there is none. The mappings are by reader, and `scales` may be empty."""
     window = window_of(list(masks.values())) if masks else (slice(0), slice(0))
     patches = {reader: np.ascontiguousarray(mask[window]) for reader, mask in masks.items()}
     readings = []
@@ -119,7 +112,7 @@ def compare(photo: ReadPhoto, masks: Mapping[str, Mask], scale: float | None) ->
         reading: Row = {"image": photo.row.name, "reader": reader, "unusable": row is None}
         if row:
             reading["mm_per_pixel"] = scales.get(reader)
-            reading |= effort_of(row) | sizes_of(patches[reader], scales.get(reader))
+            reading |= effort_of(row) | sizes_of(lesions[reader], scales.get(reader))
         readings.append(reading)
     pairs = [{"image": photo.row.name, **pair} for pair in overlaps_of(patches, scales)]
     compared = Compared(photo_summary(photo, readings, pairs, scales), readings, pairs)

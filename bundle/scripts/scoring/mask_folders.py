@@ -15,6 +15,7 @@ from ..errors import DermsegError, UsageError
 from ..formats.annotations import Drawing
 from ..formats.picture_formats import read_raster, stem_of
 from ..imaging.arrays import Mask, Pixels, Size
+from ..wording import counted
 from .metrics import size_of
 
 MOST_NAMED = 20
@@ -100,7 +101,7 @@ def matched(
             raise DermsegError(f"{lack} (see --missing):\n  " + listed(absent, "\n  "))
         notes.append(f"{lack} and {'were skipped' if missing == 'skip' else 'count as empty'}: {listed(absent, ', ')}")
     if found.unmatched:
-        notes.append(f"{len(found.unmatched)} {kind}s have no true mask and were not scored")
+        notes.append(f"Left out {counted(len(found.unmatched), kind)} with no true mask")
     return {name: row for name, row in rows.items() if row or missing == "empty"}
 
 

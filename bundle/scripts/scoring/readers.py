@@ -13,6 +13,7 @@ from ..datasets.row_matching import match_masks
 from ..datasets.rows import Dataset, DatasetRow
 from ..errors import DermsegError, UsageError
 from ..imaging.arrays import Mask, Size
+from ..wording import counted
 from .mask_folders import states_its_size
 from .metrics import size_of
 from .score_tables import reading_order
@@ -178,7 +179,7 @@ def find_readers(
         raise DermsegError(f"the readers have different photos under one name: {some(twice)}. Rename them")
     if differing:
         notes.append(
-            f"Check that the readers saw the same photos. {len(differing)} have the same name, "
+            "Check that the readers saw the same photos. These have the same name, "
             f"but are not the same file: {some(differing)}"
         )
     return ReaderStudy(readers, sorted(found, key=lambda photo: photo.row.name), notes)
@@ -205,12 +206,13 @@ def shared_photos(study: ReaderStudy) -> list[ReadPhoto]:
     names = [name for own in alone.values() for name in own]
     if names:
         counts = ", ".join(f"{reader}: {len(alone[reader])}" for reader in study.readers if reader in alone)
-        study.notes.append(f"Left out {len(names)} photos that only one reader decided ({counts}): {some(names, 3)}")
+        left_out = counted(len(names), "photo")
+        study.notes.append(f"Left out {left_out} that only one reader decided ({counts}): {some(names, 3)}")
     readings = [reading for photo in shared for reading in photo.readings.values() if reading]
     accepted = sum(reading.standing == "accepted" for reading in readings)
     if accepted:
         study.notes.append(
-            f"{accepted} masks are outlines that the reader was shown and accepted unchanged. Readers who start from "
+            f"Readers were shown {counted(accepted, 'outline')} that they accepted unchanged. Readers who start from "
             "the same outline agree more than readers who work with `dermseg review --blind`"
         )
     return shared

@@ -8,16 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..wording import counted
 from .metrics import METRICS
 from .photo_scores import Row
-from .statistics import Estimate, Statistic, Values, estimates_of, mean_of, ratio_of
+from .statistics import Estimate, Statistic, Values, estimates_of, mean_of, ratio_of, share_of
 
 ALL = "all photos"
 UNKNOWN = "unknown"
 DISTANCES = ("hd95", "hd95_mm")  # A photo has none if just one of its two masks is empty.
 FIGURES = (*METRICS, *DISTANCES, "baseline_jaccard", "jaccard_difference")
 # Figures that divide the sum of one column by the sum of another.
-RATIOS = {"pooled_jaccard": ("shared_area", "joint_area")}
+RATIOS = {
+    "pooled_jaccard": (ratio_of, "shared_area", "joint_area"),
+    "lesion_recall": (share_of, "found_lesions", "true_lesions"),
+    "lesion_precision": (share_of, "found_lesions", "predicted_lesions"),
+}
 # By column: the bands' edges, and their names.
 BANDS = {
     "lesion_share": ((0.02, 0.1, 0.3), ("under 2% of the photo", "2% to 10%", "10% to 30%", "over 30%")),
@@ -40,7 +45,8 @@ class ScoreLine(NamedTuple):
 
     def text(self, figure: str, digits: int = 4) -> str:
         value = self.estimates[figure].text(digits) if figure in self.estimates else "none"
-        return f"{value}, on {self.counts[figure]} of {self.photos} photos" if figure in self.counts else value
+        photos = counted(self.photos, "photo")
+        return f"{value}, on {self.counts[figure]} of {photos}" if figure in self.counts else value
 
     @property
     def names(self) -> list[str]:
@@ -59,8 +65,8 @@ def column_of(rows: Sequence[Row], name: str) -> Values:
 
 
 def ratio_named(figure: str, rows: Sequence[Row]) -> Statistic:
-    part, whole = RATIOS[figure]
-    return ratio_of(column_of(rows, part), column_of(rows, whole))
+    divided, part, whole = RATIOS[figure]
+    return divided(column_of(rows, part), column_of(rows, whole))
 
 
 def line_of(name: str, rows: Sequence[Row], further: Mapping[str, Statistic]) -> ScoreLine:

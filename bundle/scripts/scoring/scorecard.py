@@ -12,7 +12,9 @@ from ..datasets.photo_names import caseless, some
 from ..datasets.rows import DatasetRow
 from ..errors import UsageError
 from ..storage.csv_files import column_name
+from ..wording import counted
 from .gallery import MOST_CARDS, NOT_FOUND, Lowest, Thumbnail
+from .lesion_counts import LESION_COUNTS
 from .metrics import METRICS
 from .photo_scores import AGREEMENT, Assessment, Row
 from .score_tables import (
@@ -31,7 +33,10 @@ from .statistics import Roc, difference_of, sign_flip_test
 
 PHOTO_COLUMNS = ("image", "class", *METRICS, "hd95", "status", "confidence", *BANDS)
 # These are written only where some photo has them.
-FURTHER_COLUMNS = ("group", "fold", "baseline_jaccard", "jaccard_difference", "annotators", "annotator_agreement")
+FURTHER_COLUMNS = (
+    *("group", "fold", "baseline_jaccard", "jaccard_difference", "annotators", "annotator_agreement"),
+    *LESION_COUNTS,
+)
 FROM_TABLES = ("class", "group", "split")  # A user's column with one of these names means the same as ours.
 MANY_EMPTY = 0.1  # From this share of empty true masks on, the mean over photos rewards finding nothing.
 MOST_MOVED = 5  # photos in each direction
@@ -120,8 +125,8 @@ class Scorecard:
         notes = [*self.notes, *lacks]
         if "pooled_jaccard" in self.ratios:
             notes.append(
-                f"{self._empty_truths()} of {len(self.rows)} true masks are empty, and an empty prediction scores 1 on "
-                "each of them. pooled_jaccard does not reward that: it adds up the pixels of all photos first"
+                f"The true mask is empty in {self._empty_truths()} of {len(self.rows)} photos, where an empty "
+                "prediction scores 1. `pooled_jaccard` does not reward that: it adds up the pixels of all photos first"
             )
         return notes
 
@@ -132,7 +137,10 @@ class Scorecard:
     def ratios(self) -> list[str]:
         """The names of the figures in RATIOS that these photos call for."""
         is_rare = MANY_EMPTY <= self._empty_truths() / len(self.rows) < 1
-        return ["pooled_jaccard"] if is_rare else []
+        ratios = ["pooled_jaccard"] if is_rare else []
+        if self.has("found_lesions"):
+            ratios += ["lesion_recall", "lesion_precision"]
+        return ratios
 
     def splits(self) -> dict[str, str | None]:
         return {row["image"]: row.get("fold") or row["split"] for row in self.rows}
@@ -297,9 +305,10 @@ class Scorecard:
         if found:
             estimate = self.overall.lines[0].estimates["jaccard_difference"]
             lines.append(f"Jaccard minus the baseline's: {estimate.text(4)}, p = {found['p']:.4f}")
-            lines.append(f"  better on {found['better']} photos and worse on {found['worse']}")
+            lines.append(f"  better on {counted(found['better'], 'photo')} and worse on {found['worse']}")
             moved = found["gained_most"] + found["lost_most"]
             lines += [f"  {row['jaccard_difference']:+.4f}  {row['image']}" for row in moved]
         if self.groups() < len(self.rows):
-            lines.append(f"The intervals resample {self.groups()} groups (patients or lesions), not single photos.")
+            groups = counted(self.groups(), "group")
+            lines.append(f"The intervals resample {groups} (patients or lesions), not single photos.")
         return "\n".join(lines)

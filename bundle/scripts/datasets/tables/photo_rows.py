@@ -228,5 +228,5 @@ def user_columns(rows: Iterable[DatasetRow]) -> list[str]:
     """The columns that the user's tables add to the rows, without those that name a photo, a mask or its annotator."""
     found = dict.fromkeys(column for row in rows for column in row.columns)
     photos, masks = columns.path_columns(found.keys() - {"label"})
-    hidden = (photos, *masks, *columns.ANNOTATOR_COLUMNS, columns.SAME_ROW, columns.MORE_LESIONS)
+    hidden = (photos, *masks, *columns.ANNOTATOR_COLUMNS, columns.SAME_ROW, columns.MORE_LESIONS, columns.PHOTO_TRAIL)
     return [column for column in found if column not in hidden]
