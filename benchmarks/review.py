@@ -1,10 +1,11 @@
 """Times the review page in Chromium on a folder of 10,000 12-megapixel photos, and watches the server's memory.
 
     python benchmarks/review.py [FOLDER_OF_CAMERA_PHOTOS] [--photos 1000] [--readers masks|folders]
+    python benchmarks/review.py --wide
 
 Without a folder it draws the photos. It needs Linux, and chromium on PATH. With --readers it settles three readers'
 differences. They are given as folders of masks, or as the output folders of blind readings; for those, which are slow
-to make, the photos are 600 x 450.
+to make, the photos are 600 x 450. With --wide it goes through the 300 lesions of one drawn 24-megapixel photo.
 """
 
 import argparse
@@ -31,7 +32,7 @@ from dermseg.study.facts import Method
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/review"))
 from review_driver import Server, Tab, launch
 
-CAMERA, SMALL = (3000, 4000), (450, 600)
+CAMERA, SMALL, WIDE = (3000, 4000), (450, 600), (4000, 6000)
 IN_FOLDER = 10_000
 TIMED, EARLY = 20, 50  # photos
 GLANCE = 0.5  # seconds that a quick reviewer looks before each click or key
@@ -139,17 +140,63 @@ def measure(context: BrowserContext, photos: Path, shape: Size, count: int, opti
         print(f"Server memory at its peak: {memory(server, 'VmHWM'):.0f} MB")
 
 
+def write_map(folder: Path) -> None:
+    """A photo and a mask with a grid of moles."""
+    generator = np.random.default_rng(0)
+    photo = cv2.add(np.full((*WIDE, 3), (205, 160, 135), np.uint8), generator.integers(0, 8, (*WIDE, 3), np.uint8))
+    mask = np.zeros(WIDE, np.uint8)
+    centres = [(150 + 300 * column, 130 + 265 * row) for row in range(15) for column in range(20)]
+    for centre in centres:
+        radius = int(generator.integers(12, 40))
+        cv2.circle(photo, centre, radius, (95, 60, 45), cv2.FILLED)
+        cv2.circle(mask, centre, radius, 255, cv2.FILLED)
+    for name, pixels in (("photos/back.jpg", photo), ("masks/back.png", mask)):
+        (folder / name).parent.mkdir()
+        Image.fromarray(pixels).save(folder / name)
+
+
+def measure_map(context: BrowserContext, folder: Path) -> None:
+    write_map(folder)
+    context.add_init_script(STOPWATCH)
+    with Server(folder / "photos", folder / "out", "--from", folder / "masks") as server:
+        tab = Tab(context, server.link)
+        page = tab.page
+        stage = page.locator("#stage").bounding_box()
+        beside_the_middle = stage["x"] + stage["width"] / 2 + 90, stage["y"] + stage["height"] / 2
+        steps = {
+            "Border click": lambda: page.mouse.click(*beside_the_middle),
+            "Tighter": lambda: page.keyboard.press(","),
+            "Remove a lesion": lambda: page.keyboard.press("Delete"),
+            "Save": lambda: page.keyboard.press("s"),
+        }
+        laps: dict[str, list[float]] = {name: [] for name in steps}
+        for _ in range(TIMED // 2):
+            tab.press("j")
+            for name, step in steps.items():
+                page.evaluate("arm()")
+                time.sleep(GLANCE)
+                step()
+                laps[name].append(page.evaluate("lap"))
+        for name, times in laps.items():
+            print(f"{name}: median {statistics.median(times):.0f} ms, slowest of {len(times)} {max(times):.0f} ms")
+        print(f"Server memory at its peak: {memory(server, 'VmHWM'):.0f} MB")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("source", type=Path, nargs="?", help="JPEG photos, which are scaled to 4000 x 3000")
     parser.add_argument("--photos", type=int, default=100, help="how many to go through (default: 100)")
     parser.add_argument("--readers", choices=("masks", "folders"), help="settle three readers' differences")
+    parser.add_argument("--wide", action="store_true", help="edit one photo with 300 lesions")
     call = parser.parse_args()
     shape = SMALL if call.readers == "folders" else CAMERA
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        context = launch(playwright).new_context(viewport={"width": 1600, "height": 900})
+        if call.wide:
+            measure_map(context, Path(folder))
+            return
         photos = write_photos(Path(folder), call.source, shape)
         options = [f"--from={reader}" for reader in write_readers(photos, call.readers)] if call.readers else []
-        context = launch(playwright).new_context(viewport={"width": 1600, "height": 900})
         measure(context, photos, shape, call.photos, options)
 
 

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from review_helpers import SHAPE, beyond, distance_to_border
 
 from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_backs import draw_back
 from dermseg.imaging.mask_windows import pieces_of
 from dermseg.imaging.outline import Region
 
@@ -111,3 +112,17 @@ def test_the_crops_remove_several_lesions_at_once(review):
     assert review.decisions() == {}
     tab.press("s")
     assert numbers_saved(review) == [2, 3, 4, 8]
+
+
+def test_wide_lists_every_mole_and_a_removed_number_is_not_used_again(review):
+    back = draw_back(0, 0, moles=8)
+    save(review.photos / "0.png", back.photo)
+    tab = review.start(0, "--wide")
+    found = numbers_saved(review)
+    assert len(found) >= 8
+    last = rows(review.output / "lesions.csv")[-1]
+    tab.press("k", "Delete", "s", "f", "l")
+    assert numbers_saved(review) == found[:-1]
+    tab.click((float(last["centre_x"]), float(last["centre_y"])), back.mask.shape)
+    tab.press("s")
+    assert numbers_saved(review) == [*found[:-1], found[-1] + 1]

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
 from ..review import LONGEST_NAME, USUAL_PORT
-from .arguments import add_include_predicted, add_label, add_models, add_output, add_scale
+from .arguments import add_include_predicted, add_label, add_models, add_output, add_scale, add_wide
 
 
 def port(text: str) -> int:
@@ -30,6 +30,7 @@ def add_review_arguments(parser: ArgumentParser) -> None:
     add("--from", dest="sources", type=Path, action="append", default=[], metavar="MASKS", help=existing)
     add("--blind", action="store_true", help="make and show no prediction; the folder stays blind for good")
     add("--by-hand", action="store_true", help="with --blind: no clicks either, only the polygon and the brush")
+    add_wide(parser)
     add_label(parser)
     add_include_predicted(parser)
     add_models(parser)

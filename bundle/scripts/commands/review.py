@@ -14,6 +14,7 @@ from ..errors import UsageError
 from ..inference.clicks import click_network
 from ..inference.segmenter import Segmenter
 from ..predictions.job import Job
+from ..predictions.methods import open_segmenter
 from ..reports.report_updates import update_report
 from ..review.blind_reader import blind_readers, check_blind_reader
 from ..review.first_outlines import FirstOutlines
@@ -48,8 +49,8 @@ def next_steps(folder: Path, blind: bool) -> list[tuple[str, str]]:
 def check_call(call: Namespace) -> None:
     if call.by_hand and not call.blind:
         raise UsageError("--by-hand is for blind reading; add --blind")
-    if call.blind and (call.sources or call.model):
-        raise UsageError("--blind starts from no outline, so it cannot be used with --from or --model")
+    if call.blind and (call.sources or call.model or call.wide):
+        raise UsageError("--blind starts from no outline, so it cannot be used with --from, --model or --wide")
     for source in call.sources:
         if not source.exists():
             raise UsageError(f"{source}: no such file or folder")
@@ -61,11 +62,11 @@ def check_call(call: Namespace) -> None:
         click_network(call.click_model)  # A wrong one is refused now, and not at the first click.
 
 
-def open_job(call: Namespace, segmenter: Segmenter | None) -> Job:
+def open_job(call: Namespace, segmenter: Segmenter | None, method: Method) -> Job:
     return Job(
         call.photos,
         call.output,
-        Method(segmenter.label if segmenter else ""),
+        method,
         model_named=bool(call.model),
         mm_per_pixel=call.mm_per_pixel,
         ruler_mm=call.ruler,
@@ -130,8 +131,10 @@ def run(call: Namespace) -> int:
     check_call(call)
     usual_threshold = gc.get_threshold()
     gc.set_threshold(1_000_000)  # A large study makes many lasting objects, and searching them slows the start.
-    segmenter = None if call.blind or len(call.sources) > 1 else Segmenter(call.model or "lite")
-    with listen(call.port) as listener, open_job(call, segmenter) as job:
+    segmenter, method = None, Method()
+    if not call.blind and len(call.sources) < 2:
+        segmenter, method = open_segmenter(call.model, wide=call.wide, min_size=call.min_size)
+    with listen(call.port) as listener, open_job(call, segmenter, method) as job:
         given = given_masks(call, job)
         reviewer = reviewer_of(call, job.study)
         for note in (*job.study.notes, *job.notes, *(given.notes if given else ())):

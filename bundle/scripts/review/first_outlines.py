@@ -12,8 +12,9 @@ from ..formats.picture_formats import read_header
 from ..imaging.arrays import Size
 from ..imaging.outline import Region
 from ..inference.photo_outline import SMALL_COPY, Outline
-from ..inference.segmenter import Segmenter, predict_outline
+from ..inference.segmenter import Segmenter
 from ..predictions.job import Job
+from ..predictions.workers import outline_for
 from ..study.case import Case
 from ..study.facts import OutlineSource
 from .disagreement import against_model, among_readers, majority_of, shared_scale
@@ -53,7 +54,7 @@ class FirstOutlines:
     def prediction(self, case: Case) -> Outline:
         if not self._segmenter or self.mode not in ("predict", "check"):
             raise UsageError("this review shows no prediction")
-        return predict_outline(self._segmenter, case.path)
+        return outline_for(self._segmenter, self._job.task(case))
 
     def readings(self, case: Case, shape: Size) -> list[Reading]:
         return self._read_masks(case, shape, self.given.stamp(case)) if self.given else []
