@@ -37,3 +37,10 @@ def test_the_predictions_that_0_4_exported_stay_predictions(released_0_4, tmp_pa
     assert standings(labels) == ["predicted", "predicted"]
     (labels / "a.txt").write_text("0 0.1 0.1 " + (labels / "a.txt").read_text()[2:])
     assert standings(labels) == [None, "predicted"]
+
+
+def test_the_mark_of_a_photo_with_the_longest_name_can_be_written(tmp_path):
+    save(tmp_path / f"images/{'x' * 250}.png", draw(0, (96, 128))[0])
+    call("predict", tmp_path / "images", "-o", tmp_path / "out")
+    assert call("export", tmp_path / "out", "--to", "yolo", "-o", tmp_path / "export").status == 0
+    assert standings(tmp_path / "export") == ["predicted"]

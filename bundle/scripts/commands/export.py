@@ -34,7 +34,8 @@ from ..wording import counted
 PHOTOS = "images"  # the export's folder for copies of the photos
 PNG, PNG_ENDING = "png", "_segmentation.png"
 FORMATS = (*WRITERS, PNG)
-ENDINGS = {PNG: PNG_ENDING, "geojson": ".geojson", "labelme": ".json"}  # of a photo's file, if longer than ".jpg"
+# Of a photo's file, if longer than ".jpg".
+ENDINGS = {PNG: PNG_ENDING, "geojson": ".geojson", "labelme": ".json", "yolo": yolo.UNREVIEWED}
 
 
 class Exported(NamedTuple):
