@@ -88,3 +88,14 @@ def test_a_number_covers_no_lesion_where_there_is_room():
     draw_numbers(picture, LesionList.from_mask(Region.of(mask), "drawn"))
     assert (picture[mask] == 128).all()
     assert (picture[190:220, 370:390] != 128).any()
+
+
+def test_a_plain_rerun_takes_a_changed_or_added_photo_among_wide_ones_as_wide(photo, tmp_path):
+    photos, out = save(tmp_path / "photos/a.jpg", load(photo)).parent, tmp_path / "out"
+    assert call("predict", photos, "-o", out, "--wide").status == 0
+    for name in "ab":
+        save(photos / f"{name}.jpg", load(photo)[::-1])
+    save(photos / "close-ups/c.jpg", draw(0, (450, 600))[0])
+    assert call("predict", photos, "-o", out).status == 0
+    models = {row["image"]: row["model"].split()[0] for row in rows(out / "lesions.csv")}
+    assert models == {"a.jpg": "spots", "b.jpg": "spots", "close-ups/c.jpg": "lite"}

@@ -150,6 +150,21 @@ class TwoCopies(RuleBasedStateMachine):
         self.check(copy, [(photo, "cell")])
         assert set(self.known[copy][photo, "cell"]) == {text} - {""}
 
+    @rule(copy=COPY, photo=PHOTO, left=st.integers(70, 73))
+    def edit_in_another_program(self, copy, photo, left):
+        predict(self.root, out=copy)
+        save(self.root / copy / self.names[photo].replace(".bmp", "_segmentation.png"), box(20 + photo, left))
+        self.check(copy, [(photo, "verdict"), (photo, "outline")])
+
+    @rule(copy=COPY, photo=PHOTO, how=st.sampled_from(["accept", "mark_unusable", "reopen"]))
+    def decide_and_take_back(self, copy, photo, how):
+        with dermseg.Study(self.root / copy) as study:
+            before = study.case(self.names[photo]).revision
+            getattr(study, how)(self.names[photo], **({} if how == "reopen" else {"reviewer": copy}))
+            if study.case(self.names[photo]).revision != before:
+                study.take_back(self.names[photo])
+        self.check(copy, [])
+
     @rule(photo=PHOTO)
     def rename(self, photo):
         self.steps += 1

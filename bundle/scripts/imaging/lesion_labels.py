@@ -1,5 +1,7 @@
 """Writes each lesion's number beside it, so that an overlay is a map of the table's rows."""
 
+from itertools import product
+
 import cv2
 import numpy as np
 
@@ -37,6 +39,7 @@ def draw_numbers(picture: Pixels, lesions: LesionList) -> None:
         shared = np.minimum(places[:, None, 2:], taken[:, 2:]) - np.maximum(places[:, None, :2], taken[:, :2])
         best = places[shared.clip(0).prod(2).sum(1).argmin()]
         taken[len(lesions) + index] = best
-        start = int(best[0]), int(best[3])
-        cv2.putText(picture, text, start, FONT, size, EDGE, 3 * stroke, cv2.LINE_AA)
-        cv2.putText(picture, text, start, FONT, size, INK, stroke, cv2.LINE_AA)
+        x, y = int(best[0]), int(best[3])
+        for across, down in product((-stroke, stroke), repeat=2):  # A dark edge, for pale skin.
+            cv2.putText(picture, text, (x + across, y + down), FONT, size, EDGE, stroke, cv2.LINE_AA)
+        cv2.putText(picture, text, (x, y), FONT, size, INK, stroke, cv2.LINE_AA)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from ..errors import DermsegError, UsageError
 from ..imaging.lesion_list import LesionList
@@ -22,10 +22,8 @@ from ..study.updates import Order, Update
 from ..wording import counted
 from .given_scales import millimetres
 from .inputs import find_inputs
+from .methods import wide_finder
 from .output_names import name_photos
-
-if TYPE_CHECKING:
-    from ..maps.finding import WideSegmenter
 
 NO_EXTRAS = Extras()
 
@@ -43,12 +41,13 @@ class Task(NamedTuple):
     def with_absolute_path(self) -> "Task":
         return self._replace(order=self.order._replace(path=os.path.abspath(self.path)))
 
-    def find_lesions(self, finder: "WideSegmenter") -> Outline:
+    def find_lesions(self) -> Outline:
         """For a wide photo. Its scale is needed first, since the least size may be in millimetres."""
+        min_size = self.template.method.min_size
+        finder = wide_finder(min_size)
         photo = finder.read(self.path, checksum=True)
-        scale = (
-            self.order.scale_of(Outline.from_lesions(photo, LesionList.empty(photo.shape))) if finder.min_size else None
-        )
+        unmarked = Outline.from_lesions(photo, LesionList.empty(photo.shape))
+        scale = self.order.scale_of(unmarked) if min_size else None
         return finder.outline(photo, scale.mm_per_pixel if scale else None)
 
     def carry_out(self, outline: Outline) -> Update:
@@ -105,6 +104,8 @@ class Job:
             everyone = list(faults)
             self.cases = everyone[share[0] - 1 :: share[1]] if share else everyone
             self._pass_options_to_new_photos(everyone)
+            names_a_method = model_named or replace or any(method[1:])
+            self._wide_methods = {} if names_a_method else wide_methods(everyone)
 
             others = [] if share else [case for case in study.cases if case not in faults]
             for case in self.cases if share else ():
@@ -271,6 +272,8 @@ class Job:
             return "accepted or corrected, and kept"
         if case.outline.source != "model":
             return "left for a decision in `dermseg review`"
+        if case in self._wide_methods:
+            return "done before"
         earlier = case.outline.method
         is_same_model = earlier.model == self.method.model or identity(earlier.model) == identity(self.method.model)
         if not is_same_model or earlier[1:] != self.method[1:]:
@@ -280,7 +283,9 @@ class Job:
     def task(
         self, case: Case, source: OutlineSource = "model", name: str = "", notes: Mapping[str, Any] | None = None
     ) -> Task:
-        method = self.method if source == "model" else Method()
+        method = self._wide_methods.get(case, self.method) if source == "model" else Method()
+        if method.wide:  # The stored label may be that of an earlier release's model.
+            method = method._replace(model=wide_finder(method.min_size).label)
         template = StoredOutline("", source=source, name=name, method=method, notes=notes or {})
         return Task(self.study.order(case), template)
 
@@ -365,6 +370,22 @@ class Job:
                 f"{new[0].name}. A scale holds only for the pixels that it was given for; use --mm-per-pixel or --ruler"
             )
         return notes
+
+
+def wide_methods(cases: Sequence[Case]) -> dict[Case, Method]:
+    """A wide photo stays one if it must be outlined again. A new photo is wide if all the others in its folder are."""
+    wide = {case: case.outline.method for case in cases if case.outline and case.outline.method.wide}
+    if not wide:
+        return {}
+    by_folder: defaultdict[str, set[Method]] = defaultdict(set)
+    for case in cases:
+        if case.outline and case.outline.method.model:
+            by_folder[os.path.dirname(case.path)].add(case.outline.method)
+    for case in (case for case in cases if not case.outline):
+        neighbours = by_folder[os.path.dirname(case.path)]
+        if len(neighbours) == 1 and next(iter(neighbours)).wide:
+            wide[case] = next(iter(neighbours))
+    return wide
 
 
 def shared_items(mappings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

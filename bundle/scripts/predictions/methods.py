@@ -2,10 +2,21 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..errors import UsageError
 from ..inference.segmenter import Segmenter
 from ..study.facts import Method
+
+if TYPE_CHECKING:
+    from ..maps.finding import WideSegmenter
+
+
+def wide_finder(min_size: str | None) -> "WideSegmenter":
+    from ..maps.finding import finder_for  # Late, so that a plain `predict` starts no slower.
+    from ..maps.min_size import MinSize
+
+    return finder_for(None if min_size is None else MinSize.parse(min_size))
 
 
 def open_segmenter(
@@ -25,7 +36,5 @@ def open_segmenter(
         raise UsageError(
             "--wide has a model of its own, so it cannot be used with --model, --threshold or --all-lesions"
         )
-    from ..maps.finding import WideSegmenter  # Late, so that a plain `predict` starts no slower.
-
-    finder = WideSegmenter(min_size)
+    finder = wide_finder(min_size)
     return finder, Method(finder.label, wide=True, min_size=str(finder.min_size) if finder.min_size else None)

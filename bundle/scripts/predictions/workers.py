@@ -8,7 +8,7 @@ from concurrent.futures import BrokenExecutor
 from contextlib import closing
 from functools import partial
 from itertools import chain, product
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import cv2
 
@@ -20,9 +20,6 @@ from ..parallel import chunks_of, in_order, through, usable_cores, with_progress
 from ..study.case import Case
 from ..study.updates import Update
 from .job import Job, Task
-
-if TYPE_CHECKING:
-    from ..maps.finding import WideSegmenter
 
 # Part of a photo's time holds the interpreter lock, much of a PNG's, so more threads than this gain little.
 MOST_THREADS = 4
@@ -36,7 +33,7 @@ _segmenter: Segmenter  # of a worker process
 
 def outline_for(segmenter: Segmenter, task: Task) -> Outline:
     if task.template.method.wide:
-        return task.find_lesions(cast("WideSegmenter", segmenter))
+        return task.find_lesions()
     return predict_outline(segmenter, task.path)
 
 
@@ -48,7 +45,7 @@ def predict(segmenter: Segmenter, tasks: Sequence[Task]) -> list[Update | Dermse
         lambda _, answer: Outline.from_probabilities(answer[0], answer[1], segmenter.spec, segmenter.all_lesions),
         Task.carry_out,
     ]
-    if tasks[0].template.method.wide:  # One at a time, since such a mask spans its whole photo.
+    if any(task.template.method.wide for task in tasks):  # One at a time, since such a mask spans its whole photo.
         steps = [lambda task, _: task.carry_out(outline_for(segmenter, task))]
     results: list[Any] = [None] * len(tasks)
     for step, (at, task) in product(steps, enumerate(tasks)):

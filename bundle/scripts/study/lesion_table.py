@@ -100,6 +100,7 @@ class LesionTable:
                 )
             self._files.check_free(name)
         histories = [history for case in record.cases for history in case.cells().items()]
+        self._columns: list[str] = []  # the user's
         self._cell_steps = {entry.step.id for _, history in histories for entry in history.entries}
         self._read()
 
@@ -133,7 +134,13 @@ class LesionTable:
         return {name: row[name] for name in (*columns(costly=True), *OPTIONAL) if name in row}
 
     def _read(self) -> None:
-        """Takes the user's edits into the record."""
+        self._take_in_edits()
+        # The table may have come from a copy of the folder that lacks some of the user's columns.
+        cells = (item for case in self._record.cases for item in case.cells().items()) if self._cell_steps else ()
+        filled = {column for (_, _, column), history in cells if cell_text(history)}
+        self._columns = [*self._columns, *sorted(filled.difference(self._columns))]
+
+    def _take_in_edits(self) -> None:
         self._stamp = stamp(str(self.path))
         basis = TableBasis.read(self._basis_path)
         self._basis = basis or TableBasis()
@@ -238,16 +245,10 @@ class LesionTable:
         kept["status"] = "error" if kept["error"] else ""
         return csv_line([*map(kept.get, names), *map(cells.get, self._columns)])
 
-    def _add_columns_of_other_copies(self, cases: Sequence[Case]) -> None:
-        cells = (item for case in cases for item in case.cells().items())
-        filled = {column for (_, _, column), history in cells if cell_text(history)} if self._cell_steps else set()
-        self._columns = [*self._columns, *sorted(filled.difference(self._columns))]
-
     def _encode(self, cases: Sequence[Case]) -> bytes:
         names = columns(costly=any("measure" in (*case.extras, *case.request.extras) for case in cases))
         names += ["outline_from"] if any(case.from_others for case in cases) else []
         names += ["scale_by"] if any(case.scale_by for case in cases) else []
-        self._add_columns_of_other_copies(cases)
         usual_scale = self._record.usual_scale()
         # A photo that failed before its first mask is not in the record, so its cells are still strays.
         strays = {
