@@ -67,7 +67,7 @@ job:
   _target_: scripts.workflow.inference_parts.start_job
   dataset_dir: '@dataset_dir'
   output_dir: '@output_dir'
-  method: {_target_: scripts.study.entries.Method, model: '@model_label', threshold: '@threshold', all_lesions: '@all_lesions'}
+  method: {_target_: scripts.study.facts.Method, model: '@model_label', threshold: '@threshold', all_lesions: '@all_lesions'}
   model_named: $@model is not None or @model_label != @model_file.label
   replace: '@replace'
   mm_per_pixel: '@mm_per_pixel'

@@ -36,6 +36,7 @@ def run(call: Namespace) -> int:
             mm_per_pixel=call.mm_per_pixel,
             shard=call.shard,
             ruler_mm=call.ruler,
+            keeps_wide=True,
             terms=segmenter.spec.terms,
         )
         check_report(held.enter_context(job), call.report)

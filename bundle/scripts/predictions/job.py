@@ -59,6 +59,8 @@ class Job:
 
     A prediction that nobody has decided on is redone if its photo changed, with `replace`, or if the call names another
     model (`model_named`) or setting. A default that changed with an upgrade redoes nothing.
+
+    With `keeps_wide`, a call that names no method gives wide photos a wide `task`, which `outline_for` carries out.
     """
 
     def __init__(
@@ -77,6 +79,7 @@ class Job:
         blind: bool = False,
         by_hand: bool = False,
         reviewing: bool = False,
+        keeps_wide: bool = False,
     ) -> None:
         share = parse_part(shard, "shard") if shard else None
         inputs, self.notes = find_inputs(given)
@@ -105,7 +108,7 @@ class Job:
             self.cases = everyone[share[0] - 1 :: share[1]] if share else everyone
             self._pass_options_to_new_photos(everyone)
             names_a_method = model_named or replace or any(method[1:])
-            self._wide_methods = {} if names_a_method else wide_methods(everyone)
+            self._wide_methods = wide_methods(everyone) if keeps_wide and not names_a_method else {}
 
             others = [] if share else [case for case in study.cases if case not in faults]
             for case in self.cases if share else ():
