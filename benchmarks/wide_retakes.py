@@ -9,8 +9,13 @@ import numpy as np
 class Retake(NamedTuple):
     photo: np.ndarray
     sources: np.ndarray  # for each of its pixels, the x and y in the first photo
-    added: list  # x and y in the first photo
+    added: list  # the index of the lesion that was copied, and the copy's x and y in the first photo
     doubled: list  # indices of the first photo's lesions
+
+    def shows(self, place):
+        """Whether a place of the first photo lies in this one, and not at its very edge."""
+        inner = self.sources[8:-8:2, 8:-8:2]
+        return np.hypot(inner[..., 0] - place[0], inner[..., 1] - place[1]).min() < 3
 
 
 def waves(random, shape, cells):
@@ -49,10 +54,10 @@ def copy_lesion(first, photo, spot, x, y):
     photo[window(x, y, reach)] = (photo[window(x, y, reach)] * ratio**weight).clip(0, 255)
 
 
-def changed(first, spots, random, factor):
-    """Enlarges two of the 15 most conspicuous lesions, and copies two others to skin between the lesions."""
+def changed(first, spots, moles, random, factor):
+    """Enlarges two of the moles, and copies two others to skin between the lesions."""
     photo, shape, added = first.copy(), first.shape[:2], []
-    order = random.permutation(min(15, len(spots)))
+    order = random.permutation(moles)
     fitting = [i for i in order if has_room(spots, *spots[i, :2], factor * spots[i, 2] + 3, shape, but=i)]
     doubled = fitting[: min(2, len(spots) // 4)]
     for index in doubled:
@@ -63,7 +68,7 @@ def changed(first, spots, random, factor):
             reach = round(2 * spots[index, 2])
             if has_room(spots, x, y, reach, shape) and is_bare_skin(first, x, y, reach, spots):
                 copy_lesion(first, photo, spots[index], x, y)
-                added.append((x, y))
+                added.append((index, (x, y)))
                 spots = np.vstack([spots, (x, y, spots[index, 2])])
                 break
     return photo, added, doubled
@@ -77,10 +82,10 @@ def is_bare_skin(photo, x, y, reach, spots):
     return logs[..., 1].std() < 0.1 and np.abs(logs.mean((0, 1)) - np.log(np.median(beside, (0, 1)) + 6)).max() < 0.25
 
 
-def retake(first, spots, seed, factor=None):
-    """`spots` has the x, y and diameter of each lesion. `factor` multiplies the diameters of the changed ones."""
+def retake(first, spots, moles, seed, factor):
+    """`spots` has the x, y and diameter of each lesion. `moles` are the indices of those that may be changed."""
     random, shape = np.random.default_rng(seed), first.shape[:2]
-    photo, added, doubled = changed(first, spots, random, factor) if factor else (first, [], [])
+    photo, added, doubled = changed(first, spots, moles, random, factor)
     size, middle = max(shape), complex(*shape[::-1]) / 2
     rows, columns = np.indices(shape, np.float32)
     places = (columns + 1j * rows - middle) / size

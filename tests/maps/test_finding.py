@@ -1,5 +1,6 @@
 import csv
 import pickle
+from itertools import product
 
 import cv2
 import numpy as np
@@ -111,6 +112,14 @@ def test_moles_between_straps_are_found(back):
     is_near_strap = cv2.dilate(straps, np.ones((25, 25), np.uint8))
     free = [mole for mole in back.moles if not is_near_strap[round(mole.y), round(mole.x)]]
     assert sum(map(len, moles_under(dermseg.find_lesions(photo), free))) == len(free) > 20
+
+
+def test_moles_in_even_rows_are_all_found():
+    photo = np.full((500, 700, 3), (215, 170, 150), np.uint8)
+    for x, y in product(range(70, 660, 40), range(70, 460, 40)):
+        cv2.circle(photo, (x, y), 5, (100, 60, 45), cv2.FILLED, cv2.LINE_AA)
+    lesions = dermseg.find_lesions(cv2.GaussianBlur(photo, (0, 0), 1))
+    assert len(lesions) == 150
 
 
 def test_another_process_gets_the_same_finder():

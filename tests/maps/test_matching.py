@@ -1,5 +1,6 @@
 import csv
 from functools import cache
+from itertools import combinations
 
 import cv2
 import numpy as np
@@ -49,6 +50,11 @@ def test_each_mole_is_paired_with_itself(visit):
 
 def test_different_people_do_not_match(visit):
     assert dermseg.match_lesions(visit(0, 0)[1], visit(1, 0)[1]) == []
+
+
+def test_crowded_backs_of_different_people_do_not_match_though_their_pose_is_the_same():
+    backs = [true_map(draw_back(person, 0, (800, 600), 60)) for person in range(4)]
+    assert [pair for pair in combinations(backs, 2) if not compare_photos(*pair).reason] == []
 
 
 def test_a_mirror_image_does_not_match():

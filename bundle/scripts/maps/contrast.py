@@ -17,7 +17,7 @@ CORE, BODY = np.flatnonzero(RADII < 3), np.flatnonzero(RADII < SPOT_SIDE / 2)
 RIM, RING = np.flatnonzero((RADII > 7) & (RADII < 10)), np.flatnonzero((RADII > 10) & (RADII < 23))
 OUTSIDE = (RADII > 6).reshape(WINDOW, WINDOW)
 FOREIGN = 0.45  # What differs from the skin by this much is ink, cloth, backdrop or another mole. Hair seldom does.
-MOST_HUE_STEP, MOST_SHADE = 0.2, 0.8  # between two patches of one person's skin, as logarithms
+MOST_HUE_STEP, MOST_SHADE = 0.3, 0.8  # between two patches of one person's skin, as logarithms
 CIRCLE = np.exp(2j * np.pi * np.arange(16) / 16)
 GREEN_AND_REDNESS = np.array([[0.0, 1, 0], [-1, 1, 0]])
 

@@ -29,7 +29,7 @@ from .min_size import MinSize
 from .overlooked import overlooked_spots
 from .pictures import Picture, read_wide_photo
 from .spot_outlines import CONFIDENCE_WEIGHTS, closer_outline, confidence_evidence, first_outline
-from .spots import Spot, find_spots
+from .spots import Spot, centres_of, find_spots
 
 MOST_BY_DEFAULT = 100
 ALWAYS_LISTED = 2.5  # depth times diameter in the working picture; a mole reaches it, and a freckle seldom does
@@ -105,7 +105,7 @@ class WideSegmenter(Segmenter):
         return Outline.from_probabilities(self._lite.probabilities(small.pixels), small, self._lite.spec)
 
     def _outlined(self, picture: Picture, spots: list[Spot]) -> Iterator[tuple[Region, float]]:
-        centres = np.array([spot.centre for spot in spots])
+        centres = centres_of(spots)
         for index, spot in enumerate(spots):
             closer = None
             if index < MOST_CLOSER_LOOKS:

@@ -24,7 +24,7 @@ class Likeness:
         # A look that many of their landmarks have says little.
         self._commonness = closeness(size_steps, depth_steps).mean(1) + 0.002
         gaps = nearest(as_points(theirs.places), as_points(theirs.places), NEIGHBOURS + 1)[0]
-        self.densities = gaps.shape[1] / (math.pi * np.maximum(gaps[:, -1], 1) ** 2)
+        self._densities = gaps.shape[1] / (math.pi * np.maximum(gaps[:, -1], 1) ** 2)
 
     def of_looks(self, ours: Indices, theirs: Indices, zooms: Floats) -> Floats:
         size_steps = self._their_sizes[theirs] - self._our_sizes[ours] - np.log(zooms)
@@ -34,7 +34,7 @@ class Likeness:
     def of_places(self, theirs: Indices, gaps: Floats, variances: Floats) -> Floats:
         """For landmarks that lie `gaps` from where they were expected. The errors follow Student's t with 6 degrees."""
         spread = 1 / (1 + gaps**2 / (6 * variances)) ** 2
-        return np.asarray(spread * spread / (2 * math.pi * variances * self.densities[theirs]))
+        return np.asarray(spread * spread / (2 * math.pi * variances * self._densities[theirs]))
 
 
 def chances_of(landmarks: Landmarks) -> Floats:

@@ -13,7 +13,7 @@ from .pictures import Floats, Indices, as_points, nearest
 from .skin_map import SkinMap, spread_out
 from .surroundings import evidence_of_surroundings
 
-ENOUGH = 25  # evidence. See `benchmarks/wide.py strangers` for what photos of different people reach.
+ENOUGH = 24  # evidence. Photos of different people reach 17: see `benchmarks/wide.py strangers`.
 PLENTY = 60  # With this much, the search from the other photo is not needed.
 MOST_RIVALS = 3
 FEWEST_LANDMARKS, FEWEST_LESIONS = 4, 3

@@ -83,7 +83,8 @@ class SecondLook:
         is_cover = differs_from(theirs, skin) & is_free
         if is_cover[radii < reach + SPOT_SIDE / 2].mean() > 0.4:
             return HIDDEN
-        contrast = spot_contrast(ours)[radii < SPOT_SIDE / 2].max()
+        # A long or soft lesion is not very round, so its depth gives a floor.
+        contrast = max(spot_contrast(ours)[radii < SPOT_SIDE / 2].max(), 0.25 * rim.depths[0])
         if (spot_contrast(theirs) * is_free)[radii < reach].max() > TRACE * gain * contrast:
             return SPOT_THERE
         likely = radii < error_in_window + SPOT_SIDE / 2
@@ -121,7 +122,7 @@ def spot_contrast(window: Floats) -> Floats:
 
 
 def differs_from(window: Floats, skin: Floats) -> Mask:
-    smooth = cv2.blur(window, (3, 3))
+    smooth = cv2.blur(window, (5, 5))
     steps = smooth - skin
     has_other_hue = np.abs(steps - steps[..., 1:2]).max(2) > HUE_STEP
     return np.asarray((np.abs(steps[..., 1]) > LIGHT_STEP) | has_other_hue | (smooth[..., 1] > GLARE))

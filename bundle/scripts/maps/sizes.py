@@ -12,8 +12,8 @@ import numpy as np
 from .pictures import Floats, Indices, as_points, logarithm, nearest, window_at
 from .skin_map import SkinMap
 
-# By a lesion's diameter in pixels: the ratio of areas that 99 in 100 unchanged lesions stay under. `benchmarks/wide.py
-# retakes` checks them.
+# By a lesion's diameter in pixels: the ratio of areas that an unchanged lesion seldom passes.
+# `benchmarks/wide.py retakes` gives the ratios of simulated retakes.
 WIDTHS = (3, 6, 12, 24)
 AREA_LIMITS = (1.6, 1.38, 1.3, 1.25)
 # Blur hides how wide a small lesion is, but not how much pigment it has. So the smaller it is, the more that counts.

@@ -14,7 +14,7 @@ CLOSE_SIDE = 80  # `lite` sees a spot enlarged to this many pixels across.
 AREA_RATIOS = 0.5, 2.2  # Outside these, `lite` has outlined something other than the spot.
 # For a constant, the log of the diameter in the working picture, the log of the clarity, and whether `lite` drew it.
 # `benchmarks/wide.py outlines` fits them.
-CONFIDENCE_WEIGHTS = (-1.0, 0.4, 0.4, 0.4)
+CONFIDENCE_WEIGHTS = (-2.37, 0.4, 0.93, 0.62)
 
 
 def first_outline(spot: Spot, shape: Size) -> Region:
@@ -59,4 +59,4 @@ def region_of(probabilities: Floats, corners: Floats, shape: Size) -> Region:
 
 def confidence_evidence(spot: Spot, picture: Picture, is_closer: bool) -> list[float]:
     diameter = min(spot.diameter * min(picture.scale, 1), 40)  # Enlarging adds no detail, and 40 pixels are enough.
-    return [1.0, math.log(diameter), math.log(max(spot.contrast.clarity, 1)), float(is_closer)]
+    return [1.0, math.log(diameter), math.log(min(max(spot.contrast.clarity, 1), 30)), float(is_closer)]

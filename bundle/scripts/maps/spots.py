@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..imaging.arrays import Pixels
 from .contrast import Contrast, contrast_at
-from .pictures import Floats, Picture
+from .pictures import Floats, Picture, nearest
 
 Network: TypeAlias = Callable[[Pixels], NDArray[Any]]  # from one tile's pixels to their probabilities
 
@@ -19,6 +19,7 @@ TILE = (192, 256)
 MARGIN = 12  # The network sees too little around a tile's outer pixels, so the next tile covers those.
 FAR = 1 / 3  # the scale of the second pass, which finds the lesions that are too large for the first
 LARGE = 36  # pixels across in the working picture; from here on, the second pass draws a lesion better
+MEDIUM = 15  # From here on, the second pass adds the lesions that the first missed.
 SURE = 0.9  # A spot has a pixel with this probability.
 
 CLEAR = 5  # the clarity from which a spot of 10 pixels is listed; hair and follicles seldom reach it
@@ -50,16 +51,36 @@ class Spot:
 def find_spots(network: Network, picture: Picture) -> list[Spot]:
     """All spots, clear or not."""
     far = picture.scaled(FAR)
-    large = list(spots_in(tiled_probabilities(network, far.pixels), far, least_diameter=LARGE * FAR))
-    small = spots_in(tiled_probabilities(network, picture.pixels), picture)
-    return large + outside_of(large, list(small))
+    from_far = list(spots_in(tiled_probabilities(network, far.pixels), far, least_diameter=MEDIUM * FAR))
+    from_near = list(spots_in(tiled_probabilities(network, picture.pixels), picture))
+    large = [spot for spot in from_far if spot.diameter * picture.scale > LARGE]
+    found = large + outside_of(large, from_near)
+    # From near, a mole with a soft edge can pass for a shadow. But from far, a number in ink can pass for a mole.
+    moles = [
+        spot for spot in from_far if spot.contrast.depth > 0.14 and spot.contrast.redder > 0.7 * spot.contrast.darker
+    ]
+    return found + apart_from(found, moles)
 
 
 def outside_of(known: list[Spot], spots: list[Spot]) -> list[Spot]:
     """The spots whose centres lie in none of the known ones."""
-    centres = np.array([spot.centre for spot in known]).reshape(-1, 2)
-    reaches = np.array([0.6 * spot.diameter for spot in known])
-    return [spot for spot in spots if (np.hypot(*(centres - spot.centre).T) > reaches).all()]
+    if not known or not spots:
+        return spots
+    gaps, closest = nearest(centres_of(spots), centres_of(known), 3)
+    reaches = 0.6 * np.array([spot.diameter for spot in known])[closest]
+    return [spot for spot, is_outside in zip(spots, (gaps > reaches).all(1), strict=True) if is_outside]
+
+
+def apart_from(known: list[Spot], spots: list[Spot]) -> list[Spot]:
+    """The spots that neither lie in a known one nor hold one."""
+    if not known or not spots:
+        return spots
+    gaps = nearest(centres_of(spots), centres_of(known))[0][:, 0]
+    return outside_of(known, [spot for spot, gap in zip(spots, gaps, strict=True) if gap > 0.6 * spot.diameter])
+
+
+def centres_of(spots: list[Spot]) -> Floats:
+    return np.array([spot.centre for spot in spots]).reshape(-1, 2)
 
 
 def tile_spans(length: int, tile: int) -> Iterator[tuple[int, slice]]:

@@ -1,52 +1,60 @@
 """Whether the skin around paired landmarks looks the same in both photos. It adds to the evidence of the pattern."""
 
-import math
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ..imaging.arrays import Mask
 from .bending import Bending
 from .pictures import Floats, Indices, as_points, window_at
 from .skin_map import THUMBNAIL_STEP, SkinMap
 
 MOST_WINDOWS, WINDOW = 12, 40
 WINDOW_STEP = 2.6  # pixels of the coarser picture, for one of a window
-RADII = np.hypot(*(np.indices((WINDOW, WINDOW)) - (WINDOW - 1) / 2))
-# Between different people, 99 in 100 of the best patterns score under 0.3 for grain, and under 0.5 for contours.
-CHANCE_SCORE = 0.25
+STEPS = np.arange(WINDOW) - (WINDOW - 1) / 2
+OFFSETS = STEPS + 1j * STEPS[:, None]
+RADII = np.abs(OFFSETS)
+SAME_GRAIN, GRAIN_SPREAD = 0.2, 0.125  # the correlation of one window years later, and its spread on any skin
+CHANCE_CONTOURS = 0.25  # Between different people, nine in ten of the best patterns score about this or less.
 
 
 def evidence_of_surroundings(ours: SkinMap, theirs: SkinMap, pairs: Indices) -> float:
     """On the scale of a log likelihood ratio."""
     bending = ours.bending_to(theirs, pairs)
-    grain = np.clip(20 * (grain_score(ours, theirs, pairs, bending) - CHANCE_SCORE), -4, 20)
+    correlations = np.array(grain_correlations(ours, theirs, pairs, bending))
+    grain = np.clip((correlations - SAME_GRAIN / 2).sum() * SAME_GRAIN / GRAIN_SPREAD**2, -15, 20)
     # All backs have much the same contours. So those can make a pattern likelier, but never sure.
-    contours = np.clip(15 * (contour_score(ours, theirs, bending) - CHANCE_SCORE), 0, 5)
+    contours = np.clip(15 * (contour_score(ours, theirs, bending) - CHANCE_CONTOURS), 0, 5)
     return float(grain + contours)
 
 
-def grain_score(ours: SkinMap, theirs: SkinMap, pairs: Indices, bending: Bending) -> float:
-    """The correlations of the fine pattern around each pair, summed, over the root of their number."""
-    pairs = pairs[np.argsort(pairs[:, 0])[:MOST_WINDOWS]]
+def grain_correlations(ours: SkinMap, theirs: SkinMap, pairs: Indices, bending: Bending) -> list[float]:
+    """Of the skin's fine pattern around each of the most conspicuous pairs."""
+    pairs = pairs[np.argsort(pairs[:, 0])]
     sources, targets = ours.landmarks.places[pairs[:, 0]], theirs.landmarks.places[pairs[:, 1]]
     step = WINDOW_STEP * max(1, 1 / abs(bending.factor))
-    radii = 2 + 0.8 * ours.landmarks.diameters[pairs[:, 0]] / step
-    total = 0.0
-    for source, target, axes, radius in zip(sources, targets, bending.axes_at(sources), radii, strict=True):
-        around = (radius < RADII) & (RADII < WINDOW / 2)  # Any two spots are alike, so the spot itself is left out.
-        if around.sum() > 100:
-            first = grain_of(window_at(ours.half_green, as_points(source) / 2, np.eye(2) * step / 2, RADII.shape))
-            second = grain_of(window_at(theirs.half_green, as_points(target) / 2, axes * step / 2, RADII.shape))
-            total += correlation(first[around] - first[around].mean(), second[around] - second[around].mean())
-    return total / math.sqrt(len(pairs))
+    # Any two spots are alike, and their places have been counted. So the paired spots are left out, with their halos.
+    reaches = 4 * step + 0.7 * ours.landmarks.diameters[pairs[:, 0]]
+    correlations = []
+    for source, target, axes in zip(sources[:MOST_WINDOWS], targets, bending.axes_at(sources), strict=False):
+        near = np.abs(sources - source) < step * WINDOW / 2 + reaches
+        gaps = np.abs((source + step * OFFSETS)[..., None] - sources[near])
+        is_skin = (gaps > reaches[near]).all(2) & (RADII < WINDOW / 2)
+        if is_skin.sum() > 200:
+            first = window_at(ours.half_green, as_points(source) / 2, np.eye(2) * step / 2, RADII.shape)
+            second = window_at(theirs.half_green, as_points(target) / 2, axes * step / 2, RADII.shape)
+            correlations.append(correlation(grain_of(first, is_skin), grain_of(second, is_skin)))
+    return correlations
 
 
-def grain_of(window: Floats) -> Floats:
-    """Its fine pattern, cut off so that one line of ink does not outweigh the rest."""
-    fine = cv2.GaussianBlur(window, (0, 0), 0.8) - cv2.GaussianBlur(window, (0, 0), 2.5)
-    return np.asarray(np.clip(fine / (2.5 * np.median(np.abs(fine)) + 1e-4), -1.5, 1.5))
+def grain_of(window: Floats, is_skin: Mask) -> Floats:
+    """The fine pattern of these pixels, less any rings around the middle."""
+    fine = (cv2.GaussianBlur(window, (0, 0), 0.8) - cv2.GaussianBlur(window, (0, 0), 2.5))[is_skin]
+    fine = np.clip(fine / (2.5 * np.median(np.abs(fine)) + 1e-4), -1.5, 1.5)  # so that a line of ink cannot rule
+    rings = RADII[is_skin].astype(int)
+    return np.asarray(fine - np.bincount(rings, fine)[rings] / np.bincount(rings)[rings])
 
 
 def contour_score(ours: SkinMap, theirs: SkinMap, bending: Bending) -> float:
