@@ -1,6 +1,5 @@
 """Times `predict` on very many photos and on a Dask cluster. For Linux.
 
-python benchmarks/scale.py rerun [COUNT]           a rerun on finished photos, beside release 0.3.0 (default 10,000)
 python benchmarks/scale.py growth [FEW MANY]       start-up, a rerun and memory (default 50,000 and 500,000)
 python benchmarks/scale.py cluster CAMERA_JPEGS    two Dask workers beside two local processes
 """
@@ -9,7 +8,6 @@ import io
 import os
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -22,7 +20,6 @@ from PIL import Image
 
 from dermseg.datasets.practice import draw
 
-ROOT = Path(__file__).parents[1]
 KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": "200000000", "MALLOC_MMAP_THRESHOLD_": "30000000"}
 START = """import sys, pathlib, dermseg, dermseg.predictions.job as jobs
 from dermseg.inference.lesion import outline_of
@@ -30,25 +27,16 @@ job = jobs.Job([pathlib.Path(sys.argv[2])], pathlib.Path(sys.argv[4]), jobs.Meth
 """
 # All photos get the first one's outline, which fills a large folder ten times faster.
 FILL = f"""{START}
-lesion = dermseg.segment(job.todo[0].path)
-for photo in job.todo:
-    job.save(photo, outline_of(lesion))
-job.finish()"""
-# Faster still, but only for this release: each photo gets a copy of the first one's mask and of its line in the record.
-CLONE = f"""{START}
-entry, _, mask = job.order(job.todo[0]).carry_out(outline_of(dermseg.segment(job.todo[0].path)))
+outline = outline_of(dermseg.segment(job.todo[0].path))
 for case in job.todo:
-    name, origin = case.stem + "_segmentation.png", job.study.draft(case).origin.as_now(case.path)
-    line = job.study.stamped(case, entry._replace(stem=case.stem, mask=name, origin=origin)).line()
-    job.study.files.note(dict(line, files=dict([(name, entry.checksum)])))
-    (job.study.path / name).write_bytes(mask)"""
+    job.save(case, outline)
+job.finish()"""
 
 
-def cost(photos: Path, out: Path, code: str = "", release: Path | None = None) -> tuple[float, float]:
+def cost(photos: Path, out: Path, code: str = "") -> tuple[float, float]:
     """CPU seconds, and peak megabytes."""
     command = [sys.executable, *(("-c", code) if code else ("-m", "dermseg")), "predict", photos, "-o", out]
-    environment = os.environ | ({"PYTHONPATH": str(release)} if release else {})
-    process = subprocess.Popen([*command, "--threads", "1"], stdout=subprocess.DEVNULL, env=environment)
+    process = subprocess.Popen([*command, "--threads", "1"], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, command
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
@@ -63,26 +51,12 @@ def tiny_photos(folder: Path, count: int) -> Path:
     return folder
 
 
-def rerun(scratch: Path, count: str = "10000") -> None:
-    archive = subprocess.run(["git", "archive", "a348250", "bundle"], cwd=ROOT, capture_output=True, check=True)
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(scratch, filter="data")
-    (scratch / "dermseg").symlink_to(scratch / "bundle/scripts")
-    photos, earlier = tiny_photos(scratch / "photos", int(count)), scratch / "earlier"
-    cost(photos, earlier, FILL, scratch)
-    subprocess.run(["cp", "-r", earlier, scratch / "now"], check=True)
-    print(f"migrating {count} masks: {cost(photos, scratch / 'now')[0]:.1f} s")
-    pairs = [(cost(photos, scratch / "now")[0], cost(photos, earlier, release=scratch)[0]) for _ in range(3)]
-    now, before = map(min, zip(*pairs, strict=True))
-    print(f"rerun: {now:.2f} s, {now / before:.2f} x release 0.3.0 ({before:.2f} s)")
-
-
 def growth(scratch: Path, few: str = "50000", many: str = "500000") -> None:
     costs = []
     for count in few, many:
         photos, out = tiny_photos(scratch / count, int(count)), scratch / f"{count} finished"
         costs.append({"start-up": cost(photos, out, START)})
-        cost(photos, out, CLONE)
+        cost(photos, out, FILL)
         costs[-1]["rerun"] = cost(photos, out)
         print(count, "photos:", *(f"{name} {s:.1f} s, {mb:.0f} MB;" for name, (s, mb) in costs[-1].items()), flush=True)
     for name in costs[0]:
@@ -133,4 +107,4 @@ def cluster(scratch: Path, camera: str, count: str = "600") -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        {"rerun": rerun, "growth": growth, "cluster": cluster}[sys.argv[1]](Path(folder), *sys.argv[2:])
+        {"growth": growth, "cluster": cluster}[sys.argv[1]](Path(folder), *sys.argv[2:])

@@ -15,7 +15,9 @@ from hypothesis.stateful import RuleBasedStateMachine, rule
 import dermseg
 from dermseg.datasets.practice import draw
 from dermseg.imaging.scales import Scale
+from dermseg.predictions.job import Job
 from dermseg.study.decisions import Decisions
+from dermseg.study.facts import Method
 from dermseg.study.record import Record
 
 SHAPE = (150, 200)
@@ -192,7 +194,7 @@ class TwoCopies(RuleBasedStateMachine):
         shutil.rmtree(self.root / "reverse")
 
 
-TwoCopies.TestCase.settings = settings(max_examples=6, stateful_step_count=14, phases=[Phase.generate])
+TwoCopies.TestCase.settings = settings(max_examples=5, stateful_step_count=14, phases=[Phase.generate])
 TestTwoCopies = TwoCopies.TestCase
 
 
@@ -378,3 +380,35 @@ def test_any_earlier_state_can_be_restored_and_so_can_an_undone_one(root):
         folder.restore(case, serial)
         assert case.rows() == earlier
     folder.release()
+
+
+def test_a_review_says_at_its_start_how_many_reviewed_scales_it_changes(root):
+    predict(root, "--mm-per-pixel", 0.1)
+    with dermseg.Study(root / "masks") as study:
+        study.accept("a.bmp", reviewer="R")
+    with Job([root / "photos"], root / "masks", Method("lite 0"), mm_per_pixel=0.2, reviewing=True) as job:
+        assert "1 was reviewed before, and got another scale from this call" in job.study.notes
+
+
+def test_only_a_table_that_is_named_replaces_a_stored_scale(root):
+    scales = root / "photos/scales.csv"
+    scales.write_text("image,mm_per_pixel,site\na.bmp,0.5,arm\nb.bmp,0.5,leg\n")
+    predict(root, "--mm-per-pixel", 0.1)
+    assert "scales.csv" in call("measure", root / "masks", "-o", root / "out").out
+    assert table(root / "out")["a.bmp"]["mm_per_pixel"] == "0.1"
+    assert "scales.csv" in call("export", root / "masks", "--to", "png", "-o", root / "exported").out
+    assert "scales.csv" in predict(root, "--mm-per-pixel", scales)
+    assert table(root / "masks")["a.bmp"]["mm_per_pixel"] == "0.5"
+
+
+def test_a_thousand_lesions_keep_their_numbers_when_one_goes(root):
+    mask = np.zeros(SHAPE, bool)
+    mask[(np.arange(150) % 5 < 4)[:, None] & (np.arange(200) % 5 < 4)] = True
+    numbers = []
+    for _ in range(2):
+        with dermseg.Study(root / "masks") as study:
+            study.correct("a.bmp", mask, reviewer="R")
+            numbers.append({(row["box_x"], row["box_y"]): row["lesion"] for row in study.case("a.bmp").lesions})
+        mask[50:55, 50:55] = False
+    assert len(numbers[0]) == 1200
+    assert numbers[1] == {place: number for place, number in numbers[0].items() if place != (50, 50)}

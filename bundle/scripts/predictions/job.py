@@ -121,6 +121,8 @@ class Job:
             self._new_pictures = {case for case in self.cases if not case.outline}
             for case in self.cases:
                 self._plan(case, faults[case])
+            if reviewing:  # Its background work would be too late to say that reviewed scales changed.
+                study.catch_up(case for case in self._behind if case.is_decided and case.scale and asks_for_scale(case))
             planning.pop_all()
 
     def __enter__(self) -> Self:
@@ -181,8 +183,7 @@ class Job:
         if fault and standing != "unusable":
             self.fail(case, DermsegError(fault))
             return
-        request = case.request
-        if case.scale_by is not None and (request.mm_per_pixel or request.tick_mm):
+        if case.scale_by is not None and asks_for_scale(case):
             study.counts["left with the scale that a person set"] += 1
         why = self._why_segment(case)
         if why:
@@ -373,6 +374,10 @@ class Job:
                 f"{new[0].name}. A scale holds only for the pixels that it was given for; use --mm-per-pixel or --ruler"
             )
         return notes
+
+
+def asks_for_scale(case: Case) -> bool:
+    return bool(case.request.mm_per_pixel or case.request.tick_mm)
 
 
 def wide_methods(cases: Sequence[Case]) -> dict[Case, Method]:
