@@ -32,6 +32,7 @@ from wide_retakes import retake
 import dermseg
 from dermseg.datasets.practice_backs import draw_back
 from dermseg.imaging.measures import greatest_diameter
+from dermseg.maps.blobs import find_blobs
 from dermseg.maps.comparing import compare_photos
 from dermseg.maps.contrast import contrast_at
 from dermseg.maps.finding import WideSegmenter
@@ -41,6 +42,11 @@ from dermseg.maps.sizes import WIDTHS
 from dermseg.maps.skin_map import SkinMap, centre_of
 from dermseg.maps.spot_outlines import closer_outline, confidence_evidence, first_outline
 from dermseg.maps.spots import find_spots
+
+# A child counts its parent's memory as its own, so a small process starts the command.
+LAUNCHER = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], capture_output=True, check=True)
+print(*resource.getrusage(resource.RUSAGE_CHILDREN)[:3])"""
 
 
 def rows(name):
@@ -138,7 +144,9 @@ def outlines():
             picture = Picture(pixels, truth.shape)
             tried[folder] += 1
             on_lesion = [
-                spot for spot in find_spots(spots, picture) if truth[tuple(spot.centre[::-1].round().astype(int))]
+                spot
+                for spot in find_spots(spots, picture, find_blobs(picture))
+                if truth[tuple(spot.centre[::-1].round().astype(int))]
             ]
             if not on_lesion:
                 continue
@@ -254,9 +262,9 @@ def count_retake(before, spots, again, doubling, totals):
 
 def cost_of(*arguments):
     """The CPU seconds and the peak megabytes of a command."""
-    command = [sys.executable, "-m", "dermseg", *map(str, arguments)]
-    usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).pid, 0)[2]
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    command = [sys.executable, "-c", LAUNCHER, sys.executable, "-m", "dermseg", *map(str, arguments)]
+    user, system, kilobytes = map(float, subprocess.check_output(command).split())
+    return user + system, kilobytes / 1024
 
 
 def timed(work, *arguments, **options):
@@ -273,7 +281,11 @@ def large_back(visit, moles, path):
 
 def speed():
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-    folder = Path(tempfile.mkdtemp())
+    with tempfile.TemporaryDirectory() as folder:
+        time_everything(Path(folder))
+
+
+def time_everything(folder):
     dermseg.find_lesions(draw_back(0, 0).photo, min_size=0)
     for moles in (30, 300, 1000):
         paths = [folder / f"{moles}_{visit}.jpg" for visit in (0, 1)]

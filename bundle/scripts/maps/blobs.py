@@ -6,13 +6,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..imaging.arrays import Mask
+from ..imaging.arrays import Mask, Size
 from .pictures import Floats, Picture, logarithm
 
 WIDTHS = (1.0, 1.4)  # of the Gaussians at each halving of the picture
 HALVINGS = 4
-FAINTEST = 0.004
-MOST_AT_A_SIZE = 600
+FAINTEST, PLAIN = 0.004, 0.01  # strengths; the grain of a wall or of smooth skin stays under the second
+MOST_AT_A_SIZE = 1200
 
 
 class Blobs(NamedTuple):
@@ -21,6 +21,11 @@ class Blobs(NamedTuple):
     centres: Floats
     diameters: Floats
     strengths: Floats
+
+    def has_one_in(self, top: int, left: int, size: Size) -> bool:
+        """Whether that window has a blob which is strong enough to be a lesion."""
+        x, y = (self.centres - (left, top)).T
+        return bool(((self.strengths > PLAIN) & (x >= 0) & (y >= 0) & (x < size[1]) & (y < size[0])).any())
 
 
 def find_blobs(picture: Picture) -> Blobs:

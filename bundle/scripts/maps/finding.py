@@ -21,7 +21,7 @@ from ..inference.confidence import estimate
 from ..inference.lesion import Lesion
 from ..inference.photo_outline import Outline
 from ..inference.segmenter import Segmenter, default_segmenter
-from ..inference.status import NOT_SKIN
+from ..inference.status import NOT_SKIN, TRY_WIDE
 from ..storage.model_files import bundle_root
 from ..wording import counted
 from .blobs import find_blobs
@@ -33,8 +33,9 @@ from .spots import Spot, centres_of, find_spots
 
 MOST_BY_DEFAULT = 100
 ALWAYS_LISTED = 2.5  # depth times diameter in the working picture; a mole reaches it, and a freckle seldom does
-MOST_CLOSER_LOOKS = 30  # Each takes as long as a tile.
+MOST_CLOSER_LOOKS = 24  # Each takes as long as a tile.
 LEAST_CLOSE_UP = 0.02  # the share of the frame that a close-up's lesion covers
+MOST_SPOTS_IN_CLOSE_UP = 40
 MOST_SPOTS_WITHIN = 12  # An outline that holds more spots is a limb or a back.
 SURE_OF_CLOSE_UP = 0.7  # the confidence of `lite`, which stayed under 0.6 on 33 wide photos
 
@@ -72,12 +73,10 @@ class WideSegmenter(Segmenter):
         least_diameter = self.min_size.in_pixels(mm_per_pixel) if self.min_size else 0
         picture = Picture.of(photo)
         spots = self.clear_spots(picture)
-        whole = self._seen_as_close_up(photo)
-        is_like_close_up = may_be_close_up(whole, spots)
-        if is_like_close_up and (whole.confidence or 0) >= SURE_OF_CLOSE_UP:
-            return replace(
-                whole, photo=photo, status="review", reason="; ".join(filter(None, [CLOSE_UP, whole.reason]))
-            )
+        close_up = self._as_close_up(photo, spots)
+        if close_up and (close_up.confidence or 0) >= SURE_OF_CLOSE_UP:
+            own_doubts = [doubt for doubt in close_up.reason.split("; ") if doubt and doubt != TRY_WIDE]
+            return replace(close_up, photo=photo, status="review", reason="; ".join([CLOSE_UP, *own_doubts]))
 
         listed = spots if self.min_size else by_default(spots, picture)
         outlined = self._outlined(picture, listed)
@@ -86,7 +85,7 @@ class WideSegmenter(Segmenter):
         doubts = []
         if len(listed) < len(spots):
             doubts.append(LEFT_OUT.format(counted(len(spots) - len(listed), "faint spot was", "faint spots were")))
-        if is_like_close_up:
+        if close_up:
             doubts.append(MAY_BE_CLOSE_UP)
         if not lesions:
             nothing = NONE_SO_LARGE.format(self.min_size) if spots else NO_SPOT
@@ -96,13 +95,18 @@ class WideSegmenter(Segmenter):
 
     def clear_spots(self, picture: Picture) -> list[Spot]:
         """Most conspicuous first."""
-        spots = [spot for spot in find_spots(self.probabilities, picture) if spot.is_clear_in(picture)]
-        spots += overlooked_spots(self.probabilities, picture, find_blobs(picture), spots)
+        blobs = find_blobs(picture)
+        spots = [spot for spot in find_spots(self.probabilities, picture, blobs) if spot.is_clear_in(picture)]
+        spots += overlooked_spots(self.probabilities, picture, blobs, spots)
         return sorted(spots, key=lambda spot: -spot.conspicuity)
 
-    def _seen_as_close_up(self, photo: Photo) -> Outline:
+    def _as_close_up(self, photo: Photo, spots: list[Spot]) -> Outline | None:
+        """The outline that `lite` draws in the whole photo, if the photo may be a close-up."""
+        if len(spots) > MOST_SPOTS_IN_CLOSE_UP:
+            return None
         small = replace(photo, pixels=stretched(photo.pixels, photo.pixels.shape[:2], self._lite.spec.size))
-        return Outline.from_probabilities(self._lite.probabilities(small.pixels), small, self._lite.spec)
+        whole = Outline.from_probabilities(self._lite.probabilities(small.pixels), small, self._lite.spec)
+        return whole if may_be_close_up(whole, spots) else None
 
     def _outlined(self, picture: Picture, spots: list[Spot]) -> Iterator[tuple[Region, float]]:
         centres = centres_of(spots)

@@ -1,6 +1,7 @@
 """The reduced copy of a wide photo that finding and matching work on."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import cv2
@@ -52,12 +53,12 @@ class Picture:
     def scaled(self, factor: float) -> "Picture":
         return Picture(resized(self.pixels, factor), self.photo_shape)
 
-    @property
+    @cached_property
     def scales(self) -> Floats:
         """Its pixels for one pixel of the photo, across and down. The two differ only by rounding."""
         return np.asarray(np.divide(self.pixels.shape[1::-1], self.photo_shape[::-1]))
 
-    @property
+    @cached_property
     def scale(self) -> float:
         return float(self.scales.mean())
 

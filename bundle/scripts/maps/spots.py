@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..imaging.arrays import Pixels
+from .blobs import Blobs
 from .contrast import Contrast, contrast_at
 from .pictures import Floats, Picture, nearest
 
@@ -48,11 +49,11 @@ class Spot:
         return stands_out or self.contrast.depth >= DEEP or self.contrast.depth * width >= PLAIN
 
 
-def find_spots(network: Network, picture: Picture) -> list[Spot]:
+def find_spots(network: Network, picture: Picture, blobs: Blobs) -> list[Spot]:
     """All spots, clear or not."""
     far = picture.scaled(FAR)
     from_far = list(spots_in(tiled_probabilities(network, far.pixels), far, least_diameter=MEDIUM * FAR))
-    from_near = list(spots_in(tiled_probabilities(network, picture.pixels), picture))
+    from_near = list(spots_in(tiled_probabilities(network, picture.pixels, blobs), picture))
     large = [spot for spot in from_far if spot.diameter * picture.scale > LARGE]
     found = large + outside_of(large, from_near)
     # From near, a mole with a soft edge can pass for a shadow. But from far, a number in ink can pass for a mole.
@@ -92,13 +93,16 @@ def tile_spans(length: int, tile: int) -> Iterator[tuple[int, slice]]:
         yield int(start), slice(seams[index], seams[index + 1])
 
 
-def tiled_probabilities(network: Network, pixels: Pixels) -> Floats:
+def tiled_probabilities(network: Network, pixels: Pixels, blobs: Blobs | None = None) -> Floats:
+    """With `blobs`, it saves the time of the tiles that have none, such as those of a plain backdrop."""
     height, width = pixels.shape[:2]
     below, beside = max(0, TILE[0] - height), max(0, TILE[1] - width)
     padded = np.asarray(cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_REFLECT), np.uint8)
-    probabilities = np.empty(padded.shape[:2], np.float32)
+    probabilities = np.zeros(padded.shape[:2], np.float32)
     for top, rows in tile_spans(padded.shape[0], TILE[0]):
         for left, columns in tile_spans(padded.shape[1], TILE[1]):
+            if blobs and not blobs.has_one_in(top, left, TILE):
+                continue
             tile = network(np.ascontiguousarray(padded[top : top + TILE[0], left : left + TILE[1]]))
             own = tile[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
             probabilities[rows, columns] = own
@@ -109,17 +113,19 @@ def spots_in(
     probabilities: Floats, picture: Picture, least_diameter: float = 0, origin: tuple[int, int] = (0, 0)
 ) -> Iterator[Spot]:
     """`origin` is the x and y in the picture at which the probabilities start."""
-    count, labels, boxes, centres = cv2.connectedComponentsWithStats((probabilities > 0.5).view(np.uint8))
-    for label in range(1, count):
-        x, y, width, height, area = boxes[label].tolist()
-        diameter = 2 * math.sqrt(area / math.pi)
+    is_spot = (probabilities > 0.5).view(np.uint8)
+    # Following the borders takes a tenth of the time of labelling every pixel.
+    for border in cv2.findContours(is_spot, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        x, y, width, height = cv2.boundingRect(border)
         top, left = max(y - 1, 0), max(x - 1, 0)
         window = np.s_[top : y + height + 1, left : x + width + 1]
-        is_own = (labels[window] == label) | (labels[window] == 0)
-        own = np.where(is_own, probabilities[window], np.float32(0))
+        body = cv2.drawContours(np.zeros_like(is_spot[window]), [border], 0, 1, cv2.FILLED, offset=(-left, -top))
+        moments = cv2.moments(body)
+        diameter = 2 * math.sqrt(moments["m00"] / math.pi)
+        own = probabilities[window] * (body >= is_spot[window])  # without any other spot in the window
         if diameter < least_diameter or own.max() < SURE:
             continue
-        centre = np.asarray(centres[label], float) + origin
+        centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"] + (left, top) + origin
         contrast = contrast_at(picture.pixels, centre, diameter)
         corners = np.array([(left, top), (left + own.shape[1] - 1, top + own.shape[0] - 1)], float) + origin
         yield Spot(picture.to_photo(centre), diameter / picture.scale, contrast, own, picture.to_photo(corners))
