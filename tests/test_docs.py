@@ -1,13 +1,19 @@
 """The manual's commands, its Python and its links, and the examples in the docstrings."""
 
+import asyncio
+import builtins
 import doctest
 import inspect
+import json
 import os
+import pkgutil
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -69,14 +75,76 @@ def test_a_pages_python_runs(page, examples):
     assert names["lesion"].mask.any()
 
 
-@pytest.mark.parametrize("name", [*dermseg.__all__, "transforms.SegmentLesiond", "transforms.CropToLesiond"])
-def test_a_public_name_is_listed_and_has_its_parameters_and_an_example(name, examples):
-    public = eval(f"dermseg.{name}")
+PUBLIC = [*dermseg.__all__, "transforms.SegmentLesiond", "transforms.CropToLesiond"]
+CALLED = [name for name in PUBLIC if name[0].islower() or name in ("Segmenter", "Study")]
+CLASSES = [name for name in dermseg.__all__ if name[0].isupper() and not name.endswith("Error") and name != "Study"]
+
+
+def names_in_code(*pages):
+    """The words that the pages set as code, outside their examples."""
+    text = "".join(page.read_text(encoding="utf-8") for page in pages)
+    prose = re.sub(r"^```.*?^```", "", text, flags=re.M | re.S)
+    return set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", prose))))
+
+
+@pytest.mark.parametrize("name", PUBLIC)
+def test_a_public_name_is_listed_and_its_examples_run(name, examples):
+    public = attrgetter(name)(dermseg)
     tests = doctest.DocTestFinder().find(public, name, globs={"dermseg": dermseg})
-    assert tests[0].examples and f"`{name}" in (DOCS / "library.md").read_text(encoding="utf-8")
-    if name not in ("Lesion", "DermsegError"):  # Users do not call these.
-        assert [word for word in inspect.signature(public).parameters if word not in public.__doc__] == []
+    assert name.rpartition(".")[2] in names_in_code(DOCS / "library.md")
     assert sum(doctest.DocTestRunner().run(test).failed for test in tests) == 0
+
+
+@pytest.mark.parametrize("name", CALLED)
+def test_what_users_call_has_its_parameters_and_an_example(name):
+    public = attrgetter(name)(dermseg)
+    assert [word for word in inspect.signature(public).parameters if word not in public.__doc__] == []
+    assert "Examples\n--------\n>>>" in inspect.getdoc(public)
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_a_public_class_shows_only_what_the_manual_documents(name, examples):
+    made = {"Lesion": lambda: dermseg.segment("photo.jpg"), "Segmenter": dermseg.Segmenter}
+    public = getattr(dermseg, name)
+    names = {*dir(made[name]() if name in made else public), *getattr(public, "__annotations__", ())} - set(dir(tuple))
+    shown = {word for word in names if not word.startswith("_")}
+    assert shown - names_in_code(DOCS / "library.md") == set()
+
+
+def test_every_name_that_the_manual_gives_can_be_imported():
+    text = "".join(page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *DOCS.glob("*.md")))
+    errors = set(re.findall(r"`(\w+Error)`", text)) - set(dir(builtins))
+    for name in errors | set(re.findall(r"\bdermseg\.([\w.]*\w)", text)):
+        assert pkgutil.resolve_name(f"dermseg.{name}")
+
+
+def test_the_version_is_the_bundles():
+    assert dermseg.__version__ == json.loads((BUNDLE / "configs/metadata.json").read_bytes())["version"]
+
+
+def post(app, body):
+    """The status and the JSON that an ASGI app answers."""
+    sent = []
+
+    async def receive():
+        return {"type": "http.request", "body": body}
+
+    async def send(message):
+        sent.append(message)
+
+    request = {"type": "http", "method": "POST", "path": "/segment", "headers": [], "query_string": b""}
+    with ThreadPoolExecutor(1) as thread:  # A browser test may have left an event loop running in this one.
+        thread.submit(asyncio.run, app(request, receive, send)).result()
+    return sent[0]["status"], json.loads(sent[1]["body"])
+
+
+def test_the_manuals_endpoint_outlines_a_photo_and_refuses_other_bytes(examples):
+    names = {}
+    exec(next(block for block in blocks(DOCS / "library.md", "python") if "Starlette" in block), names)
+    assert post(names["app"], Path("photo.jpg").read_bytes()) == (200, dermseg.segment("photo.jpg").to_dict())
+    status, answer = post(names["app"], b"no photo")
+    assert status == 400
+    assert "picture" in answer["error"]
 
 
 def anchors(page):

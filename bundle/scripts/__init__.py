@@ -5,20 +5,29 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import transforms as transforms
-    from .errors import DermsegError
+    from .errors import DermsegError, UsageError
+    from .imaging.rulers import Ruler
+    from .imaging.scales import Scale
     from .inference.clicks import refine
     from .inference.find_ruler import find_ruler
     from .inference.lesion import Lesion
     from .inference.segmenter import Segmenter, segment
     from .maps.finding import find_lesions
     from .maps.matching import match_lesions
+    from .study.held_folder import ConflictError
     from .study.study import Study
 
+    __version__: str
+
 __all__ = [
+    "ConflictError",
     "DermsegError",
     "Lesion",
+    "Ruler",
+    "Scale",
     "Segmenter",
     "Study",
+    "UsageError",
     "find_lesions",
     "find_ruler",
     "match_lesions",
@@ -26,10 +35,14 @@ __all__ = [
     "segment",
 ]
 _HOMES = {
+    "ConflictError": "study.held_folder",
     "DermsegError": "errors",
     "Lesion": "inference.lesion",
+    "Ruler": "imaging.rulers",
+    "Scale": "imaging.scales",
     "Segmenter": "inference.segmenter",
     "Study": "study.study",
+    "UsageError": "errors",
     "find_lesions": "maps.finding",
     "find_ruler": "inference.find_ruler",
     "match_lesions": "maps.matching",
@@ -42,6 +55,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name == "transforms":
         return import_module(".transforms", __name__)
+    if name == "__version__":
+        return import_module(".storage.model_files", __name__).version()
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f".{_HOMES[name]}", __name__), name)
@@ -49,4 +64,4 @@ def __getattr__(name: str) -> Any:
 
 # Without `transforms`: help() reads every name that is listed, and that one needs torch.
 def __dir__() -> list[str]:
-    return sorted([*__all__, *(name for name in globals() if name.startswith("__"))])
+    return sorted([*__all__, "__version__", *(name for name in globals() if name.startswith("__"))])

@@ -11,6 +11,8 @@ Result = TypeVar("Result")
 class DermsegError(ValueError):
     """A photo, mask, dataset or model cannot be used. The message names the file and the cause.
 
+    Examples
+    --------
     >>> try:
     ...     dermseg.segment("missing.jpg")
     ... except dermseg.DermsegError as error:

@@ -1,6 +1,7 @@
 """The one way from a photo to a network's input, in training and in prediction."""
 
 import math
+import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -18,7 +19,6 @@ from .limits import check_size
 from .picture_formats import File, content_of, decode, is_file, naming, path_or_content, read_raster
 from .pillow import from_pillow
 from .raster import SIDEWAYS, Raster, largest_step, power_of_two, sample_of, upright
-from .snapshots import FileAsRead
 from .tensors import Tensor, array_of
 
 Source: TypeAlias = File | Image.Image | NDArray[Any] | Tensor
@@ -38,6 +38,20 @@ class Photo:
     checksum: int | None = None  # the CRC-32 of its file, if that was asked for
 
 
+@dataclass(frozen=True)
+class FileAsRead(os.PathLike[str]):
+    """A path, with the bytes that its file held. `read_photo` takes the bytes, and names the path in its errors."""
+
+    path: Path
+    content: bytes = field(repr=False)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+
 def read_photo(
     source: Source, size: Size | None = None, convert: bool = True, checksum: bool = False, stretch: bool = True
 ) -> Photo:
@@ -55,9 +69,7 @@ def read_photo(
         if not isinstance(source, Tensor):
             kinds = "a path, bytes, an open file, a PIL image, a NumPy array or a tensor"
             raise TypeError(f"a photo is {kinds}, not {type(source).__name__}")
-        values = array_of(source)
-        check_size(values.shape[1], values.shape[0])
-        source = to_bytes(Raster(np.array(values, order="C")))
+        source = pixels_of_tensor(source)
     if isinstance(source, np.ndarray):
         return photo_of(source, from_array(source), size, stretch=stretch)
     file = path_or_content(source)
@@ -80,6 +92,13 @@ def read_preview(path: Path, longest: int) -> Photo:
         raster = read_raster(path, (1, long // factor))
     with naming(path):
         return photo_of(path, raster, (max(1, short // factor), long // factor))
+
+
+def pixels_of_tensor(tensor: Tensor) -> Pixels:
+    """A copy, with 8 bits a channel."""
+    values = array_of(tensor)
+    check_size(values.shape[1], values.shape[0])
+    return to_bytes(Raster(np.array(values, order="C")))
 
 
 def from_array(array: NDArray[Any]) -> Raster:

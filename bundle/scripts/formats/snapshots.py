@@ -1,30 +1,14 @@
 """Own copies of a caller's photos. A `Lesion` reads its photo again later, when the caller's may have changed."""
 
-import os
-from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from .limits import check_size
+from .photos import FileAsRead, pixels_of_tensor
 from .picture_formats import content_of, is_file, naming, path_or_content
 from .tensors import Tensor
-
-
-@dataclass(frozen=True)
-class FileAsRead(os.PathLike[str]):
-    """A path, with the bytes that its file held. `read_photo` takes the bytes, and names the path in its errors."""
-
-    path: Path
-    content: bytes = field(repr=False)
-
-    def __fspath__(self) -> str:
-        return str(self.path)
-
-    def __str__(self) -> str:
-        return str(self.path)
 
 
 def snapshot_of(photo: Any) -> Any:
@@ -42,7 +26,7 @@ def snapshot_of(photo: Any) -> Any:
             return file
         with naming(file):
             return FileAsRead(file, content_of(file))
-    return photo.detach().clone() if isinstance(photo, Tensor) else photo
+    return pixels_of_tensor(photo) if isinstance(photo, Tensor) else photo
 
 
 def is_immutable(array: np.ndarray[Any, Any]) -> bool:

@@ -31,7 +31,8 @@ def main_region(levels: Pixels, touching: Pixels | None = None) -> Pixels:
 def asked_for(before: Pixels, after: Pixels, click: Point) -> Pixels:
     """The changes that are connected to the click, as 0 and 255.
 
-    A thin shift all round would join them all, so a deep change counts only if it is deep all the way to the click.
+    The network also shifts the whole outline a little, which would connect every change to the click. So a deep change
+    counts only if it stays deep all the way to the click.
     """
     rows, columns = np.ogrid[: before.shape[0], : before.shape[1]]
     near = np.hypot(columns - click[0], rows - click[1]) < NEAR

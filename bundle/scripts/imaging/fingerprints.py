@@ -82,7 +82,7 @@ def with_turns(bits: NDArray[np.uint8]) -> NDArray[np.uint8]:
     return np.concatenate([squares, squares.swapaxes(2, 3)], axis=1).reshape(-1, BITS)
 
 
-def pieces_of(bits: NDArray[np.uint8]) -> NDArray[np.int32]:
+def pieces_as_numbers(bits: NDArray[np.uint8]) -> NDArray[np.int32]:
     """Neighbouring bits tend to agree, so each piece takes its bits from all over."""
     spread = bits[:, : PIECES * PIECE_BITS].reshape(-1, PIECE_BITS, PIECES)
     pieces = np.zeros((len(bits), PIECES), np.int32)
@@ -114,7 +114,7 @@ def matches(these: Sequence[str], those: Sequence[str], turned: bool = True) -> 
     our_owners, their_owners = owners_of(these).repeat(8 if turned else 1), owners_of(those)
     found: set[tuple[int, int]] = set()
     # Each piece that is asked for takes 24 look-ups, so the side without turns asks.
-    for asked, known in zip(pieces_of(theirs), pieces_of(ours), strict=True):
+    for asked, known in zip(pieces_as_numbers(theirs), pieces_as_numbers(ours), strict=True):
         for columns, rows in candidates(asked, known):
             differing = ONES.take(our_bytes.take(rows, 0) ^ their_bytes.take(columns, 0))
             near = np.einsum("ij->i", differing, dtype=np.uint16) <= MOST_DIFFERING_BITS  # faster than sum

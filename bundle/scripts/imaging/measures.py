@@ -25,21 +25,18 @@ def quick_measures(region: Region, spacing: Spacing | None) -> Measures:
     if area == 0:
         return {"area": 0, **physical}
     rows, columns = region.window
-    x, y = (
-        float(
-            cv2.reduce(region.patch, axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel() @ np.arange(span.start, span.stop)
-        )
-        for axis, span in enumerate((columns, rows))
-    )
+    column_sums = cv2.reduce(region.patch, 0, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel()
+    row_sums = cv2.reduce(region.patch, 1, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel()
+    gaps_to_frame = rows.start, columns.start, region.shape[0] - rows.stop, region.shape[1] - columns.stop
     return {
         "area": area,
         "box_x": region.left,
         "box_y": region.top,
         "box_width": region.patch.shape[1],
         "box_height": region.patch.shape[0],
-        "centre_x": x / (255 * area),
-        "centre_y": y / (255 * area),
-        "touches_frame": 0 in (rows.start, columns.start, region.shape[0] - rows.stop, region.shape[1] - columns.stop),
+        "centre_x": float(column_sums @ np.arange(columns.start, columns.stop)) / (255 * area),
+        "centre_y": float(row_sums @ np.arange(rows.start, rows.stop)) / (255 * area),
+        "touches_frame": 0 in gaps_to_frame,
         **physical,
     }
 

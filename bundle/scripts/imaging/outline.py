@@ -115,7 +115,8 @@ def to_levels(probabilities: NDArray[Any]) -> Pixels:
 def enlarge(levels: Pixels, shape: Size, rows: slice = slice(None), columns: slice = slice(None)) -> Pixels:
     """Undoes `read_photo`'s turn and stretch. One axis at a time, so that little but the window asked for is made."""
     levels = from_landscape(levels, shape)
-    # The two grids meet between these bands, so a run of whole bands enlarges just as it does within the picture.
+    # Cut both heights into the same number of bands. Each small band then enlarges to exactly one full-size band, so
+    # only the bands that hold the wanted rows need enlarging.
     bands = math.gcd(len(levels), shape[0])
     small, full = len(levels) // bands, shape[0] // bands
     start, stop, _ = rows.indices(shape[0])
@@ -156,7 +157,7 @@ def spread(logits: NDArray[Any], distance: float) -> NDArray[Any]:
 
 
 def recentred(probabilities: NDArray[Any], spec: ModelSpec) -> NDArray[Any]:
-    """Probabilities that pass one half on the model's outline. Eight bits of those suffice at any threshold."""
+    """Shifts the probabilities so that the model's outline lies at one half. Then 8 bits suffice at any threshold."""
     if spec.threshold == 0.5 and not spec.border:
         return probabilities
     threshold = (int(isodata(to_levels(probabilities))) + 0.5) / 255 if spec.threshold == "isodata" else spec.threshold

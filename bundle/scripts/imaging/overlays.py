@@ -53,7 +53,8 @@ def draw_scale_bar(picture: Pixels, mm_per_pixel: float) -> None:
     power = 10 ** math.floor(math.log10(most))
     length = max(step * power for step in (1, 2, 5) if step == 1 or step * power <= most)
     unit = max(2, round(max(height, width) / 200))
-    left, bottom, right = 3 * unit, height - 3 * unit, 3 * unit + round(length / mm_per_pixel)
+    left, bottom = 3 * unit, height - 3 * unit
+    right = left + round(length / mm_per_pixel)
     font = cv2.FONT_HERSHEY_SIMPLEX, unit / 6
     text, stroke = f"{length:g} mm", max(1, unit // 3)
     text_width, text_height = cv2.getTextSize(text, *font, stroke)[0]

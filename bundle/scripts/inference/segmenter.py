@@ -45,6 +45,12 @@ class Segmenter:
     ----------
     label
         The model's name and identity, as in the column `model` of lesions.csv.
+    paths
+        The model files.
+    threshold, all_lesions
+        As they were given.
+    device
+        Where the model runs.
     spec
         The model's description. `spec.terms` lists its terms of use.
 
