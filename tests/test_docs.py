@@ -68,7 +68,7 @@ def test_a_guides_commands_run(guide, tmp_path, monkeypatch):
             assert done.status == 0, (words, done.err)
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", DOCS / "library.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [ROOT / "README.md", DOCS / "library.md", DOCS / "clicks.md"], ids=lambda page: page.name)
 def test_a_pages_python_runs(page, examples):
     names = {}
     exec("".join(blocks(page, "python")), names)
@@ -77,7 +77,7 @@ def test_a_pages_python_runs(page, examples):
 
 PUBLIC = [*dermseg.__all__, "transforms.SegmentLesiond", "transforms.CropToLesiond"]
 CALLED = [name for name in PUBLIC if name[0].islower() or name in ("Segmenter", "Study")]
-CLASSES = [name for name in dermseg.__all__ if name[0].isupper() and not name.endswith("Error") and name != "Study"]
+CLASSES = [name for name in dermseg.__all__ if name[0].isupper() and not name.endswith("Error")]
 
 
 def names_in_code(*pages):

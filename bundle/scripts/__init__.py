@@ -14,12 +14,13 @@ if TYPE_CHECKING:
     from .inference.segmenter import Segmenter, segment
     from .maps.finding import find_lesions
     from .maps.matching import match_lesions
-    from .study.held_folder import ConflictError
-    from .study.study import Study
+    from .study.study import ConflictError, PhotoState, Study, Version
 
     __version__: str
 
 __all__ = [
+    "PhotoState",
+    "Version",
     "ConflictError",
     "DermsegError",
     "Lesion",
@@ -35,14 +36,16 @@ __all__ = [
     "segment",
 ]
 _HOMES = {
-    "ConflictError": "study.held_folder",
+    "ConflictError": "study.study",
     "DermsegError": "errors",
     "Lesion": "inference.lesion",
+    "PhotoState": "study.study",
     "Ruler": "imaging.rulers",
     "Scale": "imaging.scales",
     "Segmenter": "inference.segmenter",
     "Study": "study.study",
     "UsageError": "errors",
+    "Version": "study.study",
     "find_lesions": "maps.finding",
     "find_ruler": "inference.find_ruler",
     "match_lesions": "maps.matching",

@@ -7,6 +7,7 @@ import weakref
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
+import onnx
 import pytest
 from helpers import BUNDLE, call, jaccard, load, off_centre, rows, save
 from PIL import Image
@@ -173,3 +174,18 @@ def test_the_masks_of_many_small_lesions_are_not_kept():
     lesion = dermseg.Lesion.from_mask(PHOTO, mask)
     made = weakref.ref(lesion.mask)
     assert made() is None
+
+
+def test_predict_and_measure_count_the_same_lesions_of_a_model_without_clean_up(tmp_path):
+    model = onnx.load(BUNDLE / "models/lite.onnx")
+    (description,) = (entry for entry in model.metadata_props if entry.key == "dermseg")
+    description.value = json.dumps(json.loads(description.value) | {"cleanup": "none"})
+    onnx.save(model, tmp_path / "every.onnx")
+    save(tmp_path / "photos/a.png", np.hstack([draw(1, (300, 220))[0]] * 2))
+    call("predict", tmp_path / "photos", "-o", tmp_path / "out", "--model", tmp_path / "every.onnx")
+    call("measure", tmp_path / "out", "-o", tmp_path / "measured", "--include-predicted")
+    predicted, measured = (
+        [(row["lesion"], row["area"]) for row in rows(tmp_path / name / "lesions.csv")] for name in ("out", "measured")
+    )
+    assert len(predicted) > 1
+    assert measured == predicted

@@ -30,6 +30,11 @@ FEWEST_PIXELS = 48  # along a window
 
 
 class ClickNetwork:
+    """Takes uint8 `pixels` (1, H, W, 3) and `hints` (1, 4, H, W), and gives probabilities.
+
+    The first hint is the mask so far. The others have a cone at each click of their kind.
+    """
+
     def __init__(self, path: Path) -> None:
         self._session = onnx_session(path)
         shapes = {port.name: port.shape for port in self._session.get_inputs()}
