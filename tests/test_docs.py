@@ -68,7 +68,9 @@ def test_a_guides_commands_run(guide, tmp_path, monkeypatch):
             assert done.status == 0, (words, done.err)
 
 
-@pytest.mark.parametrize("page", [ROOT / "README.md", DOCS / "library.md", DOCS / "clicks.md"], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", DOCS / "library.md", DOCS / "clicks.md"], ids=lambda page: page.name
+)
 def test_a_pages_python_runs(page, examples):
     names = {}
     exec("".join(blocks(page, "python")), names)

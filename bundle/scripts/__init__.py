@@ -19,16 +19,16 @@ if TYPE_CHECKING:
     __version__: str
 
 __all__ = [
-    "PhotoState",
-    "Version",
     "ConflictError",
     "DermsegError",
     "Lesion",
+    "PhotoState",
     "Ruler",
     "Scale",
     "Segmenter",
     "Study",
     "UsageError",
+    "Version",
     "find_lesions",
     "find_ruler",
     "match_lesions",

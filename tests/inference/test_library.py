@@ -183,7 +183,7 @@ def test_predict_and_measure_count_the_same_lesions_of_a_model_without_clean_up(
     onnx.save(model, tmp_path / "every.onnx")
     save(tmp_path / "photos/a.png", np.hstack([draw(1, (300, 220))[0]] * 2))
     call("predict", tmp_path / "photos", "-o", tmp_path / "out", "--model", tmp_path / "every.onnx")
-    call("measure", tmp_path / "out", "-o", tmp_path / "measured", "--include-predicted")
+    call("measure", tmp_path / "out", "-o", tmp_path / "measured")
     predicted, measured = (
         [(row["lesion"], row["area"]) for row in rows(tmp_path / name / "lesions.csv")] for name in ("out", "measured")
     )
