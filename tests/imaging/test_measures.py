@@ -12,6 +12,7 @@ from skimage.measure import regionprops
 import dermseg
 from dermseg.datasets.practice import draw
 from dermseg.imaging.colour import colour_measures
+from dermseg.imaging.lesion_list import LesionList
 from dermseg.imaging.measures import quick_measures, shape_measures
 from dermseg.imaging.outline import Region
 from dermseg.imaging.overlays import around, cut_out, cut_out_mask, outlined
@@ -137,7 +138,7 @@ def test_a_speck_changes_no_measure_and_no_crop(y, x, side):
 def test_a_small_spot_beside_a_large_lesion_is_a_lesion():
     mask = np.zeros((1500, 2000), bool)
     mask[100:900, 100:900] = mask[1300:1330, 1800:1830] = mask[1400:1410, 20:30] = True
-    assert [np.count_nonzero(part.patch) for part in Region.of(mask).parts()] == [640_000, 900]
+    assert [lesion.region.area for lesion in LesionList.from_mask(Region.of(mask), "given")] == [640_000, 900]
 
 
 def test_oblong_pixels_do_not_change_the_shape():

@@ -14,10 +14,6 @@ from ..storage.model_spec import ModelSpec
 from .arrays import Mask, Pixels, Size, from_landscape
 
 COMPARABLE = 0.2  # of the largest region's area: a second lesion, not a stray spot
-# A speck, such as a slip of the brush, is small beside the largest region and also small in the photo.
-SPECK_SHARE = 0.01  # of the largest region's area
-SPECK_SIDE = 0.008  # of the photo's longer side
-FEWEST_PIXELS = 16  # Any smaller region is a speck, unless it is the largest.
 
 
 @dataclass(frozen=True)
@@ -48,20 +44,6 @@ class Region:
     def area(self) -> int:
         return cv2.countNonZero(self.patch)
 
-    def parts(self) -> list["Region"]:
-        """Its lesions: the separate regions that are not specks, largest first. An empty mask gives itself."""
-        if self.patch.size == 0 or len(cv2.findContours(self.patch, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]) < 2:
-            return [self]
-        _, labels, statistics, _ = cv2.connectedComponentsWithStats(self.patch)
-        areas = statistics[1:, cv2.CC_STAT_AREA]
-        least = max(FEWEST_PIXELS, min(SPECK_SHARE * areas.max(), least_lesion(self.shape)))
-        parts = []
-        for label in 1 + np.argsort(-areas, kind="stable")[: max(1, np.count_nonzero(areas >= least))]:
-            x, y, width, height, _ = statistics[label].tolist()
-            patch = (labels[y : y + height, x : x + width] == label) * np.uint8(255)
-            parts.append(Region(patch, self.top + y, self.left + x, self.shape))
-        return parts
-
     def pixels(self) -> Pixels:
         pixels = np.zeros(self.shape, np.uint8)
         pixels[self.window] = self.patch
@@ -91,11 +73,6 @@ class Region:
 
 def cell_centres(span: slice, cells: int) -> NDArray[Any]:
     return np.asarray(span.start + ((np.arange(cells) + 0.5) * (span.stop - span.start) / cells).astype(int))
-
-
-def least_lesion(shape: Size) -> float:
-    """The area, in pixels, from which a region is never a speck."""
-    return max(FEWEST_PIXELS, (SPECK_SIDE * max(shape)) ** 2)
 
 
 def largest(borders: Sequence[NDArray[Any]], share: float) -> list[NDArray[Any]]:

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from numpy.typing import ArrayLike
 
 from ..errors import UsageError
+from ..formats.snapshots import snapshot_of
 from ..imaging.scales import Scale
 from ..inference.lesion import Lesion, outline_of
 from .case import Case, Standing
@@ -132,7 +134,9 @@ class Study:
 
     def lesion(self, photo: PhotoName, version: str | None = None) -> Lesion:
         """The photo with its current mask, or with that of the version with this `id`."""
-        return Lesion(self._folder.outline(str(photo), version))
+        outline = self._folder.outline(str(photo), version)
+        own_photo = replace(outline.photo, source=snapshot_of(outline.photo.source))
+        return Lesion(replace(outline, photo=own_photo))
 
     def accept(
         self, photo: PhotoName, *, reviewer: str, seen: str | None = None, seconds: float = 0, clicks: int = 0
