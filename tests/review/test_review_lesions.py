@@ -107,6 +107,7 @@ def test_the_crops_remove_several_lesions_at_once(review):
     crops.nth(4).click()
     crops.nth(6).click(modifiers=["Shift"])
     tab.press("Escape", "y")
+    tab.page.locator("#crops h2").click()  # Enter must work wherever the last click left the focus.
     expect(tab.page.locator("#crops :checked[type=checkbox]")).to_have_count(4)
     tab.twice("Enter", lambda: expect(tab.page.locator("#lesion-count")).to_have_text("4 lesions"))
     assert review.decisions() == {}

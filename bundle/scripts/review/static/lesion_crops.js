@@ -108,7 +108,12 @@ export function setUpCrops(editor) {
   order.onchange = () => {
     arrange();
     grid.scrollTop = 0;
-    removeButton.focus();
+  };
+
+  dialog.onkeydown = (event) => {
+    if (event.key !== "Enter" || event.repeat || event.target instanceof HTMLButtonElement) return;
+    event.preventDefault();
+    dialog.close("remove");
   };
 
   async function open() {

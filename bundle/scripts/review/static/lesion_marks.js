@@ -7,6 +7,8 @@ import { drawLabel, drawMarker, OUTLINE, SELECTED, strokeRimmed } from "./pen.js
 /** @import {Viewport} from "./viewport.js" */
 /** @typedef {{lesion: Lesion, box: number[]}} Placed A lesion, with its box on the stage. */
 
+const MOST_NUMBERS = 25; // More would cover the skin in which the reviewer looks for missed lesions.
+
 // All in screen pixels.
 const SMALL = 60; // A marker would hide too much of a lesion that is shorter.
 const MARKER = 16;
@@ -77,9 +79,9 @@ export class LesionMarks {
     if (lesions.length < 2) return;
     const selected = inView.filter(({ lesion }) => lesion.number === this.selected);
     for (const { box } of selected) strokeRimmed(pen, bracketsAround(box), SELECTED, 1.8);
-    // Among many small lesions there is no room for every number, until the reviewer zooms in.
-    for (const { lesion } of new Set([...selected, ...inView])) {
-      const places = labelPlaces(lesion, viewport).filter((place) => overlap(place, stage));
+    // Among many lesions only the lowest numbers are shown, until the reviewer zooms in.
+    for (const { lesion } of new Set([...selected, ...inView.slice(0, MOST_NUMBERS)])) {
+      const places = labelPlaces(lesion, viewport).filter((place) => isWithin(place, viewport.stage));
       const isSelected = lesion.number === this.selected;
       const free = places.find((place) => !taken.some((box) => overlap(box, place)));
       const place = free ?? (isSelected ? places[0] : undefined);
@@ -90,6 +92,11 @@ export class LesionMarks {
       this.#labels.set(lesion.number, place);
     }
   }
+}
+
+/** @param {number[]} box @param {Point} size */
+function isWithin([left, top, width, height], size) {
+  return left >= 0 && top >= 0 && left + width <= size[0] && top + height <= size[1];
 }
 
 /** The boxes in which a lesion's number can stand. @param {Lesion} lesion @param {Viewport} viewport */

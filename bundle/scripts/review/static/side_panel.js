@@ -61,7 +61,7 @@ function versionRow(editor, photo, { id, kind, current, reviewer, time }) {
   const title = make("span", { className: "line" }, label, make("small", {}, current ? "saved" : "bring back"));
   const origin = make("small", {}, area, [reviewer, when].map((part) => part && ` · ${part}`).join(""));
   origin.title = [reviewer, when].filter(Boolean).join(" · ");
-  const loading = current ? Promise.resolve(photo.outline) : api.version(photo.entry.id, id);
+  const loading = current ? Promise.resolve(photo.outline) : versionOf(photo, id);
   loading.then(
     (outline) => {
       area.textContent = pixelsOf(outline) ? areaOf(pixelsOf(outline), photo.scale) : "no lesion";
@@ -70,6 +70,17 @@ function versionRow(editor, photo, { id, kind, current, reviewer, time }) {
     () => area.append("cannot be shown"),
   );
   return make("li", {}, make("button", { onclick }, picture, title, origin));
+}
+
+/** @type {WeakMap<ImageBitmap, Map<string, Outline>>} A version never changes, so a save loads only the new one. */
+const loadedVersions = new WeakMap();
+
+/** @param {Photo} photo @param {string} id */
+async function versionOf({ entry, preview }, id) {
+  const loaded = loadedVersions.get(preview) ?? new Map();
+  loadedVersions.set(preview, loaded);
+  if (!loaded.has(id)) loaded.set(id, await api.version(entry.id, id));
+  return /** @type {Outline} */ (loaded.get(id));
 }
 
 /** @param {HTMLCanvasElement} canvas @param {Photo} photo @param {Outline} outline */
