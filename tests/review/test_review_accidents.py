@@ -237,6 +237,8 @@ def test_files_that_change_under_the_server_are_shown_as_they_are_now(review):
     shutil.copy(review.photos / "1.png", review.photos / "2.png")
     tab.open("2.png")
     expect(tab.page.locator("#reason")).to_contain_text("has changed")
+    expect(tab.page.locator("#reason code")).to_have_text("dermseg review")
+    expect(tab.page.locator("#status")).to_have_text("Check again")
     expect(tab.page.locator("#decision")).to_have_text("Not checked")
 
 

@@ -43,7 +43,8 @@ def test_given_masks_are_unchecked_and_the_one_least_like_the_model_comes_first(
     expect(tab.page.locator("#decision")).to_have_text("Not checked")
     wait_for(lambda: tab.page.evaluate(drawn) != alone)
     tab.press("t", "s")
-    assert jaccard(review.mask(2), truth(2)) > 0.7 and review.row("2.png")["outline_from"] == "model"
+    assert jaccard(review.mask(2), truth(2)) > 0.7
+    assert (review.row("2.png")["decision"], review.row("2.png")["outline_from"]) == ("corrected", "model")
 
     tab.open("0.png")
     tab.press("s")

@@ -1,6 +1,7 @@
 """What the folders of a reader study say about who did what."""
 
 import json
+import os
 import shutil
 
 import numpy as np
@@ -24,6 +25,14 @@ def reader_folders(tmp_path, masks_by_reader):
         for seed, mask in enumerate(masks):
             save(tmp_path / reader / f"{seed}.png", mask)
     return [f"--from={tmp_path / reader}" for reader in masks_by_reader]
+
+
+def accept_all(server):
+    """Returns the photos' entries as they were before."""
+    entries = [server.api(f"photos/{entry['id']}/entry") for entry in server.entries().values()]
+    verdicts = [{"id": entry["id"], "revision": entry["revision"], "verdict": "accept"} for entry in entries]
+    server.api("decisions", {"reviewer": "senior", "verdicts": verdicts})
+    return entries
 
 
 def test_different_spots_are_no_majority_and_one_reader_s_outline_is_hers(review, tmp_path):
@@ -77,13 +86,27 @@ def test_the_settled_folder_has_the_readers_scales_unless_they_differ(tmp_path):
                 study.correct(name, rectangle(), reviewer=reader)
                 study.set_scale(name, scale)
     with Server(photos, tmp_path / "final", f"--from={tmp_path / 'ann'}", f"--from={tmp_path / 'bo'}") as server:
-        entries = [server.api(f"photos/{entry['id']}/entry") for entry in server.entries().values()]
-        verdicts = [{"id": entry["id"], "revision": entry["revision"], "verdict": "accept"} for entry in entries]
-        server.api("decisions", {"reviewer": "senior", "verdicts": verdicts})
+        entries = accept_all(server)
     first, second = rows(tmp_path / "final/lesions.csv")
     assert float(first["area_mm2"]) == pytest.approx(rectangle().sum() * 0.02**2)
     assert second["area_mm2"] == ""
     assert "scales range from 0.02 to 0.2" in entries[1]["reason"]
+
+
+def test_a_folder_that_0_4_settled_goes_on_and_only_a_late_reading_is_flagged(tmp_path, released_0_4):
+    photos, final, mask = tmp_path / "photos", tmp_path / "final", rectangle()
+    for seed in range(2):
+        save(photos / f"{seed}.png", draw(seed, SHAPE)[0])
+    sources = reader_folders(tmp_path, {"ann": [mask, mask], "bo": [mask, mask], "cy": [mask]})
+    with Server(photos, final, *sources, env=os.environ | {"PYTHONPATH": str(released_0_4.path)}) as server:
+        assert "rulerMm" in server.api("session")  # Only the old release says this.
+        accept_all(server)
+    shutil.copyfile(tmp_path / "ann/0.png", tmp_path / "bo/0.png")
+    save(tmp_path / "cy/1.png", np.roll(mask, 200, 1))
+    with Server(photos, final, *sources) as server:
+        wait_for(lambda: server.entries()["1.png"]["status"] == "changed")
+        entry = server.entries()["0.png"]
+    assert (entry["decision"], entry["status"], entry["score"]) == ("accepted", "ok", 1)
 
 
 def test_a_blind_folder_keeps_its_one_reader_and_its_tools(tmp_path):

@@ -125,6 +125,5 @@ def test_a_conflict_has_no_confidence_and_stays_off_the_sheet(review, tmp_path):
     tab = review.start()
     expect(tab.page.locator("#status")).to_have_text("In conflict")
     expect(tab.page.locator("#score")).to_have_text("\N{EN DASH}")
-    expect(tab.page.locator("#reason")).not_to_contain_text("`")
     open_sheet(tab, 1)
     expect(tab.page.locator(".tile .name")).to_have_text(["1.png"])

@@ -22,7 +22,7 @@ from ..scoring.gallery import READER_COLOURS
 from ..storage.model_files import bundle_root
 from ..study.case import Case
 from ..study.photo_identity import content_id, stamp
-from . import edits
+from . import tool_edits
 from .background import BackgroundWork
 from .error_messages import explain
 from .first_outlines import FirstOutlines
@@ -120,7 +120,7 @@ class PageActions:
     def edit(self, case: Case, edit: Edit) -> dict[str, Any]:
         if self._study.by_hand and edit.tool not in BY_HAND:
             raise UsageError("this folder is outlined by hand, with the polygon and the brush")
-        outline = edits.apply(edit, self.photos.whole(case.path), self._click_model)
+        outline = tool_edits.apply(edit, self.photos.whole(case.path), self._click_model)
         return describe(outline.lesions, outline.corrections)
 
     def ruler(self, case: Case) -> dict[str, Any] | None:

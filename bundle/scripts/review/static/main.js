@@ -1,4 +1,11 @@
-/** Puts the page together. */
+/**
+ * Puts the page together. It is plain ES modules, with no build step: `npm run lint` checks them, and
+ * `pytest tests/review` works the page in Chromium.
+ *
+ * types.js describes what passes between the page and the server, and keymap.js lists the commands. The page holds
+ * the open photo's lesions and their undo history, and sends them with each edit. The server keeps nothing of an edit
+ * until it is saved.
+ */
 
 import * as api from "./api.js";
 import { find } from "./dom.js";
