@@ -14,7 +14,7 @@ from ..tracking.measurements import Measurement
 from ..wording import counted
 from .lesion_strips import SIDE, field_of, strip_of, with_numbers
 from .pages import render
-from .view_sections import CROP_SIDE, NOTABLE, ViewSection, notable_count, view_section
+from .view_sections import CROP_SIDE, NOTABLE, ViewSection, is_worth_showing, notable_count, view_section
 
 MOST_LESIONS, MOST_PHOTOS = 150, 12  # of the page, and of a strip; they keep the page's size flat
 MOST_PHOTO_PAIRS = 30  # of views
@@ -107,7 +107,7 @@ def section_of(course: Course, tracking: Tracking) -> dict[str, Any]:
 
 def view_sections(tracking: Tracking, threads: int | None) -> list[ViewSection]:
     """Of the pairs of photos with the most new and changed lesions. The views that have most come first."""
-    everything = [photo_pair for view in tracking.views for photo_pair in view.photo_pairs]
+    everything = [one for view in tracking.views for one in view.photo_pairs if is_worth_showing(one)]
     shown = {id(one) for one in heapq.nlargest(MOST_PHOTO_PAIRS, everything, key=notable_count)}
     views = [view for view in tracking.views if any(id(one) in shown for one in view.photo_pairs)]
     views.sort(key=lambda view: sum(map(notable_count, view.photo_pairs)), reverse=True)
@@ -151,7 +151,7 @@ def changes_report(tracking: Tracking, name: str, threads: int | None = None) ->
         total=len(courses),
         sections=list(in_order(lambda course: section_of(course, tracking), courses[:MOST_LESIONS], threads)),
         views=view_sections(tracking, threads),
-        photo_pair_total=sum(len(view.photo_pairs) for view in tracking.views),
+        photo_pair_total=sum(is_worth_showing(one) for view in tracking.views for one in view.photo_pairs),
         notable=NOTABLE,
         crop_side=CROP_SIDE,
         side=SIDE,

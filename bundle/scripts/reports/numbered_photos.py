@@ -1,7 +1,7 @@
 """A whole photo with the outline and the number of each lesion, and crops of it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,13 +26,15 @@ class Mark(NamedTuple):
     x: float
     y: float
     radius: float
-    change: str = ""
+    change: str
+    label: tuple[float, float]  # the middle of its number
 
 
 class NumberedPhoto(NamedTuple):
     jpeg: bytes
     width: int
     height: int
+    font_size: float
     marks: list[Mark]
 
 
@@ -45,6 +47,27 @@ def outline_path(region: Region, to_picture: NDArray[Any]) -> str:
         corners = cv2.approxPolyDP(points, 0.5, True).ravel()
         path += "M" + " ".join(f"{value:.1f}" for value in corners) + "z"
     return path
+
+
+def with_label_places(marks: Sequence[Mark], font_size: float, width: int, height: int) -> list[Mark]:
+    """Puts each number on the side of its lesion where it hides least of the other lesions and numbers."""
+    taken = np.zeros((height, width), np.uint8)
+    for mark in marks:
+        cv2.circle(taken, (round(mark.x), round(mark.y)), round(mark.radius) + 1, 1, cv2.FILLED)
+    placed = []
+    for mark in marks:
+        half_width, half_height = 0.35 * font_size * len(str(mark.number)), 0.5 * font_size
+        gap = mark.radius + font_size / 3
+        choices = []
+        for across, down in ((1, 0), (-1, 0), (0, -1), (0, 1), (0.8, -0.8), (-0.8, 0.8)):
+            x = float(np.clip(mark.x + across * (gap + half_width), half_width, width - half_width))
+            y = float(np.clip(mark.y + down * (gap + half_height), half_height, height - half_height))
+            box = taken[int(y - half_height) : int(y + half_height), int(x - half_width) : int(x + half_width)]
+            choices.append((box, (round(x, 1), round(y, 1))))
+        box, label = min(choices, key=lambda choice: np.count_nonzero(choice[0]))
+        box[:] = 1
+        placed.append(mark._replace(label=label))
+    return placed
 
 
 class ReducedPhoto(NamedTuple):
@@ -79,5 +102,8 @@ class ReducedPhoto(NamedTuple):
             x = round(zoom * (region.left + columns / 2), 1)
             y = round(zoom * (region.top + rows / 2), 1)
             radius = round(zoom * max(rows, columns) / 2, 1)
-            marks.append(Mark(number, outline_path(region, to_picture), x, y, radius, change))
-        return NumberedPhoto(picture_file(picture, ".jpg", JPEG_QUALITY), width, height, marks)
+            marks.append(Mark(number, outline_path(region, to_picture), x, y, radius, change, (x, y)))
+        # The page shows each picture at a fixed width. The more lesions it has, the smaller their numbers are.
+        font_size = round(width / float(np.interp(len(marks), (4, 12, 150), (18, 36, 55))), 1)
+        jpeg = picture_file(picture, ".jpg", JPEG_QUALITY)
+        return NumberedPhoto(jpeg, width, height, font_size, with_label_places(marks, font_size, width, height))

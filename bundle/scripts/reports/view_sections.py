@@ -14,6 +14,7 @@ from ..datasets.rows import Pair
 from ..errors import DermsegError
 from ..formats.encoding import picture_file
 from ..maps.comparing import LARGER, NEW, NOT_SEEN, SMALLER
+from ..tracking.changes import SUCCESSIVE
 from ..tracking.courses import RANKS, LesionChange, PhotoPair, View, importance
 from ..tracking.measurements import Measurement, regions_by_number
 from .numbered_photos import JPEG_QUALITY, NumberedPhoto, ReducedPhoto, outline_path
@@ -52,6 +53,12 @@ class ViewSection(NamedTuple):
 
 def notable_count(photo_pair: PhotoPair) -> int:
     return sum(change.row["change"] in NOTABLE for change in photo_pair.changes)
+
+
+def is_worth_showing(photo_pair: PhotoPair) -> bool:
+    """Not two photos that only link a few unchanged lesions which the visit between them missed."""
+    only_links = all(change.pair.before.measures and change.pair.after.measures for change in photo_pair.changes)
+    return photo_pair.pair.kind == SUCCESSIVE or not only_links or notable_count(photo_pair) > 0
 
 
 def to_crop(change: LesionChange, is_later: bool) -> NDArray[Any]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..datasets.rows import Pair, region_of
+from ..errors import DermsegError
 from ..formats.picture_formats import read_header
 from ..imaging.outline import Region
 from ..imaging.scales import Point, with_scale_doubts
@@ -95,4 +96,7 @@ def regions_by_number(photo: Pair, photo_rows: Sequence[Row]) -> dict[int, Regio
     own = photo.by(photo.annotators.index(photo_rows[0]["annotator"]))
     photo_shape, _ = read_header(photo.image)
     lesions = lesions_in(own, region_of(own.mask, photo_shape))
-    return {row["lesion"]: lesions.get(row["lesion"]).region for row in photo_rows}
+    regions = {lesion.number: lesion.region for lesion in lesions}
+    if regions.keys() != {row["lesion"] for row in photo_rows}:
+        raise DermsegError(f"the mask of {photo.name} has changed since it was measured")
+    return {row["lesion"]: regions[row["lesion"]] for row in photo_rows}
