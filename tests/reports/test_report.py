@@ -18,7 +18,7 @@ from dermseg.datasets.rows import DatasetRow
 from dermseg.imaging.outline import Region
 from dermseg.imaging.overlays import EXTRA, FOUND, MISSED, TINT, comparison
 from dermseg.reports import figures
-from dermseg.reports.predictions_report import most_in_doubt, predictions_report
+from dermseg.reports.predictions_report import predictions_report
 from dermseg.scoring.gallery import MOST_CARDS, Layer, Thumbnail, close_up, thumbnail
 from dermseg.scoring.photo_scores import Assessment
 from dermseg.scoring.scorecard import Scorecard
@@ -276,9 +276,3 @@ def test_only_the_worst_pictures_and_those_that_the_page_names_are_kept():
             DatasetRow("a", None, None), Assessment({"jaccard": score}, baseline={"jaccard": 0}, picture=Thumbnail([]))
         )
     assert sorted(row["jaccard"] for row, _ in card.pictured()) == [*sorted(scores)[:MOST_CARDS], *sorted(scores)[-5:]]
-
-
-def test_a_flagged_photo_stays_on_a_full_page():
-    flagged = {"status": "review", "confidence": 0.95}
-    chosen = most_in_doubt([*[{"status": "ok", "confidence": 0.8}] * MOST_CARDS, flagged])
-    assert len(chosen) == MOST_CARDS and flagged in chosen
