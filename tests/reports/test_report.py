@@ -262,7 +262,8 @@ def test_the_predictions_page_follows_the_whole_table(pages, visit, tmp_path):
     assert call("predict", tmp_path / "more", "-o", out).status == 1
     page, table = visit(out / "report.html"), rows(out / "lesions.csv")
     assert sorted(shown(page, "name")) == sorted(row["image"] for row in table) and len(table) == 7
-    assert shown(page)[1:] == sorted(float(row["confidence"]) for row in table if row["confidence"])
+    by_confidence = sorted(table, key=lambda row: float(row["confidence"] or -1))
+    assert shown(page, "name") == [row["image"] for row in by_confidence]
     assert all(row["reason"] in page.text_content("#gallery") for row in table)
     assert table[0]["model"] in page.inner_text(".facts") and page.locator("#gallery img").count() >= 6
     colours = page.eval_on_selector_all(".tiles .badge", "all => all.map(one => getComputedStyle(one).color)")
