@@ -11,6 +11,8 @@ from dermseg import Study
 from dermseg.cli import main
 from dermseg.datasets.practice import draw, write_practice_set
 from dermseg.reports.lesion_strips import SIDE, pattern_of, turn_between
+from dermseg.tracking.patients import full_ids
+from dermseg.tracking.visit_columns import VisitRow, VisitTable
 
 
 def photo_with(data, name, *discs, shape=(150, 200)):
@@ -212,6 +214,12 @@ def test_a_table_that_nobody_named_does_not_say_which_lesion_or_when(track, tmp_
     (tmp_path / "data/old.csv").write_text("image,lesion_id,date\na,x,2024-01-01\nb,y,2020-01-01\n")
     assert track(TWO, *SCALE, b=45)[0]["change"] == "larger"
     assert "Used the table visits.csv" in capsys.readouterr().out
+
+
+def test_the_column_of_photos_is_not_taken_for_patients():
+    rows = [VisitRow(f"{name}.jpg", {"pic": f"{name}.jpg", "lesion_id": "1", "visit": name}) for name in "12"]
+    without_a_mask = VisitRow("3.jpg", {})
+    assert full_ids(VisitTable([without_a_mask, *rows], []), {}) == ["", "1", "1"]
 
 
 def test_the_advice_on_a_missing_scale_keeps_the_other_scales(track, capsys):

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from datetime import date
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from dermseg.errors import DermsegError
 from dermseg.tracking.dates import read_dates
+from dermseg.tracking.visit_names import check_order_is_clear, read_visit_name
 
 
 @pytest.mark.parametrize(
@@ -52,3 +54,14 @@ def test_dates_are_read_rightly_or_called_ambiguous(days, style):
         assert read_dates(cells) == cells
     except DermsegError as error:
         assert "ambiguous" in str(error)
+
+
+@given(
+    st.lists(st.integers(-30, 400), min_size=2, max_size=5, unique=True),
+    st.sampled_from(["{}", "{}.0", "Day {}", "Day{}", "D{:+}", "day_{}", "{} days", "Day - {}", "Week-{}"]),
+)
+def test_visits_are_put_in_their_order_or_refused(numbers, style):
+    names = [read_visit_name(style.format(number)) for number in sorted(numbers)]
+    with suppress(DermsegError):
+        check_order_is_clear(names, "m")
+        assert names == sorted(names, key=lambda name: name.number)

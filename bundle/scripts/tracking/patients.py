@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import islice
 
 from ..datasets import columns
 from ..datasets.columns import LESION_COLUMNS, PATIENT_COLUMNS
@@ -26,13 +27,16 @@ def rows_by_id(rows: Sequence[VisitRow]) -> dict[str, list[VisitRow]]:
     return found
 
 
+def names_the_photos(column: str, rows: Sequence[VisitRow]) -> bool:
+    sample = islice((row for row in rows if row.cells.get(column)), 20)
+    return all(NameIndex([row.image]).find(row.cells[column]) for row in sample)
+
+
 def unused_columns(table: VisitTable) -> list[str]:
     """Without those that name the photos or their masks. A column `name` may hold photos' or patients' names."""
-    sample = table.rows[:20]
-    others = [column for column in table.columns() if column not in (*NOT_PATIENTS, *columns.MASK_COLUMNS)]
-    naming = [
-        column for column in others if all(NameIndex([row.image]).find(row.cells.get(column, "")) for row in sample)
-    ]
+    filled = [column for column in table.columns() if any(row.cells.get(column) for row in table.rows)]
+    others = [column for column in filled if column not in (*NOT_PATIENTS, *columns.MASK_COLUMNS)]
+    naming = [column for column in others if names_the_photos(column, table.rows)]
     # Photos may be named after the patient's number, which is then in two columns.
     of_photos = [column for column in naming if column in columns.NAME_COLUMNS] or naming[:1]
     return [column for column in others if column not in of_photos]
