@@ -62,6 +62,11 @@ def rank(row: Row) -> float:
     return min(confidence, 1) - 2 if is_flagged else confidence
 
 
+def most_in_doubt(rows: Iterable[Row]) -> list[Row]:
+    """As many as a page holds."""
+    return heapq.nsmallest(MOST_CARDS, rows, key=rank)
+
+
 def summary_of(lesions: Sequence[Row]) -> Row:
     """One row for a photo. Its confidence is the mean of its lesions'."""
     known = [row["confidence"] for row in lesions if row.get("confidence") is not None]
@@ -131,7 +136,6 @@ def predictions_report(
     named = [f"{model} ({counted(count, 'photo')})" if len(models) > 1 else model for model, count in models.items()]
     tally = Counter(map(badge_of, summaries))
     maps = [row for row in summaries if row.get("mask") in wide and row["mask"] in photos and row.get("area")]
-    most_in_doubt = heapq.nsmallest(MOST_CARDS, summaries, key=rank)
     return render(
         "predictions.html",
         facts={"Folder": shown_path(folder), "Model": ", ".join(named) or "none"},
@@ -139,7 +143,7 @@ def predictions_report(
         tally={badge: tally[badge] for badge in starmap(Badge, TONES.items()) if badge in tally},
         total=len(summaries),
         measure="confidence",
-        cards=for_gallery(list(in_order(card, most_in_doubt, threads)), threads),
+        cards=for_gallery(list(in_order(card, most_in_doubt(summaries), threads)), threads),
         sheets=crop_sheets(maps, photos, threads),
         wide_photos=len(maps),
     )
