@@ -18,7 +18,7 @@ from PIL import Image
 
 from dermseg.datasets.practice import draw
 
-REPEATS = 3
+REPEATS = 5
 
 
 def unpacked(commit: str, folder: Path) -> dict[str, str]:

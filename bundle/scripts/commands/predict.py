@@ -1,5 +1,7 @@
 """The work of `dermseg predict`."""
 
+import atexit
+import gc
 import sys
 from argparse import Namespace
 from contextlib import ExitStack
@@ -16,6 +18,7 @@ from ..reports.report_updates import check_report, update_report
 
 def run(call: Namespace) -> int:
     cv2.setNumThreads(0)  # Each thread has a photo of its own.
+    atexit.register(gc.freeze)  # Freeing each photo's facts at the exit would add a tenth to a rerun.
     crop_shape = call.crop_margin, call.crop_square, call.crop_size
     extras = Extras(call.overlay, call.crop, call.probabilities, call.dicom_seg, call.measure, *crop_shape)
     if call.wide and call.probabilities:
