@@ -101,6 +101,7 @@ def test_keys_go_through_the_lesions_and_remove_one(review):
 
 def test_the_crops_remove_several_lesions_at_once(review):
     tab = start_on_dots(review, 8)
+    tab.look()  # From now on, a stray Enter would accept the photo.
     tab.press("y")
     crops = tab.page.locator("#crops label")
     crops.nth(0).click()
@@ -109,7 +110,9 @@ def test_the_crops_remove_several_lesions_at_once(review):
     tab.press("Escape", "y")
     tab.page.locator("#crops h2").click()  # Enter must work wherever the last click left the focus.
     expect(tab.page.locator("#crops :checked[type=checkbox]")).to_have_count(4)
-    tab.twice("Enter", lambda: expect(tab.page.locator("#lesion-count")).to_have_text("4 lesions"))
+    tab.press("Enter")
+    expect(tab.page.locator("#lesion-count")).to_have_text("4 lesions")
+    tab.settle()
     assert review.decisions() == {}
     tab.press("s")
     assert numbers_saved(review) == [2, 3, 4, 8]

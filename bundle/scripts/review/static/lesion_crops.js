@@ -113,6 +113,7 @@ export function setUpCrops(editor) {
   dialog.onkeydown = (event) => {
     if (event.key !== "Enter" || event.repeat || event.target instanceof HTMLButtonElement) return;
     event.preventDefault();
+    event.stopPropagation(); // With the dialog closed, the page would take this Enter for "Accept".
     dialog.close("remove");
   };
 
