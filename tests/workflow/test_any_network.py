@@ -1,5 +1,6 @@
 """Networks, inferers and transforms that a model file cannot rebuild, from training to `predict`."""
 
+import importlib
 import json
 import re
 import shutil
@@ -14,6 +15,7 @@ import dermseg
 from dermseg.errors import UsageError
 from dermseg.networks.weights import ModelFile
 from dermseg.workflow import checkpoints
+from dermseg.workflow.model_description import signature_of
 
 pytest_plugins = ["training_fixtures"]
 pytestmark = pytest.mark.cuda
@@ -183,3 +185,16 @@ def test_a_network_with_deep_supervision_trains_with_a_loss_that_takes_its_outpu
     loss = {"_target_": "DeepSupervisionLoss", "loss": {"_target_": "DiceLoss", "sigmoid": True}}
     done = train(data, tmp_path / "run", overlay={"network_def": network, "loss": loss}, epochs=1)
     assert done.status == 0, done.err
+
+
+def test_edited_code_gives_another_identity_but_an_edited_comment_does_not(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def signature(name, code):
+        (tmp_path / f"{name}.py").write_text(code)
+        importlib.invalidate_caches()
+        return signature_of(importlib.import_module(name).Mine())
+
+    first = signature("first_version", OWN_CODE)
+    assert signature("other_comment", OWN_CODE.replace("# `view` fails", "# It fails")) == first
+    assert signature("other_code", OWN_CODE.replace("features - mean", "features + mean")) != first

@@ -16,6 +16,8 @@ def run(call: Namespace) -> int:
     from ..networks.weights import ModelFile
 
     source = ModelFile(call.model)
+    if source.spec.overlay:
+        raise UsageError(f"{source.path} has parts of your own, so only its training run can export it, as model.onnx")
     call.output.parent.mkdir(parents=True, exist_ok=True)
     export_onnx(source.network(), source.spec, call.output)
     for term in source.spec.terms:

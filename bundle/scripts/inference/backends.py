@@ -76,6 +76,9 @@ class Ensemble:
     def __init__(self, members: Sequence[Backend]) -> None:
         self._members = members
         specs = [member.spec for member in members]
+        targets = sorted({spec.target for spec in specs})
+        if len(targets) > 1:
+            raise UsageError(f"these models outline different things ({' and '.join(targets)}), so they have no mean")
         self.device = members[0].device
         self.spec = replace(
             max(specs, key=lambda spec: spec.size[0] * spec.size[1]),

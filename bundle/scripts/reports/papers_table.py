@@ -11,6 +11,7 @@ from ..errors import DermsegError
 from ..scoring.score_tables import ALL
 from ..scoring.statistics import Roc, bootstrap
 from ..storage.csv_files import read_table, table_bytes
+from ..wording import counted
 from .figures import roc_figure
 
 COMPARED = ("jaccard", "sensitivity", "specificity")
@@ -60,7 +61,7 @@ def compare(evaluations: Mapping[Cell, Path], scale: float | None = None) -> tup
         height, width = json.loads((evaluations[cell] / "record.json").read_bytes())["models"][0]["size"]
         row: dict[str, Any] = {"recipe": cell.recipe, "loss": cell.loss, "epochs": epochs, "count": len(photos)}
         row |= {"scale": scale or 1, "input_height": height, "input_width": width}
-        lines.append(f"{cell.name}, {epochs} epochs at {height} x {width}")
+        lines.append(f"{cell.name}, {counted(epochs, 'epoch')} at {height} x {width}")
         for metric, estimate, published in zip(COMPARED, estimates, cell.published, strict=True):
             row |= estimate.columns(metric) | {f"{metric}_published": published}
             lines.append(f"  {metric:<20}{estimate.text()} [{published:.3f}]")

@@ -31,6 +31,8 @@ def find_model(model: str | Path, suffixes: tuple[str, ...] = (".onnx", ".pt")) 
     for suffix in suffixes:
         if stem.with_suffix(suffix).is_file():
             return stem.with_suffix(suffix)
+    if members(model) != [model]:
+        raise UsageError(f"{model} holds several folds, and only one model is taken here. Give {members(model)[0]}")
     raise UsageError(f"{stem.parent} holds no {stem.name}{suffixes[-1]}; a run writes one after its first validation")
 
 

@@ -33,7 +33,10 @@ def required(path: str | Path | None, option: str) -> Path:
 
 
 def class_name(label: Any) -> str | None:
-    return None if label is None else str(label)  # It reads the class 2 as a number, too.
+    """The bundle's command line reads the class 2 as a number, and `a,b` as a tuple."""
+    if isinstance(label, list | tuple):
+        return ",".join(map(str, label))
+    return None if label is None else str(label)
 
 
 def as_item(example: Example) -> Item:

@@ -75,9 +75,11 @@ class ExportedTeacher:
 
 def as_predictor(teacher: ModelFile, device: str | torch.device) -> Predictor | ExportedTeacher:
     exported = teacher.path.with_suffix(".onnx")
-    if teacher.spec.overlay and exported.is_file():
-        return ExportedTeacher(exported)
-    return Predictor(teacher.network(), teacher.spec).to(device)
+    if not teacher.spec.overlay:
+        return Predictor(teacher.network(), teacher.spec).to(device)
+    if not exported.is_file():
+        raise UsageError(f"the teacher {teacher.label} has parts of your own, and can teach only through a model.onnx")
+    return ExportedTeacher(exported)
 
 
 @torch.no_grad()

@@ -35,16 +35,24 @@ def samples(model: Backend, examples: Sequence[Example]) -> Iterator[Sample]:
 class Baseline:
     """The model that a run starts from, as `dermseg predict` would run it. No run ends with a worse one."""
 
-    def __init__(self, start: ModelFile, parts: ValidationParts, writer: Any) -> None:
-        self.start, self.parts, self.writer = start, parts, writer
+    def __init__(self, start: ModelFile, parts: ValidationParts, writer: Any, is_pooled: bool) -> None:
+        self.start, self.parts, self.writer, self.is_pooled = start, parts, writer, is_pooled
         self.scores: list[float] = []
+        self.pooled = 0.0
 
-    def overlaps(self, path: Path, examples: Sequence[Example]) -> list[dict[str, float]]:
+    def overlaps(self, path: Path, examples: Sequence[Example]) -> tuple[list[dict[str, float]], float]:
+        """Each photo's scores, and the Jaccard of the pixels of all photos together."""
         model = self.parts.backend_of(path)
-        return [overlap_scores(mask_of(one.probabilities, model.spec), one.truth) for one in samples(model, examples)]
+        scores, shared, joint = [], 0, 0
+        for sample in samples(model, examples):
+            mask = mask_of(sample.probabilities, model.spec)
+            scores.append(overlap_scores(mask, sample.truth))
+            shared += int(np.count_nonzero(mask & sample.truth))
+            joint += int(np.count_nonzero(mask | sample.truth))
+        return scores, shared / joint if joint else 1.0
 
     def score(self, validation: Sequence[Example], is_new_run: bool) -> None:
-        overlaps = self.overlaps(self.start.path, validation)
+        overlaps, self.pooled = self.overlaps(self.start.path, validation)
         self.scores = [photo["jaccard"] for photo in overlaps]
         log.info("The starting model, %s, has a validation Jaccard of %.4f", self.start.label, np.mean(self.scores))
         seen = learnt_by(validation, self.start.spec)
@@ -53,13 +61,17 @@ class Baseline:
         if is_new_run:
             for name in ("jaccard", "sensitivity", "specificity"):
                 self.writer.add_scalar(f"val_{name}", np.mean([photo[name] for photo in overlaps]), 0)
+            if self.is_pooled:
+                self.writer.add_scalar("val_pooled_jaccard", self.pooled, 0)
 
     def keep_better(self, run: RunFolder, validation: Sequence[Example]) -> dict[str, Any]:
         set_aside = run.folder / BEST_EPOCH  # It is there already if a job died just after this.
         trained = set_aside if set_aside.exists() else run.model
-        scores = [photo["jaccard"] for photo in self.overlaps(trained, validation)]
+        overlaps, pooled = self.overlaps(trained, validation)
+        scores = [photo["jaccard"] for photo in overlaps]
         gain = paired_difference(scores, self.scores, [example.pair.group for example in validation])
-        if gain.mean < 0:
+        is_worse = pooled < self.pooled if self.is_pooled else gain.mean < 0
+        if is_worse:
             write_bytes(set_aside, trained.read_bytes())
             held_out = ModelFile(set_aside).spec.held_out
             save_model(run.model, replace(self.start.spec, held_out=held_out), self.start.weights)
@@ -67,7 +79,8 @@ class Baseline:
             "start": float(np.mean(self.scores)),
             "best_epoch": float(np.mean(scores)),
             "gain": {name: None if np.isnan(value) else value for name, value in gain._asdict().items()},
-            "kept": "start" if gain.mean < 0 else "best_epoch",
+            "kept": "start" if is_worse else "best_epoch",
+            "pooled": {"start": self.pooled, "best_epoch": pooled} if self.is_pooled else None,
         }
 
 
@@ -76,8 +89,13 @@ def result_text(result: dict[str, Any]) -> str:
     interval = "" if gain.low is None else f" (95% interval {gain.low:+.4f} to {gain.high:+.4f})"
     text = f"Validation Jaccard: {result['start']:.4f} at the start, {result['best_epoch']:.4f} at the best epoch; "
     text += f"paired gain {gain.mean:+.4f}{interval}"
+    if result.get("pooled"):
+        text += "\nPooled Jaccard, which decides: {start:.4f} at the start, {best_epoch:.4f} at the best epoch".format(
+            **result["pooled"]
+        )
     if result["kept"] == "start":
-        text += "\nNo epoch was as good as the start, so model.pt is the starting model. "
+        text += "\nNo epoch was as good as the start, so model.pt is the starting model, "
+        text += "with its own input size, inferer and clean-up. "
         text += f"The best epoch is kept as {BEST_EPOCH}"
     return text
 

@@ -120,6 +120,7 @@ def checked_label(model: ModelFile, network: Any, preprocessing: Any, inferer: A
     has_own_inferer = spec.overlay.get("inferer") in (None, signature_of(inferer))
     if found == own and has_own_inferer and is_network_of(spec, network):
         return model.label
+    found["inferer"] = signature_of(inferer)
     return f"{model_name(model.path)}+overlay {zlib.crc32(f'{identity(model.label)} {found}'.encode()):08x}"
 
 

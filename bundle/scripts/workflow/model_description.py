@@ -3,9 +3,14 @@
 A part that the description cannot rebuild is listed under `overlay`, and must be given again when the model is used.
 """
 
+import ast
 import inspect
+import sysconfig
+import textwrap
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from monai.inferers import SimpleInferer, SlidingWindowInferer
@@ -63,13 +68,35 @@ def name_of(part: Any) -> str:
     return str(getattr(part, "__name__", type(part).__name__))
 
 
+def own_code(parts: Iterable[Any]) -> list[str]:
+    """The source, without comments, of those parts' classes that a user wrote."""
+    definitions = set()
+    for part in parts:
+        definitions.update([part] if inspect.isfunction(part) else type(part).__mro__)
+    sources = []
+    for definition in definitions:
+        # A class that is built in, or typed at a prompt, has no source.
+        with suppress(OSError, TypeError, SyntaxError):
+            if is_users_file(inspect.getfile(definition)):
+                sources.append(ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(definition)))))
+    return sorted(sources)
+
+
+def is_users_file(file: str) -> bool:
+    """An upgrade of Python, of a library or of dermseg must not make a model another one."""
+    libraries = [sysconfig.get_path("stdlib"), Path(__file__).parents[1]]
+    is_installed = {"site-packages", "dist-packages"} & set(Path(file).parts)
+    return not is_installed and not any(Path(file).is_relative_to(folder) for folder in libraries)
+
+
 def signature_of(part: Any) -> str:
-    """A part's class, and a checksum of its layers or of its settings."""
+    """A part's class, and a checksum of its layers or its settings, and of a user's code in it."""
     if isinstance(part, nn.Module):
         layers = [(name, name_of(layer)) for name, layer in part.named_modules()]
-        details = repr((layers, [tuple(weights.shape) for weights in part.state_dict().values()]))
+        shapes = [tuple(weights.shape) for weights in part.state_dict().values()]
+        details = repr((layers, shapes, own_code(part.modules())))
     else:
-        details = repr(settings_of(part=part))
+        details = repr((settings_of(part=part), own_code([part])))
     return f"{name_of(part)} {zlib.crc32(details.encode()):08x}"
 
 

@@ -1,14 +1,20 @@
 """The clean-up and the model's class come from the training masks."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
+import torch
 from helpers import call, load, rows, save
-from training_helpers import SIZE, record, train, training_config
+from monai.handlers import ValidationHandler
+from training_helpers import SIZE, last_weights, record, train, training_config
 
+import dermseg
 from dermseg.commands.run_config import parse_config, recipe_file
-from dermseg.networks.weights import ModelFile
-from dermseg.workflow.cleanup_choice import choose_target
+from dermseg.networks.weights import ModelFile, save_model
+from dermseg.workflow.mask_choices import choose_target
+from dermseg.workflow.run_folder import RunFolder
 
 pytest_plugins = ["training_fixtures"]
 
@@ -93,3 +99,39 @@ def test_smartphone_masks_by_students_still_give_solid(real_data, tmp_path):
 )
 def test_a_model_knows_whether_it_outlines_lesions(label, cleanup, target):
     assert choose_target(label, cleanup, None) == target
+
+
+def test_two_labels_that_monais_command_read_as_a_tuple_are_one_text():
+    assert choose_target(("globules", "streaks"), "none", None) == "globules,streaks"
+
+
+def test_where_most_masks_are_empty_an_epoch_that_finds_nothing_is_not_the_best(tmp_path, monkeypatch):
+    def find_nothing_in_the_last(handler, trainer):
+        if trainer.state.epoch == 3:
+            torch.nn.init.constant_([*trainer.network.parameters()][-1], -99)
+        validate(handler, trainer)
+
+    validate = ValidationHandler.__call__
+    monkeypatch.setattr(ValidationHandler, "__call__", find_nothing_in_the_last)
+    data = dataset(tmp_path / "data", (dots(seed) & (seed < 9) for seed in range(16)))
+    assert train(data, tmp_path / "run", augmentation=[], learning_rate=0.01).status == 0
+    last = rows(tmp_path / "run/history.csv")[-1]
+    assert float(last["val_jaccard"]) == 7 / 8
+    assert float(last["val_pooled_jaccard"]) == 0
+    assert record(tmp_path / "run")["best_epoch"] < 3
+
+    # The same holds for a starting model that finds nothing.
+    monkeypatch.undo()
+    blind = tmp_path / "blind.pt"
+    save_model(blind, ModelFile(tmp_path / "run").spec, last_weights(tmp_path / "run"))
+    parts = training_config(data, tmp_path / "next", start_from=blind)
+    baseline, examples = parts.get_parsed_content("baseline"), parts.get_parsed_content("fit").validation
+    baseline.score(examples, is_new_run=False)
+    assert baseline.keep_better(RunFolder(tmp_path / "run"), examples)["kept"] == "best_epoch"
+
+
+def test_models_of_two_classes_are_not_averaged(tmp_path):
+    lite = ModelFile("lite")
+    save_model(tmp_path / "globules.pt", replace(lite.spec, target="globules"), lite.weights)
+    with pytest.raises(dermseg.DermsegError, match="globules and lesion"):
+        dermseg.Segmenter([tmp_path / "globules.pt", "lite"])

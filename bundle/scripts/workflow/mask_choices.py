@@ -1,4 +1,4 @@
-"""Learns from the training masks what the model outlines, and how its masks may be cleaned up."""
+"""What a run chooses from its masks: the clean-up, the class that it outlines, and the score that picks an epoch."""
 
 import logging
 from collections.abc import Sequence
@@ -11,7 +11,8 @@ from ..imaging.arrays import Mask, Size
 from ..imaging.outline import clean
 from ..networks.weights import ModelFile
 from ..scoring.metrics import overlap_scores
-from .data import Item, example_of, shrunk
+from ..scoring.scorecard import MANY_EMPTY
+from .data import Item, class_name, example_of, shrunk
 from .run_folder import RunFolder
 
 log = logging.getLogger("dermseg")
@@ -51,11 +52,23 @@ def choose_cleanup(cleanup: str, items: Sequence[Item], size: Size, run: RunFold
     return cleanup
 
 
+def needs_pooled_score(items: Sequence[Item], size: Size, run: RunFolder) -> bool:
+    """Where many validation masks are empty, the mean Jaccard would favour an epoch that finds nothing."""
+    stored = run.stored()
+    if stored:
+        return "key_metric#val_pooled_jaccard#_target_" in stored
+    empty = sum(shrunk(example_of(item, size))[1].max() <= 127 for item in items)
+    is_needed = bool(0 < MANY_EMPTY * len(items) <= empty < len(items))
+    if is_needed:
+        log.info("%d of the %d validation masks are empty, so val_pooled_jaccard picks the epoch", empty, len(items))
+    return is_needed
+
+
 def choose_target(label: Any, cleanup: str, start: ModelFile | None) -> str:
     """What the model outlines: "lesion", or the name of another class."""
     if label is None:
         return start.spec.target if start else "lesion"
-    name = str(label)
+    name = class_name(label) or ""
     if name.isdecimal():  # A value in the mask files has no meaning, but a lesion is one solid region.
         return "lesion" if cleanup == "solid" else f"class {name}"
     names_a_lesion = LESION.search(name) or DIAGNOSIS.search(name)
