@@ -159,15 +159,16 @@ def test_resuming_takes_the_same_overlay(own_run, data, tmp_path, monkeypatch):
     [
         {"network_def": {"_target_": "own_parts.Spectral"}},
         {"network_def": {"_target_": "own_parts.Branching"}},
-        {"intensity": [{"_target_": "AdjustContrastd", "keys": "image", "gamma": 2}]},
+        {"intensity": [{"_target_": "ShiftIntensityd", "keys": "image", "offset": -0.5}]},
         {"+postprocessing#transforms": [{"_target_": "RemoveSmallObjectsd", "keys": "pred", "min_size": 3}]},
     ],
     ids=["no such operator", "branches on values", "preprocessing", "postprocessing"],
 )
 def test_a_model_that_cannot_be_exported_trains_and_works_with_its_overlay(overlay, own_run, data, tmp_path):
     run = tmp_path / "run"
-    done = train(data, run, overlay=overlay)
+    done = train(data, run, overlay=overlay, augmentation=[])
     assert done.status == 0, done.err
+    assert best_validation(run) > 0.4
     assert done.out.index("cannot be exported") < done.out.index("Epoch 1")
     assert not (run / "model.onnx").exists()
 
