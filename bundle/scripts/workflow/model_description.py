@@ -84,7 +84,7 @@ def own_code(parts: Iterable[Any]) -> list[str]:
 
 def is_users_file(file: str) -> bool:
     """An upgrade of Python, of a library or of dermseg must not make a model another one."""
-    libraries = [sysconfig.get_path("stdlib"), Path(__file__).parents[1]]
+    libraries = [Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1]]
     is_installed = {"site-packages", "dist-packages"} & set(Path(file).parts)
     return not is_installed and not any(Path(file).is_relative_to(folder) for folder in libraries)
 
