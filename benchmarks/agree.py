@@ -13,7 +13,7 @@ from pathlib import Path
 from PIL import Image
 from study import cost
 
-from dermseg.datasets.practice import write_practice_set
+from dermseg.datasets.practice_set import write_practice_set
 
 DRAWN = 40
 

@@ -17,7 +17,7 @@ import cv2
 import numpy as np
 
 from dermseg.cli import main
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 SHAPE = (48, 64)
 

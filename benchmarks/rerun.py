@@ -16,7 +16,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 REPEATS = 5
 

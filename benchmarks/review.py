@@ -24,7 +24,7 @@ from PIL import Image
 from playwright.sync_api import BrowserContext, sync_playwright
 
 from dermseg import Study, segment
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.imaging.arrays import Size
 from dermseg.predictions.job import Job
 from dermseg.study.facts import Method

@@ -18,7 +18,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 from PIL import Image
 
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": "200000000", "MALLOC_MMAP_THRESHOLD_": "30000000"}
 START = """import sys, pathlib, dermseg, dermseg.predictions.job as jobs

@@ -20,7 +20,7 @@ import cv2
 import numpy as np
 
 from dermseg.cli import main
-from dermseg.datasets.practice import write_practice_set
+from dermseg.datasets.practice_set import write_practice_set
 
 RETAKES = 3  # of each photo
 

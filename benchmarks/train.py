@@ -15,7 +15,7 @@ import torch
 from ignite.engine import Events
 
 from dermseg.commands.run_config import parse_config, recipe_file
-from dermseg.datasets.practice import write_practice_set
+from dermseg.datasets.practice_set import write_practice_set
 from dermseg.workflow.training_step import keep_freed_memory
 
 

@@ -9,7 +9,7 @@ import pytest
 from helpers import ROOT, TINY, call
 from hypothesis import settings
 
-from dermseg.datasets.practice import write_practice_set
+from dermseg.datasets.practice_set import write_practice_set
 
 # Sums depend on the number of threads, and tests compare a run in this process with one in another, bit for bit.
 os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from dermseg.cli import main
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 ROOT = Path(__file__).parents[1]
 BUNDLE = ROOT / "bundle"

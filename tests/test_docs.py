@@ -20,7 +20,7 @@ import pytest
 from helpers import BUNDLE, ROOT, call, save
 
 import dermseg
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 DOCS = BUNDLE / "docs"
 GUIDES = "predict", "review", "study", "track", "train"

@@ -134,7 +134,7 @@ def test_a_transform_starts_cuda_only_if_it_is_asked_to(on_cuda):
         pytest.skip("needs a GPU")
     program = """
 import torch, dermseg
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.transforms import CropToLesiond, SegmentLesiond
 item = {"image": draw(0, (96, 128))[0]}
 on_cpu = SegmentLesiond(model="dsnet")

@@ -15,7 +15,7 @@ import torch
 
 from dermseg import Segmenter
 from dermseg.datasets.find_dataset import find_dataset
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.formats.photos import read_photo
 from dermseg.imaging.arrays import Mask, Pixels
 from dermseg.imaging.outline import clean

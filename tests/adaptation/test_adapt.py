@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import dermseg
 from dermseg.adaptation.looseness import CANDIDATES, fit_looseness
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 SHAPE = (192, 256)
 

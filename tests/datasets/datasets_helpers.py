@@ -5,7 +5,7 @@ import numpy as np
 from helpers import save, save_pair
 
 from dermseg.datasets.find_dataset import find_dataset
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.scoring import mask_folders
 
 SHAPE = (48, 64)

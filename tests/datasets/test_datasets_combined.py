@@ -11,7 +11,7 @@ from helpers import call, rows, save
 
 from dermseg.datasets.find_dataset import find_dataset
 from dermseg.datasets.photos_to_segment import find_photos
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 drawn = cache(lambda seed: draw(seed, (96, 128)))
 

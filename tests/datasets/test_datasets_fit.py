@@ -8,7 +8,7 @@ from PIL import Image
 from dermseg import Segmenter, Study
 from dermseg.datasets import mask_checks
 from dermseg.datasets.fault_survey import survey
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 
 def errors_with(folder, photo, mask, **options):

@@ -10,7 +10,7 @@ from dermseg.datasets.fault_survey import survey
 from dermseg.datasets.find_dataset import find_dataset, find_pairs
 from dermseg.datasets.photo_names import split_named
 from dermseg.datasets.photos_to_segment import find_photos
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 # The photo's path, the mask's, the dataset's splits, and what else lies there.
 LAYOUTS = {

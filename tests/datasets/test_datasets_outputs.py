@@ -7,7 +7,7 @@ from helpers import call, save
 
 from dermseg import Study
 from dermseg.datasets.find_dataset import find_dataset
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 REVIEWED = {"a.jpg": "accepted", "b.jpg": "corrected"}
 

@@ -14,7 +14,7 @@ from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi, roiwrite
 
 from dermseg.datasets.find_dataset import find_dataset, find_masks
 from dermseg.datasets.photos_to_segment import find_photos
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.errors import DermsegError
 from dermseg.formats.masks import read_mask
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dermseg.datasets.find_dataset import find_dataset
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.datasets.tables import check_headings, join_table, rows_for, with_table
 from dermseg.errors import UsageError
 from dermseg.storage.csv_files import read_text

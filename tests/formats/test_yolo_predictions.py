@@ -6,7 +6,7 @@ from helpers import call, save
 
 from dermseg import Study
 from dermseg.datasets.find_dataset import find_masks
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 
 def standings(folder):

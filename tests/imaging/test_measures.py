@@ -10,7 +10,7 @@ from PIL import ImageCms
 from skimage.measure import regionprops
 
 import dermseg
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.imaging.colour import colour_measures
 from dermseg.imaging.lesion_list import LesionList
 from dermseg.imaging.measures import quick_measures, shape_measures

@@ -9,7 +9,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.formats.photos import read_photo
 from dermseg.inference.find_ruler import find_ruler
 

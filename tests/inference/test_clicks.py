@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 from dermseg import DermsegError, Lesion, refine, segment
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.errors import UsageError
 from dermseg.imaging.outline import Region
 from dermseg.inference.clicks import MOST_CLICKS, Click, Corrections, paint

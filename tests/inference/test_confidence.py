@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import dermseg
 from dermseg.adaptation.calibration import calibrate
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.inference.confidence import PRIOR, estimate, evidence, thumbnail
 from dermseg.storage.model_spec import FORMAT, ModelSpec
 

@@ -13,7 +13,7 @@ from helpers import BUNDLE, call, jaccard, load, off_centre, rows, save
 from PIL import Image
 
 import dermseg
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 PHOTO, TRUTH = off_centre()
 

@@ -8,7 +8,7 @@ import pytest
 from helpers import BUNDLE, ROOT, call, jaccard, load, save
 from PIL import Image
 
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 pytestmark = pytest.mark.skipif(
     not (ROOT / "node_modules/onnxruntime-web").is_dir(), reason="needs Node.js and `npm ci`, which `make test` runs"

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dermseg import Lesion, Segmenter, refine, segment
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.errors import NothingThere, UsageError
 from dermseg.formats.photos import read_photo
 from dermseg.imaging.lesion_list import LesionList

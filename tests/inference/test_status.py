@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dermseg
-from dermseg.datasets.practice import draw
 from dermseg.datasets.practice_backs import draw_back
+from dermseg.datasets.practice_set import draw
 from dermseg.formats.photos import read_photo
 from dermseg.inference import status
 from dermseg.inference.lesion import Lesion

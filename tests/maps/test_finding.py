@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import dermseg
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.maps import finding
 from dermseg.maps.finding import WideSegmenter
 from dermseg.maps.min_size import MinSize

@@ -8,7 +8,7 @@ import pytest
 from helpers import BUNDLE, call, jaccard
 
 import dermseg
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.networks.weights import ModelFile
 from dermseg.storage.model_spec import NON_COMMERCIAL, ModelSpec
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from monai import transforms
 from monai.losses import DiceCELoss
 
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.inference.backends import OnnxBackend
 from dermseg.networks import STOCK, build_network, named_network
 from dermseg.networks.half_precision import with_digest

@@ -13,7 +13,7 @@ import pytest
 from helpers import BUNDLE, call, contents, rows, save
 
 import dermseg
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.storage.model_files import version
 
 pytest.importorskip("distributed", reason="needs the [cluster] extra")

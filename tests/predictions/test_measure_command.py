@@ -5,7 +5,7 @@ import pytest
 from helpers import call, contents, load, off_centre, rows, save, save_pair
 
 import dermseg
-from dermseg.datasets.practice import draw, draw_visit
+from dermseg.datasets.practice_set import draw, draw_visit
 
 
 def boxes(*spans):

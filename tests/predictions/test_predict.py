@@ -9,7 +9,7 @@ import pytest
 from helpers import call, contents, jaccard, load, off_centre, python, rows, save
 
 import dermseg
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.predictions import workers
 
 

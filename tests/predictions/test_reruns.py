@@ -15,7 +15,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import dermseg
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.predictions.output_names import unique_stems
 from dermseg.study.stored_masks import stored_masks
 from dermseg.study.study import ConflictError

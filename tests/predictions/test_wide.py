@@ -8,8 +8,8 @@ import pytest
 from helpers import call, load, rows, save
 
 import dermseg
-from dermseg.datasets.practice import draw
 from dermseg.datasets.practice_backs import draw_back
+from dermseg.datasets.practice_set import draw
 from dermseg.imaging.lesion_labels import draw_numbers
 from dermseg.imaging.lesion_list import LesionList
 from dermseg.imaging.outline import Region

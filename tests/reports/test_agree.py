@@ -9,7 +9,7 @@ from helpers import call, contents, load, python, rows, save
 from report_browser import browser, visit  # noqa: F401
 
 from dermseg import Study
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.reports import figures
 from dermseg.scoring.metrics import border_distance
 

@@ -13,7 +13,7 @@ from helpers import call, contents, python, rows, save, save_pair
 from dermseg import Study, evaluation
 from dermseg.commands import evaluate
 from dermseg.datasets.fault_survey import survey
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.formats import photos
 from dermseg.scoring.metrics import METRICS
 from dermseg.storage.locks import locked

@@ -13,7 +13,7 @@ from PIL import Image
 from playwright.sync_api import expect
 from report_browser import browser, visit  # noqa: F401
 
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.datasets.rows import DatasetRow
 from dermseg.imaging.outline import Region
 from dermseg.imaging.overlays import EXTRA, FOUND, MISSED, TINT, comparison

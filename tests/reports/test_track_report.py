@@ -5,8 +5,8 @@ from helpers import call, save
 from report_browser import browser, visit  # noqa: F401
 
 from dermseg.cli import main
-from dermseg.datasets.practice import write_practice_set
 from dermseg.datasets.practice_backs import write_practice_backs
+from dermseg.datasets.practice_set import write_practice_set
 from dermseg.reports import changes_report
 from dermseg.reports.view_sections import to_crop
 from dermseg.tracking.changes import VisitPair

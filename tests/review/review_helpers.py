@@ -6,7 +6,7 @@ from helpers import load, rows, save
 from playwright.sync_api import expect
 from review_driver import Server, Tab
 
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 SHAPE = (300, 400)
 CORNERS = [(20, 20), (120, 20), (120, 90), (20, 90)]

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from review_driver import Tab
 from review_helpers import SHAPE, beyond, dab, draw_polygon, open_sheet, redraw
 
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 pytest_plugins = ["review_fixtures"]
 

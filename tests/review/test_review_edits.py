@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from dermseg import segment
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.errors import UsageError
 from dermseg.formats.photos import read_photo
 from dermseg.imaging.lesion_list import LesionList

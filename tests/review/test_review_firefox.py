@@ -11,7 +11,7 @@ from helpers import load, rows, save
 from review_driver import MARGIN, Server, wait_for
 from review_helpers import SHAPE, beyond, distance_to_border
 
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 SETTINGS = {"marionette.port": 0, "network.dns.disabled": True}  # any free port, and no way out of this machine

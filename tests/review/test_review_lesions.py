@@ -6,8 +6,8 @@ from helpers import rows, save
 from playwright.sync_api import expect
 from review_helpers import SHAPE, beyond, distance_to_border
 
-from dermseg.datasets.practice import draw
 from dermseg.datasets.practice_backs import draw_back
+from dermseg.datasets.practice_set import draw
 from dermseg.imaging.mask_windows import pieces_of
 from dermseg.imaging.outline import Region
 

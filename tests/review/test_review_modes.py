@@ -12,7 +12,7 @@ from review_helpers import SHAPE, draw_polygon, rectangle
 
 from dermseg import Study
 from dermseg.datasets.find_dataset import find_pairs
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 pytest_plugins = ["review_fixtures"]
 

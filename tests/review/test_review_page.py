@@ -17,7 +17,7 @@ from playwright.sync_api import expect
 from review_driver import Tab
 from review_helpers import CORNERS, SHAPE, beyond, distance_to_border, rectangle, redraw
 
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.formats.masks import read_mask
 
 pytest_plugins = ["review_fixtures"]

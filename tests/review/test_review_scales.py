@@ -9,7 +9,7 @@ from helpers import rows, save
 from playwright.sync_api import expect
 from review_helpers import SHAPE, dab
 
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 pytest_plugins = ["review_fixtures"]
 

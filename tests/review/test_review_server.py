@@ -17,7 +17,7 @@ from PIL import Image
 from review_driver import Server, wait_for
 
 from dermseg.datasets.find_dataset import find_pairs
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 SHAPE = (150, 200)
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from review_driver import Server, Tab, wait_for
 from review_helpers import CORNERS, SHAPE, rectangle
 
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 pytest_plugins = ["review_fixtures"]
 

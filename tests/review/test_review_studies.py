@@ -12,7 +12,7 @@ from review_driver import Server, wait_for
 from review_helpers import SHAPE, open_sheet, rectangle
 
 from dermseg import Study
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 pytest_plugins = ["review_fixtures"]
 

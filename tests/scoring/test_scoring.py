@@ -11,8 +11,8 @@ from hypothesis.extra.numpy import arrays
 from monai.metrics import compute_hausdorff_distance, compute_roc_auc
 from scipy import ndimage, stats
 
-from dermseg.datasets.practice import draw
 from dermseg.datasets.practice_backs import draw_back
+from dermseg.datasets.practice_set import draw
 from dermseg.scoring.metrics import METRICS, border_distance, overlap_scores
 from dermseg.scoring.photo_scores import scores_of
 from dermseg.scoring.statistics import Roc, bootstrap, level_counts, paired_difference, sign_flip_test

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule
 
 import dermseg
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.imaging.scales import Scale
 from dermseg.predictions.job import Job
 from dermseg.study.decisions import Decisions

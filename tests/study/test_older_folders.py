@@ -10,7 +10,7 @@ import pytest
 from helpers import call, contents, load, python, rows, save
 
 import dermseg
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.study.stored_masks import stored_masks
 
 SHAPE = (150, 200)

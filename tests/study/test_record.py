@@ -17,7 +17,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import dermseg
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.imaging.outline import Region
 from dermseg.imaging.scales import Scale
 from dermseg.inference.lesion import outline_of

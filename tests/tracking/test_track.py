@@ -9,7 +9,7 @@ from PIL import Image
 
 from dermseg import Study
 from dermseg.cli import main
-from dermseg.datasets.practice import draw, write_practice_set
+from dermseg.datasets.practice_set import draw, write_practice_set
 from dermseg.reports.lesion_strips import SIDE, pattern_of, turn_between
 from dermseg.tracking.patients import full_ids
 from dermseg.tracking.visit_columns import VisitRow, VisitTable

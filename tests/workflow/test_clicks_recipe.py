@@ -7,9 +7,9 @@ from helpers import call, jaccard, rows
 from torch._subclasses import FakeTensorMode
 
 from dermseg import Lesion, refine
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.imaging.outline import Region
-from dermseg.inference.click_network import Closeup
+from dermseg.inference.click_model import Closeup
 from dermseg.inference.clicks import Click, click_network
 from dermseg.networks.click_network import ClickLite, ClickPredictor
 from dermseg.networks.weights import ModelFile

@@ -15,7 +15,7 @@ from PIL import Image
 from training_helpers import record, same_weights, train
 
 import dermseg
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.networks.weights import ModelFile
 
 pytestmark = pytest.mark.label

@@ -8,7 +8,7 @@ from ignite.engine import Events
 from monai.losses import DiceLoss
 
 from dermseg.commands.run_config import parse_config, recipe_file
-from dermseg.datasets.practice import write_practice_set
+from dermseg.datasets.practice_set import write_practice_set
 from dermseg.workflow import replay
 
 pytestmark = pytest.mark.cuda

@@ -13,7 +13,7 @@ from helpers import call, contents, rows, save
 from training_helpers import SIZE, SMALL, UNET, as_options, last_weights, record, train
 
 import dermseg
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.networks.weights import ModelFile, save_model
 from dermseg.workflow import checkpoints, training
 

@@ -29,7 +29,7 @@ from training_helpers import (
 import dermseg
 from dermseg.commands.run_config import parse_config, recipe_file
 from dermseg.datasets import fault_survey
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 from dermseg.networks import lite
 from dermseg.networks.fused_layers import streamlined
 from dermseg.networks.predictor import Predictor

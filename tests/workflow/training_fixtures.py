@@ -4,7 +4,7 @@ import pytest
 from helpers import save
 from training_helpers import SIZE, train
 
-from dermseg.datasets.practice import draw
+from dermseg.datasets.practice_set import draw
 
 
 @pytest.fixture(scope="session")

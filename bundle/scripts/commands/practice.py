@@ -2,8 +2,8 @@
 
 from argparse import Namespace
 
-from ..datasets.practice import NOTICE, write_practice_set
 from ..datasets.practice_backs import write_practice_backs
+from ..datasets.practice_set import NOTICE, write_practice_set
 from ..errors import UsageError
 
 

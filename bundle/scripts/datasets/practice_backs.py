@@ -16,7 +16,7 @@ from PIL import Image
 
 from ..imaging.arrays import Mask, Pixels, Size
 from ..storage.csv_files import table_bytes
-from .practice import start_practice_folder
+from .practice_set import start_practice_folder
 
 VISITS = 3  # of each back
 GROWTH = 1.6  # of the diameter of the one mole that grows before a visit

@@ -20,7 +20,7 @@ from .find_dataset import find_dataset
 from .groups import is_published, linked_sets, same_value
 from .layouts import ISIC_NUMBER, SPLITS
 from .photo_names import key_of, parts_of, some
-from .practice import PRACTICE_PREFIX
+from .practice_set import PRACTICE_PREFIX
 from .rows import Pair
 
 HELD_OUT_SHARE = 5  # one in five

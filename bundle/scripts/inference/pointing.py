@@ -19,7 +19,7 @@ from ..imaging.outline import Region, recentred, to_levels
 from ..imaging.outline_bending import Click
 from ..imaging.polygons import union
 from ..storage.model_spec import ModelSpec
-from .click_network import Closeup, click_network
+from .click_model import Closeup, click_network
 from .confidence import distinctness, estimate, evidence, thumbnail, weights_of
 
 NOTHING_THERE = "no lesion was found at x={}, y={}"

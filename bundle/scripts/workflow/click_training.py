@@ -10,7 +10,7 @@ from ignite.engine import Engine, Events
 from torch import Tensor
 
 from ..errors import UsageError
-from ..inference.click_network import KINDS
+from ..inference.click_model import KINDS
 from ..networks.weights import ModelFile
 from .augment import Batch
 from .clicks_simulation import chance, mistaken, next_click, redrawn

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..inference.click_network import KINDS, PEAK, REACH
+from ..inference.click_model import KINDS, PEAK, REACH
 
 COARSE = 4  # Blurring is done at this fraction of the size.
 

@@ -70,7 +70,7 @@ def name_of(part: Any) -> str:
 
 def own_code(parts: Iterable[Any]) -> list[str]:
     """The source, without comments, of those parts' classes that a user wrote."""
-    definitions = set()
+    definitions: set[Any] = set()
     for part in parts:
         definitions.update([part] if inspect.isfunction(part) else type(part).__mro__)
     sources = []

@@ -8,7 +8,7 @@ from ...errors import UsageError
 from ...imaging.outline import Region
 from ...imaging.outline_bending import Click, Kind
 from ...imaging.points import read_points
-from ..click_network import ClickModel
+from ..click_model import ClickModel
 from ..lesion import Lesion, outline_of
 from .edits import MOST_CLICKS, apply_click, apply_stroke
 

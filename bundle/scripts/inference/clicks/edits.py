@@ -15,7 +15,7 @@ from ...imaging.outline_bending import Click, Kind, covers, distance_to, honours
 from ...imaging.outline_moving import moved_outline
 from ...imaging.points import read_point
 from ...imaging.polygons import union
-from ..click_network import ClickModel, click_network
+from ..click_model import ClickModel, click_network
 from ..photo_outline import Corrections, Outline
 from ..pointing import NOTHING_THERE, Found, lesion_at
 from ..segmenter import default_segmenter, predict_outline

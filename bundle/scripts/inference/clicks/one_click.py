@@ -11,7 +11,7 @@ from ...imaging.mask_windows import apart_from, canvas_of, copy_where, spanning,
 from ...imaging.outline import Region
 from ...imaging.outline_bending import CLEARANCE, Bender, Click, covers, distance_to, neighbours, stamp
 from ...imaging.polygons import union
-from ..click_network import ClickNetwork, Closeup
+from ..click_model import ClickNetwork, Closeup
 
 MOST_WIDENINGS = 3
 
