@@ -23,7 +23,7 @@ import dermseg
 from dermseg.datasets.practice_set import draw
 
 DOCS = BUNDLE / "docs"
-GUIDES = "predict", "review", "study", "track", "train"
+GUIDES = "predict", "review", "study", "track", "train", "wide"
 
 
 def blocks(page, language):

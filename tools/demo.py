@@ -1,6 +1,6 @@
 """Trains briefly, evaluates and segments, on a dataset or on a drawn practice set: python tools/demo.py [DATA]
 
-Then it shows rulers, change between visits, and agreement between readers, always on drawn photos.
+Then it shows rulers, change between visits, mole maps, and agreement between readers, always on drawn photos.
 """
 
 import os
@@ -55,6 +55,10 @@ visits, measured, readers = folder / "visits", folder / "visits-masks", folder /
 dermseg("practice", "-o", visits, "--visits", "--count", 24)
 dermseg("predict", visits / "images", "-o", measured, "--ruler", 1, "--overlay")
 dermseg("track", measured, "-o", folder / "changes", "--table", visits / "visits.csv", "--include-predicted")
+backs, maps = folder / "backs", folder / "maps"
+dermseg("practice", "-o", backs, "--wide")
+dermseg("predict", backs / "images", "-o", maps, "--wide", "--overlay", "--report")
+dermseg("track", maps, "-o", folder / "map-changes", "--table", backs / "visits.csv", "--include-predicted")
 dermseg("practice", "-o", readers, "--readers", "--count", 24)
 dermseg("agree", readers, "-o", folder / "agreement")
 
@@ -64,6 +68,8 @@ for path, meaning in {
     "masks/report.html": "the outlines",
     "visits-masks/overlays/": "drawn photos, with the scale from their rulers",
     "changes/report.html": "how drawn lesions changed between visits",
+    "maps/overlays/": "drawn backs, with a number on every mole",
+    "map-changes/report.html": "which of those moles are new or larger",
     "agreement/report.html": "how well three made-up readers agree",
 }.items():
     print(f"  {folder}/{path:<24} {meaning}")
