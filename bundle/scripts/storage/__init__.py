@@ -1,1 +1,1 @@
-"""Atomic writes, locks, the journal, tables and model descriptions."""
+"""Atomic writes, locks, tables and model descriptions."""
