@@ -1,7 +1,10 @@
 """The built wheel, outside the checkout."""
 
+import json
 import os
+import re
 import shutil
+import tomllib
 import zipfile
 
 import pytest
@@ -52,3 +55,13 @@ def test_the_light_install_predicts_and_names_the_extras(installed, practice, ru
 def test_the_full_install_trains(installed, practice, tmp_path):
     done = run_installed(installed, "train", practice, "-o", tmp_path, *TINY)
     assert done.returncode == 0 and (tmp_path / "model.onnx").exists(), done.stderr
+
+
+def test_the_bundle_lists_every_package_that_it_needs_without_an_install():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    needed = {
+        re.match(r"[\w-]+", line)[0] for line in project["dependencies"] + project["optional-dependencies"]["train"]
+    }
+    listed = json.loads((ROOT / "bundle/configs/metadata.json").read_bytes())["required_packages_version"]
+    only_for_review, listed_apart = {"msgspec", "starlette", "uvicorn"}, {"monai", "numpy", "torch"}
+    assert needed - set(listed) == only_for_review | listed_apart

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..folds_and_shards import parse_part
 from ..imaging.overlays import CROP_MARGIN
-from ..parts import parse_part
 from ..storage.model_files import SHIPPED
 
 DATA = "a dataset: a folder as downloaded, images/ beside masks/, a MONAI datalist, or a CSV"

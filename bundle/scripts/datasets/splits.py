@@ -9,11 +9,11 @@ from itertools import islice
 from pathlib import Path
 
 from ..errors import DermsegError, UsageError
+from ..folds_and_shards import parse_part
 from ..formats.photos import read_photo
 from ..imaging.arrays import Size
 from ..imaging.fingerprints import fingerprint, matches, twins
 from ..parallel import in_order
-from ..parts import parse_part
 from ..storage.model_spec import ModelSpec
 from .fault_survey import Example, read_example, source_of, survey_pairs
 from .find_dataset import find_dataset

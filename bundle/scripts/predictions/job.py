@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from ..errors import DermsegError, UsageError
+from ..folds_and_shards import parse_part
 from ..imaging.lesion_list import LesionList
 from ..imaging.scales import Scale
 from ..inference.photo_outline import Outline
 from ..inference.photo_outputs import Extras, probability_name
-from ..parts import parse_part
 from ..storage.model_files import identity
 from ..study.case import NO_REQUEST, Case, Request
 from ..study.decisions import Decisions

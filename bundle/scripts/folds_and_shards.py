@@ -1,3 +1,5 @@
+"""A fold of training, or a shard of predicting, is written as K/N."""
+
 import re
 
 from .errors import UsageError
