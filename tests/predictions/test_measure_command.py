@@ -178,3 +178,8 @@ def test_millimetres_come_from_the_ruler(tmp_path):
     assert "no ruler in 1 of 2" in done.out
     corners = [load(tmp_path / f"out/overlays/{name}_overlay.jpg")[-30:, :30].min() for name in ("ruled", "plain")]
     assert corners[0] < 10 < corners[1]  # the scale bar's black ground
+
+
+def test_it_says_how_many_specks_got_no_row(data):
+    save(data / "masks/one.png", boxes((5, 8, 20), (40, 40, 2), (40, 50, 3)))
+    assert "Left out 2 specks in 1 mask, such as masks/one.png" in call("measure", data, "-o", data.parent / "out").out

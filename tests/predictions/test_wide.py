@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -99,3 +100,31 @@ def test_a_plain_rerun_takes_a_changed_or_added_photo_among_wide_ones_as_wide(ph
     assert call("predict", photos, "-o", out).status == 0
     models = {row["image"]: row["model"].split()[0] for row in rows(out / "lesions.csv")}
     assert models == {"a.jpg": "spots", "b.jpg": "spots", "close-ups/c.jpg": "lite"}
+
+
+@pytest.fixture
+def copied(predicted, tmp_path):
+    return shutil.copytree(predicted, tmp_path / "copy")
+
+
+def test_replace_keeps_a_wide_photo_wide(photo, predicted, copied):
+    call("predict", photo, "-o", copied, "--replace")
+    assert rows(copied / "lesions.csv") == rows(predicted / "lesions.csv")
+
+
+def test_a_named_model_makes_a_wide_photo_a_close_up(photo, copied):
+    call("predict", photo, "-o", copied, "--model", "lite")
+    assert rows(copied / "lesions.csv")[0]["model"].startswith("lite")
+
+
+def test_a_plain_rerun_names_the_model_of_wide_photos(photo, copied):
+    assert call("predict", photo, "-o", copied).out.startswith("Model spots")
+
+
+def test_an_outline_elsewhere_takes_no_number_of_a_wide_photos_lesions(photo, copied):
+    count = len(rows(copied / "lesions.csv"))
+    with dermseg.Study(copied) as study:
+        mask = np.zeros_like(study.lesion("back.jpg").mask)
+        mask[:6, :6] = True
+        study.correct("back.jpg", mask, reviewer="R")
+    assert [row["lesion"] for row in rows(copied / "lesions.csv")] == [str(count + 1)]

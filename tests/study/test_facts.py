@@ -13,7 +13,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule
 
 import dermseg
+from dermseg.datasets.find_dataset import find_dataset
 from dermseg.datasets.practice_set import draw
+from dermseg.imaging.lesion_list import LesionList, NumberedLesion
+from dermseg.imaging.outline import Region
 from dermseg.imaging.scales import Scale
 from dermseg.predictions.job import Job
 from dermseg.study.decisions import Decisions
@@ -412,3 +415,93 @@ def test_a_thousand_lesions_keep_their_numbers_when_one_goes(root):
         mask[50:55, 50:55] = False
     assert len(numbers[0]) == 1200
     assert numbers[1] == {place: number for place, number in numbers[0].items() if place != (50, 50)}
+
+
+def two_lesions(root):
+    with dermseg.Study(root / "masks") as study:
+        study.correct("a.bmp", box() | box(5, 5, 20, 20), reviewer="R")
+
+
+def test_added_cells_still_group_the_photos_after_a_rerun(root):
+    save_table(root / "masks", [row | {"patient_id": "P1"} for row in rows(root / "masks/lesions.csv")])
+    predict(root)
+    assert [bool(row.group) for row in find_dataset(root / "masks", include_predicted=True).rows] == [True, True]
+
+
+@pytest.mark.parametrize("reruns", [0, 1])
+def test_measure_gives_each_lesion_its_own_cells(reruns, root):
+    two_lesions(root)
+    typed = zip(rows(root / "masks/lesions.csv"), ["", "melanoma", "naevus"], strict=True)
+    save_table(root / "masks", [row | {"Histology": text} for row, text in typed])
+    for _ in range(reruns):
+        predict(root)
+    call("measure", root / "masks", "-o", root / "out")
+    assert [row["histology"] for row in rows(root / "out/lesions.csv")] == ["", "melanoma", "naevus"]
+
+
+def test_measure_says_who_set_a_scale(root):
+    with dermseg.Study(root / "masks") as study:
+        study.set_scale("a.bmp", 0.1, reviewer="R")
+    call("measure", root / "masks", "-o", root / "out")
+    assert [row["scale_by"] for row in rows(root / "out/lesions.csv")] == ["R", ""]
+
+
+def test_the_rows_keep_their_order_whichever_photos_a_call_names(root):
+    predict(root, photos="photos/a.bmp")
+    assert list(table(root / "masks")) == ["a.bmp", "b.bmp"]
+
+
+def test_a_scale_typed_into_the_table_is_not_dropped_in_silence(root):
+    predict(root, "--mm-per-pixel", 0.05)
+    type_cell(root / "masks", "a.bmp", "mm_per_pixel", "0,1")
+    assert "The scale typed into lesions.csv was not taken for 1 photo, such as a.bmp" in predict(root)
+
+
+def test_a_scale_typed_into_the_table_is_taken_if_the_call_names_the_table(root):
+    predict(root, "--mm-per-pixel", 0.05)
+    type_cell(root / "masks", "a.bmp", "mm_per_pixel", "0.1")
+    assert "not taken" not in predict(root, "--mm-per-pixel", root / "masks/lesions.csv")
+
+
+def test_a_call_says_where_it_found_no_ruler_and_kept_the_earlier_scale(root):
+    predict(root, "--mm-per-pixel", 0.05)
+    assert "Found no ruler in 2 photos, such as a.bmp; the earlier scale stays" in predict(root, "--ruler", 1)
+
+
+def test_an_edit_that_cannot_be_used_is_not_called_corrected(root):
+    save(root / "masks/a_segmentation.png", box()[:100])
+    assert "corrected" not in call("predict", root / "photos", "-o", root / "masks").out
+
+
+def test_an_edit_that_cannot_be_used_gets_the_way_back(root):
+    save(root / "masks/a_segmentation.png", box()[:100])
+    assert "delete the file" in call("predict", root / "photos", "-o", root / "masks").err
+
+
+def test_predict_does_not_replace_the_table_of_measure(root):
+    call("measure", root / "masks", "-o", root / "out")
+    before = (root / "out/lesions.csv").read_bytes()
+    call("predict", root / "photos", "-o", root / "out")
+    assert (root / "out/lesions.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize("way", ["another program", "another program, unseen", "an array"])
+def test_a_lesion_that_an_edit_did_not_touch_stays_however_small_or_cut(way, root):
+    tiny, cut = box(5, 5, 3, 3), box(100, 20, 10, 10) | box(100, 35, 10, 10)
+    parts = [NumberedLesion(number, Region.of(mask), "drawn") for number, mask in enumerate((box(), tiny, cut), 1)]
+    folder = Decisions(root / "masks")
+    folder.correct("a.bmp", LesionList(tuple(parts), Region.of(box(height=0)), 3), reviewer="R")
+    folder.write_table()
+    folder.release()
+
+    edited = box(width=70) | tiny | cut | box(140, 190, 2, 2)
+    if way == "an array":
+        with dermseg.Study(root / "masks") as study:
+            study.correct("a.bmp", edited, reviewer="R")
+    else:
+        save(root / "masks/a_segmentation.png", edited)
+    if way == "another program":
+        predict(root)
+    call("measure", root / "masks", "-o", root / "out")
+    found = [(row["lesion"], row["area"]) for row in rows(root / "out/lesions.csv") if row["image"] == "a.bmp"]
+    assert found == [("1", "3500"), ("2", "9"), ("3", "200")]

@@ -43,7 +43,7 @@ def run(call: Namespace) -> int:
             terms=segmenter.spec.terms,
         )
         check_report(held.enter_context(job), call.report)
-        print(f"Model {segmenter.label}, on {call.scheduler or segmenter.device}")
+        print(f"Model {' and '.join(job.models())}, on {call.scheduler or segmenter.device}")
         if call.scheduler:
             follow(job, on_cluster(job, segmenter, client))
         else:

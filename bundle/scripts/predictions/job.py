@@ -107,7 +107,7 @@ class Job:
             everyone = list(faults)
             self.cases = everyone[share[0] - 1 :: share[1]] if share else everyone
             self._pass_options_to_new_photos(everyone)
-            names_a_method = model_named or replace or any(method[1:])
+            names_a_method = model_named or any(method[1:])
             self._wide_methods = wide_methods(everyone) if keeps_wide and not names_a_method else {}
 
             others = [] if share else [case for case in study.cases if case not in faults]
@@ -184,18 +184,17 @@ class Job:
             self.fail(case, DermsegError(fault))
             return
         if case.scale_by is not None and asks_for_scale(case):
-            study.counts["left with the scale that a person set"] += 1
+            study.done["left with the scale that a person set"].append(case)
         why = self._why_segment(case)
         if why:
             self.todo.append(case)
-            had_mask = case.has_mask or case.file == "stale"
-            if had_mask and os.path.exists(case.path):  # A photo that is away will fail, and keep its mask.
-                study.counts[f"redone, since {why}"] += 1
+            if case.has_mask or case.file == "stale":
+                study.done[f"redone, since {why}"].append(case)
         elif self._is_same_photo(case):
             if standing not in ("unusable", "conflict"):
-                study.counts[self._why_kept(case)] += 1
+                study.done[self._why_kept(case)].append(case)
                 if self.extras.probabilities and not self._has_probabilities(case):
-                    study.counts["kept without probabilities, which only a new prediction makes"] += 1
+                    study.done["kept without probabilities, which only a new prediction makes"].append(case)
             if study.is_behind(case):
                 self._behind.append(case)
 
@@ -284,12 +283,19 @@ class Job:
             return "done before with another model or setting (--replace redoes that)"
         return "done before"
 
+    def _method_for(self, case: Case) -> Method:
+        stored = self._wide_methods.get(case)
+        # The stored label may be that of an earlier release's model.
+        return stored._replace(model=wide_finder(stored.min_size).label) if stored else self.method
+
+    def models(self) -> list[str]:
+        """The labels of the models that this call uses."""
+        return list(dict.fromkeys(self._method_for(case).model for case in self.cases)) or [self.method.model]
+
     def task(
         self, case: Case, source: OutlineSource = "model", name: str = "", notes: Mapping[str, Any] | None = None
     ) -> Task:
-        method = self._wide_methods.get(case, self.method) if source == "model" else Method()
-        if method.wide:  # The stored label may be that of an earlier release's model.
-            method = method._replace(model=wide_finder(method.min_size).label)
+        method = self._method_for(case) if source == "model" else Method()
         template = StoredOutline("", source=source, name=name, method=method, notes=notes or {})
         return Task(self.study.order(case), template)
 
@@ -366,6 +372,12 @@ class Job:
                 f"Found no ruler in {counted(len(no_ruler), 'photo')}, such as {no_ruler[0]}; draw the scale in "
                 "`dermseg review`"
             )
+        asked = [case for case in self.cases if case.request.tick_mm and not case.request.mm_per_pixel]
+        kept = [
+            case.name for case in asked if case.scale and case.scale_by is None and case.ruler and not case.ruler.scale
+        ]
+        if kept:
+            notes.append(f"Found no ruler in {counted(len(kept), 'photo')}, such as {kept[0]}; the earlier scale stays")
         new = [case for case in missing if case in self._new_pictures and not case.ruler]
         has_scales = any(case.scale for case in self.study.cases) or any(len(case.outlines) > 1 for case in new)
         if new and has_scales:

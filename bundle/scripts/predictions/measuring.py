@@ -13,6 +13,7 @@ from ..datasets.rows import DatasetRow, Pair, file_of
 from ..errors import DermsegError
 from ..formats.photos import read_photo
 from ..imaging.lesion_list import LesionList
+from ..imaging.mask_windows import pieces_of
 from ..imaging.outline import Region
 from ..imaging.scales import Scale
 from ..inference.photo_outline import Outline
@@ -103,6 +104,8 @@ class Measurer:
         stored = row.stored[0]
         if stored:
             rows = with_stored_facts(rows, stored.case, scale)
+        else:
+            rows[0]["specks"] = len(pieces_of(lesion.lesions.specks))
         return [one | self.names_of(row) for one in rows]
 
     def names_of(self, row: Pair) -> Row:

@@ -24,6 +24,7 @@ from .case import Case
 from .facts import OutlineSource, StoredOutline, Verdict, VerdictWord
 from .held_folder import ConflictError, HeldFolder, folded, new_verdict
 from .history import Entry, Step
+from .lesion_numbers import drawn_lesions, earlier_lesions
 from .mask_files import lesions_of
 from .own_files import pixel_digest
 from .updates import Update
@@ -313,7 +314,7 @@ class Decisions(HeldFolder):
         lesions = mask.lesions if isinstance(mask, Outline) else mask
         if not isinstance(lesions, LesionList):
             region = lesions if isinstance(lesions, Region) else given_region(lesions, photo.shape)
-            lesions = LesionList.from_mask(region, "drawn")
+            lesions = drawn_lesions(region, earlier_lesions(case))
         if lesions.shape != photo.shape:
             raise DermsegError(
                 f"the mask's shape is {lesions.shape}, but the photo's height and width are {photo.shape}"

@@ -3,7 +3,7 @@
 import os
 import threading
 import unicodedata
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -14,7 +14,6 @@ from ..errors import DermsegError
 from ..formats.masks import read_region
 from ..formats.photos import read_photo
 from ..formats.snapshots import snapshot_of
-from ..imaging.lesion_list import LesionList
 from ..imaging.polygons import union
 from ..inference.photo_outline import SMALL_COPY, Outline
 from ..inference.photo_outputs import probability_name
@@ -27,7 +26,7 @@ from .case import NO_REQUEST, Case, mask_name_of
 from .facts import Row, StoredOutline, StoredPhoto, Verdict, VerdictWord, pictures_made_from
 from .formats_1_and_2 import migrate
 from .history import Step
-from .lesion_numbers import earlier_lesions
+from .lesion_numbers import drawn_lesions, earlier_lesions
 from .lesion_table import LesionTable
 from .mask_files import lesions_of
 from .own_files import LESION_TABLE, RECORD, pixels_in, time_text
@@ -46,7 +45,7 @@ class HeldFolder(Record):
     def __init__(self, path: Path, share: tuple[int, int] | None = None) -> None:
         self.suffix = share_suffix(share)
         self.table = path / LESION_TABLE.replace(".", f"{self.suffix}.")
-        self.counts: Counter[str] = Counter()  # of photos, by what was done about them, such as "renamed"
+        self.done: defaultdict[str, list[Case]] = defaultdict(list)  # by what was done to them, such as "renamed"
         self._key_lock = threading.Lock()
         with ExitStack() as opening:
             opening.enter_context(locked_share(path, share))
@@ -72,7 +71,8 @@ class HeldFolder(Record):
     @property
     def notes(self) -> list[str]:
         """Sentences on what was found in the folder and done about it."""
-        lines = [counted(count, f"was {what}", f"were {what}") for what, count in self.counts.items()]
+        counts = {what: sum(not case.error for case in cases) for what, cases in self.done.items()}
+        lines = [counted(count, f"was {what}", f"were {what}") for what, count in counts.items() if count]
         conflicts = [case.name for case in self.cases if case.standing == "conflict" or case.scale_rivals]
         if conflicts:
             lines.append(
@@ -174,7 +174,7 @@ class HeldFolder(Record):
         if mask_name and update.mask:
             checksums[mask_name] = checksum_of(update.mask)
         if case.is_decided and case.scale_fact in changed:
-            self.counts["reviewed before, and got another scale from this call"] += 1
+            self.done["reviewed before, and got another scale from this call"].append(case)
         if steps:
             self.write_steps({case: steps}, checksums, durable)
         elif checksums:
@@ -298,7 +298,7 @@ class HeldFolder(Record):
             if not case.error and any(entry.value.stem != case.stem for entry in case.history("photo").entries):
                 self._remove_old_files(case)
         if moving:
-            self.counts[f"renamed, with mask and pictures. {RECORD}/ still holds the old names"] += len(moving)
+            self.done[f"renamed, with mask and pictures. {RECORD}/ still holds the old names"] += moving
 
     def _take_files_away(self, case: Case) -> bytes:
         """Moves the mask into the record. Returns the probabilities: all other pictures are made again."""
@@ -379,7 +379,7 @@ class HeldFolder(Record):
             if case.mask_name and case.file != "saved":
                 what = "another mask in the file" if case.file == "stale" else "no mask file"
                 self._write_mask_again(case)
-                self.counts[f"found with {what}; the stored mask was written again"] += 1
+                self.done[f"found with {what}; the stored mask was written again"].append(case)
             if not case.path:
                 path, is_same = self.find_photo(case.origin)
                 case.path = str(path) if is_same else ""
@@ -400,8 +400,11 @@ class HeldFolder(Record):
         assert case.outline
         path = self.path / str(case.mask_name)
         photo = read_photo(self.locate(case), SMALL_COPY)
-        mask = read_region(path, photo.shape, strict=True)  # An inverted or unfilled edit must not be measured.
-        outline = Outline.from_lesions(photo, LesionList.from_mask(mask, "drawn"))
+        try:
+            mask = read_region(path, photo.shape, strict=True)  # An inverted or unfilled edit must not be measured.
+        except DermsegError as error:
+            raise DermsegError(f"{error}. To get the earlier mask back, delete the file") from None
+        outline = Outline.from_lesions(photo, drawn_lesions(mask, earlier_lesions(case)))
         template = case.outline._replace(source="drawn", name="", edited_outside=True)
         update = self.order(case).with_outline(outline, template)
         stored = update.facts.pop("outline")._replace(checksum=case.on_disk)

@@ -10,6 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..imaging.lesion_list import LesionList
+from ..imaging.mask_windows import first_pixel, pieces_of
+from ..imaging.outline import Region
+from ..imaging.polygons import union
 from .case import Case
 
 PLACE = ("box_x", "box_y", "box_width", "box_height", "area")
@@ -36,6 +39,29 @@ def earlier_lesions(case: Case) -> list[EarlierLesion]:
     return list(found.values())
 
 
+def place_of(region: Region) -> list[int]:
+    height, width = region.patch.shape
+    return [region.left, region.top, width, height, region.area]
+
+
+def drawn_lesions(mask: Region, earlier: Sequence[EarlierLesion]) -> LesionList:
+    """The lesions in a mask that a person edited. One that was not touched stays, however small or cut in pieces."""
+    pieces = {first_pixel(piece): piece for piece in pieces_of(mask)}
+    found = [[first_pixel(lesion.region)] for lesion in LesionList.from_mask(mask, "drawn")]
+    for one in earlier:
+        starts = [(x, y) for x, y in one.record.get("pixels", ())]
+        if one.age or not starts or starts in found or not pieces.keys() >= set(starts):
+            continue
+        if place_of(union([pieces[start] for start in starts], mask.shape)) == list(one.place):
+            found = [others for others in found if others[0] not in starts]
+            found.append(starts)
+    records = [
+        {"number": number, "source": "drawn", "confidence": None, "pixels": starts}
+        for number, starts in enumerate(found, 1)
+    ]
+    return LesionList.from_records(mask, records)
+
+
 def box_overlaps(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
     """The Jaccard of each box of `first` with each of `second`. A box is x, y, width and height."""
     first, second = first[:, None], second[None]
@@ -52,8 +78,7 @@ def renumbered(lesions: LesionList, earlier: Sequence[EarlierLesion], was_decide
     """
     if not earlier or not len(lesions):
         return lesions
-    regions = [lesion.region for lesion in lesions]
-    places = [[region.left, region.top, *region.patch.shape[::-1], region.area] for region in regions]
+    places = [place_of(lesion.region) for lesion in lesions]
     overlaps = box_overlaps(np.array(places), np.array([one.place for one in earlier]))
     pairs = sorted(np.argwhere(overlaps).tolist(), key=lambda pair: (earlier[pair[1]].age, -overlaps[*pair]))
     partners: dict[int, EarlierLesion] = {}
@@ -62,9 +87,11 @@ def renumbered(lesions: LesionList, earlier: Sequence[EarlierLesion], was_decide
         if new not in partners and old not in taken:
             partners[new] = earlier[old]
             taken.add(old)
-    # An outline that replaces a prediction in the wrong place takes over its row, and the user's cells in it.
-    if not partners and not was_decided:
-        partners[0] = min(earlier, key=lambda one: (one.age, one.record["number"]))
+    # An outline that replaces the only prediction, which was in the wrong place, takes over its row and cells.
+    youngest = min(one.age for one in earlier)
+    replaced = [one for one in earlier if one.age == youngest]
+    if not partners and not was_decided and len(replaced) == 1:
+        partners[0] = replaced[0]
 
     unused = count(max(one.record["number"] for one in earlier) + 1)
     numbered = []

@@ -2,9 +2,11 @@
 
 import csv
 import io
+import math
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import DermsegError
@@ -29,6 +31,7 @@ from .added_cells import (
 )
 from .case import Case
 from .facts import Row
+from .history import History
 from .own_files import RECORD, logs_in
 from .photo_identity import stamp
 from .record import Record, name_in_table
@@ -88,11 +91,12 @@ class LesionTable:
         self._record, self._files, self.path = record, record.files, record.path / name
         self._basis_path = record.path / RECORD / f"basis-of-{name}.json"
         self.statuses: dict[Case, str] = {}  # as last written
-        self._notes: list[str] = []
+        self._edited_copy: Path | None = None
+        self._edited_rows: dict[RowKey, UsersRow] = {}
         # Each photo's lines are remembered, so that writing the table after one decision takes milliseconds.
         self._lines: dict[Case, PhotoLines] = {}
         self._lock = threading.Lock()
-        if name not in self._files.listed:
+        if not any(written.command in ("", "study") for written in self._files.listed.get(name, ())):
             if not logs_in(record.path) and self.path.is_file() and b"decided_at" in self.path.read_bytes():
                 raise DermsegError(
                     f"{record.path} has a table of dermseg's but no record, which holds the decisions. If this is a "
@@ -106,20 +110,40 @@ class LesionTable:
 
     @property
     def notes(self) -> list[str]:
-        cells = ((case, key, history) for case in self._record.cases for key, history in case.cells().items())
+        return [*self._notes_on_our_columns(), *self._notes_on_conflicts()]
+
+    def _notes_on_our_columns(self) -> Iterator[str]:
+        checks = {
+            "decision": (has_typed_decision, "Decide in `dermseg review` or with dermseg.Study"),
+            "scale": (has_typed_scale, "Give it with --mm-per-pixel, which also takes a table"),
+        }
+        for what, (was_typed, advice) in checks.items():
+            names = [key.case.name for key, row in self._edited_rows.items() if was_typed(row.ours, key.case)]
+            if names:
+                yield (
+                    f"The {what} typed into {self.path.name} was not taken for {counted(len(set(names)), 'photo')}, "
+                    f"such as {names[0]}. {advice}. A copy is in {self._edited_copy}"
+                )
+
+    def _notes_on_conflicts(self) -> Iterator[str]:
         conflicts = [
-            (case.name, column)
-            for case, (_, _, column), history in (cells if self._cell_steps else ())
+            f"{column} of {case.name}"
+            for case, column, history in self._stored_cells()
             if len({entry.value for entry in history.current}) > 1
         ]
-        if not conflicts:
-            return self._notes
-        photo, column = conflicts[0]
-        return [
-            *self._notes,
-            f"{counted(len(conflicts), 'cell is', 'cells are')} in conflict between copies of the folder, such as "
-            f"{column} of {photo}. The table shows both values; type the right one",
-        ]
+        if conflicts:
+            yield (
+                f"{counted(len(conflicts), 'cell is', 'cells are')} in conflict between copies of the folder, such as "
+                f"{conflicts[0]}. The table shows both values; type the right one"
+            )
+
+    def _stored_cells(self) -> Iterator[tuple[Case, str, History[str]]]:
+        """Each with its photo and its column."""
+        if not self._cell_steps:
+            return
+        for case in self._record.cases:
+            for (_, _, column), history in case.cells().items():
+                yield case, column, history
 
     def errors(self) -> Iterator[tuple[str, Case | None, str]]:
         """The name, the case and the error of each row that has one."""
@@ -136,8 +160,7 @@ class LesionTable:
     def _read(self) -> None:
         self._take_in_edits()
         # The table may have come from a copy of the folder that lacks some of the user's columns.
-        cells = (item for case in self._record.cases for item in case.cells().items()) if self._cell_steps else ()
-        filled = {column for (_, _, column), history in cells if cell_text(history)}
+        filled = {column for _, column, history in self._stored_cells() if cell_text(history)}
         self._columns = [*self._columns, *sorted(filled.difference(self._columns))]
 
     def _take_in_edits(self) -> None:
@@ -156,7 +179,8 @@ class LesionTable:
         if is_as_written:
             return
         if not self._files.is_free(self.path.name):
-            self._note_typed_decisions(self._files.keep_edited(self.path.name))
+            self._edited_copy = self._files.keep_edited(self.path.name)
+            self._edited_rows = dict(self._owned)
         if basis and on_disk not in self._record.older_tables:
             edits = edited_cells(self._owned, basis)
         else:
@@ -173,12 +197,12 @@ class LesionTable:
         header += [""] * (max(map(len, lines), default=0) - len(header))
         our_places, users_places = sort_headings(header)
         has_users_columns = bool(users_places or self._basis.columns)
-        telling = [our_places[name] for name in ("error", "decision") if name in our_places]
+        telling = [our_places[name] for name in ("error", "decision", "mm_per_pixel") if name in our_places]
         rows = []
         for line in lines:
             line.extend([""] * (len(header) - len(line)))
             if has_users_columns or any(line[place] for place in telling):
-                ours = dict.fromkeys((*FIRST, *FILES, *DECIDED), "")
+                ours = dict.fromkeys((*FIRST, *FILES, *DECIDED, *LAST), "")
                 ours |= {name: line[place].strip() for name, place in our_places.items()}
                 rows.append(UsersRow(ours, {heading: line[place] for heading, place in users_places.items()}))
         return list(users_places), rows
@@ -195,14 +219,6 @@ class LesionTable:
                 self._strays.append(row)
         self._owned |= found
         return found
-
-    def _note_typed_decisions(self, copy: object) -> None:
-        typed = list({key.case.name: None for key, row in self._owned.items() if is_typed(row.ours, key.case)})
-        if typed:
-            self._notes.append(
-                f"The decision typed into {self.path.name} was not taken for {counted(len(typed), 'photo')}, such as "
-                f"{typed[0]}. Decide in `dermseg review` or with dermseg.Study. A copy is in {copy}"
-            )
 
     def _adopt_strays(self) -> None:
         """A row that a user wrote for a photo before its first mask becomes that photo's."""
@@ -296,7 +312,20 @@ class LesionTable:
             self._stamp = stamp(str(self.path))
 
 
-def is_typed(ours: Mapping[str, str], case: Case) -> bool:
+def has_typed_decision(ours: Mapping[str, str], case: Case) -> bool:
     """Whether a row's decision is none that dermseg ever wrote for this photo."""
     written = {"", *(entry.value.word for entry in case.history("verdict").entries)}
     return ours["decision"] not in written and not (ours["decision"] == "corrected" and case.file == "edited")
+
+
+def has_typed_scale(ours: Mapping[str, str], case: Case) -> bool:
+    """Whether a row's scale is none that the photo has ever had. The table and spreadsheets round it."""
+    if not ours["mm_per_pixel"]:
+        return False
+    try:
+        typed = float(ours["mm_per_pixel"].replace(",", "."))
+    except ValueError:
+        return True
+    histories = [history for fact, history in case.facts.items() if fact.startswith("scale ")]
+    known = [entry.value.mm_per_pixel for history in histories for entry in history.entries if entry.value]
+    return not any(math.isclose(typed, size, rel_tol=1e-3, abs_tol=1e-6) for size in known)

@@ -39,6 +39,12 @@ def shows_verdict(row: Mapping[str, str], entry: Entry[Verdict]) -> bool:
     return row.get("decision") == entry.value.word and is_same_time
 
 
+def table_order(case: Case) -> tuple[list[str], str, str]:
+    """By name, with a folder's own photos before those of its subfolders."""
+    folders, _, name = case.name.rpartition("/")
+    return folders.split("/"), name, case.key
+
+
 def new_id() -> str:
     return os.urandom(8).hex()
 
@@ -79,7 +85,7 @@ class Record:
             self.cases = [self._case_of(key, own.values()) for key, own in steps.items()]
         except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
             raise DermsegError(f"{path}: its record is damaged ({error!r}); restore it from a copy") from None
-        self.cases.sort(key=lambda case: (case.name, case.key))
+        self.cases.sort(key=table_order)
 
     def _case_of(self, key: str, steps: Collection[Step]) -> Case:
         check_file_name(key)
@@ -138,9 +144,10 @@ class Record:
                 case.add(own)
 
     def listed(self) -> list[Case]:
-        """The photos that have rows in the table."""
+        """The photos that have rows in the table, in an order that does not depend on the call."""
         is_blind = self.settings.get("blind")
-        return [case for case in self.cases if case.error or case.has_mask or is_blind or case.standing != "predicted"]
+        cases = (case for case in self.cases if case.error or case.has_mask or is_blind or case.standing != "predicted")
+        return sorted(cases, key=table_order)
 
     def usual_scale(self) -> float | None:
         return usual_scale(case.scale.mm_per_pixel for case in self.cases if case.scale)

@@ -11,9 +11,9 @@ from ..imaging.scales import Scale
 from .case import Case, Standing
 from .facts import OutlineSource, StoredOutline
 from .formats_1_and_2 import older_version
-from .lesion_numbers import earlier_lesions, renumbered
+from .lesion_numbers import drawn_lesions, earlier_lesions, renumbered
 from .mask_files import lesions_of
-from .own_files import SUBFOLDERS, OwnFiles, Written, is_output_folder, pixel_digest, pixels_in
+from .own_files import LESION_TABLE, SUBFOLDERS, OwnFiles, Written, is_output_folder, pixel_digest, pixels_in
 from .photo_identity import Origin
 from .record import Record
 
@@ -29,6 +29,7 @@ class StoredMask(NamedTuple):
     problem: str  # why there is no photo, or no mask
     outline: StoredOutline
     case: Case
+    folder: Path
 
     @property
     def source(self) -> OutlineSource:
@@ -80,7 +81,8 @@ class StoredMask(NamedTuple):
         """The lesions in its mask. For a mask that was just edited, they are those that a rerun will store."""
         if pixel_digest(mask) == self.outline.pixels or (self.case.file != "edited" and not self.outline.has_digest):
             return lesions_of(self.outline, mask, self.case.last_number)
-        return renumbered(LesionList.from_mask(mask, "drawn"), earlier_lesions(self.case), self.case.is_decided)
+        earlier = earlier_lesions(self.case)
+        return renumbered(drawn_lesions(mask, earlier), earlier, self.case.is_decided)
 
 
 def stray_masks(record: Record) -> dict[Path, str]:
@@ -121,13 +123,15 @@ def stored_masks(folder: Path) -> Iterator[StoredMask]:
         elif not is_same:
             problem = f"{case.name} has changed since its mask was made; look at it again in `dermseg review`"
         changed = bool(photo) and not is_same
-        yield StoredMask(case.name, mask, case.standing, photo if is_same else None, changed, problem, outline, case)
+        photo = photo if is_same else None
+        yield StoredMask(case.name, mask, case.standing, photo, changed, problem, outline, case, folder)
 
 
 def own_files(folder: Path) -> set[str]:
     """The paths in and below `folder` that are dermseg's output, and no input. An export can be an input.
 
     An overlay or a crop stays ours whatever was drawn on it. A mask stays ours under any name, until it is edited.
+    A lesions.csv with a user's cells is an input, since they may say whose lesion each row is.
     """
     record = Record(folder)
     for case in record.cases:
@@ -137,6 +141,8 @@ def own_files(folder: Path) -> set[str]:
         is_output = listed[-1].command != "export"
         if is_output and name not in names and (name.partition("/")[0] in SUBFOLDERS or record.files.find(name)):
             names.add(name)
+    if any(case.cells() for case in record.cases):
+        names.discard(LESION_TABLE)
     return {str(folder / name) for name in names} | set(map(str, stray_masks(record)))
 
 
