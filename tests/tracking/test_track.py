@@ -196,6 +196,27 @@ def test_a_series_that_turns_from_wide_views_to_close_ups_is_one_patients(track)
     assert len(track(table, *SCALE, a=30, b=30, c=30, d=30)) == 4
 
 
+@pytest.mark.parametrize(
+    ("heading", "times"), [("visit", "1 2 1 2"), ("date", "2021-01-01 2022-01-01 2021-02-01 2022-02-01")]
+)
+def test_two_clinics_may_each_have_a_patient_1(track, capsys, heading, times):
+    lines = map(",".join, zip("abcd", ["Oslo,1,1"] * 2 + ["Rome,1,1"] * 2, times.split(), strict=True))
+    table = " | ".join([f"image,Centre,patient_id,lesion_id,{heading}", *lines])
+    assert track(table, *SCALE, status=2, a=20, b=20, c=40, d=40) is None
+    assert "under Centre" in capsys.readouterr().err
+    assert track(table, *SCALE, "--column", "patient_id=patient_id")
+
+
+def test_a_new_camera_or_a_second_photographer_is_no_second_patient(track):
+    table = "image,camera,by,patient_id,lesion_id,visit | a,X,A,1,1,1 | b,X,A,1,1,2 | c,Y,A,1,1,3 | d,Y,A,1,1,4"
+    assert len(track(f"{table} | e,Y,B,1,1,4", *SCALE, a=30, b=30, c=30, d=30, e=30)) == 4
+
+
+def test_a_scale_for_all_photos_says_whose_scales_it_replaced(track, capsys):
+    track("image,lesion_id,visit,mm_per_pixel | a,m,1,0.2 | b,m,2,0.1", *SCALE, a=25, b=50)
+    assert "replaced the scale of 1 photo: images/a.jpg" in capsys.readouterr().out
+
+
 def test_column_says_which_heading_is_which(track):
     table = "MRN,wound,pic,day,visit_date | P1,1,a,0,x | P1,1,b,30,x | P2,1,c,0,x | P2,1,d,30,x"
     declared = "patient_id=mrn", "lesion_id=Wound", "image=pic", "visit=day", "date="
@@ -325,6 +346,10 @@ def test_a_plain_disc_or_oval_is_not_turned(axes):
         ("image,lesion_id,date | a,m,21/11/25 | b,m,22/03/14", "ambiguous"),
         ("image,lesion_id,visit,date | a,m,1,2022-01-01 | b,m,2,2021-01-01", "the dates say the opposite"),
         ("image,lesion_id,visit,date | a,m,1,2022-01-01 | b,m,2,2021-01-01 | c,m,3,", "the dates say the opposite"),
+        ("image,lesion_id,visit,date | a,m,1,2021-01-01 | b,m,2,2021-01-01", "have the same date"),
+        ("image,lesion_id,visit,years_since_first | a,m,1,2 | b,m,2,0", "years_since_first says the opposite"),
+        ("image,lesion_id,date | a,m,2021-01-01 | b,m,1900-01-01", "1900-01-01"),
+        ("image,lesion_id,date | a,m,2021-01-01 | b,m,1970-01-01", "1970-01-01"),
         ("image,patient_id,lesion_id,visit | a,P,1,1 | b,Q,1,1 | c,,1,2", "images/c.jpg has no patient_id"),
         ("image,lesion_id,date | a,m,2021-01-01 | b,m,0222-01-01", "0222"),
         ("image,lesion_id,date | a,m,2201-01-01 | b,m,2022-01-01", "2201"),
@@ -342,6 +367,7 @@ def test_a_table_that_leaves_the_order_or_the_lesion_in_doubt_is_an_error(track,
         "image,lesion_id,visit | a,m,V-1 | b,m,visit 2",
         "image,lesion_id,visit | a,m,Visit-1 | b,m,Visit-2",
         "image,lesion_id,visit | a,m,Day \u22127 | b,m,Day +1",
+        "image,lesion_id,visit | a,m,1st | b,m,2nd",
         "image,lesion_id,visit | a,m,1 month | b,m,6 months",
         "image,lesion_id,visit | a,m,year 0.25 | b,m,year 1",
         "image,lesion_id,visit | a,7,1.0 | b,7.0,1.5",

@@ -1,5 +1,6 @@
 """The work of `dermseg track`: measures each lesion at each visit, and says which have changed."""
 
+import math
 import sys
 from argparse import Namespace
 from collections import Counter
@@ -18,7 +19,7 @@ from ..imaging.scales import usual_scale
 from ..inference.photo_outputs import Row
 from ..maps.comparing import NOT_COMPARABLE
 from ..parallel import in_order
-from ..predictions.given_scales import given_scales, scale_in
+from ..predictions.given_scales import given_scales, scale_for, scale_in
 from ..predictions.measuring import measure_pairs
 from ..reports.changes_report import changes_report, error_sentence
 from ..reports.pages import PAGE
@@ -83,9 +84,21 @@ def photos_to_measure(
         raise DermsegError("no photo with a mask has both an id and a date or visit number in the table")
     others = [photo.name for photo in dataset.pairs if photo.name not in used]
     if others:
-        count = counted(len(others), "photo that has", "photos that have")
-        notes.append(f"Left out {count} no lesion_id or view_id, or no date or visit: {some(others)}")
+        count = counted(len(others), "photo")
+        notes.append(f"Left out {count} for which the table gives no id, or no date or visit: {some(others)}")
     return photos
+
+
+def note_replaced_scales(photos: Sequence[Pair], given: Sequence[float | None], notes: list[str]) -> None:
+    """For --mm-per-pixel, which acts on every photo. Visits from different distances then look like a change."""
+    replaced = []
+    for photo, scale in zip(photos, given, strict=True):
+        own = scale_for(photo, scale_in(photo.columns, "the table", photo.name))
+        used = scale_for(photo, scale)
+        if own and used and not math.isclose(own.mm_per_pixel, used.mm_per_pixel, rel_tol=0.01):
+            replaced.append(photo.name)
+    if replaced:
+        notes.append(f"`--mm-per-pixel` replaced the scale of {counted(len(replaced), 'photo')}: {some(replaced)}")
 
 
 class MeasuredPhotos:
@@ -207,6 +220,8 @@ def track(options: TrackOptions) -> Tracking:
 
     photos = photos_to_measure(dataset, table, sightings, notes)
     scales = given_scales(photos, options.mm_per_pixel, notes)
+    if options.mm_per_pixel:
+        note_replaced_scales(photos, scales, notes)
     root = options.data if options.data.is_dir() else options.data.parent
     rows, errors = measure_pairs(photos, scales, options.ruler_mm, root, options.threads)
     by_name = {photo.name: photo for photo in photos}

@@ -8,6 +8,7 @@ from datetime import date, timedelta
 from ..errors import DermsegError
 
 MONTHS = "january february march april may june july august september october november december"
+ORDINAL_ENDINGS = ("st", "nd", "rd", "th")
 WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 TIME = re.compile(r"(?<=\d)(t|,?\s+(at\s+)?)\d{1,2}:\d\d.*")
 SPREADSHEET_ZERO, SPREADSHEET_DAYS = date(1899, 12, 30), range(10_000, 80_000)
@@ -45,7 +46,7 @@ def readings(cell: str) -> dict[str, date]:
     if re.fullmatch(r"\d{5}([.,]\d+)?", text) and int(text[:5]) in SPREADSHEET_DAYS:
         return dict.fromkeys(ORDERS, SPREADSHEET_ZERO + timedelta(int(text[:5])))
     text = re.sub(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", r"\1 \2 \3", text)
-    parts = [part for part in re.findall(r"\d+|[a-z]+", text) if part not in ("st", "nd", "rd", "th", "of")]
+    parts = [part for part in re.findall(r"\d+|[a-z]+", text) if part not in (*ORDINAL_ENDINGS, "of")]
     if len(parts) != 3:
         return {}
     has_month_name = any(part.isalpha() for part in parts)

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import islice
+from itertools import combinations, islice
 
 from ..datasets import columns
 from ..datasets.columns import LESION_COLUMNS, PATIENT_COLUMNS
@@ -94,6 +94,33 @@ def check_no_patients_are_hidden(table: VisitTable) -> None:
         f"'{first}' and '{second}'. If a column tells the patients apart, name it: {options}. "
         "If none does, give --column patient_id="
     )
+
+
+def has_parallel_series(values: Sequence[Sequence[str]]) -> bool:
+    """`values` are one column's cells at each visit. A new camera follows the old one, and so does not count."""
+    visits = defaultdict(set)
+    for place, own in enumerate(values):
+        for value in own:
+            visits[value].add(place)
+    spans = [(min(places), max(places)) for places in visits.values() if len(places) > 1]
+    overlap = any(first[0] < second[1] and second[0] < first[1] for first, second in combinations(spans, 2))
+    return overlap and "" not in visits and len(spans) == len(visits)
+
+
+def check_no_patients_share_a_number(table: VisitTable, series: Sequence[Sequence[Sequence[str]]]) -> None:
+    """Clinics may each count their patients from 1. `series` has the photos of each visit, for each lesion or view."""
+    rows = {row.image: row for row in table.rows}
+    numbered = [own for own in series if BARE_ID.fullmatch(rows[own[0][0]].cell(PATIENT_COLUMNS))]
+    for column in unused_columns(table) if numbered else []:
+        for own in numbered:
+            if has_parallel_series([[caseless(rows[image].cell([column])) for image in visit] for visit in own]):
+                row = rows[own[0][0]]
+                heading = next(name for name in PATIENT_COLUMNS if row.cells.get(name))
+                raise UsageError(
+                    f"the rows of patient {row.cell(PATIENT_COLUMNS)} may be of different patients: under "
+                    f"{table.as_typed(column)} they form separate series of visits. If so, give each patient an id "
+                    f"that no other has. If not, give {option_for(table.as_typed(heading))}"
+                )
 
 
 def option_for(heading: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..errors import DermsegError
-from .dates import month_named
+from .dates import ORDINAL_ENDINGS, month_named
 
 VISIT = "visit"  # the unit of a plain number
 TIME_UNITS = ("hour", "day", "week", "month", "year")
@@ -28,7 +28,7 @@ class VisitName(NamedTuple):
 
 
 def unit_named(word: str | None) -> str:
-    if not word:
+    if not word or word in ORDINAL_ENDINGS:
         return VISIT
     singular = word.removesuffix("s") or word
     return SHORT_UNITS.get(singular, singular)

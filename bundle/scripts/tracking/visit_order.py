@@ -13,7 +13,7 @@ from ..datasets.photo_names import some
 from ..errors import DermsegError, UsageError
 from ..imaging.scales import Point
 from .dates import read_dates
-from .patients import full_ids
+from .patients import check_no_patients_share_a_number, full_ids
 from .visit_columns import (
     DATE_COLUMNS,
     SUBJECT_COLUMNS,
@@ -28,6 +28,7 @@ from .visit_names import VisitName, check_order_is_clear, read_visit_name
 
 DAYS_A_YEAR = 365.25
 MOST_VISITS = 100  # A higher visit_id is a clinic's own key, which need not rise with time.
+MOST_YEARS_APART = 45  # Programs write 1900-01-01 or 1970-01-01 where a date is missing.
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,12 @@ def check_numbers_against_dates(sightings: Sequence[Sighting]) -> None:
         for one in sightings
         if one.date and one.visit and one.visit.number is not None
     ]
-    for (unit, _, day, image), (next_unit, _, next_day, next_image) in pairwise(sorted(both)):
+    for (unit, number, day, image), (next_unit, next_number, next_day, next_image) in pairwise(sorted(both)):
+        if unit == next_unit and number < next_number and day == next_day:
+            raise DermsegError(
+                f"{image} and {next_image} have the same date, {day}, but different visit numbers. Correct the date, "
+                "or give both one number if they are repeats. --column date= uses the numbers alone"
+            )
         if unit == next_unit and day > next_day:
             raise DermsegError(
                 f"the visit numbers put {image} before {next_image}, but the dates say the opposite "
@@ -134,6 +140,21 @@ def times_by_number(sightings: Sequence[Sighting]) -> dict[Sighting, float]:
     return times
 
 
+def check_years_between(visits: Sequence[Sequence[Sighting]]) -> None:
+    timed = [(one.years, one) for visit in visits for one in visit[:1] if one.years is not None]
+    for (start, before), (end, after) in pairwise(timed):
+        if end < start and not before.date:
+            raise DermsegError(
+                f"the visit numbers put {before.image} before {after.image}, but {YEARS_COLUMN} says the opposite. "
+                "Correct one of them"
+            )
+        if end - start > MOST_YEARS_APART and before.date:
+            raise DermsegError(
+                f"{before.image} and {after.image} are {end - start:.0f} years apart ({before.date} and {after.date}). "
+                "Correct the date, or leave its cell empty if it is not known"
+            )
+
+
 def visits_of(sightings: Sequence[Sighting]) -> list[list[Sighting]]:
     """One lesion's visits in order, each with its photos. Dates decide, unless more photos have a visit's name."""
     dated = sum(bool(one.date) for one in sightings)
@@ -142,7 +163,9 @@ def visits_of(sightings: Sequence[Sighting]) -> list[list[Sighting]]:
     visits = defaultdict(list)
     for one, time in times.items():
         visits[time].append(one)
-    return [visits[time] for time in sorted(visits)]
+    in_order = [visits[time] for time in sorted(visits)]
+    check_years_between(in_order)
+    return in_order
 
 
 def check_columns(table: VisitTable) -> None:
@@ -185,4 +208,8 @@ def read_visits(table: VisitTable, declared: Mapping[str, str]) -> ListedVisits:
             own = lesions[full_id] if one.lesion_id else views[full_id]
             if own.setdefault(row.image, one) != one:
                 raise DermsegError(f"the table has two different rows for {full_id} in {row.image}; keep one")
-    return ListedVisits(in_visits(lesions), in_visits(views))
+    listed = ListedVisits(in_visits(lesions), in_visits(views))
+    if "patient_id" not in declared:
+        series = (*listed.lesions.values(), *listed.views.values())
+        check_no_patients_share_a_number(table, [[[one.image for one in visit] for visit in own] for own in series])
+    return listed
