@@ -10,9 +10,10 @@ import sys
 
 import numpy as np
 
+from dermseg.adaptation.looseness import CANDIDATES, best_candidate, fit_looseness
 from dermseg.scoring import reliability, statistics
 
-DESIGNS = {"10": (10, 1), "30": (30, 1), "100": (100, 1), "10 x 5": (10, 5), "30 x 3": (30, 3)}
+DESIGNS = {"4": (4, 1), "10": (10, 1), "30": (30, 1), "100": (100, 1), "10 x 5": (10, 5), "30 x 3": (30, 3)}
 HUGE = 400_000  # patients of the study that gives the true values
 
 
@@ -34,12 +35,22 @@ def scores(random, patients, each):
     joint = (related(random, patients, each) > 0.5) * np.exp(0.7 * related(random, patients, each))
     lesions = 1 + random.poisson(15, len(ours))
     found = random.binomial(lesions, jaccards(difficulty + 2))
+    found_before = random.binomial(lesions, jaccards(difficulty + 1.5))
+    recall = statistics.share_of(found, lesions)
+    pooled = statistics.ratio_of(ours * joint, joint)
     return {
         "mean Jaccard, Dice and the like": statistics.mean_of(ours),
-        "mean HD95, seconds or clicks (skewed)": statistics.mean_of(np.exp(0.8 * difficulty)),
-        "difference from a baseline": statistics.mean_of(ours - baseline),
-        "pooled Jaccard (class in 3 photos of 10)": statistics.ratio_of(ours * joint, joint),
-        "recall or precision by lesion": statistics.share_of(found, lesions),
+        "mean thresholded Jaccard": statistics.mean_of(ours * (ours >= 0.65)),
+        "mean HD95, seconds or specificity (skewed)": statistics.mean_of(np.exp(0.8 * difficulty)),
+        "difference from a baseline, or training's gain": statistics.mean_of(ours - baseline),
+        "pooled Jaccard (class in 3 photos of 10)": pooled,
+        "its difference from a baseline": statistics.difference_of(
+            pooled, statistics.ratio_of(baseline * joint, joint)
+        ),
+        "recall or precision by lesion": recall,
+        "their difference from a baseline": statistics.difference_of(
+            recall, statistics.share_of(found_before, lesions)
+        ),
     }
 
 
@@ -69,12 +80,16 @@ def several_readers(random, patients, each):
     values = 3 * photos + readings
     skewed = 3 * np.exp(0.7 * photos) / np.sqrt(np.expm1(0.49) * np.exp(0.49)) + readings
     partly = np.where(random.random(values.shape) < 0.5, np.nan, values)
+    tables = {
+        "2 readers": values[:, :2],
+        "3 readers": values[:, :3],
+        "6 readers": values,
+        "6 readers with half each": partly,
+        "3 readers, skewed sizes": skewed[:, :3],
+    }
     return {
-        "ICC, 2 readers": reliability.icc(values[:, :2]),
-        "ICC, 3 readers": reliability.icc(values[:, :3]),
-        "ICC, 6 readers": reliability.icc(values),
-        "ICC, 6 readers with half of the photos each": reliability.icc(partly),
-        "ICC, 3 readers, skewed sizes": reliability.icc(skewed[:, :3]),
+        **{f"ICC, F, {name}": reliability.icc(table) for name, table in tables.items()},
+        **{f"ICC, generalised, {name}": reliability.generalised_icc(table) for name, table in tables.items()},
         "limit of agreement, 3 readers": reliability.limit_between_any_two(values[:, :3], 1),
         "limit of agreement, 6 readers with half each": reliability.limit_between_any_two(partly, 1),
     }
@@ -111,6 +126,26 @@ def quiet_p_values(patients, each, studies):
     return 100 * np.mean(np.array(found) > 0.05)
 
 
+def adapted_jaccards(random, patients, each):
+    """(photos, candidates). Each photo has its own best looseness, which is a little above 0 on average."""
+    reach = CANDIDATES.max()
+    best = reach * (0.3 + 0.3 * related(random, patients, each))
+    return 0.85 * np.exp(-0.5 * ((CANDIDATES - best[:, None]) / reach) ** 2)
+
+
+def adapt_coverage(patients, each, studies):
+    """The true value is the mean gain on new photos, over all studies of this size."""
+    random = np.random.default_rng(3)
+    means = adapted_jaccards(random, HUGE // 10, 1).mean(0)
+    gains, estimates = [], []
+    for _ in range(studies):
+        table = adapted_jaccards(random, patients, each)
+        gains.append(means[best_candidate(table.sum(0))] - means[0])
+        estimates.append(fit_looseness(table, np.arange(patients).repeat(each).tolist()).gain)
+    truth = np.mean(gains)
+    return 100 * np.mean([estimate.low <= truth <= estimate.high for estimate in estimates])
+
+
 def show(name, cells):
     print(f"{name:<46}", *(f"{cell:>7}" if isinstance(cell, str) else f"{cell:>7.0f}" for cell in cells), flush=True)
 
@@ -122,6 +157,7 @@ def main(studies=1000):
         columns = [coverage(simulate, truths, *design, studies) for design in DESIGNS.values()]
         for name in truths:
             show(name, [column[name] for column in columns])
+    show("adapt's gain", [adapt_coverage(*design, studies) for design in DESIGNS.values()])
     show("p over 0.05 where there is no difference", [quiet_p_values(*design, studies) for design in DESIGNS.values()])
 
 

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from .datasets.columns import Headings
 from .datasets.find_dataset import Pair
 from .datasets.rows import majority
 from .datasets.splits import Selection, may_be_renamed_isic_photo
@@ -16,9 +17,11 @@ from .predictions.output_names import unique_stems
 from .reports.provenance import EVALUATION, model_text, record_of, shown_path, terms_of
 from .reports.scores_report import ALWAYS_WRITTEN, score_files
 from .scoring.added_columns import with_breakdowns
+from .scoring.model_class import notes_on_class
 from .scoring.photo_scores import Assessment, assess_fully, by_annotator
 from .scoring.scorecard import Scorecard
 from .scoring.statistics import counting_grid
+from .scoring.wide_masks import shows_many_lesions
 from .storage.model_spec import ModelSpec
 from .storage.pending_results import PendingResults
 from .study.own_files import pixel_digest, result_folder
@@ -67,8 +70,11 @@ def unrecognised(spec: ModelSpec, photos: list[str]) -> list[str]:
 class Evaluation:
     """Locks its folder, in which earlier scores stay until `finish` has new ones. Any thread may call `add`."""
 
-    def __init__(self, folder: Path, by: Sequence[str] = (), table: Path | None = None) -> None:
+    def __init__(
+        self, folder: Path, by: Sequence[str] = (), table: Path | None = None, headings: Headings | None = None
+    ) -> None:
         self.by, self.table = by, table
+        self.headings = headings or {}
         with ExitStack() as opening:
             self.folder = opening.enter_context(result_folder(folder, EVALUATION, ALWAYS_WRITTEN))
             self._scored = opening.enter_context(closing(PendingResults[Scored](folder)))
@@ -93,10 +99,12 @@ class Evaluation:
         pairs = [example.pair for example in selection.examples]
         notes = [*selection.notes, *unrecognised(spec, [pair.image.name for pair in pairs])]
         settings = settings or {}
-        if spec.target != "lesion" and not settings.get("label"):
+        notes += notes_on_class(spec, settings.get("label"))
+        outlines_one_lesion = spec.target == "lesion" and spec.cleanup != "none"
+        if outlines_one_lesion and not settings.get("label") and shows_many_lesions(pairs):
             notes.append(
-                f"The model outlines '{spec.target}', but these masks were not chosen as that class. "
-                "If they show something else, such as whole lesions, the scores mean nothing. --label chooses a class"
+                "Most of these masks show several lesions, but the model outlines one. "
+                "For photos of a back or a limb, run `dermseg predict --wide` and then `dermseg score`"
             )
         return self.write(pairs, notes, [model_record(label, spec)], settings)
 
@@ -104,12 +112,13 @@ class Evaluation:
         self, pairs: list[Pair], notes: list[str], models: list[dict[str, Any]], settings: Mapping[str, Any]
     ) -> Scorecard:
         card = Scorecard(self.by, notes)
-        for pair, truth in zip(pairs, with_breakdowns(pairs, self.table, self.by, card.notes), strict=True):
+        truths = with_breakdowns(pairs, self.table, self.headings, self.by, card.notes)
+        for pair, truth in zip(pairs, truths, strict=True):
             card.add(truth, self._scored[pair].assessment)
         facts = {"Model": ", ".join(map(model_text, models))} | terms_of(models)
         if settings.get("data"):
             facts["Data"] = shown_path(Path(settings["data"]))
-        all_settings = {**settings, "table": self.table, "by": self.by}
+        all_settings = {**settings, "table": self.table, "headings": self.headings, "by": self.by}
         record = record_of("evaluate", all_settings, models, card.all_notes(), card.splits())
         files = score_files(card, facts, record)
         stems = unique_stems([str(pair.image) for pair in pairs])

@@ -82,6 +82,12 @@ def test_no_lesion_patients_scales_and_what_is_left_out(readers, tmp_path):
     assert "only one reader decided (A: 1)" in summary["notes"][0] and "Only 2 of 4" in summary["notes"][-1]
 
 
+def test_the_icc_also_has_an_interval_that_allows_for_few_readers(readers, tmp_path):
+    assert "generalised interval" in call("agree", *readers, "-o", tmp_path / "out").out
+    summary = json.loads((tmp_path / "out/summary.json").read_bytes())
+    assert summary["generalised_icc_area_px"]["low"] < summary["icc_area_px"]["low"]
+
+
 def test_column_names_the_patients(readers, tmp_path):
     lines = (f"p{number}.jpg,{number // 2}" for number in range(6))
     (tmp_path / "t.csv").write_text("\n".join(["pic,MRN", *lines]))

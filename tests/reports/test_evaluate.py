@@ -166,8 +166,24 @@ def test_a_model_of_another_class_is_scored_on_that_class_or_says_so(practice, t
         for feature in ("globules", "streaks"):
             save(tmp_path / f"data/masks/ISIC_000000{seed}_attribute_{feature}.png", mask)
     model = "--model", tmp_path / "model.onnx", "--keep-seen"
-    assert "masks of 'globules'" in call("evaluate", tmp_path / "data", "-o", tmp_path / "own", *model).out
+    assert "files of 'globules'" in call("evaluate", tmp_path / "data", "-o", tmp_path / "own", *model).out
     assert "not chosen as that class" in call("evaluate", practice, "-o", tmp_path / "other", *model).out
+    streaks = call("evaluate", tmp_path / "data", "-o", tmp_path / "streaks", *model, "--label", "streaks")
+    assert "not chosen as that class" in streaks.out
+    assert "files of 'globules'" in call("adapt", tmp_path / "data", "-o", tmp_path / "a", *model[:2]).err
+    assert "not chosen as that class" in call("adapt", practice, "-o", tmp_path / "b", *model[:2]).out
+
+
+def test_column_names_the_patients(practice, tmp_path):
+    lines = (f"practice_{number:03}.jpg,{number // 3}" for number in range(11))
+    (tmp_path / "t.csv").write_text("\n".join(["image,MRN", *lines]))
+    table = "--table", tmp_path / "t.csv", "--column", "patient_id=MRN"
+    assert "resample 4 groups" in call("evaluate", practice, "-o", tmp_path / "out", *table).out
+
+
+def test_wide_photos_are_sent_to_the_commands_that_find_every_lesion(tmp_path):
+    assert call("practice", "-o", tmp_path / "data", "--wide", "--count", 1).status == 0
+    assert "predict --wide" in call("evaluate", tmp_path / "data", "-o", tmp_path / "out").out
 
 
 def test_label_chooses_the_class_that_evaluate_and_score_compare_with(tmp_path):

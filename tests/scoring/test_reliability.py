@@ -6,6 +6,7 @@ from scipy import stats
 
 from dermseg.scoring.distributions import f_quantile, t_quantile
 from dermseg.scoring.reliability import (
+    generalised_icc,
     icc,
     kappa,
     limit_between_any_two,
@@ -60,6 +61,17 @@ def test_the_icc_keeps_the_wider_interval_where_patients_have_several_photos():
     assert found.low <= by_formula.low
     assert found.high >= by_formula.high
     assert found.high - found.low > by_formula.high - by_formula.low + 0.01
+
+
+@pytest.mark.parametrize("readers", [2, 3])
+def test_the_generalised_interval_holds_the_icc_of_many_photos_and_few_readers(readers):
+    random = np.random.default_rng(0)
+    held = []
+    for _ in range(300):
+        values = random.normal(0, 3, (100, 1)) + random.normal(size=readers) + random.normal(size=(100, readers))
+        found = estimate(generalised_icc(values))
+        held.append(found.low < 9 / 11 < found.high)
+    assert np.mean(held) > 0.92
 
 
 def test_no_figure_is_made_up_from_too_little():

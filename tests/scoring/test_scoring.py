@@ -257,7 +257,8 @@ def test_the_difference_from_a_baseline(study):
     assert found["low"] < 0 < 0.15 < found["high"], "With such a p, the interval must not leave out 0"
     assert [found[key][0]["image"] for key in ("gained_most", "lost_most")] == [f"{n}_segmentation.png" for n in (0, 5)]
     grouped = scored(study / "new", study / "truth", "--baseline", study / "old", "--table", study / "photos.csv")
-    assert (grouped["difference"]["low"], grouped["difference"]["high"]) == pytest.approx((-0.05, 0.35))
+    of_three_patients = tuple(stats.ttest_1samp([0.35, 0.15, -0.05], 0).confidence_interval())
+    assert (grouped["difference"]["low"], grouped["difference"]["high"]) == pytest.approx(of_three_patients, abs=1e-3)
 
 
 def test_a_baseline_is_compared_on_the_same_photos(study):
@@ -324,3 +325,26 @@ def test_photos_that_link_to_one_file_each_keep_their_prediction(tmp_path):
     call("predict", tmp_path / "data/images", "-o", tmp_path / "out")
     assert json.loads(call("score", tmp_path / "out", tmp_path / "data", "--json").out)["count"] == 2
     assert "2 photos with masks" in call("check", tmp_path / "out", "--include-predicted").out
+
+
+def test_column_names_the_patients(study):
+    (study / "photos.csv").write_text((study / "photos.csv").read_text().replace("patient_id", "MRN"))
+    given = "score", study / "new", study / "truth", "--table", study / "photos.csv"
+    assert "--column patient_id=" in call(*given, "--by", "site").err
+    assert "resample 3 groups" in call(*given, "--column", "patient_id=MRN").out
+    assert call(*given, "--column", "patient_id=nobody").status == 2
+
+
+@pytest.mark.parametrize("photos", [2, 3, 4])
+def test_the_interval_of_very_few_photos_holds_the_mean(photos):
+    studies = np.random.default_rng(0).normal(size=(400, photos))
+    assert np.mean([found.low < 0 < found.high for found in bootstrap(studies)]) > 0.92
+
+
+def test_the_interval_of_very_few_photos_stays_within_what_is_possible(study):
+    for number in (1, 2, 3, 4):
+        (study / f"truth/{number}_segmentation.png").unlink()
+    scored(study / "new", study / "truth", "--baseline", study / "old", "-o", study / "out")
+    summary = json.loads((study / "out/summary.json").read_bytes())
+    assert (summary["jaccard_low"], summary["jaccard_high"], summary["hd95_low"]) == (0, 1, 0)
+    assert summary["baseline"]["difference"]["jaccard_low"] == -1

@@ -17,7 +17,8 @@ from .arguments import (
     scale,
 )
 
-AGREE_COLUMNS = ("image", "patient_id", "lesion_id", "mm_per_pixel")
+SCORE_COLUMNS = ("image", "patient_id", "lesion_id")
+AGREE_COLUMNS = (*SCORE_COLUMNS, "mm_per_pixel")
 TRACK_COLUMNS = (*AGREE_COLUMNS, "view_id", "date", "visit", "years_since_first", "lesion", "x", "y")
 
 
@@ -60,6 +61,7 @@ def add_breakdowns(parser: ArgumentParser) -> None:
     add = parser.add_argument
     table = "a table with a row for each photo and the column image, such as ISIC's; it may give classes and patients"
     add("--table", "--classes", type=Path, metavar="CSV", help=table)
+    add_column(parser, SCORE_COLUMNS)
     add(
         "--by",
         action="append",

@@ -17,6 +17,7 @@ from ..datasets.splits import learnt_by, related
 from ..errors import DermsegError, UsageError
 from ..inference.segmenter import Segmenter
 from ..parallel import in_order
+from ..scoring.model_class import label_for, notes_on_class
 from ..storage.model_files import SHIPPED
 from ..storage.model_spec import ADAPTED, FORMAT, ModelSpec
 from ..study.own_files import result_folder
@@ -81,8 +82,10 @@ def adapt(data: Path, output: Path, model: str | Path, include_predicted: bool, 
     if len(segmenter.paths) > 1:
         raise UsageError(f"{model} is an ensemble; adapt each of its runs, and give them all to --model")
     spec = segmenter.spec
+    label = label or label_for(spec, data, include_predicted)
     dataset = find_dataset(data, include_predicted, label)
     notes = [f"Model {segmenter.label}", *(f"Terms: {term}" for term in spec.terms), *dataset.notes]
+    notes += notes_on_class(spec, label)
     sets = related(unseen_examples(dataset, spec, notes))
     if len(sets) < 3:
         raise DermsegError(f"adapting needs masks of 3 or more unrelated photos or groups; found {len(sets)}")

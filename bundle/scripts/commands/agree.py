@@ -16,7 +16,7 @@ from ..datasets.layouts import KIND_WORDS
 from ..datasets.mask_checks import MaskChecks
 from ..datasets.photo_names import first_few, parts_of, some
 from ..datasets.rows import DatasetRow
-from ..datasets.tables import check_headings, user_columns, with_table
+from ..datasets.tables import user_columns
 from ..errors import DermsegError, attempting
 from ..formats.encoding import mask_file, mask_name
 from ..formats.picture_formats import is_dicom, is_nifti, stem_of
@@ -28,7 +28,7 @@ from ..predictions.output_names import unique_stems
 from ..reports.agreement_report import TABLES, agreement_files, agreement_text
 from ..reports.pages import PAGE
 from ..reports.provenance import PROVENANCE_FILE, json_bytes, record_of, shown_path
-from ..scoring.added_columns import with_photos
+from ..scoring.added_columns import with_photos, with_user_table
 from ..scoring.agreement import MOSTLY_UNUSABLE, NO_SHARED_SPOT, Agreement, Compared, compare
 from ..scoring.gallery import small_photo
 from ..scoring.photo_scores import Row
@@ -175,14 +175,8 @@ def write_all(
 
 
 def with_user_tables(photos: list[ReadPhoto], options: AgreeOptions, notes: list[str]) -> list[ReadPhoto]:
-    rows = with_table([photo.row for photo in photos], options.table, notes, options.headings)
-    check_headings(options.headings, (row.columns for row in rows))
+    rows = with_user_table([photo.row for photo in photos], options.table, options.headings, notes)
     rows = with_photos(rows, options.photos, notes)
-    if options.table and "patient_id" not in options.headings and not any(row.group for row in rows):
-        notes.append(
-            f"{options.table.name} has no column such as patient_id, so each photo counts as a patient of its own. "
-            "If yours has another heading, give `--column patient_id=HEADING`"
-        )
     return [photo._replace(row=row) for photo, row in zip(photos, rows, strict=True)]
 
 

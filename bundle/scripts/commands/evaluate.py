@@ -10,15 +10,14 @@ import cv2
 from ..datasets.fault_survey import Example, example_of, read_example
 from ..datasets.find_dataset import Pair, find_pairs
 from ..datasets.splits import evaluation_split
-from ..errors import UsageError
 from ..evaluation import Evaluation, model_record, score_lesion
 from ..formats.photos import read_photo
 from ..inference.segmenter import Segmenter, predict_outline
 from ..parallel import in_order, with_progress
 from ..reports.pages import PAGE
 from ..scoring.added_columns import with_breakdowns
+from ..scoring.model_class import label_for
 from ..scoring.scorecard import Scorecard
-from ..storage.model_spec import ModelSpec
 
 
 def score_pairs(evaluation: Evaluation, pairs: Sequence[Pair], segmenter: Segmenter, **columns: str) -> None:
@@ -29,17 +28,6 @@ def score_pairs(evaluation: Evaluation, pairs: Sequence[Pair], segmenter: Segmen
 
     for _ in with_progress(in_order(work, pairs), len(pairs), "scoring"):
         pass
-
-
-def label_for(spec: ModelSpec, data: Path, include_predicted: bool) -> str | None:
-    """Without --label, a model of another class than the lesion is scored on that class, if the dataset has it."""
-    if spec.target == "lesion":
-        return None
-    try:
-        pairs, _ = find_pairs(data, include_predicted, label=spec.target)
-    except UsageError:
-        return None
-    return spec.target if pairs else None
 
 
 def evaluate(
@@ -54,10 +42,11 @@ def evaluate(
     """Which photos count is known only once all are read. So each is scored as it is read, and decoded just once."""
     spec = segmenter.spec
     label = label or label_for(spec, data, include_predicted)
-    if evaluation.by or evaluation.table:  # A wrong column is found now, and not after the whole evaluation.
+    # A wrong column is found now, and not after the whole evaluation.
+    if evaluation.by or evaluation.table or evaluation.headings:
         pairs, _ = find_pairs(data, include_predicted, label=label)
         if pairs:
-            with_breakdowns(pairs, evaluation.table, evaluation.by, [])
+            with_breakdowns(pairs, evaluation.table, evaluation.headings, evaluation.by, [])
     likely_left_out = set() if keep_seen else set(spec.trained_on)
 
     def read(pair: Pair) -> Example:
@@ -101,7 +90,7 @@ def evaluate_folds(
 def run(call: Namespace) -> int:
     cv2.setNumThreads(0)  # Each photo has its own thread already.
     segmenter = Segmenter(call.model or "lite", threshold=call.threshold, all_lesions=call.all_lesions)
-    with Evaluation(call.output, call.by, call.table) as evaluation:
+    with Evaluation(call.output, call.by, call.table, call.column) as evaluation:
         print(f"Model {segmenter.label}, on {segmenter.device}")
         card = evaluate(
             evaluation, call.data, segmenter, call.split, call.keep_seen, call.include_predicted, call.label

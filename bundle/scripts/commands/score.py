@@ -1,11 +1,9 @@
 """The work of `dermseg score`: scores predicted masks against true ones, and writes the results."""
 
 import json
-import math
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +13,7 @@ from ..datasets.mask_checks import MaskChecks
 from ..datasets.photo_names import first_few
 from ..datasets.rows import DatasetRow, majority
 from ..errors import DermsegError, UsageError, attempting
-from ..imaging.arrays import Mask
-from ..imaging.lesion_list import LesionList
-from ..imaging.outline import Region
 from ..parallel import in_order, with_progress
-from ..predictions.measuring import lesions_in
 from ..reports.pages import PAGE
 from ..reports.provenance import EVALUATION, PROVENANCE_FILE, model_text, record_of, shown_path, terms_of
 from ..reports.scores_report import ALWAYS_WRITTEN, figure_files, score_files, scores_page
@@ -38,33 +32,12 @@ from ..scoring.mask_folders import (
 from ..scoring.metrics import size_of
 from ..scoring.photo_scores import Assessment, assess, assess_fully, by_annotator, scores_of
 from ..scoring.scorecard import Scorecard
+from ..scoring.wide_masks import is_from_wide_folder, lesions_of, shows_many_lesions
 from ..storage.checksums import checksum, checksum_of
 from ..storage.safe_writes import write_bytes
 from ..study.own_files import OwnFiles, result_folder
 from ..study.record import Record
 from ..wording import counted
-
-SAMPLED, MANY_LESIONS = 9, 3  # Photos are wide if most of a sample of their true masks have this many lesions.
-
-
-def lesions_of(row: DatasetRow | None, mask: Mask) -> LesionList:
-    return lesions_in(row, Region.of(mask)) if row else LesionList.empty(size_of(mask))
-
-
-def is_from_wide_folder(rows: Sequence[DatasetRow]) -> bool:
-    """Whether `--wide` made any of the masks, or their first versions."""
-    cases = (stored.case for row in rows for stored in row.stored if stored)
-    return any(outline.method.wide for case in cases for outline in case.outlines)
-
-
-def shows_many_lesions(truths: Sequence[DatasetRow]) -> bool:
-    """For masks from other programs. Counting the lesions of every close-up would slow a plain `score` down."""
-    sample = truths[:: math.ceil(len(truths) / SAMPLED)]
-    with_many = 0
-    for row in sample:
-        with suppress(DermsegError):  # It is reported when the mask is scored.
-            with_many += len(lesions_of(row, row.read_mask())) >= MANY_LESIONS
-    return 2 * with_many > len(sample)
 
 
 def score_folders(scoring: Scoring, fully: bool = False) -> Scorecard:
@@ -82,7 +55,7 @@ def score_folders(scoring: Scoring, fully: bool = False) -> Scorecard:
     truths = [truth for truth in truths if truth.name in predictions]
     if not truths:
         raise DermsegError(f"{scoring.predicted} and {scoring.baseline} have no photo in common")
-    truths = with_breakdowns(truths, scoring.table, scoring.by, notes)
+    truths = with_breakdowns(truths, scoring.table, scoring.headings, scoring.by, notes)
     truths = with_photos(truths, scoring.photos, notes)
     checks = MaskChecks(needs_photos=False)
     counts_lesions = is_from_wide_folder([*truths, *predicted_masks.rows]) or shows_many_lesions(truths)
@@ -198,6 +171,7 @@ def run(call: Namespace) -> int:
         call.missing,
         call.label,
         call.include_predicted,
+        call.column,
     )
     if call.report:
         check_report(call.report)

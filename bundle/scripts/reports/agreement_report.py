@@ -81,7 +81,11 @@ def agreement_text(agreement: Agreement) -> str:
     if "hd95_mm" in overall.names:
         rows["HD95, mm"] = overall.text("hd95_mm", 2)
     for measure in agreement.measures:
-        rows[f"ICC of {without_unit(measure)}, {UNITS[measure]}"] = overall.text(f"icc_{measure}", 3)
+        text = overall.text(f"icc_{measure}", 3)
+        generalised = overall.estimates.get(f"generalised_icc_{measure}")
+        if generalised:
+            text += f"; generalised interval {generalised.interval()}"
+        rows[f"ICC of {without_unit(measure)}, {UNITS[measure]}"] = text
     photos = counted(overall.photos, "photo")
     blocks = {f"{len(agreement.readers)} readers, {photos}. The 95% intervals are in brackets": rows}
     if len(agreement.readers) > 2:

@@ -12,6 +12,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from ..scoring.metrics import FAILED_BELOW
 from ..scoring.statistics import Estimate, Roc, Values
@@ -64,6 +65,7 @@ def roc_figure(curves: Mapping[str, Roc]) -> dict[str, bytes]:
 def jaccard_figure(jaccards: Sequence[float], label: str = "Jaccard") -> dict[str, bytes]:
     axes = new_axes(f"{label} (dashed: {FAILED_BELOW})", "Photos")
     axes.hist(jaccards, bins=20, range=(0, 1), rwidth=0.92)
+    axes.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
     axes.axvline(FAILED_BELOW, color="black", linestyle="--", linewidth=0.8)
     return as_files(axes, "jaccard")
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..errors import DermsegError
 from ..scoring.score_tables import ALL
-from ..scoring.statistics import Roc, bootstrap
+from ..scoring.statistics import ZERO_TO_ONE, Roc, bootstrap, paired_difference
 from ..storage.csv_files import read_table, table_bytes
 from ..wording import counted
 from .figures import roc_figure
@@ -55,8 +55,9 @@ def compare(evaluations: Mapping[Cell, Path], scale: float | None = None) -> tup
         if [photo["image"] for photo in photos] != [photo["image"] for photo in scores[first]]:
             raise DermsegError(f"{evaluations[cell]} and {evaluations[first]} scored different photos")
         columns = [[float(photo[metric]) for photo in photos] for metric in COMPARED]
-        gaps = np.subtract(columns[0], [float(photo["jaccard"]) for photo in scores[first]])
-        *estimates, difference = bootstrap([*columns, gaps], [photo.get("group") for photo in photos])
+        groups = [photo.get("group") for photo in photos]
+        estimates = bootstrap(columns, groups, ZERO_TO_ONE)
+        difference = paired_difference(columns[0], [float(photo["jaccard"]) for photo in scores[first]], groups)
         epochs = len(read_table(evaluations[cell].parent / "history.csv", ["epoch"]))
         height, width = json.loads((evaluations[cell] / "record.json").read_bytes())["models"][0]["size"]
         row: dict[str, Any] = {"recipe": cell.recipe, "loss": cell.loss, "epochs": epochs, "count": len(photos)}

@@ -20,6 +20,7 @@ from .metrics import border_distances, overlap_scores, size_of, window_of
 from .photo_scores import AGREEMENT, Row
 from .readers import ReadPhoto
 from .reliability import (
+    generalised_icc,
     icc,
     kappa,
     limit_between_any_two,
@@ -29,8 +30,8 @@ from .reliability import (
     same_answers,
     share_of_same_answers,
 )
-from .score_tables import DISTANCES, ScoreLine, column_of
-from .statistics import Estimate, Statistic, Values, estimates_of, mean_of
+from .score_tables import DISTANCES, ScoreLine, bounds_of, column_of
+from .statistics import NOT_NEGATIVE, Estimate, Statistic, Values, estimates_of, mean_of
 
 ALL_READERS = "all readers"
 OVERLAPS = (*AGREEMENT, *DISTANCES)
@@ -128,7 +129,7 @@ def compare(
 
 
 def size_statistics(measure: str, values: Values) -> dict[str, Statistic]:
-    statistics = {f"icc_{measure}": icc(values)}
+    statistics = {f"icc_{measure}": icc(values), f"generalised_icc_{measure}": generalised_icc(values)}
     if values.shape[1] == 2:
         differences = values[:, 0] - values[:, 1]
         statistics[f"{measure}_difference"] = mean_difference(differences)
@@ -185,7 +186,7 @@ class Agreement:
         """`places` number the photos that the readers share. `overlaps` has a row for each, which may be empty."""
         figures = [figure for figure in OVERLAPS if figure != "hd95_mm" or "area_mm2" in self.measures]
         columns = {figure: column_of(overlaps, figure) for figure in figures}
-        statistics = {figure: mean_of(column) for figure, column in columns.items()}
+        statistics = {figure: mean_of(column, bounds_of(figure)) for figure, column in columns.items()}
         counts = {figure: int(np.isfinite(columns[figure]).sum()) for figure in figures if figure in DISTANCES}
         for measure in self.measures:
             values = self.values[measure][np.ix_(places, readers)]
@@ -236,7 +237,7 @@ class Agreement:
             places = np.flatnonzero(np.isfinite(self.values["unusable"][:, number]))
             own = {name: values[places, number] for name, values in columns.items()}
             statistics = {"area_bias": mean_difference(own["area_bias"])}
-            statistics |= {name: mean_of(own[name]) for name in EFFORTS}
+            statistics |= {name: mean_of(own[name], NOT_NEGATIVE) for name in EFFORTS}
             estimates = estimates_of(statistics, [self.photos[at]["group"] for at in places])
             if "area_bias" in estimates:
                 estimates["area_bias"] = Estimate(*(100 * np.expm1(estimates["area_bias"])).tolist())

@@ -2,11 +2,12 @@
 
 import posixpath
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
+from ..datasets.columns import Headings
 from ..datasets.find_dataset import find_masks
 from ..datasets.mask_checks import MaskChecks
 from ..datasets.row_matching import match_masks
@@ -34,6 +35,7 @@ class Scoring:
     missing: str = "error"  # what a true mask with no prediction is: "error", "empty" or "skip"
     label: str | None = None
     include_predicted: bool = False  # Score the unreviewed masks of a partly reviewed folder too.
+    headings: Headings = field(default_factory=dict)  # of --column
 
 
 def listed(names: Sequence[str], separator: str) -> str:

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .distributions import INFINITE, f_quantile, t_quantile
-from .statistics import Z_95, Interval, Statistic, Values, mean_of, share_of, wilson_interval
+from .statistics import WITHIN_ONE, Z_95, Interval, Statistic, Values, mean_of, share_of, wilson_interval
+
+DRAWS = 10_000  # for the generalised interval
 
 
 def read_twice(values: Values) -> Values:
@@ -105,7 +107,7 @@ def analysis_of_variance(values: Values) -> AnalysisOfVariance | None:
 
 
 def icc_interval(analysis: AnalysisOfVariance) -> Interval:
-    """The F interval of Shrout and Fleiss (1979). It allows for the choice of readers as well as of photos."""
+    """The F interval of Shrout and Fleiss (1979), which statistics programs give."""
     photos, readers, noise, readers_a_photo, photos_a_reader = analysis
     within = (readers.value + (photos_a_reader - 1) * noise.value) / photos_a_reader
     if within <= 1e-12 * photos.value:
@@ -134,7 +136,34 @@ def icc(values: Values) -> Statistic:
         return variances.photos / sum(variances)
 
     analysis = analysis_of_variance(values)
-    return Statistic(variance_terms(values), of_totals, icc_interval(analysis) if analysis else None)
+    return Statistic(variance_terms(values), of_totals, icc_interval(analysis) if analysis else None, bounds=WITHIN_ONE)
+
+
+def generalised_interval(analysis: AnalysisOfVariance) -> Interval | None:
+    """Draws true mean squares that could have given the observed ones, and takes the middle 95% of their ICCs."""
+    random = np.random.default_rng(0)
+    photos, readers, noise = (
+        square.value * square.freedom / random.chisquare(square.freedom, DRAWS)
+        for square in (analysis.photos, analysis.readers, analysis.noise)
+    )
+    between = (photos - noise) / analysis.readers_a_photo
+    within = (readers + (analysis.photos_a_reader - 1) * noise) / analysis.photos_a_reader
+    totals = between + within
+    if not (totals > 0).all():
+        return None
+    low, high = np.quantile(between / totals, [0.025, 0.975]).clip(*WITHIN_ONE).tolist()
+    return low, high
+
+
+def generalised_icc(values: Values) -> Statistic:
+    """The same ICC, with an interval that also holds for many photos and few readers, where the F interval does not."""
+    statistic = icc(values)
+    analysis = analysis_of_variance(values)
+    generalised = generalised_interval(analysis) if analysis else None
+    if not statistic.formula or not generalised:
+        return statistic
+    ends = *statistic.formula, *generalised
+    return statistic._replace(formula=(min(ends), max(ends)))
 
 
 def t_interval(differences: Values, deviations: float) -> Interval | None:
@@ -190,7 +219,8 @@ def limit_between_any_two(values: Values, side: int) -> Statistic:
     if analysis:
         low, high = sorted(map(limit_for, within_photo_interval(analysis)))
         formula = low, high
-    return Statistic(sums_of_squares(values), lambda totals: limit_for(totals[1] / totals[0]), formula)
+    bounds = (0, math.inf) if side > 0 else (-math.inf, 0)
+    return Statistic(sums_of_squares(values), lambda totals: limit_for(totals[1] / totals[0]), formula, bounds=bounds)
 
 
 def same_answers(answers: Values) -> Values:
@@ -224,7 +254,7 @@ def kappa(answers: Values) -> Statistic:
         fewest, most = photos * np.array(wilson_interval(agreeing, photos))
         low, high = (of_totals(np.array([photos, count, *yes_counts])) for count in (fewest, most))
         formula = max(-1, low), high
-    return Statistic(terms, of_totals, formula, is_formula_enough=False)
+    return Statistic(terms, of_totals, formula, is_formula_enough=False, bounds=WITHIN_ONE)
 
 
 def log_ratios(values: Values) -> Values:

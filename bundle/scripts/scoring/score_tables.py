@@ -11,7 +11,20 @@ import numpy as np
 from ..wording import counted
 from .metrics import METRICS
 from .photo_scores import Row
-from .statistics import Estimate, Statistic, Values, estimates_of, mean_of, ratio_of, share_of
+from .statistics import (
+    ANY_NUMBER,
+    NOT_NEGATIVE,
+    WITHIN_ONE,
+    ZERO_TO_ONE,
+    Estimate,
+    Interval,
+    Statistic,
+    Values,
+    estimates_of,
+    mean_of,
+    ratio_of,
+    share_of,
+)
 
 ALL = "all photos"
 UNKNOWN = "unknown"
@@ -69,10 +82,16 @@ def ratio_named(figure: str, rows: Sequence[Row]) -> Statistic:
     return divided(column_of(rows, part), column_of(rows, whole))
 
 
-def line_of(name: str, rows: Sequence[Row], further: Mapping[str, Statistic]) -> ScoreLine:
+def bounds_of(figure: str, is_difference: bool = False) -> Interval:
+    if figure in DISTANCES:
+        return ANY_NUMBER if is_difference else NOT_NEGATIVE
+    return WITHIN_ONE if is_difference or figure == "jaccard_difference" else ZERO_TO_ONE
+
+
+def line_of(name: str, rows: Sequence[Row], further: Mapping[str, Statistic], is_difference: bool = False) -> ScoreLine:
     """The mean of each figure that the rows have, and then the `further` statistics."""
     columns = {figure: column_of(rows, figure) for figure in FIGURES if figure in rows[0]}
-    statistics = {figure: mean_of(column) for figure, column in columns.items()}
+    statistics = {figure: mean_of(column, bounds_of(figure, is_difference)) for figure, column in columns.items()}
     statistics.update(further)
     counts = {figure: int(np.isfinite(columns[figure]).sum()) for figure in DISTANCES if figure in columns}
     return ScoreLine(name, len(rows), estimates_of(statistics, [row["group"] for row in rows]), counts)

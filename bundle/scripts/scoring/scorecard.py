@@ -208,7 +208,7 @@ class Scorecard:
             name: difference_of(ratio_named(name, self.rows), ratio_named(name, self._baseline_rows))
             for name in self.ratios
         }
-        return ScoreTable([*both.lines, line_of("difference", differences, gains)], both.covered)
+        return ScoreTable([*both.lines, line_of("difference", differences, gains, is_difference=True)], both.covered)
 
     @cached_property
     def difference(self) -> Row | None:

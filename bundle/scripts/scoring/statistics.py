@@ -14,6 +14,7 @@ from .distributions import t_quantile
 
 Z_95 = 1.96
 RESAMPLES = 1000
+FEW_GROUPS = 20  # Resampling fewer groups gives an interval that is too narrow.
 SIGN_FLIPS = 9999
 MOST_COUNTED = 100_000  # pixels of a photo, for its ROC curve
 DRAWS_AT_ONCE = 1 << 18  # bounds the memory of resampling
@@ -21,6 +22,12 @@ DRAWS_AT_ONCE = 1 << 18  # bounds the memory of resampling
 Values = NDArray[Any]
 Interval = tuple[float, float]
 Groups = Sequence[str | None] | None  # each photo's patient or lesion; a photo without one stands alone
+
+# The values that a figure can take.
+ANY_NUMBER: Interval = (-math.inf, math.inf)
+NOT_NEGATIVE: Interval = (0, math.inf)
+ZERO_TO_ONE: Interval = (0, 1)
+WITHIN_ONE: Interval = (-1, 1)
 
 
 class Estimate(NamedTuple):
@@ -53,6 +60,7 @@ class Statistic(NamedTuple):
     of_totals: Callable[[Values], Values]  # from (terms, resamples) to (resamples,)
     formula: Interval | None = None  # its 95% interval by a formula, which takes the photos as independent
     is_formula_enough: bool = True  # False if the formula only covers what resampling misses
+    bounds: Interval = ANY_NUMBER
 
     def value(self) -> float | None:
         """On the photos as they are. None if they do not give one."""
@@ -75,14 +83,14 @@ def batches(draws: int, units: int) -> list[int]:
     return [min(step, draws - done) for done in range(0, draws, step)]
 
 
-def mean_of(values: Values) -> Statistic:
+def mean_of(values: Values, bounds: Interval = ANY_NUMBER) -> Statistic:
     """Over the photos whose value is not NaN."""
-    return Statistic(np.nan_to_num([values, np.isfinite(values)]), lambda totals: totals[0] / totals[1])
+    return Statistic(np.nan_to_num([values, np.isfinite(values)]), lambda totals: totals[0] / totals[1], bounds=bounds)
 
 
 def ratio_of(parts: Values, wholes: Values) -> Statistic:
     """The sum of the photos' parts, divided by the sum of their wholes."""
-    return Statistic(np.array([parts, wholes]), lambda totals: totals[0] / totals[1])
+    return Statistic(np.array([parts, wholes]), lambda totals: totals[0] / totals[1], bounds=ZERO_TO_ONE)
 
 
 def wilson_interval(successes: float, trials: float) -> Interval:
@@ -101,7 +109,12 @@ def difference_of(first: Statistic, second: Statistic) -> Statistic:
     """The first minus the second, on the same photos."""
     count = len(first.terms)
     terms = np.concatenate([first.terms, second.terms])
-    return Statistic(terms, lambda totals: first.of_totals(totals[:count]) - second.of_totals(totals[count:]))
+    bounds = first.bounds[0] - second.bounds[1], first.bounds[1] - second.bounds[0]
+
+    def of_totals(totals: Values) -> Values:
+        return first.of_totals(totals[:count]) - second.of_totals(totals[count:])
+
+    return Statistic(terms, of_totals, bounds=bounds)
 
 
 def resampled_totals(sums: Values) -> Values:
@@ -128,6 +141,21 @@ def percentile_interval(resampled: Values, groups: int) -> Interval | None:
     return low, high
 
 
+def jackknife_interval(statistic: Statistic, value: float, sums: Values) -> Interval | None:
+    """Student's interval, from leaving out one group at a time. `sums` are the groups', (groups, terms).
+
+    No resample goes beyond the most extreme group, but with three groups the truth does so one time in four.
+    """
+    without_each = statistic.of_totals((sums.sum(0) - sums).T)
+    without_each = without_each[np.isfinite(without_each)]
+    freedom = len(without_each) - 1
+    if freedom < 1:
+        return None
+    margin = t_quantile(0.975, freedom) * math.sqrt(freedom * without_each.var())
+    least, most = statistic.bounds
+    return max(least, value - margin), min(most, value + margin)
+
+
 def estimates_of(statistics: Mapping[str, Statistic], groups: Groups = None) -> dict[str, Estimate]:
     """Each statistic with its 95% interval. A statistic with no value is left out.
 
@@ -146,7 +174,8 @@ def estimates_of(statistics: Mapping[str, Statistic], groups: Groups = None) -> 
         value = statistic.value()
         if value is None:
             continue
-        groups_with_values = int(np.count_nonzero(sums[:, own].any(1)))
+        own_sums = sums[sums[:, own].any(1), own]
+        groups_with_values = len(own_sums)
         if groups_with_values < 2:
             estimates[name] = Estimate(value, math.nan, math.nan)
             continue
@@ -154,20 +183,23 @@ def estimates_of(statistics: Mapping[str, Statistic], groups: Groups = None) -> 
         if has_related_photos or not statistic.formula or not statistic.is_formula_enough:
             with np.errstate(all="ignore"):
                 intervals.append(percentile_interval(statistic.of_totals(totals[own]), groups_with_values))
+                if groups_with_values < FEW_GROUPS:
+                    intervals.append(jackknife_interval(statistic, value, own_sums))
         ends = [float(end) for interval in intervals if interval for end in interval]
         estimates[name] = Estimate(value, min(ends, default=math.nan), max(ends, default=math.nan))
     return estimates
 
 
-def bootstrap(columns: Sequence[ArrayLike], groups: Groups = None) -> list[Estimate]:
+def bootstrap(columns: Sequence[ArrayLike], groups: Groups = None, bounds: Interval = ANY_NUMBER) -> list[Estimate]:
     """The mean of each column over photos, with its interval."""
-    found = estimates_of({str(at): mean_of(np.asarray(column, float)) for at, column in enumerate(columns)}, groups)
+    means = {str(at): mean_of(np.asarray(column, float), bounds) for at, column in enumerate(columns)}
+    found = estimates_of(means, groups)
     return [found.get(str(at), Estimate(math.nan, math.nan, math.nan)) for at in range(len(columns))]
 
 
 def paired_difference(values: ArrayLike, baseline: ArrayLike, groups: Groups = None) -> Estimate:
     """The mean gain over the baseline's scores for the same photos, in the same order."""
-    return bootstrap([np.subtract(values, baseline)], groups)[0]
+    return bootstrap([np.subtract(values, baseline)], groups, WITHIN_ONE)[0]
 
 
 def sign_flip_test(differences: ArrayLike, groups: Groups = None) -> float:
