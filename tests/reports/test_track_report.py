@@ -10,8 +10,8 @@ from dermseg.datasets.practice_set import write_practice_set
 from dermseg.reports import changes_report
 from dermseg.reports.view_sections import to_crop
 from dermseg.tracking.changes import VisitPair
-from dermseg.tracking.courses import LesionChange, SamePlace
 from dermseg.tracking.measurements import Measurement
+from dermseg.tracking.tracking_results import LesionChange, SamePlace
 
 SKIN = (220, 175, 155)
 ODD_NAME = "<img src=x onerror=alert(1)>"

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..parallel import in_order
-from ..tracking.courses import Course, Tracking, View, importance
 from ..tracking.error_limits import Limits
 from ..tracking.measurements import Measurement
+from ..tracking.tracking_results import Course, Tracking, View, importance
 from ..wording import counted
 from .lesion_strips import SIDE, field_of, strip_of, with_numbers
 from .pages import render

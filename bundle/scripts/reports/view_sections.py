@@ -15,8 +15,8 @@ from ..errors import DermsegError
 from ..formats.encoding import picture_file
 from ..maps.comparing import LARGER, NEW, NOT_SEEN, SMALLER
 from ..tracking.changes import SUCCESSIVE
-from ..tracking.courses import RANKS, LesionChange, PhotoPair, View, importance
 from ..tracking.measurements import Measurement, regions_by_number
+from ..tracking.tracking_results import RANKS, LesionChange, PhotoPair, View, importance
 from .numbered_photos import JPEG_QUALITY, NumberedPhoto, ReducedPhoto, outline_path
 
 PHOTO_SIDE, CROP_SIDE = 1100, 150  # pixels

@@ -11,9 +11,9 @@ from ..imaging.scales import Point
 from ..maps.comparing import NEW, NOT_COMPARABLE, NOT_SEEN, PairedLesion, compare_photos
 from ..maps.skin_map import SkinMap
 from .changes import FIRST_TO_LAST, SKIPPING, SUCCESSIVE, VisitPair
-from .courses import Course, LesionChange, PhotoPair, SamePlace, View
 from .identities import Identities, Seen
 from .measurements import Measurement, regions_by_number
+from .tracking_results import Course, LesionChange, PhotoPair, SamePlace, View
 
 MOST_SKIPPED = 2  # visits that may lie between two photos that are matched, if those missed a lesion or did not match
 SEEN_ELSEWHERE = {

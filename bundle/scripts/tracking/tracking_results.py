@@ -1,4 +1,4 @@
-"""The course of each lesion over its visits, and the tables that hold them all."""
+"""What `track` found: each lesion's course over its visits, and the tables that hold them all."""
 
 import math
 from collections import Counter
