@@ -10,7 +10,8 @@ import sys
 
 import numpy as np
 
-from dermseg.adaptation.looseness import CANDIDATES, best_candidate, fit_looseness
+from dermseg.adaptation.looseness import CANDIDATES, fit_looseness
+from dermseg.commands.adapt import FEWEST
 from dermseg.scoring import reliability, statistics
 
 DESIGNS = {"4": (4, 1), "10": (10, 1), "30": (30, 1), "100": (100, 1), "10 x 5": (10, 5), "30 x 3": (30, 3)}
@@ -40,7 +41,7 @@ def scores(random, patients, each):
     pooled = statistics.ratio_of(ours * joint, joint)
     return {
         "mean Jaccard, Dice and the like": statistics.mean_of(ours),
-        "mean thresholded Jaccard": statistics.mean_of(ours * (ours >= 0.65)),
+        "mean thresholded Jaccard": statistics.mean_with_failures(ours * (ours >= 0.65)),
         "mean HD95, seconds or specificity (skewed)": statistics.mean_of(np.exp(0.8 * difficulty)),
         "difference from a baseline, or training's gain": statistics.mean_of(ours - baseline),
         "pooled Jaccard (class in 3 photos of 10)": pooled,
@@ -134,16 +135,15 @@ def adapted_jaccards(random, patients, each):
 
 
 def adapt_coverage(patients, each, studies):
-    """The true value is the mean gain on new photos, over all studies of this size."""
+    """The true value is what the study's adapted model gains on new photos."""
+    if patients * each < FEWEST:
+        return "-"
     random = np.random.default_rng(3)
     means = adapted_jaccards(random, HUGE // 10, 1).mean(0)
-    gains, estimates = [], []
-    for _ in range(studies):
-        table = adapted_jaccards(random, patients, each)
-        gains.append(means[best_candidate(table.sum(0))] - means[0])
-        estimates.append(fit_looseness(table, np.arange(patients).repeat(each).tolist()).gain)
-    truth = np.mean(gains)
-    return 100 * np.mean([estimate.low <= truth <= estimate.high for estimate in estimates])
+    gains = dict(zip(CANDIDATES, means - means[0], strict=True))
+    groups = np.arange(patients).repeat(each).tolist()
+    fits = [fit_looseness(adapted_jaccards(random, patients, each), groups) for _ in range(studies)]
+    return 100 * np.mean([fit.gain.low <= gains[fit.looseness] <= fit.gain.high for fit in fits])
 
 
 def show(name, cells):

@@ -14,6 +14,7 @@ from .imaging.arrays import Mask
 from .imaging.outline import enlarge
 from .inference.photo_outline import Outline
 from .predictions.output_names import unique_stems
+from .predictions.wide_masks import shows_many_lesions
 from .reports.provenance import EVALUATION, model_text, record_of, shown_path, terms_of
 from .reports.scores_report import ALWAYS_WRITTEN, score_files
 from .scoring.added_columns import with_breakdowns
@@ -21,7 +22,6 @@ from .scoring.model_class import notes_on_class
 from .scoring.photo_scores import Assessment, assess_fully, by_annotator
 from .scoring.scorecard import Scorecard
 from .scoring.statistics import counting_grid
-from .scoring.wide_masks import shows_many_lesions
 from .storage.model_spec import ModelSpec
 from .storage.pending_results import PendingResults
 from .study.own_files import pixel_digest, result_folder

@@ -348,3 +348,11 @@ def test_the_interval_of_very_few_photos_stays_within_what_is_possible(study):
     summary = json.loads((study / "out/summary.json").read_bytes())
     assert (summary["jaccard_low"], summary["jaccard_high"], summary["hd95_low"]) == (0, 1, 0)
     assert summary["baseline"]["difference"]["jaccard_low"] == -1
+
+
+def test_a_few_photos_without_a_failure_do_not_rule_one_out(study):
+    for number in (3, 4, 5):
+        (study / f"truth/{number}_segmentation.png").unlink()
+    scored(study / "new", study / "truth", "-o", study / "out")
+    summary = json.loads((study / "out/summary.json").read_bytes())
+    assert summary["thresholded_jaccard_low"] < 0.5 < summary["jaccard_low"]

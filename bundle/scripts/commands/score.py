@@ -14,6 +14,7 @@ from ..datasets.photo_names import first_few
 from ..datasets.rows import DatasetRow, majority
 from ..errors import DermsegError, UsageError, attempting
 from ..parallel import in_order, with_progress
+from ..predictions.wide_masks import is_from_wide_folder, lesions_of, shows_many_lesions
 from ..reports.pages import PAGE
 from ..reports.provenance import EVALUATION, PROVENANCE_FILE, model_text, record_of, shown_path, terms_of
 from ..reports.scores_report import ALWAYS_WRITTEN, figure_files, score_files, scores_page
@@ -32,7 +33,6 @@ from ..scoring.mask_folders import (
 from ..scoring.metrics import size_of
 from ..scoring.photo_scores import Assessment, assess, assess_fully, by_annotator, scores_of
 from ..scoring.scorecard import Scorecard
-from ..scoring.wide_masks import is_from_wide_folder, lesions_of, shows_many_lesions
 from ..storage.checksums import checksum, checksum_of
 from ..storage.safe_writes import write_bytes
 from ..study.own_files import OwnFiles, result_folder

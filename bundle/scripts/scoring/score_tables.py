@@ -22,6 +22,7 @@ from .statistics import (
     Values,
     estimates_of,
     mean_of,
+    mean_with_failures,
     ratio_of,
     share_of,
 )
@@ -92,6 +93,8 @@ def line_of(name: str, rows: Sequence[Row], further: Mapping[str, Statistic], is
     """The mean of each figure that the rows have, and then the `further` statistics."""
     columns = {figure: column_of(rows, figure) for figure in FIGURES if figure in rows[0]}
     statistics = {figure: mean_of(column, bounds_of(figure, is_difference)) for figure, column in columns.items()}
+    if "thresholded_jaccard" in columns and not is_difference:
+        statistics["thresholded_jaccard"] = mean_with_failures(columns["thresholded_jaccard"])
     statistics.update(further)
     counts = {figure: int(np.isfinite(columns[figure]).sum()) for figure in DISTANCES if figure in columns}
     return ScoreLine(name, len(rows), estimates_of(statistics, [row["group"] for row in rows]), counts)

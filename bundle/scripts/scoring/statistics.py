@@ -105,6 +105,17 @@ def share_of(successes: Values, trials: Values) -> Statistic:
     return ratio_of(successes, trials)._replace(formula=formula, is_formula_enough=False)
 
 
+def mean_with_failures(scores: Values) -> Statistic:
+    """For scores that are 0 where a photo failed. A few photos may show no failure, so Wilson's interval is added."""
+    statistic = mean_of(scores, ZERO_TO_ONE)
+    if len(scores) >= FEW_GROUPS:
+        return statistic
+    passed = scores[scores > 0]
+    usual_score = float(passed.mean()) if passed.size else 1
+    fewest, most = wilson_interval(len(passed), len(scores))
+    return statistic._replace(formula=(fewest * usual_score, most * usual_score), is_formula_enough=False)
+
+
 def difference_of(first: Statistic, second: Statistic) -> Statistic:
     """The first minus the second, on the same photos."""
     count = len(first.terms)

@@ -9,8 +9,8 @@ from ..errors import DermsegError
 from ..imaging.arrays import Mask
 from ..imaging.lesion_list import LesionList
 from ..imaging.outline import Region
-from ..predictions.measuring import lesions_in
-from .metrics import size_of
+from ..scoring.metrics import size_of
+from .measuring import lesions_in
 
 SAMPLED, MANY_LESIONS = 9, 3  # Photos are wide if most of a sample of their true masks have this many lesions.
 
