@@ -16,10 +16,10 @@ from dermseg.imaging.lesion_list import LesionList
 from dermseg.imaging.mask_windows import pieces_of
 from dermseg.imaging.outline import Region
 from dermseg.inference.lesion import Lesion
-from dermseg.review.filling import is_hollow
+from dermseg.review.hollow_lesions import is_hollow
+from dermseg.review.mask_contours import from_rings, to_rings
 from dermseg.review.messages import Edit
 from dermseg.review.page_outline import describe, read_lesions_to_save
-from dermseg.review.rings import from_rings, to_rings
 from dermseg.review.tool_edits import apply, footprint
 
 MASKS = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=14), fill=st.nothing())

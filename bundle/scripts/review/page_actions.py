@@ -27,11 +27,11 @@ from .background import BackgroundWork
 from .error_messages import explain
 from .first_outlines import FirstOutlines
 from .given_masks import Reading, letter_of
+from .mask_contours import to_rings
 from .messages import Edit
 from .page_outline import describe
 from .page_photos import SIDES, PagePhotos, ShownPhoto
 from .queue_state import QueueEntry, QueueState
-from .rings import to_rings
 from .verdicts import VerdictSaver
 
 BY_HAND = ("polygon", "brush", "eraser", "fill")

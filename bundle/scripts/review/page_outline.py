@@ -7,9 +7,9 @@ from ..imaging.arrays import Size
 from ..imaging.lesion_list import LesionList, NumberedLesion
 from ..imaging.mask_windows import touch
 from ..inference.clicks import Click, Corrections
-from .filling import is_hollow
+from .hollow_lesions import is_hollow
+from .mask_contours import from_rings, to_rings
 from .messages import PageOutline
-from .rings import from_rings, to_rings
 
 MOST_BOX_AREA = 20  # times the photo's area, for the boxes of all lesions together; this bounds the memory
 

@@ -16,7 +16,7 @@ from ..imaging.outline import Region
 from ..imaging.polygons import region_from, union
 from ..inference.clicks.edits import add_lesion, apply_click, apply_stroke, loosen, remove, remove_at
 from ..inference.photo_outline import Outline
-from .filling import filled_in, is_hollow
+from .hollow_lesions import filled_in, is_hollow
 from .messages import Edit
 from .page_outline import read_corrections, read_lesions
 
