@@ -205,3 +205,13 @@ def test_the_report_puts_flagged_photos_before_less_confident_ones(tmp_path):
     table = [{"image": name, "status": status, "confidence": value} for name, (status, value) in photos.items()]
     page = predictions_report(tmp_path, table, {}).decode()
     assert re.findall('data-name="(.*?)"', page) == ["failed", "flagged", "unsure", "sure"]
+
+
+def test_the_report_flags_an_accepted_photo_whose_scale_is_in_doubt(tmp_path):
+    from dermseg.reports.predictions_report import predictions_report
+
+    photos = {"unsure": ("ok", "", 0.76), "doubted": ("review", "accepted", 0.9), "out": ("review", "unusable", None)}
+    names = ("status", "decision", "confidence")
+    table = [{"image": name, **dict(zip(names, cells, strict=True))} for name, cells in photos.items()]
+    page = predictions_report(tmp_path, table, {}).decode()
+    assert re.findall('data-name="(.*?)"', page) == ["doubted", "unsure", "out"]

@@ -177,11 +177,13 @@ def visible(folder):
 
 def test_a_folder_of_format_3_keeps_every_file_and_number(format_3, tmp_path):
     root = shutil.copytree(format_3, tmp_path / "root")
+    before = visible(format_3 / "masks")
+    # Chance decides which of e's two outlines in conflict is shown. Only the drawn one has a second crop.
+    if not load(format_3 / "masks/e_segmentation.png")[140, 5]:
+        before = {name: content for name, content in before.items() if "e_crop_2" not in name}
     for _ in range(2):
         assert call("predict", root / "photos", "-o", root / "masks").status == 0
         assert rows(root / "masks/lesions.csv") == rows(format_3 / "masks/lesions.csv")
-        # The second crop of e belongs to the outline in conflict that is not shown.
-        before = {name: content for name, content in visible(format_3 / "masks").items() if "e_crop_2" not in name}
         assert visible(root / "masks") == before
 
 

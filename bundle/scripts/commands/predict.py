@@ -11,7 +11,7 @@ import cv2
 from ..errors import UsageError
 from ..inference.photo_outputs import Extras
 from ..predictions.job import Job
-from ..predictions.methods import open_segmenter
+from ..predictions.segmenter_choice import open_segmenter
 from ..predictions.workers import follow, segment_all
 from ..reports.report_updates import check_report, update_report
 

@@ -14,7 +14,7 @@ from ..errors import UsageError
 from ..inference.clicks import click_network
 from ..inference.segmenter import Segmenter
 from ..predictions.job import Job
-from ..predictions.methods import open_segmenter
+from ..predictions.segmenter_choice import open_segmenter
 from ..reports.report_updates import update_report
 from ..review.blind_reader import blind_readers, check_blind_reader
 from ..review.first_outlines import FirstOutlines

@@ -17,7 +17,8 @@ from ..parallel import chunks_of
 from ..storage.model_files import version
 from ..study.case import Case
 from ..study.updates import Update
-from .job import Job, Task
+from .job import Job
+from .tasks import Task
 from .workers import predict, settle
 
 CONNECT_WITHIN = 10  # seconds

@@ -137,7 +137,7 @@ def with_stored_facts(rows: list[Row], case: Case, scale: Scale | None) -> list[
     stored = {row["lesion"]: row for row in case.plain_rows()}
     first = next(iter(stored.values()))
     # The record does not know a mask that was edited since dermseg last ran in its folder.
-    known = {"decision"} if case.file == "edited" else FROM_THE_RECORD
+    known = {"decision"} if case.mask_state == "edited" else FROM_THE_RECORD
     scale_facts = case.scale_facts() if scale == case.scale else {}
     if not rows[0]["area"]:
         rows = [rows[0] | {"lesion": first["lesion"]}]

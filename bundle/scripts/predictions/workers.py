@@ -19,7 +19,8 @@ from ..inference.segmenter import Segmenter, predict_outline
 from ..parallel import chunks_of, in_order, through, usable_cores, with_progress
 from ..study.case import Case
 from ..study.updates import Update
-from .job import Job, Task
+from .job import Job
+from .tasks import Task
 
 # Part of a photo's time holds the interpreter lock, much of a PNG's, so more threads than this gain little.
 MOST_THREADS = 4

@@ -48,8 +48,13 @@ class CropSheet(NamedTuple):
 
 
 def badge_of(row: Row) -> Badge:
-    """A person's decision stands in place of the model's status."""
-    word = row["status"] if row["status"] == "error" else row.get("decision") or row["status"] or "no mask yet"
+    """A person's decision stands in place of the model's status, unless a doubt has come up since."""
+    is_in_doubt = row["status"] == "review" and row.get("decision") != "unusable"
+    word = (
+        row["status"]
+        if row["status"] == "error" or is_in_doubt
+        else row.get("decision") or row["status"] or "no mask yet"
+    )
     return Badge(word, TONES[word])
 
 
@@ -58,7 +63,7 @@ def rank(row: Row) -> float:
     if row["status"] == "error":
         return -3
     confidence = 2 if row.get("confidence") is None else float(row["confidence"])
-    is_flagged = row["status"] in ("review", "no lesion") and badge_of(row).tone == "warn"
+    is_flagged = badge_of(row).tone == "warn"
     return min(confidence, 1) - 2 if is_flagged else confidence
 
 

@@ -12,6 +12,7 @@ from ..inference.clicks import warm_up
 from ..parallel import in_order, usable_cores
 from ..predictions.job import Job
 from ..study.case import Case
+from ..study.out_of_date import is_behind
 from ..study.own_files import LESION_TABLE
 from ..study.photo_identity import content_id
 from .error_messages import explain, is_disk_full
@@ -167,5 +168,5 @@ class BackgroundWork:
 
     def _finish(self) -> None:
         self.write_table()
-        self._go_through(self.look_again, [case for case in self._job.cases if self._job.study.is_behind(case)])
+        self._go_through(self.look_again, [case for case in self._job.cases if is_behind(self._job.study, case)])
         self.write_table()

@@ -157,7 +157,7 @@ class PageActions:
 
     def _saved_outline(self, case: Case, shape: Size) -> tuple[dict[str, Any], str]:
         """Also gives the reason if it cannot be shown, in which case the outline is empty."""
-        cause = case.error if case.file == "edited" else ""
+        cause = case.error if case.mask_state == "edited" else ""
         if case.outline and case.has_mask and not cause:
             try:
                 return self._stored_outline(case, case.outline.id, case.outline.source, shape), ""

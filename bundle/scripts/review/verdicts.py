@@ -9,7 +9,7 @@ from ..imaging.lesion_list import LesionList
 from ..imaging.scales import Scale
 from ..study.case import Case
 from ..study.decisions import Decisions
-from ..study.held_folder import ConflictError
+from ..study.folder_writer import ConflictError
 from .background import BackgroundWork
 from .blind_reader import check_blind_reader
 from .error_messages import explain
@@ -73,7 +73,7 @@ class VerdictSaver:
                 if verdict.scale is not UNSET and not conflict:
                     self._study.set_scale(case, stored_scale(verdict.scale), reviewer=reviewer, seen=case.revision)
                 self._save(case, verdict, reviewer, OUT_OF_DATE if conflict else case.revision)
-                if case.file != "saved" and case.has_mask:  # The mask's file could not be written.
+                if case.mask_state != "saved" and case.has_mask:  # The mask's file could not be written.
                     error = case.error
             except ConflictError:
                 conflict = True

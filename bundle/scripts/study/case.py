@@ -6,11 +6,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from ..imaging.scales import Scale, scale_doubt, with_scale_doubts
-from .facts import DECISIONS, FoundRuler, Row, StoredMeasures, StoredOutline, StoredPhoto, StoredPictures, Verdict
+from .facts import (
+    DECISIONS,
+    ExtraFiles,
+    FoundRuler,
+    Row,
+    StoredMeasures,
+    StoredOutline,
+    StoredPhoto,
+    Verdict,
+    VerdictWord,
+)
 from .history import Entry, History, Step
 from .photo_identity import Origin, digest
 
 Standing = Literal["predicted", "accepted", "corrected", "unusable", "conflict"]
+# The mask's file holds the outline, is gone, holds an earlier or another photo's mask, or holds a person's edit.
+MaskState = Literal["saved", "missing", "stale", "edited"]
 IN_MILLIMETRES = {"area_mm2": ("area", 2), "diameter_mm": ("diameter", 1), "perimeter_mm": ("perimeter", 1)}
 NO_VERDICT = Entry(Verdict(), Step("", 0, {}, {}))
 NO_HISTORY = History[Any]("")
@@ -44,9 +56,9 @@ class Case:
         self.scale_by: str | None = None  # who set it; None if a command did
         self.scale_rivals: Sequence[Entry[Scale | None]] = ()
 
-        # How the mask's file compares with `outline`. `Record.look` finds that out.
-        self.file: Literal["saved", "missing", "stale", "edited"] = "missing"
-        self.on_disk: int | None = None  # the checksum of that file
+        # `Record.check_mask_file` finds these out.
+        self.mask_state: MaskState = "missing"
+        self.file_checksum: int | None = None  # the checksum of that file
         self.unseen: Sequence[Entry[Verdict]] = ()  # decisions that whoever edited that file did not know of
 
         # What only the running job knows.
@@ -182,14 +194,15 @@ class Case:
         return {name: value for entry in self.history("extras").current for name, value in entry.value.items()}
 
     @property
-    def pictures(self) -> StoredPictures | None:
+    def extra_files(self) -> ExtraFiles | None:
         return self.history("pictures").value
 
     @property
     def standing(self) -> Standing:
-        if self.rivals or (self.file == "edited" and self.unseen):
+        """The verdict, together with what has happened since: a conflict, or an edit in another program."""
+        if self.rivals or (self.mask_state == "edited" and self.unseen):
             return "conflict"
-        if self.file == "edited":
+        if self.mask_state == "edited":
             return "corrected"
         word = self.verdict.word
         return "predicted" if word == "" or word == "needs correction" else word
@@ -197,7 +210,9 @@ class Case:
     @property
     def has_mask(self) -> bool:
         """A prediction is gone with its file. A decided mask has a copy in the record."""
-        return bool(self.outline and self.outline.pixels) and (self.file in ("saved", "edited") or self.is_decided)
+        return bool(self.outline and self.outline.pixels) and (
+            self.mask_state in ("saved", "edited") or self.is_decided
+        )
 
     @property
     def from_others(self) -> bool:
@@ -224,8 +239,16 @@ class Case:
             *(entry.step.id for entry in self.history("verdict").current),
             *(entry.step.id for entry in scales if entry.by is not None or entry.step.back_to is not None),
         ]
-        edit = self.on_disk if self.file == "edited" else None
+        edit = self.file_checksum if self.mask_state == "edited" else None
         return digest(ascii((seen, edit)).encode()) if seen else ""
+
+    def next_verdict(self, word: VerdictWord, outline: StoredOutline, seconds: float = 0, clicks: int = 0) -> Verdict:
+        """The time that went into earlier verdicts counts, even if they were taken back."""
+        earlier = [entry.value for entry in self.history("verdict").entries]
+        seconds += max((verdict.seconds for verdict in earlier), default=0)
+        clicks += max((verdict.clicks for verdict in earlier), default=0)
+        mm_per_pixel = self.scale.mm_per_pixel if self.scale else None
+        return Verdict(word, outline.picture, outline.pixels, mm_per_pixel, seconds, clicks, outline.notes)
 
     def photo_changed(self) -> bool:
         return bool(self.photo and self.path and not self.photo.origin.is_unchanged(self.path))
@@ -285,7 +308,7 @@ class Case:
     def _decision_cells(self) -> Row:
         if self.standing == "conflict":
             return {}
-        if self.file == "edited":
+        if self.mask_state == "edited":
             return {"decision": "corrected"}
         if self.verdict_entry is NO_VERDICT:
             return {}
@@ -321,7 +344,7 @@ class Case:
         if standing == "conflict":
             told = (f"{entry.value.word} by {entry.by or 'someone'}" for entry in self.rivals or self.unseen)
             return f"conflict: {', and '.join(told)}; decide again in `dermseg review`"
-        if self.file == "edited":
+        if self.mask_state == "edited":
             return "the mask was edited; predict this photo again to measure it"
         return "the photo was marked unusable" if standing == "unusable" else ""
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeAlias, cast
+from typing import Any, NotRequired, TypeAlias, TypedDict, Unpack, cast
 
 from numpy.typing import ArrayLike
 
@@ -22,45 +22,29 @@ from ..inference.photo_outline import SMALL_COPY, Outline
 from ..inference.status import Status
 from .case import Case
 from .facts import OutlineSource, StoredOutline, Verdict, VerdictWord
-from .held_folder import ConflictError, HeldFolder, folded, new_verdict
-from .history import Entry, Step
+from .folder_writer import ConflictError, FolderWriter
+from .history import Step
 from .lesion_numbers import drawn_lesions, earlier_lesions
 from .mask_files import lesions_of
 from .own_files import pixel_digest
+from .record import folded
+from .undo import steps_to_restore, steps_to_take_back
 from .updates import Update
+from .versions import Version, all_outlines, version_of
 
 AnyMask: TypeAlias = Outline | LesionList | Region | str | os.PathLike[str] | ArrayLike
-Notes: TypeAlias = Mapping[str, Any] | None
-VersionKind = Literal["predicted", "given", "corrected", "taken", "conflict", "aside"]
 
 
-class Version(NamedTuple):
-    """A mask that a photo has had.
+class Signature(TypedDict):
+    """Who decides, and the work that it took."""
 
-    Attributes
-    ----------
-    id
-        Give it to `Study.lesion` to read the mask.
-    kind
-        `predicted` or `given` if a review started from it, `corrected` if a person drew it, `taken` if a person chose
-        it, `conflict` if it waits for a choice, and `aside` for an edit that was not saved as the mask.
-    source
-        Who drew it: `model`, `given`, `reader`, `majority`, or `drawn` for a person.
-    reviewer, time
-        Who decided on it last, and when, in UTC.
-    is_current
-        Whether it is the photo's mask now.
-    """
-
-    id: str
-    kind: VersionKind
-    source: str
     reviewer: str
-    time: str
-    is_current: bool
+    seconds: NotRequired[float]
+    clicks: NotRequired[int]
+    notes: NotRequired[Mapping[str, Any] | None]  # whatever the review wants to keep with the verdict
 
 
-class Decisions(HeldFolder):
+class Decisions(FolderWriter):
     """Each method takes a case or a photo's name. A decision is on disk when its call returns.
 
     `seen` is the revision that the person was looking at. If the photo has changed since, ConflictError is raised.
@@ -107,66 +91,45 @@ class Decisions(HeldFolder):
         case = self._find(photo)
         return self.read_outline(case, self._stored(case, version))
 
-    def accept(
-        self,
-        photo: str | Case,
-        *,
-        reviewer: str,
-        seen: str | None = None,
-        seconds: float = 0,
-        clicks: int = 0,
-        notes: Notes = None,
-    ) -> None:
+    def accept(self, photo: str | Case, *, seen: str | None = None, **signature: Unpack[Signature]) -> None:
         """Takes the current mask and scale as right. If someone has done so before, that person's name stays."""
         with self._deciding(photo, seen) as case:
             outline = self._stored(case, None)
             if case.photo_changed():
-                lesions = self.lesions(case)
-                self.correct(case, lesions, reviewer=reviewer, seconds=seconds, clicks=clicks, notes=notes)
+                self.correct(case, self.lesions(case), **signature)
             else:
-                self._approve(case, Update({"outline": outline}), reviewer, seconds, clicks, notes)
+                self._approve(case, Update({"outline": outline}), signature)
 
     def correct(
         self,
         photo: str | Case,
         mask: AnyMask,
         *,
-        reviewer: str,
         source: OutlineSource = "",
         name: str = "",
         seen: str | None = None,
-        seconds: float = 0,
-        clicks: int = 0,
-        notes: Notes = None,
+        **signature: Unpack[Signature],
     ) -> None:
         """Makes `mask` the photo's. `source` and `name` say whose outline it is, if the person took it unchanged.
 
         A LesionList is stored as it is. The lesions of any other mask take the numbers of those in their places.
         """
-        with self._deciding(photo, seen, mask, reviewer) as case:
-            self._approve(case, self._update_for(case, mask, source, name), reviewer, seconds, clicks, notes)
+        with self._deciding(photo, seen, mask, signature["reviewer"]) as case:
+            self._approve(case, self._update_for(case, mask, source, name), signature)
 
     def mark_unusable(
-        self,
-        photo: str | Case,
-        *,
-        reviewer: str,
-        seen: str | None = None,
-        seconds: float = 0,
-        clicks: int = 0,
-        mask: AnyMask | None = None,
-        notes: Notes = None,
+        self, photo: str | Case, *, mask: AnyMask | None = None, seen: str | None = None, **signature: Unpack[Signature]
     ) -> None:
         """Leaves the photo out of every result. Its mask stays. `mask` is an unsaved edit, to keep as a version."""
-        with self._deciding(photo, seen, mask, reviewer) as case:
+        with self._deciding(photo, seen, mask, signature["reviewer"]) as case:
             if mask is not None:
-                self.set_aside(case, mask, reviewer)
+                self.set_aside(case, mask, signature["reviewer"])
             is_changed = case.photo_changed()
             if case.standing == "unusable" and not is_changed and not case.flag:
                 return
-            keeps_its_mask = case.file == "saved" and not is_changed
-            update = Update({"outline": case.outline}) if keeps_its_mask else self.order(case).without_outline()
-            self._decide(case, update, "unusable", reviewer, seconds, clicks, notes)
+            keeps_its_mask = case.mask_state == "saved" and not is_changed
+            update = Update({"outline": case.outline}) if keeps_its_mask else self.update_maker(case).without_outline()
+            self._decide(case, update, "unusable", signature)
 
     def set_aside(self, photo: str | Case, mask: AnyMask, reviewer: str) -> None:
         """Keeps an edit among the photo's versions, without making it the mask."""
@@ -227,20 +190,14 @@ class Decisions(HeldFolder):
     def take_back(self, photo: str | Case, *, seen: str | None = None) -> None:
         """Undoes the photo's last decision or change of scale. Each further call goes one step further back."""
         with self._deciding(photo, seen) as case:
-            last = last_step_to_undo(case)
-            if not last:
-                raise DermsegError(f"{case.name} has no decision to take back")
-            replaced = {}
-            for fact in last.facts:
-                entries = case.history(fact).entries
-                replaced[fact] = [entry for entry in entries if entry.step.id in last.replaces.get(fact, ())]
-            self._bring_back(case, replaced, last.serial - 1)
+            self._return_to(case, steps_to_take_back(self, case))
 
     def restore(self, photo: str | Case, serial: int, *, seen: str | None = None) -> None:
-        """Undoes all that people did to the photo since it had this serial. That may be an undo, so it also redoes."""
+        """Returns the photo to what people had decided when it had this serial. The page uses it to undo and redo."""
         with self._deciding(photo, seen) as case:
-            facts = {fact for step in steps_of_people(case) if step.serial > serial for fact in step.facts}
-            self._bring_back(case, {fact: case.history(fact).until(serial).current for fact in facts}, serial)
+            steps = steps_to_restore(self, case, serial)
+            if steps:
+                self._return_to(case, steps)
 
     def _find(self, photo: str | Case) -> Case:
         if not isinstance(photo, Case):
@@ -273,9 +230,9 @@ class Decisions(HeldFolder):
     ) -> Iterator[Case]:
         case = self._find(photo)
         with case.lock:
-            self.look(case)
+            self.check_mask_file(case)
             is_out_of_date = seen not in (None, case.revision)
-            if case.file != "saved":
+            if case.mask_state != "saved":
                 with suppress(DermsegError):  # A mask that another program spoilt can still be replaced.
                     self.refresh(case)
             if is_out_of_date:
@@ -287,9 +244,9 @@ class Decisions(HeldFolder):
             yield case
 
     def _put_on_record(self, case: Case) -> None:
-        """Taking back a photo's first step leads to this state."""
+        """Stores a new photo without an outline, so that its first decision has a state to be taken back to."""
         if not case.outline:
-            self.commit(case, self.order(case).without_outline())
+            self.commit(case, self.update_maker(case).without_outline())
 
     def _update_for(self, case: Case, mask: AnyMask, source: OutlineSource, name: str) -> Update:
         assert case.outline
@@ -300,13 +257,13 @@ class Decisions(HeldFolder):
         # On the page, a person can also make a lesion of a speck, which changes no pixel.
         same = [one for one in same if not isinstance(mask, LesionList) or len(one.lesions) == len(mask)]
         if not same or source not in ("", same[-1].source):
-            return self.order(case).with_outline(outline, template, keep_numbers=isinstance(mask, LesionList))
+            return self.update_maker(case).with_outline(outline, template, keep_numbers=isinstance(mask, LesionList))
         # The person returned to a mask that the review started from.
         template = same[-1]._replace(name=name or same[-1].name)
         outline = outline.with_lesions(lesions_of(template, outline.region))
         status = cast(Status, template.status)
         outline = replace(outline, confidence=template.confidence, status=status, reason=template.reason)
-        return self.order(case).with_outline(outline, template, keep_numbers=True)
+        return self.update_maker(case).with_outline(outline, template, keep_numbers=True)
 
     def _on_its_photo(self, case: Case, mask: AnyMask) -> Outline:
         """The measures and pictures must be this photo's, whichever photo an outline was made on."""
@@ -321,45 +278,33 @@ class Decisions(HeldFolder):
             )
         return Outline.from_lesions(photo, lesions)
 
-    def _approve(self, case: Case, update: Update, reviewer: str, seconds: float, clicks: int, notes: Notes) -> None:
+    def _approve(self, case: Case, update: Update, signature: Signature) -> None:
         outline: StoredOutline = update.facts["outline"]
         start = case.start
         replaces_a_given_mask = outline.source == "model" and start is not None and start.source != "model"
         word: VerdictWord = "corrected" if outline.source == "drawn" or replaces_a_given_mask else "accepted"
         is_approved = case.standing in ("accepted", "corrected") and case.reviewer and not case.photo_changed()
         if not (is_approved and case.outline and is_same_outline(case.outline, outline)):
-            self._decide(case, update, word, reviewer, seconds, clicks, notes)
+            self._decide(case, update, word, signature)
             return
         # A second look changes nothing, unless it answers a doubt that came up since.
         mm_per_pixel = case.scale.mm_per_pixel if case.scale else None
-        verdict = case.verdict._replace(mm_per_pixel=mm_per_pixel, notes=notes or case.verdict.notes)
+        verdict = case.verdict._replace(mm_per_pixel=mm_per_pixel, notes=signature.get("notes") or case.verdict.notes)
         if verdict != case.verdict or case.flag:
             facts = {"outline": case.outline, "verdict": verdict} | without_flag(case)
             self.commit(case, Update({}), [self.next_step(case, facts, case.reviewer, case.decided_at)], durable=True)
 
-    def _decide(
-        self, case: Case, update: Update, word: VerdictWord, reviewer: str, seconds: float, clicks: int, notes: Notes
-    ) -> None:
+    def _decide(self, case: Case, update: Update, word: VerdictWord, signature: Signature) -> None:
         """The step names the outline even if that stays, so that no prediction from another copy takes its place."""
+        reviewer, seconds, clicks = signature["reviewer"], signature.get("seconds", 0), signature.get("clicks", 0)
         check_signature(reviewer, seconds, clicks)
         outline = update.facts.pop("outline")
         seconds = seconds if isinstance(seconds, int) else float(seconds)  # JSON takes no NumPy number.
-        verdict = new_verdict(case, word, outline, seconds, int(clicks))
-        facts = {"outline": outline, "verdict": verdict._replace(notes=notes or verdict.notes)} | without_flag(case)
+        verdict = case.next_verdict(word, outline, seconds, int(clicks))
+        verdict = verdict._replace(notes=signature.get("notes") or verdict.notes)
+        facts = {"outline": outline, "verdict": verdict} | without_flag(case)
         case.error = ""
         self.commit(case, update, [self.next_step(case, facts, reviewer)], durable=True)
-
-    def _bring_back(self, case: Case, earlier: Mapping[str, Sequence[Entry[Any]]], serial: int) -> None:
-        """Repeats earlier entries, with their names and times. Several of one fact are a conflict again."""
-        nothing = {"outline": case.outlines[0], "verdict": Verdict(), "flag": ""}  # A scale becomes None.
-        unset = {fact: nothing.get(fact) for fact, entries in earlier.items() if not entries}
-        steps = [self.next_step(case, unset)] if unset else []
-        originals = {entry.step.id: entry.step for entries in earlier.values() for entry in entries}
-        for original in originals.values():
-            own = [fact for fact, entries in earlier.items() if any(one.step is original for one in entries)]
-            steps.append(self.next_step(case, {fact: original.facts[fact] for fact in own}, original.by, original.at))
-        if steps:
-            self._return_to(case, [step._replace(back_to=serial) for step in steps])
 
     def _return_to(self, case: Case, steps: Sequence[Step]) -> None:
         """Stores steps whose outline, if they have one, is in the record's copies."""
@@ -373,52 +318,9 @@ class Decisions(HeldFolder):
             self.refresh(case)
 
 
-def all_outlines(case: Case) -> list[Entry[StoredOutline]]:
-    return [*case.history("outline").entries, *case.history("unsaved").entries]
-
-
-def version_of(case: Case, entry: Entry[StoredOutline]) -> Version:
-    outline = entry.value
-    starts = [one.value for one in case.history("outline").entries if one.by is None]
-    start = next((one for one in starts if one.pixels == outline.pixels), None)
-    kind: VersionKind
-    if start:
-        kind = "predicted" if start.source == "model" else "given"
-    elif any(rival.value.is_about(outline) for rival in case.rivals):
-        kind = "conflict"
-    elif "unsaved" in entry.step.facts:
-        kind = "aside"
-    else:
-        kind = "corrected" if outline.source == "drawn" else "taken"
-    is_current = bool(case.has_mask and case.outline and case.outline.pixels == outline.pixels)
-    return Version(
-        outline.id, kind, outline.source, entry.by or "", entry.at if entry.by is not None else "", is_current
-    )
-
-
 def is_same_outline(first: StoredOutline, second: StoredOutline) -> bool:
     numbers = [sorted(lesion["number"] for lesion in outline.lesions) for outline in (first, second)]
     return first.pixels == second.pixels and numbers[0] == numbers[1]
-
-
-def steps_of_people(case: Case) -> list[Step]:
-    """The decisions, the changes of scale, and the steps that undid those. Oldest first."""
-    histories = [history for fact, history in case.facts.items() if fact.startswith(("outline", "verdict", "scale"))]
-    steps = {entry.step.id: entry.step for history in histories for entry in history.entries}
-    own = [step for step in steps.values() if step.by is not None or step.back_to is not None]
-    return sorted(own, key=lambda step: (step.serial, step.id))
-
-
-def last_step_to_undo(case: Case) -> Step | None:
-    limit = case.serial
-    steps: list[Step] = steps_of_people(case)
-    for step in steps[::-1]:
-        if step.serial > limit:  # It is undone already.
-            continue
-        if step.back_to is None:
-            return step
-        limit = step.back_to
-    return None
 
 
 def without_flag(case: Case) -> dict[str, Any]:

@@ -1,21 +1,22 @@
 """What the record stores about a photo, and how that is written as JSON. This is format 4.
 
-| Fact                       | Value                                     |
-|----------------------------|-------------------------------------------|
-| `photo`                    | StoredPhoto                               |
-| `outline`                  | StoredOutline                             |
-| `unsaved`                  | StoredOutline that never was the mask     |
-| `verdict`                  | Verdict                                   |
-| `flag`                     | a reason to look at a decided photo again |
-| `extras`                   | what to make beside the mask              |
-| `scale PICTURE`            | Scale or None                             |
-| `ruler PICTURE`            | FoundRuler                                |
-| `cell [PICTURE, N, COLUMN]`| what a user typed in lesion N's row       |
-| `measures OUTLINE`         | StoredMeasures                            |
-| `pictures`                 | StoredPictures                            |
+| Fact                        | Value          | Meaning                                                   |
+|-----------------------------|----------------|-----------------------------------------------------------|
+| `photo`                     | StoredPhoto    | its names, and how to know its file again                 |
+| `outline`                   | StoredOutline  | its mask and lesions                                      |
+| `unsaved`                   | StoredOutline  | an edit that was set aside, so that it can be restored    |
+| `verdict`                   | Verdict        | what a person said of the outline                         |
+| `flag`                      | str            | a reason to look at a decided photo again                 |
+| `extras`                    | dict           | the options, such as --overlay, that ask for more outputs |
+| `scale PICTURE`             | Scale or None  |                                                           |
+| `ruler PICTURE`             | FoundRuler     | kept even where another scale counts                      |
+| `cell [PICTURE, N, COLUMN]` | str            | what a user typed in lesion N's row                       |
+| `measures OUTLINE`          | StoredMeasures |                                                           |
+| `pictures`                  | ExtraFiles     | the overlay, the crops and so on                          |
 
-PICTURE changes when another picture takes the photo's name, so scales and cells stay with the pixels that they were
-given for. The last two facts follow from the others. They are stored so that a rerun need not read each photo.
+PICTURE is an id of what the photo shows. It changes when another picture takes the photo's name, so scales and cells
+stay with the pixels that they were given for. The last two facts follow from the others. They are stored so that a
+rerun need not read each photo.
 """
 
 import json
@@ -43,6 +44,11 @@ class Method(NamedTuple):
     wide: bool = False
     min_size: str | None = None  # as it was typed, such as "2mm"
 
+    @property
+    def settings(self) -> tuple[object, ...]:
+        """All but the model. One that the call left out is None or False."""
+        return self[1:]
+
 
 class StoredPhoto(NamedTuple):
     origin: Origin
@@ -55,7 +61,7 @@ class StoredOutline(NamedTuple):
 
     picture: str
     id: str = ""
-    pixels: str = ""  # the mask's digest
+    pixels: str = ""  # a digest of the mask's pixels, which is the same however its file was saved
     suffix: str = ".png"
     checksum: int | None = None  # of the mask's file, which saves decoding it to compare the pixels
     lesions: Sequence[Mapping[str, Any]] = ()  # as `LesionList.to_records` gives them
@@ -101,15 +107,17 @@ class StoredMeasures(NamedTuple):
     has_shape_and_colour: bool = False
 
 
-class StoredPictures(NamedTuple):
+class ExtraFiles(NamedTuple):
     """The overlay, the crops and so on."""
 
     checksums: Mapping[str, int | None]  # by file name
-    made_from: Sequence[Any]  # see `pictures_made_from`
+    made_from: Sequence[Any]  # see `extra_files_made_from`
 
 
-def pictures_made_from(outline: StoredOutline, stem: str, extras: Mapping[str, Any], scale: Scale | None) -> list[Any]:
-    """When any of this changes, the pictures must be made again."""
+def extra_files_made_from(
+    outline: StoredOutline, stem: str, extras: Mapping[str, Any], scale: Scale | None
+) -> list[Any]:
+    """When any of this changes, the extra files must be made again."""
     scale_bar = scale.mm_per_pixel if scale and extras.get("overlay") else None
     return [outline.id, stem, extras, scale_bar]
 
@@ -123,49 +131,49 @@ def check_file_name(file_name: str) -> None:
         raise ValueError("it names a file outside its folder")
 
 
-def read_scale(stored: Any) -> Scale | None:
+def parse_scale(stored: Any) -> Scale | None:
     if stored is None:
         return None
     mm_per_pixel, source, ends = stored
     return Scale(mm_per_pixel, source, (tuple(ends[0]), tuple(ends[1])) if ends else None)
 
 
-def read_photo_fact(stored: Any) -> StoredPhoto:
+def parse_photo_fact(stored: Any) -> StoredPhoto:
     origin, stem, picture = stored
     check_file_name(stem)
     return StoredPhoto(Origin(*origin), stem, picture)
 
 
-def read_outline(stored: Any) -> StoredOutline:
+def parse_outline(stored: Any) -> StoredOutline:
     outline = StoredOutline(**stored | {"method": Method(*stored.get("method", ()))})
     check_file_name(outline.pixels + outline.suffix)
     return outline
 
 
-def read_pictures(stored: Any) -> StoredPictures:
+def parse_extra_files(stored: Any) -> ExtraFiles:
     checksums, made_from = stored
     if not all(map(stays_inside, checksums)):
         raise ValueError("it names a picture outside its folder")
-    return StoredPictures(checksums, made_from)
+    return ExtraFiles(checksums, made_from)
 
 
-READERS: dict[str, Callable[[Any], Any]] = {
-    "photo": read_photo_fact,
-    "outline": read_outline,
-    "unsaved": read_outline,
+PARSERS: dict[str, Callable[[Any], Any]] = {
+    "photo": parse_photo_fact,
+    "outline": parse_outline,
+    "unsaved": parse_outline,
     "verdict": lambda stored: Verdict(**stored),
     "flag": str,
     "extras": dict,
-    "scale": read_scale,
-    "ruler": lambda stored: FoundRuler(stored[0], read_scale(stored[1])),
+    "scale": parse_scale,
+    "ruler": lambda stored: FoundRuler(stored[0], parse_scale(stored[1])),
     "cell": str,
-    "measures": lambda stored: StoredMeasures(stored[0], read_scale(stored[1]), stored[2]),
-    "pictures": read_pictures,
+    "measures": lambda stored: StoredMeasures(stored[0], parse_scale(stored[1]), stored[2]),
+    "pictures": parse_extra_files,
 }
 
 
-def read_step(line: LogLine) -> Step:
-    facts = {fact: READERS[fact.partition(" ")[0]](stored) for fact, stored in line["facts"].items()}
+def parse_step(line: LogLine) -> Step:
+    facts = {fact: PARSERS[fact.partition(" ")[0]](stored) for fact, stored in line["facts"].items()}
     return Step(
         line["id"], line["serial"], facts, line.get("replaces", {}), line.get("by"), line["at"], line.get("back_to")
     )

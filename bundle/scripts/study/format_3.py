@@ -19,10 +19,10 @@ from .facts import (
     Verdict,
     VerdictWord,
     check_file_name,
-    pictures_made_from,
-    read_photo_fact,
-    read_pictures,
-    read_scale,
+    extra_files_made_from,
+    parse_extra_files,
+    parse_photo_fact,
+    parse_scale,
 )
 from .history import Step
 from .own_files import LogLine
@@ -128,16 +128,16 @@ def other_steps(lines: Sequence[LogLine], outlines: dict[str, StoredOutline]) ->
             yield made
 
     for line in lines:
-        outline, scale = outlines[line["id"]], read_scale(line.get("scale"))
+        outline, scale = outlines[line["id"]], parse_scale(line.get("scale"))
         extras = line.get("extras", {})
-        facts: dict[str, Any] = {"photo": read_photo_fact((line["origin"], line["stem"], outline.picture))}
+        facts: dict[str, Any] = {"photo": parse_photo_fact((line["origin"], line["stem"], outline.picture))}
         if extras:
             facts["extras"] = extras
         if outline.pixels:
             facts[f"measures {outline.id}"] = StoredMeasures(json.dumps(line["rows"]), scale, "measure" in extras)
         if extras or line.get("outdated"):
-            made_from = [] if line.get("outdated") else pictures_made_from(outline, line["stem"], extras, scale)
-            facts["pictures"] = read_pictures((dict.fromkeys(line.get("pictures", ())), made_from))
+            made_from = [] if line.get("outdated") else extra_files_made_from(outline, line["stem"], extras, scale)
+            facts["pictures"] = parse_extra_files((dict.fromkeys(line.get("pictures", ())), made_from))
         # With a given or drawn scale, the ruler was not looked for.
         if line.get("ruler_mm") and not line.get("scale_by_hand") and not (scale and scale.source == "given"):
             found = scale if scale and scale.source == "ruler" else None
@@ -147,4 +147,4 @@ def other_steps(lines: Sequence[LogLine], outlines: dict[str, StoredOutline]) ->
         scaled, scale_fact = line.get("later_scale", line), f"scale {outline.picture}"
         if scaled.get("scale") or scaled.get("scale_by_hand") or scale_fact in last:
             by = "" if scaled.get("scale_by_hand") else None
-            yield from step(line, "-scale", {scale_fact: read_scale(scaled.get("scale"))}, by)
+            yield from step(line, "-scale", {scale_fact: parse_scale(scaled.get("scale"))}, by)

@@ -15,12 +15,12 @@ class Step(NamedTuple):
     """One line of the record: some facts of one photo, changed together."""
 
     id: str
-    serial: int  # higher than that of each earlier step on this photo, in the copy where it was taken
+    serial: int  # counts the photo's steps. Two copies of a folder can give the same serial to different steps.
     facts: Mapping[str, Any]  # the new values
     replaces: Mapping[str, Sequence[str]]  # for each fact, the ids of the steps whose values these replace
     by: str | None = None  # the person's name, which may be "". None if a command took the step.
     at: str = ""
-    back_to: int | None = None  # Only in an undo: the serial of the state that it returns to.
+    back_to: int | None = None  # Only in an undo: the serial that the photo is returned to.
 
 
 class Entry(NamedTuple, Generic[Value]):
@@ -37,7 +37,7 @@ class Entry(NamedTuple, Generic[Value]):
 
 
 class History(Generic[Value]):
-    """It never changes, so that threads can read it without a lock."""
+    """A new step makes a new History, so that threads can read one without a lock."""
 
     __slots__ = ("current", "entries", "fact")
 

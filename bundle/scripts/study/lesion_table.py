@@ -234,7 +234,7 @@ class LesionTable:
 
     def _photo_lines(self, case: Case, names: Sequence[str], usual_scale: float | None) -> PhotoLines:
         scale_to_compare = usual_scale if case.scale else None
-        state = case.facts, case.file, case.error, case.name, names, self._columns, scale_to_compare
+        state = case.facts, case.mask_state, case.error, case.name, names, self._columns, scale_to_compare
         if case in self._lines and self._lines[case].state == state:
             return self._lines[case]
         rows = case.rows(usual_scale)
@@ -315,7 +315,7 @@ class LesionTable:
 def has_typed_decision(ours: Mapping[str, str], case: Case) -> bool:
     """Whether a row's decision is none that dermseg ever wrote for this photo."""
     written = {"", *(entry.value.word for entry in case.history("verdict").entries)}
-    return ours["decision"] not in written and not (ours["decision"] == "corrected" and case.file == "edited")
+    return ours["decision"] not in written and not (ours["decision"] == "corrected" and case.mask_state == "edited")
 
 
 def has_typed_scale(ours: Mapping[str, str], case: Case) -> bool:

@@ -114,7 +114,7 @@ class Written(NamedTuple):
 class OwnFiles:
     """Writes files into a folder, but never over one that is the user's or another command's. Safe for threads.
 
-    `key` tells apart several outputs of one command in a folder. `reader` is given each line of the record.
+    `key` tells apart several outputs of one command in a folder. `on_line` is given each line of the record.
     """
 
     def __init__(
@@ -123,7 +123,7 @@ class OwnFiles:
         command: str = "",
         key: str = "",
         hidden: bool = False,
-        reader: Callable[[LogLine], None] | None = None,
+        on_line: Callable[[LogLine], None] | None = None,
     ) -> None:
         self.path, self._job, self._hidden = path, (command, key), hidden
         self.listed: defaultdict[str, list[Written]] = defaultdict(list)
@@ -134,8 +134,8 @@ class OwnFiles:
                     self._take(by, its_key, line)
                     if (by or command, its_key) == self._job:
                         self.earlier.update(line.get("files", ()))
-                    if reader:
-                        reader(line)
+                    if on_line:
+                        on_line(line)
             except DermsegError:
                 raise
             except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:

@@ -16,7 +16,7 @@ from ..imaging.scales import usual_scale
 from ..storage.checksums import checksum
 from ..storage.csv_files import as_cell, column_name, read_cells
 from .case import Case, mask_name_of
-from .facts import DECISIONS, Row, StoredOutline, Verdict, check_file_name, read_step, step_line
+from .facts import DECISIONS, Row, StoredOutline, Verdict, check_file_name, parse_step, step_line
 from .format_3 import steps_from_format_3
 from .formats_1_and_2 import older_lines
 from .history import Entry, Step
@@ -30,6 +30,11 @@ OUR_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\+00:00")
 def name_in_table(name: str) -> str:
     """A name as it reads back from a table that any program saved."""
     return unicodedata.normalize("NFC", str(as_cell(name)).strip().encode(errors="backslashreplace").decode())
+
+
+def folded(stem: str) -> str:
+    """A name as a file system that ignores letter case compares it."""
+    return unicodedata.normalize("NFC", stem).casefold()
 
 
 def shows_verdict(row: Mapping[str, str], entry: Entry[Verdict]) -> bool:
@@ -64,7 +69,7 @@ class Record:
 
         def take(line: LogLine) -> None:
             if "photo" in line and "facts" in line:
-                steps[line["photo"]][line["id"]] = read_step(line)
+                steps[line["photo"]][line["id"]] = parse_step(line)
             elif "photo" in line:
                 format_3[line["photo"]].setdefault(line["id"], line)
             elif "stem" in line:
@@ -74,7 +79,7 @@ class Record:
             else:
                 self.settings.update(line.get("settings", ()))
 
-        self.files = OwnFiles(path, "study", reader=take)
+        self.files = OwnFiles(path, "study", on_line=take)
         try:
             self.older = older_lines(path, formats_1_and_2, set(format_3))
             for line in self.older:
@@ -169,25 +174,25 @@ class Record:
                     found.setdefault(outline.pixels, []).append((case, outline))
         return found
 
-    def look(self, case: Case) -> None:
-        """Sets `case.file` from what is on disk now."""
+    def check_mask_file(self, case: Case) -> None:
+        """Sets `case.mask_state` from what is on disk now. It writes nothing."""
         name, outline = case.mask_name, case.outline
-        known_as_stale = case.on_disk if case.file == "stale" else None
-        case.on_disk = checksum(f"{self.path}/{name}") if name else None
-        if not name or not outline or case.on_disk is None:
-            case.file = "missing"
+        known_as_stale = case.file_checksum if case.mask_state == "stale" else None
+        case.file_checksum = checksum(f"{self.path}/{name}") if name else None
+        if not name or not outline or case.file_checksum is None:
+            case.mask_state = "missing"
             return
-        pixels = outline.pixels if case.on_disk == outline.checksum else pixels_in(self.path / name)
+        pixels = outline.pixels if case.file_checksum == outline.checksum else pixels_in(self.path / name)
         if pixels == outline.pixels:
-            case.file = "saved"
-        elif case.on_disk == known_as_stale or self._is_no_edit(case, name, pixels):
-            case.file, case.unseen = "stale", ()
+            case.mask_state = "saved"
+        elif case.file_checksum == known_as_stale or self._is_no_edit(case, name, pixels):
+            case.mask_state, case.unseen = "stale", ()
         else:
-            case.file, case.unseen = "edited", self._unseen_by_editor(case, name)
+            case.mask_state, case.unseen = "edited", self._unseen_by_editor(case, name)
 
     def _is_no_edit(self, case: Case, name: str, pixels: str | None) -> bool:
         """Whether the file holds an earlier mask, another photo's mask, or a prediction from another folder."""
-        if any(pixels == one.pixels or case.on_disk == one.checksum for one in case.outlines):
+        if any(pixels == one.pixels or case.file_checksum == one.checksum for one in case.outlines):
             return True
         if pixels and is_marked_as_predicted(self.path / name, pixels):
             return True

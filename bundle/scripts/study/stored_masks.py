@@ -33,12 +33,12 @@ class StoredMask(NamedTuple):
 
     @property
     def source(self) -> OutlineSource:
-        return "drawn" if self.case.file == "edited" else self.outline.source
+        return "drawn" if self.case.mask_state == "edited" else self.outline.source
 
     @property
     def edited_outside(self) -> bool:
         """Whether a person changed the mask in another program, and not on the page or with `Study`."""
-        return self.case.file == "edited" or self.outline.edited_outside
+        return self.case.mask_state == "edited" or self.outline.edited_outside
 
     @property
     def reviewer(self) -> str:
@@ -79,7 +79,9 @@ class StoredMask(NamedTuple):
 
     def lesions(self, mask: Region) -> LesionList:
         """The lesions in its mask. For a mask that was just edited, they are those that a rerun will store."""
-        if pixel_digest(mask) == self.outline.pixels or (self.case.file != "edited" and not self.outline.has_digest):
+        if pixel_digest(mask) == self.outline.pixels or (
+            self.case.mask_state != "edited" and not self.outline.has_digest
+        ):
             return lesions_of(self.outline, mask, self.case.last_number)
         earlier = earlier_lesions(self.case)
         return renumbered(drawn_lesions(mask, earlier), earlier, self.case.is_decided)
@@ -98,13 +100,13 @@ def stored_masks(folder: Path) -> Iterator[StoredMask]:
     record = Record(folder)
     renamed: dict[str, Path] | None = None
     for case in record.cases:
-        record.look(case)
+        record.check_mask_file(case)
         outline, name = case.outline, case.mask_name
         if not outline or not case.photo or not (name or case.is_decided):
             continue
         mask = folder / name if name else None
         copy = folder / outline.copy_in_record(case.key)
-        if name and case.file in ("missing", "stale"):
+        if name and case.mask_state in ("missing", "stale"):
             if renamed is None:
                 renamed = {pixels: path for path, pixels in stray_masks(record).items()}
             copy = copy if outline.has_digest else folder / older_version(name, outline.checksum)
@@ -113,7 +115,7 @@ def stored_masks(folder: Path) -> Iterator[StoredMask]:
                 mask = copy  # That file has an earlier name of the photo.
             if not case.is_decided and not mask.exists():
                 continue
-        elif case.file == "saved" and case.stem != case.photo.stem and copy.exists():
+        elif case.mask_state == "saved" and case.stem != case.photo.stem and copy.exists():
             mask = copy  # Its own file still has the photo's old name, which may be a patient's.
 
         photo, is_same = (Path(case.path), True) if case.path else record.find_photo(case.origin)
@@ -135,8 +137,8 @@ def own_files(folder: Path) -> set[str]:
     """
     record = Record(folder)
     for case in record.cases:
-        record.look(case)
-    names = {case.mask_name for case in record.cases if case.mask_name and case.file != "edited"}
+        record.check_mask_file(case)
+    names = {case.mask_name for case in record.cases if case.mask_name and case.mask_state != "edited"}
     for name, listed in record.files.listed.items():
         is_output = listed[-1].command != "export"
         if is_output and name not in names and (name.partition("/")[0] in SUBFOLDERS or record.files.find(name)):

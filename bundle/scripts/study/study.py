@@ -13,9 +13,12 @@ from ..formats.snapshots import snapshot_of
 from ..imaging.scales import Scale
 from ..inference.lesion import Lesion, outline_of
 from .case import Case, Standing
-from .decisions import Decisions, Version
-from .held_folder import ConflictError
+from .decisions import Decisions
+from .folder_writer import ConflictError
+from .out_of_date import is_behind
 from .own_files import is_output_folder
+from .renaming import follow_renamed_photos
+from .versions import Version
 
 __all__ = ["ConflictError", "PhotoState", "Study", "Version"]
 
@@ -81,7 +84,7 @@ class Study:
         self._held: Decisions | None = held
         try:
             keep_errors(held)
-            held.rename(held.cases)
+            follow_renamed_photos(held, held.cases)
         except BaseException:
             held.release()
             raise
@@ -103,7 +106,7 @@ class Study:
         folder, self._held = self._held, None
         if folder:
             try:
-                folder.catch_up([case for case in folder.cases if folder.is_behind(case)])
+                folder.catch_up([case for case in folder.cases if is_behind(folder, case)])
                 folder.write_table()
             finally:
                 folder.release()

@@ -1,6 +1,7 @@
 """Turns a photo's outline into facts and files, whoever drew it. Workers run this too, so nothing is written."""
 
 import json
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.util import find_spec
@@ -13,11 +14,12 @@ from ..imaging.scales import Scale, choose_scale
 from ..inference.photo_outline import Outline
 from ..inference.photo_outputs import Extras, pictures_of, probability_name, rows_of, ruler_scale
 from ..storage.checksums import checksum_of
-from .facts import FoundRuler, StoredMeasures, StoredOutline, StoredPhoto, StoredPictures, pictures_made_from
-from .lesion_numbers import EarlierLesion, renumbered
+from .case import Case
+from .facts import ExtraFiles, FoundRuler, StoredMeasures, StoredOutline, StoredPhoto, extra_files_made_from
+from .lesion_numbers import EarlierLesion, earlier_lesions, renumbered
 from .mask_files import marked_as_predicted
 from .own_files import pixel_digest
-from .photo_identity import digest, picture_id
+from .photo_identity import Trails, digest, picture_id
 
 
 class Update(NamedTuple):
@@ -62,8 +64,22 @@ class ScalePlan(NamedTuple):
         return scale, ruler
 
 
-class Order(NamedTuple):
-    """All that is needed to make a photo's update. It can be sent to another process."""
+def scale_plan(case: Case) -> ScalePlan:
+    request = case.request
+    waits_for_a_choice = bool(case.scale_rivals) and not (request.mm_per_pixel or request.tick_mm)
+    is_fixed = case.scale_by is not None or waits_for_a_choice
+    return ScalePlan(case.scale, is_fixed, case.ruler, request.mm_per_pixel, request.tick_mm)
+
+
+def wanted_photo(case: Case, trails: Trails) -> StoredPhoto:
+    """The photo with the names and the place that it has now."""
+    trail = trails.to(os.path.dirname(case.path)) if case.path else case.origin.trail
+    origin = case.origin._replace(name=case.name, batch=case.batch, trail=trail)
+    return StoredPhoto(origin, case.stem, case.picture)
+
+
+class UpdateMaker(NamedTuple):
+    """Makes one photo's updates. It holds copies of all that it needs, so it can be sent to another process."""
 
     path: str
     photo: StoredPhoto  # with the names that it should have now
@@ -72,7 +88,21 @@ class Order(NamedTuple):
     scale: ScalePlan
     earlier: Sequence[EarlierLesion] = ()
     was_decided: bool = False
-    pictures: StoredPictures | None = None
+    extra_files: ExtraFiles | None = None
+
+    @classmethod
+    def of(cls, case: Case, trails: Trails) -> "UpdateMaker":
+        """With the names, the extras and the scale that the photo should have now."""
+        return cls(
+            path=case.path,
+            photo=wanted_photo(case, trails),
+            outline=case.outline,
+            extras=case.extras | dict(case.request.extras),
+            scale=scale_plan(case),
+            earlier=earlier_lesions(case),
+            was_decided=any(entry.value.word for entry in case.history("verdict").entries),
+            extra_files=case.extra_files,
+        )
 
     def plain_update(self) -> Update:
         """The names, the extras and the scale, which need no look at the photo."""
@@ -97,28 +127,28 @@ class Order(NamedTuple):
                 rows[0]["lesion"] = min((one.age, one.record["number"]) for one in self.earlier)[1]
             facts[f"measures {self.outline.id}"] = StoredMeasures(json.dumps(rows), scale, extras.measure)
             pictures = pictures_of(outline, Path(self.path), stem, extras, scale)
-        if self.extras or self.pictures:
+        if self.extras or self.extra_files:
             checksums: dict[str, int | None] = {name: checksum_of(content) for name, content in pictures.items()}
             # Only the network can make its probabilities again.
             if self.outline.pixels and self.extras.get("probabilities"):
                 checksums[probability_name(stem)] = None
-            facts["pictures"] = StoredPictures(checksums, pictures_made_from(self.outline, stem, self.extras, scale))
+            facts["pictures"] = ExtraFiles(checksums, extra_files_made_from(self.outline, stem, self.extras, scale))
         return Update(facts, pictures)
 
     def with_outline(self, outline: Outline, template: StoredOutline, keep_numbers: bool = False) -> Update:
         """Makes `outline` the photo's, as its file is now. `template` says where the outline came from."""
         pixels = pixel_digest(outline.region)
         has_same_mask = bool(self.outline and self.outline.pixels == pixels and outline.region.patch.size)
-        order = self._for_the_file_as_it_is(has_same_mask, outline.photo.checksum)
-        if order.earlier and not keep_numbers:
-            outline = replace(outline, lesions=renumbered(outline.lesions, order.earlier, order.was_decided))
+        maker = self._for_the_file_as_it_is(has_same_mask, outline.photo.checksum)
+        if maker.earlier and not keep_numbers:
+            outline = replace(outline, lesions=renumbered(outline.lesions, maker.earlier, maker.was_decided))
 
         is_png = not is_nifti(Path(self.path))
         content = mask_file(outline.region, Path(self.path))
         if is_png and template.source == "model":
             content = marked_as_predicted(content, pixels)
         stored = template._replace(
-            picture=order.photo.picture,
+            picture=maker.photo.picture,
             pixels=pixels,
             suffix=".png" if is_png else ".nii.gz",
             checksum=checksum_of(content),
@@ -129,17 +159,17 @@ class Order(NamedTuple):
         )
         identity = stored.picture, pixels, stored.lesions, stored.source, stored.status, stored.reason
         stored = stored._replace(id=digest(ascii(identity).encode()))
-        facts, pictures, _ = order._replace(outline=stored).measured(outline)
+        facts, pictures, _ = maker._replace(outline=stored).measured(outline)
         return Update(facts | {"outline": stored}, pictures, content)
 
     def without_outline(self) -> Update:
-        order = self._for_the_file_as_it_is(has_same_mask=False)
-        facts = order.plain_update().facts | {"outline": StoredOutline(order.photo.picture)}
-        if self.pictures:
-            facts["pictures"] = StoredPictures({}, [])
+        maker = self._for_the_file_as_it_is(has_same_mask=False)
+        facts = maker.plain_update().facts | {"outline": StoredOutline(maker.photo.picture)}
+        if self.extra_files:
+            facts["pictures"] = ExtraFiles({}, [])
         return Update(facts)
 
-    def _for_the_file_as_it_is(self, has_same_mask: bool, file_checksum: int | None = None) -> "Order":
+    def _for_the_file_as_it_is(self, has_same_mask: bool, file_checksum: int | None = None) -> "UpdateMaker":
         """A changed file with the very same mask is the same picture. Any other may show another patient."""
         before = self.photo.origin
         origin = before.as_now(self.path, file_checksum)

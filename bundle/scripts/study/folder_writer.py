@@ -1,8 +1,7 @@
-"""An output folder that one job holds. It adds to the record, and keeps the masks and the table in step with it."""
+"""Writes to an output folder: it adds steps to the record, and keeps the masks and the table in step with them."""
 
 import os
 import threading
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
@@ -16,31 +15,32 @@ from ..formats.photos import read_photo
 from ..formats.snapshots import snapshot_of
 from ..imaging.polygons import union
 from ..inference.photo_outline import SMALL_COPY, Outline
-from ..inference.photo_outputs import probability_name
 from ..inference.status import Status
 from ..parallel import in_order
 from ..storage.checksums import checksum, checksum_of
 from ..storage.locks import entrance, locked_share, share_suffix
 from ..wording import counted
-from .case import NO_REQUEST, Case, mask_name_of
-from .facts import Row, StoredOutline, StoredPhoto, Verdict, VerdictWord, pictures_made_from
+from .case import Case, mask_name_of
+from .facts import Row, StoredOutline, StoredPhoto
 from .formats_1_and_2 import migrate
 from .history import Step
 from .lesion_numbers import drawn_lesions, earlier_lesions
 from .lesion_table import LesionTable
 from .mask_files import lesions_of
-from .own_files import LESION_TABLE, RECORD, pixels_in, time_text
+from .merge_notes import notes_on_conflicts, notes_on_unused_copies
+from .out_of_date import is_behind, needs_the_photo
+from .own_files import LESION_TABLE, pixels_in, time_text
 from .photo_identity import digest, stamp
-from .record import Record
-from .updates import Order, ScalePlan, Update
+from .record import Record, folded
+from .updates import Update, UpdateMaker
 
 
 class ConflictError(DermsegError):
     """The photo's mask or decision changed after the caller last saw it."""
 
 
-class HeldFolder(Record):
-    """Safe to share between threads."""
+class FolderWriter(Record):
+    """Locks the folder, or one shard's `share` of it, until `release`. Safe to share between threads."""
 
     def __init__(self, path: Path, share: tuple[int, int] | None = None) -> None:
         self.suffix = share_suffix(share)
@@ -60,10 +60,10 @@ class HeldFolder(Record):
             self._keys = {case.key for case in self.cases}
             if not share:  # A shard looks only at its own photos.
                 for case in self.cases:
-                    self.look(case)
+                    self.check_mask_file(case)
             self.lesion_table = LesionTable(self, self.table.name)
             self._held = opening.pop_all()
-        self._claimed_stems = self._tell_namesakes_apart()
+        self.claimed_stems = tell_namesakes_apart(self.cases)
 
     def release(self) -> None:
         self._held.close()
@@ -73,48 +73,10 @@ class HeldFolder(Record):
         """Sentences on what was found in the folder and done about it."""
         counts = {what: sum(not case.error for case in cases) for what, cases in self.done.items()}
         lines = [counted(count, f"was {what}", f"were {what}") for what, count in counts.items() if count]
-        conflicts = [case.name for case in self.cases if case.standing == "conflict" or case.scale_rivals]
-        if conflicts:
-            lines.append(
-                f"Decisions or scales from different copies of the folder are in conflict on "
-                f"{counted(len(conflicts), 'photo')}, such as {conflicts[0]}. All are kept. Choose between them in "
-                "`dermseg review`"
-            )
-        return [*lines, *self.lesion_table.notes, *self._notes_on_unused_copies()]
+        return [*lines, *notes_on_conflicts(self), *self.lesion_table.notes, *notes_on_unused_copies(self, self.table)]
 
-    def _notes_on_unused_copies(self) -> list[str]:
-        """A file sync keeps the second of two edits under a name such as "a_segmentation (conflicted copy).png"."""
-        others = sorted(name for name in os.listdir(self.path) if name not in self.files.listed)
-        others = [name for name in others if name.startswith(self.table.stem) or "_segmentation" in name]
-        if not others:
-            return []
-        masks = {folded(case.mask_name) for case in self.cases if case.mask_name}
-        stems = {folded(case.stem) for case in self.cases}
-        unused = []
-        for name in (name for name in others if folded(name) not in masks):
-            is_table = name.startswith(self.table.stem) and name.endswith(".csv")
-            is_mask = "_segmentation" in name and folded(name.rpartition("_segmentation")[0]) in stems
-            if is_table or (is_mask and pixels_in(self.path / name) not in self.by_pixels):
-                unused.append(name)
-        if not unused:
-            return []
-        return [
-            f"Did not use {counted(len(unused), 'file')} with a name like that of a mask or of the table, such as "
-            f"{unused[0]}. To use such a file, give it the name of the file that it should replace"
-        ]
-
-    def _tell_namesakes_apart(self) -> set[str]:
-        """After a merge, two photos may have one name. Returns the stems, as any file system would compare them."""
-        stems: set[str] = set()
-        names: set[str] = set()
-        for case in self.cases:
-            if folded(case.stem) in stems:
-                case.stem += f"_{case.key[:6]}"
-            if case.name in names:
-                case.name = f"{case.key[:6]}/{case.name}"
-            stems.add(folded(case.stem))
-            names.add(case.name)
-        return stems
+    def update_maker(self, case: Case) -> UpdateMaker:
+        return UpdateMaker.of(case, self.trails)
 
     # Reading
 
@@ -126,7 +88,7 @@ class HeldFolder(Record):
         return case.path
 
     def mask_path(self, case: Case, outline: StoredOutline) -> Path:
-        is_on_disk = case.file == "saved" and case.outline and case.outline.pixels == outline.pixels
+        is_on_disk = case.mask_state == "saved" and case.outline and case.outline.pixels == outline.pixels
         return self.path / (str(case.mask_name) if is_on_disk else outline.copy_in_record(case.key))
 
     def read_outline(self, case: Case, stored: StoredOutline) -> Outline:
@@ -138,24 +100,13 @@ class HeldFolder(Record):
         outline = Outline.from_lesions(photo, lesions)
         return replace(outline, confidence=stored.confidence, status=cast(Status, stored.status), reason=stored.reason)
 
-    def order(self, case: Case) -> Order:
-        """The photo with the names, the extras and the scale that it should have now."""
-        was_decided = any(entry.value.word for entry in case.history("verdict").entries)
-        photo, extras = self._wanted_photo(case), case.extras | dict(case.request.extras)
-        earlier = earlier_lesions(case)
-        return Order(case.path, photo, case.outline, extras, scale_plan(case), earlier, was_decided, case.pictures)
-
-    def _wanted_photo(self, case: Case) -> StoredPhoto:
-        origin = case.origin
-        trail = self.trails.to(os.path.dirname(case.path)) if case.path else origin.trail
-        return StoredPhoto(origin._replace(name=case.name, batch=case.batch, trail=trail), case.stem, case.picture)
-
     # Writing
 
     def commit(self, case: Case, update: Update, decision: Sequence[Step] = (), durable: bool = False) -> None:
         """Stores what a command found out, and the steps of a person's `decision`.
 
-        Hold the case's lock, and `look` first. The mask is written last. Until then, its file counts as stale.
+        Hold the case's lock, and call `check_mask_file` first. The mask is written last. Until then, its file counts
+        as stale.
         """
         self._give_key(case, update)
         changed = {fact: value for fact, value in update.facts.items() if is_news(case, fact, value)}
@@ -179,11 +130,11 @@ class HeldFolder(Record):
             self.write_steps({case: steps}, checksums, durable)
         elif checksums:
             self.files.note({"files": checksums})
-        self._claimed_stems.add(folded(photo.stem))
+        self.claimed_stems.add(folded(photo.stem))
         try:
             self._write_files(case, pictures, update.mask, durable)
         except OSError as error:
-            self.look(case)
+            self.check_mask_file(case)
             if not durable:
                 raise
             case.error = f"the decision is saved, but its mask or pictures could not be written ({error.strerror})"
@@ -203,11 +154,13 @@ class HeldFolder(Record):
     def _make_room(self, case: Case, new_name: str | None, writes_mask: bool) -> None:
         """Makes sure that no one's work is lost when the mask is written, moved or removed."""
         old_name = case.mask_name
-        if old_name and checksum(self.path / old_name) != case.on_disk:
+        if old_name and checksum(self.path / old_name) != case.file_checksum:
             raise ConflictError(f"{old_name} was changed by another program just now, so it was left as it is")
         if new_name and new_name != old_name and not self._is_replaceable(new_name):
             self.files.check_free(new_name)
-        is_foreign = case.file == "edited" or (case.file == "stale" and not self._is_replaceable(str(old_name)))
+        is_foreign = case.mask_state == "edited" or (
+            case.mask_state == "stale" and not self._is_replaceable(str(old_name))
+        )
         if old_name and is_foreign and (writes_mask or new_name != old_name):
             self.files.keep_edited(old_name)
             if not new_name:
@@ -218,9 +171,9 @@ class HeldFolder(Record):
 
     def _keep_both_masks(self, case: Case, new: StoredOutline, content: bytes | None, durable: bool) -> None:
         """From a photo's second mask or first decision on, the record has copies. A merge may overwrite the file."""
-        if case.outline and case.file == "saved":
+        if case.outline and case.mask_state == "saved":
             self.keep_copy(case, case.outline, durable=durable)
-        if content or (new.pixels and new.checksum == case.on_disk):
+        if content or (new.pixels and new.checksum == case.file_checksum):
             self.keep_copy(case, new, content, durable)
 
     def keep_copy(self, case: Case, outline: StoredOutline, content: bytes | None = None, durable: bool = True) -> None:
@@ -234,19 +187,19 @@ class HeldFolder(Record):
             self.files.put(name, content)
         if mask and case.mask_name:
             self.files.put(case.mask_name, mask, durable)
-            case.file, case.on_disk = "saved", checksum_of(mask)
+            case.mask_state, case.file_checksum = "saved", checksum_of(mask)
         else:
-            self.look(case)
+            self.check_mask_file(case)
         if case.serial > 1:
-            self._remove_old_files(case)
+            self.remove_old_files(case)
 
-    def _remove_old_files(self, case: Case) -> None:
+    def remove_old_files(self, case: Case) -> None:
         """Removes the files of the photo's earlier names and outlines, unless someone edited them."""
         assert case.photo
         own_stem = case.photo.stem
 
         def is_still_ours(stem: str) -> bool:
-            return stem == own_stem or folded(stem) not in self._claimed_stems
+            return stem == own_stem or folded(stem) not in self.claimed_stems
 
         stems = {entry.value.stem for entry in case.history("photo").entries}
         masks = {
@@ -256,7 +209,7 @@ class HeldFolder(Record):
             if self._is_replaceable(name):
                 (self.path / name).unlink(missing_ok=True)
 
-        kept = case.pictures.checksums if case.pictures and case.mask_name else {}
+        kept = case.extra_files.checksums if case.extra_files and case.mask_name else {}
         pictures = {name for entry in case.history("pictures").entries for name in entry.value.checksums}
         for name in pictures.difference(kept):
             # The longest stem that fits is the one that it was named after.
@@ -273,127 +226,40 @@ class HeldFolder(Record):
             raise DermsegError(f"its reviewed mask is gone, and so is {copy}; restore it from a copy of the folder")
         return None
 
-    def _write_mask_again(self, case: Case, photo: StoredPhoto | None = None) -> None:
+    def write_mask_again(self, case: Case, photo: StoredPhoto | None = None) -> None:
         assert case.outline
         mask = self.copied_mask(case, case.outline, case.verdict.word in ("accepted", "corrected"))
         self.commit(case, Update({"photo": photo} if photo else {}, mask=mask))
 
-    def rename(self, cases: Sequence[Case], others: Iterable[Case] = ()) -> None:
-        """Moves files to their photos' new stems. All masks leave before any arrives, since photos may swap names."""
-        moving = [case for case in cases if case.photo and case.photo.stem != case.stem]
-        old_stems = {case.photo.stem for case in moving if case.photo}
-        probabilities = {case: self._take_files_away(case) for case in moving}
-        self._claimed_stems = {folded(case.stem) for case in (*cases, *others)}
-        # After a merge, the files that left may have lain over those of a photo that keeps its name.
-        covered = [case for case in cases if case.photo and case.photo.stem == case.stem and case.stem in old_stems]
-        for case in (*moving, *(case for case in covered if case.file != "edited")):
-            self.look(case)
-            try:
-                self._write_mask_again(case, self._wanted_photo(case))
-                if probabilities.get(case):
-                    self.files.write({probability_name(case.stem): probabilities[case]})
-            except DermsegError as error:
-                self.fail(case, error)
-        for case in cases:  # A copy of the folder from before a renaming brings the old files back.
-            if not case.error and any(entry.value.stem != case.stem for entry in case.history("photo").entries):
-                self._remove_old_files(case)
-        if moving:
-            self.done[f"renamed, with mask and pictures. {RECORD}/ still holds the old names"] += moving
-
-    def _take_files_away(self, case: Case) -> bytes:
-        """Moves the mask into the record. Returns the probabilities: all other pictures are made again."""
-        assert case.photo
-        if case.file == "edited":  # The edit is taken in under the old name first.
-            new_stem, case.stem = case.stem, case.photo.stem
-            self.attempt_refresh(case)
-            if case.error:
-                return b""
-            case.stem = new_stem
-        if case.outline and case.file == "saved":
-            self.keep_copy(case, case.outline, durable=case.is_decided)
-            (self.path / str(case.mask_name)).unlink()
-        name = probability_name(case.photo.stem)
-        return (self.path / name).read_bytes() if self.files.find(name) else b""
-
     # Keeping the files in step
-
-    def is_behind(self, case: Case) -> bool:
-        """Whether `refresh` has something to do."""
-        if not case.outline or not case.photo:
-            return False
-        if case.file == "edited":
-            return True
-        if case.outline.pixels and case.file != "saved":
-            # A prediction whose file was deleted is made anew, and not brought back.
-            has_copy = (self.path / case.outline.copy_in_record(case.key)).exists()
-            is_needed = case.verdict.word in ("accepted", "corrected")
-            return is_needed or (has_copy and (case.is_decided or case.file == "stale"))
-        if case.path and stamp(case.path) != case.photo.origin.stamp:
-            return True
-        if self._wanted_photo(case) != case.photo:
-            return True
-        if case.request is NO_REQUEST and case.serial == 1 and not case.pictures:
-            return False  # Most photos of a rerun: predicted once, and nothing is asked for.
-        return scale_plan(case).chosen()[0] != case.scale or self._needs_the_photo(case)
-
-    def _needs_the_photo(self, case: Case) -> bool:
-        """Whether the ruler must be looked for, or the measures and pictures made again."""
-        assert case.outline
-        plan = scale_plan(case)
-        measures, pictures = case.measures_of(case.outline), case.pictures
-        if plan.needs_search and case.standing != "unusable":
-            return True
-        if not measures:
-            return False
-        scale = plan.chosen()[0]
-        # A file's own pixels may not be square, so such measures cannot simply be multiplied.
-        if scale != measures.scale and any(one and one.source == "file" for one in (scale, measures.scale)):
-            return True
-        extras = case.extras | dict(case.request.extras)
-        if not pictures:
-            return bool(extras)
-        if extras.get("measure") and not measures.has_shape_and_colour:
-            return True
-        if pictures.made_from != pictures_made_from(case.outline, case.stem, extras, scale):
-            return True
-        remade = {name: value for name, value in pictures.checksums.items() if name != probability_name(case.stem)}
-        if case.request.extras and not all((self.path / name).exists() for name in remade):
-            return True
-        has_versions = len(case.history("pictures").entries) > 1
-        return has_versions and any(self._is_an_older_picture(name, value) for name, value in remade.items())
-
-    def _is_an_older_picture(self, name: str, wanted: int | None) -> bool:
-        """As a merge leaves one. A picture that someone drew on is none of ours, and stays."""
-        found = self.files.find(name) if wanted is not None else None
-        return found is not None and found.checksum != wanted
 
     def refresh(self, case: Case) -> None:
         """Takes in an edit from another program, restores a stale mask, and brings rows and pictures up to date."""
         with case.lock:
-            self.look(case)
-            if not self.is_behind(case):
+            self.check_mask_file(case)
+            if not is_behind(self, case):
                 return
-            if case.file == "edited":
+            if case.mask_state == "edited":
                 self._take_in_edit(case)
                 return
-            if case.mask_name and case.file != "saved":
-                what = "another mask in the file" if case.file == "stale" else "no mask file"
-                self._write_mask_again(case)
+            if case.mask_name and case.mask_state != "saved":
+                what = "another mask in the file" if case.mask_state == "stale" else "no mask file"
+                self.write_mask_again(case)
                 self.done[f"found with {what}; the stored mask was written again"].append(case)
             if not case.path:
                 path, is_same = self.find_photo(case.origin)
                 case.path = str(path) if is_same else ""
-            order = self.order(case)
+            maker = self.update_maker(case)
             # A changed photo must not pass for the one that the mask was made for.
             if not case.path or case.photo_changed():
-                self.commit(case, Update({"photo": order.photo}))
+                self.commit(case, Update({"photo": maker.photo}))
                 return
             if stamp(case.path) != case.origin.stamp:
-                order = order._replace(photo=order.photo._replace(origin=order.photo.origin.as_now(case.path)))
-            if case.outline and self._needs_the_photo(case):
-                self.commit(case, order.measured(self.read_outline(case, case.outline)))
+                maker = maker._replace(photo=maker.photo._replace(origin=maker.photo.origin.as_now(case.path)))
+            if case.outline and needs_the_photo(self, case):
+                self.commit(case, maker.measured(self.read_outline(case, case.outline)))
             else:
-                self.commit(case, order.plain_update())
+                self.commit(case, maker.plain_update())
 
     def _take_in_edit(self, case: Case) -> None:
         """The user's file stays as it is."""
@@ -406,9 +272,9 @@ class HeldFolder(Record):
             raise DermsegError(f"{error}. To get the earlier mask back, delete the file") from None
         outline = Outline.from_lesions(photo, drawn_lesions(mask, earlier_lesions(case)))
         template = case.outline._replace(source="drawn", name="", edited_outside=True)
-        update = self.order(case).with_outline(outline, template)
-        stored = update.facts.pop("outline")._replace(checksum=case.on_disk)
-        facts = {"outline": stored, "verdict": new_verdict(case, "corrected", stored)._replace(mm_per_pixel=None)}
+        update = self.update_maker(case).with_outline(outline, template)
+        stored = update.facts.pop("outline")._replace(checksum=case.file_checksum)
+        facts = {"outline": stored, "verdict": case.next_verdict("corrected", stored)._replace(mm_per_pixel=None)}
         unseen = [entry.step.id for entry in case.unseen]
         step = self.next_step(case, facts, by="", at=time_text(path.stat().st_mtime), unseen=unseen)
         self.commit(case, update._replace(mask=None), [step], durable=True)
@@ -440,13 +306,6 @@ class HeldFolder(Record):
         self.lesion_table.write()
 
 
-def scale_plan(case: Case) -> ScalePlan:
-    request = case.request
-    waits_for_a_choice = bool(case.scale_rivals) and not (request.mm_per_pixel or request.tick_mm)
-    is_fixed = case.scale_by is not None or waits_for_a_choice
-    return ScalePlan(case.scale, is_fixed, case.ruler, request.mm_per_pixel, request.tick_mm)
-
-
 def is_news(case: Case, fact: str, value: Any) -> bool:
     """Whether a command's value is to be stored. It never replaces a scale that a person set meanwhile."""
     if fact == case.scale_fact and case.scale_by is not None:
@@ -455,14 +314,15 @@ def is_news(case: Case, fact: str, value: Any) -> bool:
     return len(current) != 1 or bool(current[0].value != value)
 
 
-def new_verdict(case: Case, word: VerdictWord, outline: StoredOutline, seconds: float = 0, clicks: int = 0) -> Verdict:
-    """The time that went into earlier verdicts counts, even if they were taken back."""
-    earlier = [entry.value for entry in case.history("verdict").entries]
-    seconds += max((verdict.seconds for verdict in earlier), default=0)
-    clicks += max((verdict.clicks for verdict in earlier), default=0)
-    mm_per_pixel = case.scale.mm_per_pixel if case.scale else None
-    return Verdict(word, outline.picture, outline.pixels, mm_per_pixel, seconds, clicks, outline.notes)
-
-
-def folded(stem: str) -> str:
-    return unicodedata.normalize("NFC", stem).casefold()
+def tell_namesakes_apart(cases: Iterable[Case]) -> set[str]:
+    """After a merge, two photos may have one name. Returns the stems, as any file system would compare them."""
+    stems: set[str] = set()
+    names: set[str] = set()
+    for case in cases:
+        if folded(case.stem) in stems:
+            case.stem += f"_{case.key[:6]}"
+        if case.name in names:
+            case.name = f"{case.key[:6]}/{case.name}"
+        stems.add(folded(case.stem))
+        names.add(case.name)
+    return stems
