@@ -184,7 +184,7 @@ def visits():
             )
             outcome = "not paired" if not pair else "right" if pair[:2] == (before[mole], after[mole]) else "WRONG"
             totals[f"marked pairs {outcome}" + (", in photos that do not match" if comparison.reason else "")] += 1
-            said.append(f"{pair.change} {pair.area_ratio}" if outcome == "right" else outcome)
+            said.append(f"{pair.change} {pair.area_ratio:.2f}" if outcome == "right" else outcome)
         changes = Counter(one.change for one in [*comparison.pairs, *comparison.only_before, *comparison.only_after])
         print(first, second, comparison.reason[:30] or dict(changes), "marked:", said)
     print(dict(totals))

@@ -155,6 +155,28 @@ def test_an_outline_that_alone_is_much_larger_is_doubted():
     assert "check both outlines" in compare_photos(before, SkinMap.read(back.photo, regions)).pairs[1].reason
 
 
+@pytest.mark.parametrize("gap", [0.55, 0.9])
+def test_a_strap_beside_a_mole_does_not_change_its_size(gap):
+    back = drawn(0, 0)
+    photo, mole = back.photo.copy(), back.moles[1]
+    left = round(mole.x + gap * mole.diameter)
+    photo[round(mole.y) - 40 : round(mole.y) + 40, left : left + 25] = (110, 5, 10)
+    pair = compare_photos(true_map(back), true_map(back, photo)).pairs[1]
+    assert pair.area_ratio == pytest.approx(1, abs=0.2)
+
+
+def test_a_mole_is_not_larger_because_its_outline_takes_in_its_neighbour():
+    back = drawn(0, 0)
+    mole = back.moles[1]
+    neighbour = np.zeros(back.mask.shape, np.uint8)
+    cv2.circle(neighbour, (round(mole.x + 1.2 * mole.diameter), round(mole.y)), round(mole.diameter / 2), 1, -1)
+    photo = np.where(neighbour[..., None], back.photo[round(mole.y), round(mole.x)], back.photo)
+    regions = true_map(back).regions
+    regions[1] = Region.of(regions[1].mask() | (neighbour > 0))
+    pair = compare_photos(true_map(back, photo), SkinMap.read(photo, regions)).pairs[1]
+    assert pair.area_ratio == pytest.approx(1, abs=0.1)
+
+
 def two_moles(left, right):
     down, across = np.mgrid[:300, :400]
     masks = ((across - 100) / left) ** 2 + ((down - 150) / 23) ** 2 < 1, np.hypot(across - 290, down - 150) < right
@@ -205,6 +227,13 @@ def real(real_data):
 def test_the_marked_moles_of_a_real_back_are_paired(real):
     comparison, before, after = real("back_1", "back_2")
     assert {(before[mole], after[mole]) for mole in before} <= {pair[:2] for pair in comparison.pairs}
+
+
+def test_no_marked_mole_of_a_real_back_changes_with_the_pose(real):
+    comparison, before, _ = real("back_1", "back_2")
+    assert {pair.change for pair in comparison.pairs if pair.before in before.values()}.isdisjoint(
+        {"larger", "smaller"}
+    )
 
 
 def test_a_real_new_lesion_is_new(real):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from helpers import call, rows, save
 
-from dermseg.datasets.practice_backs import draw_back
+from dermseg.datasets.practice_backs import Back, draw_back
 
 back = cache(draw_back)
 
@@ -138,3 +138,12 @@ def test_a_persons_x_and_y_are_never_doubted(tmp_path, swapped):
     table = [f"{visit}.jpg,m,{visit},{mole.x},{mole.y},7,0.1" for visit, mole in enumerate(pointed)]
     [row] = tracked(tmp_path, backs, "image,lesion_id,visit,x,y,lesion,mm_per_pixel", table)
     assert (row["lesion_before"], row["lesion_after"], row["reason"]) == ("1", "1", "")
+
+
+def test_growth_is_followed_where_only_the_visits_between_link_the_first_photo_to_the_last(tmp_path):
+    first, last = back(0, 0), back(0, 1)
+    # The first and the last photo share only a narrow band, with the mole that grows.
+    upper, lower = np.s_[: round(first.moles[0].y) + 25], np.s_[round(last.moles[0].y) - 25 :]
+    backs = [Back(first.photo[upper], first.mask[upper], []), first, Back(last.photo[lower], last.mask[lower], [])]
+    overall = [row for row in tracked(tmp_path, backs) if row["pair"] == "first to last"]
+    assert [float(row["diameter_ratio"]) for row in overall if row["change"] == "larger"] == [pytest.approx(1.6, 0.1)]

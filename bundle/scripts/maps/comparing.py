@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,8 +19,11 @@ from .skin_map import SkinMap
 LARGER, SMALLER, WITHIN_ERROR, NOT_COMPARABLE = "larger", "smaller", "within error", "not comparable"
 NEW, NOT_SEEN = "new", "not seen"
 
-LEAST_SUPPORT = 1.1  # A change must show in the pigment's spread and in its amount, each by this ratio.
-WIDE_ENOUGH, OUTLINE_LIMIT = 12, 1.8  # From this many pixels on, the areas of two outlines seldom differ by more.
+LEAST_SUPPORT = (
+    1.1  # A change must show in the pigment's spread, in its amount and in the outlines, each by this ratio.
+)
+# The areas of an unchanged lesion's two outlines seldom differ by more, from WIDE_ENOUGH pixels on and below that.
+WIDE_ENOUGH, OUTLINE_LIMIT, SMALL_OUTLINE_LIMIT = 12, 1.8, 4
 
 CUT_BY_FRAME = "the edge of a photo cuts the lesion"
 OUTLINES_DISAGREE = "its outlines and the photos disagree on whether its size changed; check both outlines"
@@ -31,10 +35,13 @@ class PairedLesion(NamedTuple):
     after: int
     change: str
     reason: str
-    diameter_ratio: float  # after over before, of a disc with its area; the zoom and the slant are taken out
-    area_ratio: float
-    diameter_limit: float
+    area_ratio: float  # after over before; the zoom and the slant are taken out
     area_limit: float
+
+    @property
+    def diameter_ratio(self) -> float:
+        """Of a disc with its area."""
+        return math.sqrt(self.area_ratio)
 
 
 class UnpairedLesion(NamedTuple):
@@ -119,20 +126,27 @@ def compared_sizes(before: SkinMap, after: SkinMap, landmark_pairs: Indices, ben
         is_cut = any(quick_measures(region, None)["touches_frame"] for region in regions)
         change, reason = (NOT_COMPARABLE, CUT_BY_FRAME) if is_cut else change_of(ratios, index)
         area, limit = float(ratios.area[index]), float(ratios.limit[index])
-        figures = (round(value, 3) for value in (math.sqrt(area), area, math.sqrt(limit), limit))
-        compared.append(PairedLesion(earlier, later, change, reason, *figures))
+        compared.append(PairedLesion(earlier, later, change, reason, area, limit))
     return compared
+
+
+def chained(steps: Sequence[PairedLesion]) -> PairedLesion:
+    """One lesion's change over several successive pairs of photos. Their errors add up as independent ones do."""
+    area = math.prod(step.area_ratio for step in steps)
+    limit = math.exp(math.hypot(*(math.log(step.area_limit) for step in steps)))
+    change = LARGER if area > limit else SMALLER if area < 1 / limit else WITHIN_ERROR
+    return PairedLesion(steps[0].before, steps[-1].after, change, "", area, limit)
 
 
 def change_of(ratios: SizeRatios, index: int) -> tuple[str, str]:
     area, spread, amount, outline, limit, width = (float(values[index]) for values in ratios)
     if 1 / limit <= area <= limit:
         # The outlines may hold a pale part that the photos' measure misses, and a person may have drawn them.
-        outlines_differ = width >= WIDE_ENOUGH and not 1 / OUTLINE_LIMIT < outline < OUTLINE_LIMIT
+        outlines_differ = max(outline, 1 / outline) >= (OUTLINE_LIMIT if width >= WIDE_ENOUGH else SMALL_OUTLINE_LIMIT)
         return (NOT_COMPARABLE, OUTLINES_DISAGREE) if outlines_differ else (WITHIN_ERROR, "")
     direction = 1 if area > 1 else -1
     if min(spread**direction, amount**direction) < LEAST_SUPPORT:
         return NOT_COMPARABLE, ONLY_DARKNESS
-    if outline**direction < 1 / LEAST_SUPPORT:
+    if outline**direction < LEAST_SUPPORT:
         return NOT_COMPARABLE, OUTLINES_DISAGREE
     return LARGER if area > 1 else SMALLER, ""

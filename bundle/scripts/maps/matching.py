@@ -13,7 +13,7 @@ from .pictures import Floats, Indices, as_points, nearest
 from .skin_map import SkinMap, spread_out
 from .surroundings import evidence_of_surroundings
 
-ENOUGH = 24  # evidence. Photos of different people reach 17: see `benchmarks/wide.py strangers`.
+ENOUGH = 24  # evidence. Photos of different people reach 18: see `benchmarks/wide.py strangers`.
 PLENTY = 60  # With this much, the search from the other photo is not needed.
 MOST_RIVALS = 3
 FEWEST_LANDMARKS, FEWEST_LESIONS = 4, 3
@@ -119,7 +119,7 @@ def with_overlapping(before: SkinMap, after: SkinMap, pairs: Indices) -> Indices
     partners = theirs[closest[:, 0]]
     widths = before.landmarks.diameters[ours] * abs(bending.factor), after.landmarks.diameters[partners]
     wider, narrower = np.maximum(*widths), np.minimum(*widths)
-    overlap = (gaps[:, 0] < 0.5 * wider) & (errors < 0.3 * wider) & (wider < 3 * narrower)
+    overlap = (gaps[:, 0] < 0.5 * wider) & (errors < 0.3 * wider) & (wider < 4 * narrower)
     overlapping = np.column_stack([ours, partners])[overlap]
     most_conspicuous = np.unique(overlapping[:, 1], return_index=True)[1]
     return np.concatenate([pairs, overlapping[most_conspicuous]])

@@ -40,11 +40,16 @@ class NumberedPhoto(NamedTuple):
 
 def outline_path(region: Region, to_picture: NDArray[Any]) -> str:
     """`to_picture` is a 2 x 3 matrix, from the photo's pixels to the picture's."""
-    borders = cv2.findContours(region.patch, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    tolerance = max(0.5, 0.7 * math.hypot(*to_picture[0, :2]))  # An enlarged outline should not show its pixels' steps.
+    # A border runs through the middles of the outermost pixels. So it would hide an enlarged lesion of a few pixels.
+    zoom = math.hypot(*to_picture[0, :2])
+    fineness = math.ceil(zoom)
+    fine = cv2.resize(np.pad(region.patch, 1), None, fx=fineness, fy=fineness)
+    borders = cv2.findContours((fine > 100).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    corner = np.array([region.left, region.top]) - 1.5
+    tolerance = max(0.5, 0.3 * zoom)  # An enlarged outline should not show its pixels' steps.
     path = ""
     for border in borders:
-        points = cv2.transform((border + np.array([region.left, region.top])).astype(np.float32), to_picture)
+        points = cv2.transform(((border + 0.5) / fineness + corner).astype(np.float32), to_picture)
         corners = cv2.approxPolyDP(points, tolerance, True).ravel()
         path += "M" + " ".join(f"{value:.1f}" for value in corners) + "z"
     return path

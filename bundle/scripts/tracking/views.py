@@ -1,14 +1,16 @@
 """Follows every lesion of a view, such as a back, through its visits. `maps` matches each two photos."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from ..datasets.rows import Pair
 from ..errors import DermsegError
 from ..imaging.scales import Point
-from ..maps.comparing import NEW, NOT_COMPARABLE, NOT_SEEN, PairedLesion, compare_photos
+from ..maps.comparing import NEW, NOT_COMPARABLE, NOT_SEEN, PairedLesion, chained, compare_photos
 from ..maps.skin_map import SkinMap
 from .changes import FIRST_TO_LAST, SKIPPING, SUCCESSIVE, VisitPair
 from .identities import Identities, Seen
@@ -16,6 +18,7 @@ from .measurements import Measurement, regions_by_number
 from .tracking_results import Course, LesionChange, PhotoPair, SamePlace, View
 
 MOST_SKIPPED = 2  # visits that may lie between two photos that are matched, if those missed a lesion or did not match
+ONLY_LINKED = "only the visits in between link its two outlines"
 SEEN_ELSEWHERE = {
     NEW: "the photo before does not show it, but an earlier one does",
     NOT_SEEN: "this photo does not show it, but a later one does",
@@ -63,6 +66,7 @@ class ViewMatching:
         self.matched: list[MatchedVisits] = []
         self._photos = photos
         self._maps: dict[int, SkinMap] = {}  # by visit
+        self._paired: dict[tuple[Seen, Seen], Finding] = {}
         self._linked_visits = Identities([1] * len(series))  # those that a chain of matched photos joins
         for visit in range(len(series)):
             self._read(visit)
@@ -109,13 +113,21 @@ class ViewMatching:
             matched = self._compared(first, last, FIRST_TO_LAST)
             self._maps.pop(first, None)
             paired = {(found.before, found.after): found for found in matched.findings}
-            findings = [paired.get(pair) or self._not_paired(*pair, matched.reason) for pair in own]
+            findings = [paired.get(pair) or self._by_way_of_others(*pair, matched.reason) for pair in own]
             results.append(matched._replace(findings=findings))
         return results
 
-    def _not_paired(self, first: Seen, last: Seen, reason: str) -> Finding:
-        place = SamePlace(self._centre(first), self._centre(last), 1, 0)
-        return Finding(first, last, NOT_COMPARABLE, reason or "only the visits in between link its two outlines", place)
+    def _by_way_of_others(self, first: Seen, last: Seen, reason: str) -> Finding:
+        """For a lesion whose first and last photo are linked only by the visits between them."""
+        links = list(pairwise(self.identities.history(first)))
+        steps = [self._paired[link] for link in links if link in self._paired]
+        zoom, turn = math.prod(step.place.zoom for step in steps), sum(step.place.turn for step in steps)
+        place = SamePlace(self._centre(first), self._centre(last), zoom, turn)
+        sizes = [step.sizes for step in steps if step.sizes and step.change != NOT_COMPARABLE]
+        if len(sizes) < len(links):
+            return Finding(first, last, NOT_COMPARABLE, reason or ONLY_LINKED, place)
+        whole = chained(sizes)
+        return Finding(first, last, whole.change, "", place, whole)
 
     def _lacking(self, visit: int, other: int) -> bool:
         """Whether a lesion of this visit has no partner at the other one."""
@@ -136,6 +148,7 @@ class ViewMatching:
         for found in matched.findings:
             if found.before and found.after:
                 self.identities.join(found.before, found.after)
+                self._paired[found.before, found.after] = found
 
     def _centre(self, seen: Seen) -> Point:
         row = self.series[seen.visit].photo_rows[seen.lesion]
