@@ -32,16 +32,16 @@ from wide_retakes import retake
 import dermseg
 from dermseg.datasets.practice_backs import draw_back
 from dermseg.imaging.measures import greatest_diameter
-from dermseg.maps.blobs import find_blobs
 from dermseg.maps.comparing import compare_photos
 from dermseg.maps.contrast import contrast_at
+from dermseg.maps.dark_blobs import find_blobs
 from dermseg.maps.finding import WideSegmenter
 from dermseg.maps.matching import ENOUGH, match_skin
 from dermseg.maps.pictures import Picture, window_at
 from dermseg.maps.sizes import WIDTHS
 from dermseg.maps.skin_map import SkinMap, centre_of
+from dermseg.maps.spot_detection import find_spots
 from dermseg.maps.spot_outlines import closer_outline, confidence_evidence, first_outline
-from dermseg.maps.spots import find_spots
 
 # A child counts its parent's memory as its own, so a small process starts the command.
 LAUNCHER = """import resource, subprocess, sys

@@ -15,7 +15,7 @@ from dermseg.datasets.practice_set import draw
 from dermseg.maps import finding
 from dermseg.maps.finding import WideSegmenter
 from dermseg.maps.min_size import MinSize
-from dermseg.maps.spots import MARGIN, tile_spans
+from dermseg.maps.spot_detection import MARGIN, tile_spans
 
 
 @pytest.fixture(scope="module")

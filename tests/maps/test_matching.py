@@ -13,9 +13,9 @@ import dermseg
 from dermseg.datasets.practice_backs import draw_back
 from dermseg.imaging.mask_windows import pieces_of
 from dermseg.imaging.outline import Region
-from dermseg.maps.bending import Bending
+from dermseg.maps.claimed_pairs import doubted_pairs
 from dermseg.maps.comparing import compare_photos
-from dermseg.maps.number_check import doubted_pairs
+from dermseg.maps.place_mapping import Bending
 from dermseg.maps.skin_map import SkinMap, centre_of
 
 drawn = cache(draw_back)

@@ -27,10 +27,10 @@ from ..reports.provenance import json_bytes
 from ..study.own_files import result_folder
 from ..tracking.changes import SUCCESSIVE, compared, pairs_of
 from ..tracking.error_limits import DEFAULT, FAR, Limits, differs_by_over, limits_from, log_sizes
+from ..tracking.lesion_number_check import number_doubts
 from ..tracking.measurements import NO_SCALE, Measurement, measurement_of, why_no_lesion
-from ..tracking.number_doubts import number_doubts
 from ..tracking.tracking_results import CHANGES_FILE, SIZES_FILE, Course, Tracking, View
-from ..tracking.views import follow_view
+from ..tracking.view_matching import follow_view
 from ..tracking.visit_columns import VisitTable, visit_table, without_synonyms
 from ..tracking.visit_order import Sighting, read_visits
 from ..wording import counted

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..imaging.measures import quick_measures
-from .bending import Bending
+from .absence_check import SecondLook
 from .matching import lesion_pairs, match_skin
 from .pictures import Indices, Picture, as_complex, as_points
-from .second_look import SecondLook
+from .place_mapping import Bending
 from .sizes import SizeRatios, size_ratios
 from .skin_map import SkinMap
 

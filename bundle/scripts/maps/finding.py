@@ -24,12 +24,12 @@ from ..inference.segmenter import Segmenter, default_segmenter
 from ..inference.status import NOT_SKIN, TRY_WIDE
 from ..storage.model_files import bundle_root
 from ..wording import counted
-from .blobs import find_blobs
+from .dark_blobs import find_blobs
 from .min_size import MinSize
-from .overlooked import overlooked_spots
+from .missed_moles import overlooked_spots
 from .pictures import Picture, read_wide_photo
+from .spot_detection import Spot, centres_of, find_spots
 from .spot_outlines import CONFIDENCE_WEIGHTS, closer_outline, confidence_evidence, first_outline
-from .spots import Spot, centres_of, find_spots
 
 MOST_BY_DEFAULT = 100
 ALWAYS_LISTED = 2.5  # depth times diameter in the working picture; a mole reaches it, and a freckle seldom does

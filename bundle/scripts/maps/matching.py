@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..inference.lesion import Lesion
-from .bending import centre_variance
 from .likeness import Likeness, chances_of
 from .pattern import Pattern, find_patterns
 from .pictures import Floats, Indices, as_points, nearest
+from .place_mapping import centre_variance
 from .skin_map import SkinMap, spread_out
 from .surroundings import evidence_of_surroundings
 

@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 
 from ..imaging.arrays import Mask, Size
-from .bending import centre_variance, slant_and_bends
 from .likeness import Likeness, chances_of
 from .pictures import Floats, Indices, Places, as_points, nearest
+from .place_mapping import centre_variance, slant_and_bends
 from .skin_map import Landmarks
 
 OURS, THEIRS = 70, 200  # how many of the most conspicuous landmarks take part

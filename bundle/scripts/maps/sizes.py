@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from ..imaging.arrays import Mask, Pixels
-from .blobs import roundness
 from .contrast import quartiles
+from .dark_blobs import roundness
 from .pictures import Floats, Indices, as_points, logarithm, nearest, window_at
 from .skin_map import SkinMap
 

@@ -15,9 +15,8 @@ from ..imaging.arrays import Pixels, Size
 from ..imaging.measures import quick_measures
 from ..imaging.outline import Region
 from ..inference.lesion import Lesion, outline_of
-from .bending import Bending
-from .blobs import find_blobs
 from .contrast import is_skin, rims_of
+from .dark_blobs import find_blobs
 from .pictures import (
     Floats,
     Indices,
@@ -30,6 +29,7 @@ from .pictures import (
     nearest,
     read_wide_photo,
 )
+from .place_mapping import Bending
 
 MOST_FRECKLES = 200
 MOST_ANCHORS = 150  # A bending's time grows with the cube of its pairs.

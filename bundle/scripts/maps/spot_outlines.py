@@ -8,7 +8,7 @@ import numpy as np
 from ..imaging.arrays import Size
 from ..imaging.outline import Region, clean, to_levels
 from .pictures import Floats, Picture, window_at
-from .spots import TILE, Network, Spot
+from .spot_detection import TILE, Network, Spot
 
 CLOSE_SIDE = 80  # `lite` sees a spot enlarged to this many pixels across.
 AREA_RATIOS = 0.5, 2.2  # Outside these, `lite` has outlined something other than the spot.

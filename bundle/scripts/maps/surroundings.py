@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..imaging.arrays import Mask
-from .bending import Bending
 from .pictures import Floats, Indices, as_points, window_at
+from .place_mapping import Bending
 from .skin_map import THUMBNAIL_STEP, SkinMap
 
 MOST_WINDOWS, WINDOW = 12, 40

@@ -13,10 +13,10 @@ import cv2
 import numpy as np
 
 from ..imaging.arrays import Mask, Pixels
-from .blobs import Blobs
 from .contrast import Contrast, contrast_at, is_skin, rims_of
+from .dark_blobs import Blobs
 from .pictures import Floats, Picture, logarithm, nearest
-from .spots import FAR, LARGE, TILE, Network, Spot, apart_from, centres_of, spots_in, tiled_probabilities
+from .spot_detection import FAR, LARGE, TILE, Network, Spot, apart_from, centres_of, spots_in, tiled_probabilities
 
 MOST_TILES, MOST_CANDIDATES = 24, 60
 LEAST_CONSPICUITY = 1.4  # depth times diameter; the network was trained to find what reaches this

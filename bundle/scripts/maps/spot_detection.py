@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..imaging.arrays import Pixels
-from .blobs import Blobs
 from .contrast import Contrast, contrast_at
+from .dark_blobs import Blobs
 from .pictures import Floats, Picture, nearest
 
 Network: TypeAlias = Callable[[Pixels], NDArray[Any]]  # from one tile's pixels to their probabilities

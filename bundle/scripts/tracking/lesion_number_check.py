@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 
 from ..datasets.rows import Pair
 from ..errors import DermsegError
-from ..maps.number_check import doubted_pairs
+from ..maps.claimed_pairs import doubted_pairs
 from ..parallel import in_order
 from .changes import VisitPair
 from .measurements import Measurement
-from .views import skin_map_of
+from .view_matching import skin_map_of
 
 
 def rests_on_a_number(pair: VisitPair) -> bool:

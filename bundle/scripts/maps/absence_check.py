@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from ..imaging.arrays import Mask
-from .bending import Bending
-from .blobs import roundness
 from .contrast import rims_of
+from .dark_blobs import roundness
 from .pictures import Floats, Indices, as_points, logarithm, window_at
+from .place_mapping import Bending
 from .skin_map import SkinMap
 
 SPOT_SIDE = 8  # The lesion is this many pixels across in the windows.
