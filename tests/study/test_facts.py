@@ -14,7 +14,7 @@ from hypothesis.stateful import RuleBasedStateMachine, rule
 
 import dermseg
 from dermseg.datasets.find_dataset import find_dataset
-from dermseg.datasets.practice_set import draw
+from dermseg.datasets.practice_set import draw, draw_visit
 from dermseg.imaging.lesion_list import LesionList, NumberedLesion
 from dermseg.imaging.outline import Region
 from dermseg.imaging.scales import Scale
@@ -70,11 +70,13 @@ def root(tmp_path):
 
 
 COPY, PHOTO = st.sampled_from(["one", "two"]), st.sampled_from([0, 1])
+RULER_SCALE = draw_visit(0, 0, SHAPE)[2]
 OPTIONS = {
     (): [],
     ("--overlay",): [],
     ("--measure",): [],
-    ("--ruler", 1): [],  # The photos show none.
+    ("--ruler", 1): ["ruler"],
+    ("--ruler", 0.1): ["ruler"],
     ("--mm-per-pixel", 0.05): ["scale"],
     ("--mm-per-pixel", 0.1): ["scale"],
     ("--threshold", 0.05): ["prediction"],
@@ -89,6 +91,7 @@ class TwoCopies(RuleBasedStateMachine):
         self.root = Path(tempfile.mkdtemp())
         self.names, self.steps = ["a.bmp", "b.bmp"], 0
         make_photos(self.root)
+        save(self.root / "photos/a.bmp", draw_visit(0, 0, SHAPE)[0])  # Only the first photo shows a ruler.
         predict(self.root, out="one")
         merge(self.root / "one", self.root / "two")
         self.known = {copy: self.facts(copy) for copy in ("one", "two")}
@@ -124,11 +127,17 @@ class TwoCopies(RuleBasedStateMachine):
         named = []
         for one in (0, 1) if photo is None else (photo,):
             decision, _, _, rivals = self.known[copy][one, "verdict"]
-            if "scale" in OPTIONS[options]:
+            if "scale" in OPTIONS[options] or ("ruler" in OPTIONS[options] and one == 0):
                 named.append((one, "scale"))
             if "prediction" in OPTIONS[options] and not decision and not rivals:
                 named += [(one, "outline"), (one, "verdict")]  # A mark lapses with its outline.
         self.check(copy, named)
+        scale, rivals = self.known[copy][0, "scale"]
+        if "ruler" in OPTIONS[options] and photo != 1 and not rivals and not self.is_set_by_a_person(copy):
+            assert scale.mm_per_pixel == pytest.approx(options[1] * RULER_SCALE, rel=0.02)
+
+    def is_set_by_a_person(self, copy):
+        return any(case.scale_by is not None for case in Record(self.root / copy).cases if case.name == self.names[0])
 
     @rule(copy=COPY, photo=PHOTO, how=st.sampled_from(["accept", "mark_unusable", "mark_for_correction"]))
     def decide(self, copy, photo, how):
@@ -179,6 +188,16 @@ class TwoCopies(RuleBasedStateMachine):
         for copy in self.known:
             self.check(copy, [])
 
+    @rule()
+    def swap_names(self):
+        first, second = (self.root / "photos" / name for name in self.names)
+        parked = first.rename(self.root / "parked")
+        second.rename(first)
+        parked.rename(second)
+        self.names.reverse()
+        for copy in self.known:
+            self.check(copy, [])
+
     @rule(copy=COPY)
     def merge_both_ways(self, copy):
         other = "two" if copy == "one" else "one"
@@ -197,7 +216,7 @@ class TwoCopies(RuleBasedStateMachine):
         shutil.rmtree(self.root / "reverse")
 
 
-TwoCopies.TestCase.settings = settings(max_examples=5, stateful_step_count=14, phases=[Phase.generate])
+TwoCopies.TestCase.settings = settings(max_examples=8, stateful_step_count=14, phases=[Phase.generate])
 TestTwoCopies = TwoCopies.TestCase
 
 
@@ -505,3 +524,40 @@ def test_a_lesion_that_an_edit_did_not_touch_stays_however_small_or_cut(way, roo
     call("measure", root / "masks", "-o", root / "out")
     found = [(row["lesion"], row["area"]) for row in rows(root / "out/lesions.csv") if row["image"] == "a.bmp"]
     assert found == [("1", "3500"), ("2", "9"), ("3", "200")]
+
+
+def accept_and_take_back(folder):
+    with dermseg.Study(folder) as study:
+        study.accept("a.bmp", reviewer="R")
+        study.take_back("a.bmp")
+    return table(folder)["a.bmp"]["area"]
+
+
+def test_an_undo_shows_the_same_one_of_two_merged_predictions_again(root):
+    merge(root / "masks", root / "other")
+    predict(root, "--threshold", 0.05)
+    predict(root, "--threshold", 0.95, out="other")
+    merge(root / "other", root / "masks")
+    predict(root)
+    before = table(root / "masks")["a.bmp"]["area"]
+    assert {accept_and_take_back(root / "masks") for _ in range(12)} == {before}
+
+
+def test_an_undone_decision_in_one_copy_does_not_replace_the_other_copys_new_prediction(root):
+    merge(root / "masks", root / "other")
+    predict(root, "--threshold", 0.05)
+    before = table(root / "masks")["a.bmp"]["area"]
+    accept_and_take_back(root / "other")
+    merge(root / "other", root / "masks")
+    predict(root)
+    assert table(root / "masks")["a.bmp"]["area"] == before
+
+
+def test_a_photo_that_was_unusable_for_a_while_has_the_ruler_of_a_call_in_between(rulers):
+    predict(rulers, photos="first")
+    with dermseg.Study(rulers / "masks") as study:
+        study.mark_unusable(*study.photos, reviewer="R")
+    predict(rulers, "--ruler", 1, photos="first")
+    with dermseg.Study(rulers / "masks") as study:
+        study.reopen(*study.photos)
+    assert scale_of(rulers, "first")

@@ -23,6 +23,11 @@ class Step(NamedTuple):
     back_to: int | None = None  # Only in an undo: the serial that the photo is returned to.
 
 
+def age_order(step: Step) -> tuple[bool, int, str]:
+    """Oldest first, and the same in every copy. An undo repeats an old value, so it comes before any new one."""
+    return step.back_to is None, step.serial, step.id
+
+
 class Entry(NamedTuple, Generic[Value]):
     value: Value
     step: Step
@@ -47,7 +52,8 @@ class History(Generic[Value]):
         self.current = entries  # those that nothing replaces, oldest first
         if len(entries) > 1:
             replaced = {earlier for entry in entries for earlier in entry.step.replaces.get(fact, ())}
-            self.current = [entry for entry in entries if entry.step.id not in replaced]
+            current = [entry for entry in entries if entry.step.id not in replaced]
+            self.current = sorted(current, key=lambda entry: age_order(entry.step))
 
     @property
     def value(self) -> Value | None:

@@ -33,7 +33,8 @@ def needs_the_photo(record: Record, case: Case) -> bool:
     assert case.outline
     plan = scale_plan(case)
     measures, pictures = case.measures_of(case.outline), case.extra_files
-    if plan.needs_search and case.standing != "unusable":
+    may_be_unreadable = case.standing == "unusable" and not case.mask_name
+    if plan.needs_search and not may_be_unreadable:
         return True
     if not measures:
         return False

@@ -6,7 +6,7 @@ from typing import Any
 from ..errors import DermsegError
 from .case import Case
 from .facts import Verdict
-from .history import Entry, Step
+from .history import Entry, Step, age_order
 from .record import Record
 
 
@@ -37,10 +37,11 @@ def steps_that_repeat(
     unset = {fact: nothing.get(fact) for fact, entries in earlier.items() if not entries}
     steps = [record.next_step(case, unset)] if unset else []
     originals = {entry.step.id: entry.step for entries in earlier.values() for entry in entries}
-    for original in originals.values():
+    for original in sorted(originals.values(), key=age_order):
         own = [fact for fact, entries in earlier.items() if any(one.step is original for one in entries)]
         steps.append(record.next_step(case, {fact: original.facts[fact] for fact in own}, original.by, original.at))
-    return [step._replace(back_to=serial) for step in steps]
+    # Rising serials keep the entries in their order, which decides between two predictions.
+    return [step._replace(serial=step.serial + place, back_to=serial) for place, step in enumerate(steps)]
 
 
 def steps_of_people(case: Case) -> list[Step]:
