@@ -1,5 +1,8 @@
 """What the record stores about a photo, and how that is written as JSON. This is format 4.
 
+`dermseg-record/` holds JSON-lines files, which are only ever added. Each line is one `Step` of one photo. `versions/`
+has the photos' earlier masks, and `edited/` a copy of each table that a user edited.
+
 | Fact                        | Value          | Meaning                                                   |
 |-----------------------------|----------------|-----------------------------------------------------------|
 | `photo`                     | StoredPhoto    | its names, and how to know its file again                 |
