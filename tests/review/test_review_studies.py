@@ -9,13 +9,14 @@ import pytest
 from helpers import call, rows, save
 from playwright.sync_api import expect
 from review_driver import Server, wait_for
-from review_helpers import SHAPE, open_sheet, rectangle
+from review_helpers import SHAPE, draw_polygon, open_sheet, rectangle
 
 from dermseg import Study
 from dermseg.datasets.practice_set import draw
 
 pytest_plugins = ["review_fixtures"]
 
+CAMERA = (1500, 2000)
 NO_SERVER = ("--port", 0, "--no-browser")
 
 
@@ -47,10 +48,39 @@ def test_different_spots_are_no_majority_and_one_reader_s_outline_is_hers(review
     expect(tab.page.locator("#counts")).to_contain_text("1 of 2")
     assert review.decisions() == {"1.png": "accepted"}
     assert review.row("1.png")["outline_from"] == "ann"
-    tab.press("g", "2", "b")
+    tab.press("g", "2", "s")
+    expect(tab.page.locator("#reason")).to_be_hidden()  # It asked for an outline, which the photo now has.
+    tab.press("b")
     tab.click((200, 250), SHAPE)
     tab.press("s")
     assert review.row()["outline_from"] == "redrawn"
+
+
+def read_blind(review, folder, reader, shift):
+    """The reader draws a dot, which is her lesion 1, and then a lesion of over 100 times its area."""
+    review.output = folder
+    tab = review.start(0, "--blind", "--by-hand", "--reviewer", reader)
+    tab.press("b", *["["] * 12)
+    tab.click((50, 50), CAMERA)
+    draw_polygon(tab, np.add([(400, 300), (1200, 300), (1200, 900), (400, 900)], shift), CAMERA)
+    tab.press("s")
+    return f"--from={folder}"
+
+
+def test_a_reader_s_lesions_reach_the_next_folder_however_small(review, tmp_path):
+    save(review.photos / "0.png", draw(0, CAMERA)[0])
+    ann, bo = (read_blind(review, tmp_path / name, name, shift) for name, shift in (("ann", 0), ("bo", 20)))
+    dot, large = (row["area"] for row in rows(tmp_path / "ann/lesions.csv"))
+
+    review.output = tmp_path / "checked"
+    review.start(0, ann).press("s")
+    assert [(row["lesion"], row["area"]) for row in rows(review.output / "lesions.csv")] == [("1", dot), ("2", large)]
+
+    review.output = tmp_path / "settled"
+    tab = review.start(0, ann, bo)
+    expect(tab.page.locator("#lesions dt")).to_have_count(2)
+    tab.press("1", "s")
+    assert {row["area"] for row in rows(review.output / "lesions.csv")} == {dot, large}
 
 
 def test_a_folder_remembers_its_sources_and_a_late_reading_flags_a_settled_photo(review, tmp_path):
@@ -121,3 +151,11 @@ def test_a_blind_folder_keeps_its_one_reader_and_its_tools(tmp_path):
         session = server.api("session")
         assert (session["mode"], session["reviewer"]) == ("blind", "Ann")
         assert server.send("/api/decisions", json.dumps({"reviewer": "Bo", "verdicts": []})).status == 400
+
+
+def test_a_blind_reader_s_first_outline_is_no_correction(review):
+    tab = review.start(1, "--blind", "--by-hand")
+    draw_polygon(tab)
+    tab.press("s")
+    expect(tab.page.locator("#decision")).to_contain_text("Outlined")
+    assert "correct" not in tab.page.locator("body").inner_text().lower()

@@ -1,6 +1,7 @@
 """How far given masks are from the model's outline, or from each other. It decides the order of the queue."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from statistics import fmean
 
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 
 from ..datasets.rows import majority
+from ..imaging.lesion_list import LesionList
 from ..imaging.mask_windows import cut, spanning
 from ..imaging.outline import Region
 from ..imaging.scales import Scale
@@ -26,14 +28,23 @@ def jaccard(first: Region, second: Region) -> float:
     return overlap_scores(cut(first, window) > 0, cut(second, window) > 0)["jaccard"]
 
 
-def majority_of(regions: Sequence[Region]) -> Region | None:
+def majority_of(readers: Sequence[LesionList]) -> LesionList | None:
     """None if the readers outlined different spots. It is empty only if most of them saw no lesion."""
-    window = spanning(regions, [], 0, regions[0].shape)
+    if len(readers) == 1:
+        return readers[0]
+    shape = readers[0].shape
+    regions = [reader.region for reader in readers]
+    window = spanning(regions, [], 0, shape)
     patch = majority([cut(region, window) > 0 for region in regions]) * np.uint8(255)
     saw_no_lesion = sum(region.patch.size == 0 for region in regions)
     if not patch.any() and 2 * saw_no_lesion <= len(regions):
         return None
-    return Region.around(patch, window[0].start, window[1].start, regions[0].shape)
+    lesions = LesionList.from_mask(Region.around(patch, window[0].start, window[1].start, shape), "given")
+    for reader in readers:  # What is left of a reader's lesion is a lesion, however small.
+        lesions = lesions.numbered_like(reader)
+    largest_first = sorted(lesions, key=lambda lesion: lesion.region.area, reverse=True)
+    numbered = tuple(replace(lesion, number=number) for number, lesion in enumerate(largest_first, 1))
+    return LesionList(numbered, lesions.specks, len(numbered))
 
 
 def shared_scale(readings: Sequence[Reading]) -> tuple[Scale | None, list[str]]:

@@ -94,12 +94,12 @@ class FirstOutlines:
             if not case.has_mask:
                 self._job.save(case, None)
             return
-        region = majority_of([reading.region for reading in readings if reading.region])
-        if region is None:
+        lesions = majority_of([reading.lesions for reading in readings if reading.lesions is not None])
+        if lesions is None:
             self.lacking[case] = NoOutline("; ".join([NO_MAJORITY, *scale_doubts]), score)
             self._job.save(case, None, "majority", notes=notes, scale=scale)
             return
-        outline = Outline.from_region(photo, region)
+        outline = Outline.from_lesions(photo, lesions)
         if doubts:
             outline = replace(outline, status="review", reason="; ".join(doubts))
         if len(outlined) > 1:

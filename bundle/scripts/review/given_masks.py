@@ -1,6 +1,7 @@
 """The masks that --from names, matched to the photos under review. They are only ever read."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,9 +9,11 @@ from ..datasets.row_matching import match_masks
 from ..datasets.rows import DatasetRow, file_of, region_of
 from ..errors import DermsegError, UsageError
 from ..imaging.arrays import Size
+from ..imaging.lesion_list import LesionList, NumberedLesion
 from ..imaging.outline import Region
 from ..imaging.scales import Scale
 from ..predictions.given_scales import scale_for
+from ..predictions.measuring import lesions_in
 from ..scoring.readers import find_readers
 from ..study.case import Case
 from ..study.own_files import pixel_digest
@@ -26,9 +29,13 @@ class Reading(NamedTuple):
     """What one reader made of one photo."""
 
     reader: int
-    region: Region | None
-    fault: str = ""  # why there is no region
+    lesions: LesionList | None
+    fault: str = ""  # why there are none
     scale: Scale | None = None
+
+    @property
+    def region(self) -> Region | None:
+        return None if self.lesions is None else self.lesions.region
 
     @property
     def digest(self) -> str:
@@ -103,7 +110,10 @@ def read_one(reader: int, row: DatasetRow | None, shape: Size) -> Reading:
     if row is None:
         return Reading(reader, None, UNUSABLE)
     try:
-        return Reading(reader, region_of(row.mask, shape), scale=scale_for(row, None))
+        lesions = lesions_in(row, region_of(row.mask, shape))
+        # They keep their numbers. How they were made, and how sure a model was, belongs to the reader's folder.
+        given = tuple(NumberedLesion(lesion.number, lesion.region, "given") for lesion in lesions)
+        return Reading(reader, replace(lesions, lesions=given), scale=scale_for(row, None))
     except DermsegError as error:
         # The file's path would give the reader's name away.
         cause = explain(error).rpartition(f"{file_of(row.mask).name}: ")[2]

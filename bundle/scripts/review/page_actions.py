@@ -193,12 +193,12 @@ class PageActions:
 
     def _reader(self, case: Case, reading: Reading) -> dict[str, Any]:
         """`Other` in static/types.js."""
-        region = reading.region
+        lesions = reading.lesions
         return {
             "label": letter_of(reading.reader),
             "reader": reading.reader,
             "colour": colour_of(reading),
-            "outline": self._as_next_version(case, LesionList.from_mask(region, "given")) if region else None,
+            "outline": None if lesions is None else self._as_next_version(case, lesions),
             "note": reading.note,
         }
 

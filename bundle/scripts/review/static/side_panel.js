@@ -54,13 +54,12 @@ function showPhoto(editor) {
 
 /** @param {Editor} editor @param {Photo} photo @param {Version} version */
 function versionRow(editor, photo, { id, kind, current, reviewer, time }) {
-  const when = time && new Date(time).toLocaleString([], { dateStyle: "short", timeStyle: "short" });
+  const when = time && new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   const onclick = () => editor.canEdit && editor.bringBack(id);
   const [picture, area] = [make("canvas", { width: 112, height: 84 }), make("span")];
   const label = kind === "corrected" && isBlind() ? "Your outline" : KINDS[kind];
   const title = make("span", { className: "line" }, label, make("small", {}, current ? "saved" : "bring back"));
-  const origin = make("small", {}, area, [reviewer, when].map((part) => part && ` · ${part}`).join(""));
-  origin.title = [reviewer, when].filter(Boolean).join(" · ");
+  const origin = make("small", {}, area, reviewer && ` · ${reviewer}`, make("div", {}, when || ""));
   const loading = current ? Promise.resolve(photo.outline) : versionOf(photo, id);
   loading.then(
     (outline) => {
@@ -126,7 +125,8 @@ function lesionList(editor) {
 /** @param {Editor} editor @param {Entry} entry */
 function showEdit({ photo, outline, scale, polygon, hasMask, isApproved, isUnsaved }, entry) {
   // The score and its reasons are about the first outline, and say nothing of a person's.
-  const isOwn = outline !== photo?.outline || entry.decision === "corrected";
+  const isTaken = photo?.versions.some(({ current, kind }) => current && kind === "taken");
+  const isOwn = outline !== photo?.outline || entry.decision === "corrected" || Boolean(isTaken);
   find("#opinion").classList.toggle("past", Boolean(photo) && isOwn);
   find("#decision").replaceChildren(isUnsaved ? badge("unsaved") : decisionBadge(entry, ""));
 
