@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+import pytest
 from helpers import rows, save
 from playwright.sync_api import expect
 from review_helpers import SHAPE, beyond, distance_to_border
@@ -74,13 +75,18 @@ def test_only_add_lesion_adds_one_and_it_invents_none(review):
     assert len(pieces_of(Region.of(review.mask()))) == 1
 
 
-def start_on_dots(review, count):
-    """The given mask has a row of dots, of which the first is the largest."""
+def start_on_mask(review, discs, *options):
+    """The given mask has these discs, each as its centre and radius."""
     mask = np.zeros(SHAPE, np.uint8)
-    for index in range(count):
-        cv2.circle(mask, (25 + 38 * index, 150), 15 - index, 255, -1)
+    for centre, radius in discs:
+        cv2.circle(mask, centre, radius, 255, -1)
     masks = save(review.photos.with_name("masks") / "0.png", mask).parent
-    return review.start(1, "--from", masks)
+    return review.start(1, "--from", masks, *options)
+
+
+def start_on_dots(review, count):
+    """A row of dots, of which the first is the largest."""
+    return start_on_mask(review, [((25 + 38 * index, 150), 15 - index) for index in range(count)])
 
 
 def test_keys_go_through_the_lesions_and_remove_one(review):
@@ -130,3 +136,35 @@ def test_wide_lists_every_mole_and_a_removed_number_is_not_used_again(review):
     tab.click((float(last["centre_x"]), float(last["centre_y"])), back.mask.shape)
     tab.press("s")
     assert numbers_saved(review) == [*found[:-1], found[-1] + 1]
+
+
+@pytest.mark.parametrize("dots", [[(40, 40)], [(40, 40), (360, 260)]], ids=["one mole", "two moles"])
+def test_a_stray_click_on_a_map_stretches_no_lesion(review, dots):
+    tab = start_on_mask(review, [(dot, 5) for dot in dots])
+    for key in "cio":
+        tab.press(key)
+        tab.click((150, 60), SHAPE)
+        expect(tab.page.locator("#problem")).to_contain_text("too far from lesion")
+        expect(tab.page.locator("#decision")).to_have_text("Not checked")
+    tab.press("c")
+    tab.click((52, 40), SHAPE)
+    tab.press("s")
+    assert distance_to_border(review.mask(), (52, 40)) <= 1
+
+
+def test_a_tiny_lesion_has_an_area_and_undo_takes_down_the_news_of_its_removal(review):
+    tab = start_on_mask(review, [((200, 150), 30), ((40, 40), 5)], "--mm-per-pixel", 0.01)
+    expect(tab.page.locator("#lesions dd")).to_have_text(["0.28 mm²", "0.0081 mm²"])
+    tab.press("Delete")
+    expect(tab.page.locator("#said")).to_contain_text("Removed lesion 1")
+    tab.press("Control+z")
+    expect(tab.page.locator("#said")).to_be_empty()
+
+
+def test_a_photo_that_is_added_to_a_wide_folder_is_a_map_too(review):
+    save(review.photos / "0.png", draw_back(0, 0, moles=8).photo)
+    review.start(0, "--wide")
+    save(review.photos / "1.png", draw_back(1, 0, moles=8).photo)
+    tab = review.start()
+    tab.open("1.png")
+    assert tab.page.locator("#lesions dt").count() >= 8

@@ -74,6 +74,7 @@ def open_job(call: Namespace, segmenter: Segmenter | None, method: Method) -> Jo
         blind=call.blind,
         by_hand=call.by_hand,
         reviewing=True,
+        keeps_wide=True,
     )
 
 

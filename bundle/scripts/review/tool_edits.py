@@ -10,9 +10,10 @@ import numpy as np
 from ..errors import UsageError
 from ..formats.photos import Photo
 from ..imaging.arrays import Size
-from ..imaging.lesion_list import NumberedLesion
+from ..imaging.lesion_list import LesionList, NumberedLesion
 from ..imaging.mask_windows import shared_area, without
 from ..imaging.outline import Region
+from ..imaging.outline_bending import distance_to
 from ..imaging.polygons import region_from, union
 from ..inference.clicks.edits import add_lesion, apply_click, apply_stroke, loosen, remove, remove_at
 from ..inference.photo_outline import Outline
@@ -21,6 +22,8 @@ from .messages import Edit
 from .page_outline import read_corrections, read_lesions
 
 Point = tuple[float, float]
+REACH = 2  # times a lesion's width: how far from its outline a click can correct it
+CLOSE_UP = 0.05  # of the photo's longer side: the least width of the lesion in a close-up
 
 
 def apply(edit: Edit, photo: Photo, model: Path | None = None) -> Outline:
@@ -28,6 +31,7 @@ def apply(edit: Edit, photo: Photo, model: Path | None = None) -> Outline:
     outline = Outline.from_lesions(photo, read_lesions(edit.outline, shape), read_corrections(edit.outline, shape))
     match edit.tool:
         case "border" | "inside" | "outside":
+            check_reach(outline.lesions, edit.selected, edit.points[0])
             return apply_click(outline, edit.tool, edit.points[0], edit.selected, model)
         case "add":
             return add_lesion(outline, edit.points[0])
@@ -47,6 +51,22 @@ def apply(edit: Edit, photo: Photo, model: Path | None = None) -> Outline:
             if edit.selected is None:
                 raise UsageError("there is no outline to make tighter or looser")
             return loosen(outline, edit.selected, edit.amount)
+
+
+def check_reach(lesions: LesionList, selected: int | None, point: Point) -> None:
+    """Refuses a click that would stretch a mole across the skin.
+
+    A close-up's only lesion follows any click, since the model may have outlined just a part of it, or something else.
+    """
+    if selected is None:
+        return
+    region = lesions.get(selected).region
+    width = max(region.patch.shape)
+    is_close_up = len(lesions) == 1 and width > CLOSE_UP * max(region.shape)
+    if not is_close_up and distance_to(region, *point) > REACH * width:
+        raise UsageError(
+            f"that click is too far from lesion {selected}. Click closer to its outline, or press L to add a lesion"
+        )
 
 
 def with_overlapped_replaced(outline: Outline, drawn: Region) -> Outline:

@@ -231,7 +231,7 @@ export class Editor extends EventTarget {
   }
 
   #showStep() {
-    dismiss();
+    say("");
     this.stage.setOutlineShown(true);
     this.announce();
   }

@@ -70,7 +70,9 @@ export function scoreOf(entry) {
 /** @param {number} pixels @param {Scale | null} scale */
 export function areaOf(pixels, scale) {
   if (!pixels) return "–";
-  return scale ? `${(pixels * scale.spacing[0] * scale.spacing[1]).toFixed(1)} mm²` : `${number(pixels)} px`;
+  if (!scale) return `${number(pixels)} px`;
+  const area = pixels * scale.spacing[0] * scale.spacing[1];
+  return `${area < 1 ? area.toPrecision(2) : area.toFixed(1)} mm²`;
 }
 
 /** @param {Receipt[]} receipts At least one of which failed. @param {string} outcome */
