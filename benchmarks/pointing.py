@@ -65,6 +65,12 @@ def inner_point(mask: Mask, seed: int) -> tuple[int, int]:
     return x + int(column) - 1, y + int(row) - 1
 
 
+def points_beside(truth: Mask) -> list[tuple[int, int]]:
+    """Up to five random points, each at least 150 pixels from the lesion. Some lie on hairs, ink or freckles."""
+    points = np.random.default_rng(int(truth.sum())).integers(truth.shape[::-1], size=(100, 2)).tolist()
+    return [(x, y) for x, y in points if not truth[max(0, y - 150) : y + 150, max(0, x - 150) : x + 150].any()][:5]
+
+
 def photo_and_truth(pair: Pair) -> tuple[Pixels, Mask]:
     photo = read_photo(pair.image)
     return photo.pixels, majority(pair.read_masks(photo.shape))
@@ -123,6 +129,14 @@ def main() -> None:
         places = smooth_places(skin)
         found = [dermseg.segment(skin, at=next(places)).mask.any() for _ in range(100)]
         print(f"bare skin ({len(found)} points): a lesion was found at {sum(found)}")
+    if "skin in dermoscopy photos".startswith(call.only):
+        pairs = find_dataset(call.data / "fullsize").pairs
+        found = [
+            dermseg.segment(photo, at=point).mask.any()
+            for photo, truth in map(photo_and_truth, pairs)
+            for point in points_beside(truth)
+        ]
+        print(f"skin in dermoscopy photos ({len(found)} points): a lesion was found at {sum(found)}")
 
 
 if __name__ == "__main__":
