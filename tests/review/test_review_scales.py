@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import rows, save
 from playwright.sync_api import expect
-from review_helpers import SHAPE, dab
+from review_helpers import SHAPE, dab, open_sheet
 
 from dermseg.datasets.practice_set import draw
 
@@ -111,7 +111,7 @@ def test_one_scale_fills_only_missing_ones_and_a_scale_far_from_the_ruler_is_dou
     tab.open("0.png")
     type_length(tab, [(200, 100), (400, 100)], "1 cm", LARGE)
     tab.page.keyboard.press("Enter")
-    expect(tab.page.get_by_role("dialog")).to_contain_text("10 times that of the ruler")
+    expect(tab.page.get_by_role("dialog")).to_contain_text("this line is 1 mm long. You typed 10 mm")
     tab.answer("Use my scale")
 
     tab.button("Use for all of this size").click()
@@ -154,3 +154,31 @@ def test_a_drawn_scale_has_its_author_and_accepting_answers_a_doubt(review):
     tab.button("Use the ruler's").click()
     tab.press("s")
     assert review.row()["scale_source"] == "ruler"
+
+
+def clipped(tab):
+    """The texts on the page that do not fit their place. A long name may lose its start."""
+    script = "all => all.filter((one) => one.scrollWidth > one.clientWidth + 1).map((one) => one.innerText)"
+    return tab.page.locator("#panel .line, #panel small, #list .line, .tile .name").evaluate_all(script)
+
+
+def test_the_scale_s_links_the_versions_and_the_mark_of_a_correction_fit_their_places(review, tmp_path):
+    save(review.photos / "ISIC_0012492.png", with_ruler(0, 20))
+    save(tmp_path / "masks/ISIC_0012492.png", cv2.resize(draw(0, SHAPE)[1] * np.uint8(255), LARGE[::-1]) > 127)
+    tab = review.start(0, "--ruler", 0.1, "--from", tmp_path / "masks", "--reviewer", "Ann")
+    open_sheet(tab, 1)
+    tab.page.locator(".tile input").check()
+    tab.page.locator(".tile input").uncheck()
+    expect(tab.page.locator("#said")).to_contain_text("needs correction")
+    tab.press("ArrowRight", "ArrowLeft")
+    expect(tab.page.locator(".tile")).to_contain_text("Needs correction")
+    assert clipped(tab) == []
+    tab.press("g")
+    assert clipped(tab) == []
+    dab(tab)
+    type_length(tab, [(200, 100), (400, 100)], "1", LARGE)
+    tab.page.keyboard.press("Enter")
+    expect(tab.page.locator("#scale")).to_contain_text("drawn")
+    tab.press("s")
+    expect(tab.page.locator("#versions li")).to_have_count(2)
+    assert clipped(tab) == []

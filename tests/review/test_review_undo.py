@@ -84,6 +84,7 @@ def test_with_one_end_of_a_ruler_placed_undo_and_enter_act_on_the_ruler(review):
     assert (review.decisions(), tab.name) == (decided, name)
     tab.page.mouse.click(*tab.place((240, 250), SHAPE))
     expect(tab.page.get_by_label("Length in millimetres")).to_be_visible()
+    expect(tab.page.locator("#problem")).to_be_hidden()
 
 
 def test_g_leads_to_the_photos_that_need_correction(review):
@@ -103,6 +104,7 @@ def test_hidden_outlines_are_not_accepted_and_no_notice_covers_a_tile(review):
     tab.press("h", "Enter")
     assert review.decisions() == {}
     open_sheet(tab, 2)
+    expect(tab.page.locator("#problem")).to_be_hidden()  # It spoke of the photo that was left.
     tab.press("h", "Enter")
     expect(tab.page.locator("#problem")).to_contain_text("hidden")
     assert review.decisions() == {}

@@ -139,6 +139,7 @@ export class ContactSheet extends EventTarget {
     edit.onclick = () => this.#open(entry.id);
     const score = badge(entry.status, `${entry.status === "ok" ? "" : "! "}${scoreOf(entry)}`);
     const state = entry.decision || entry.unticked ? decisionBadge(entry, "") : score;
+    state.classList.toggle("mark", state !== score);
     state.title = entry.reason.replaceAll("`", "");
     const caption = make("figcaption", { className: "line" }, nameTag(entry.name), state, edit);
     const figure = make("figure", { className: "tile" }, make("label", {}, picture, box), caption);

@@ -3,7 +3,7 @@
 import { ContactSheet } from "./contact_sheet.js";
 import { leftCopies } from "./draft.js";
 import { effort } from "./effort.js";
-import { note, report, sayHidden, sayTooQuick } from "./notices.js";
+import { dismiss, note, report, sayHidden, sayTooQuick } from "./notices.js";
 import { ringsOf } from "./outline.js";
 import { isLoaded, loadPhoto } from "./photo_cache.js";
 import { FILTERS, isOpen } from "./queue.js";
@@ -187,7 +187,10 @@ export class Navigation extends EventTarget {
   }
 
   showSheet() {
-    this.#leave(() => this.#enterSheet());
+    this.#leave(() => {
+      dismiss();
+      this.#enterSheet();
+    });
   }
 
   #enterSheet() {

@@ -5,7 +5,7 @@ import { find } from "./dom.js";
 import { distance } from "./geometry.js";
 import { areaOf, counted, rounded } from "./labels.js";
 import { millimetresIn } from "./lengths.js";
-import { answerTo, ask } from "./notices.js";
+import { answerTo, ask, dismiss } from "./notices.js";
 import { pixelsOf } from "./outline.js";
 import { drawLabel, drawMarker, SKETCH, strokeRimmed } from "./pen.js";
 import { lineThrough } from "./pointer_tools.js";
@@ -130,18 +130,24 @@ export class RulerTool {
   async release() {
     const ends = [...this.#ends];
     if (!ends.length || distance(ends[0], ends[1]) * this.#editor.stage.viewport.scale < SHORTEST) return;
+    dismiss();
     const scale = await this.#askLength(ends);
-    const isWanted = scale && (await this.#isMeant(scale));
+    const isWanted = scale && (await this.#isMeant(scale, distance(ends[0], ends[1])));
     this.cancel();
     if (isWanted) this.#editor.setScale(scale);
   }
 
-  /** Asks if the scale is far from the photo's own ruler, as when centimetres were meant. @param {Scale} scale */
-  async #isMeant(scale) {
-    const found = this.#editor.photo?.rulerScale;
-    const ratio = found ? scale.spacing[1] / found.spacing[1] : 1;
-    if (ratio <= FAR && ratio >= 1 / FAR) return true;
-    const text = `Your scale is ${Number(ratio.toPrecision(2))} times that of the ruler that dermseg found in this photo.`;
+  /**
+   * Asks if the scale is far from the photo's own ruler, as when centimetres were meant.
+   *
+   * @param {Scale} scale
+   * @param {number} pixels The line's length.
+   */
+  async #isMeant(scale, pixels) {
+    const found = this.#editor.photo?.rulerScale ?? scale;
+    const [typed, byRuler] = [scale, found].map(({ spacing }) => rounded(pixels * spacing[1]));
+    if (typed <= FAR * byRuler && byRuler <= FAR * typed) return true;
+    const text = `By the ruler that dermseg found in this photo, this line is ${byRuler} mm long. You typed ${typed} mm.`;
     return Boolean(await ask("Is this length right?", text, { "": "Cancel", yes: "Use my scale" }));
   }
 
