@@ -1,4 +1,14 @@
-"""Trains all the shipped models, at settings made for a large GPU, and ships them. A stopped run resumes."""
+"""Trains all the shipped models, at settings made for a large GPU, and ships them. A stopped run resumes.
+
+    make weights DATA=ISIC2017 UNLABELLED=PHOTOS SMARTPHONE=PAD_UFES.csv HAM10000=HAM10000.csv \\
+        SKIN=FITZPATRICK17K NOT_SKIN=PICTURES EXTRA=ISIC2018_EXTRA
+
+SKIN must hold no melanomas or naevi. `--tiny` tries the sequence on a CPU. The result differs a little from the shipped
+weights: their `dsnet` is a mean of two epochs, and their `spots` also saw simpler scenes.
+
+On validation, the shipped `lite` scores 0.797 on ISIC-2017, 0.868 on EXTRA, 0.899 on HAM10000 and 0.635 on PAD-UFES-20.
+It has no second pass on a close-up: that gained 0.007 on doubtful masks, but made their confidence less reliable.
+"""
 
 import argparse
 import csv

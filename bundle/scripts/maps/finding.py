@@ -37,7 +37,7 @@ MOST_CLOSER_LOOKS = 24  # Each takes as long as a tile.
 LEAST_CLOSE_UP = 0.02  # the share of the frame that a close-up's lesion covers
 MOST_SPOTS_IN_CLOSE_UP = 40
 MOST_SPOTS_WITHIN = 12  # An outline that holds more spots is a limb or a back.
-SURE_OF_CLOSE_UP = 0.7  # the confidence of `lite`, which stayed under 0.6 on 33 wide photos
+SURE_OF_CLOSE_UP = 0.7  # the confidence of `lite`; its large outlines stayed under 0.6 on 33 wide photos
 
 CLOSE_UP = "the photo looks like a close-up, so only its one lesion is outlined"
 MAY_BE_CLOSE_UP = "the photo may be a close-up of one large lesion; if so, outline it without --wide"
