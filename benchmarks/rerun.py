@@ -41,13 +41,16 @@ def predict(photos: Path, output: Path, environment: dict[str, str] | None = Non
 
 
 def main(root: Path, count: int, commit: str) -> None:
+    # An installed package has its bytecode, so neither side may spend its time on compiling.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = str(root / "bytecode")
     earlier, photos = unpacked(commit, root / "earlier"), root / "photos"
     photos.mkdir()
     pixels = draw(0, (96, 128))[0]
     for number in range(count):
         Image.fromarray(pixels).save(photos / f"{number}.jpg", comment=str(number))
-    first = predict(photos, root / "old", earlier)[0], predict(photos, root / "new")[0]
-    print(f"first run: {first[0]:.2f} s at {commit}, {first[1]:.2f} s now")
+    predict(photos, root / "old", earlier)
+    predict(photos, root / "new")
     shutil.copytree(root / "old", root / "migrated")
     runs = {
         commit: (root / "old", earlier),

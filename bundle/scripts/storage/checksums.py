@@ -18,7 +18,7 @@ def checksum_of(content: bytes | memoryview, earlier: int = 0) -> int:
 def checksum(path: Path | str) -> int | None:
     """None if there is no such file."""
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=0) as file:  # A buffer only slows the reading of a small mask.
             value = 0
             while block := file.read(1 << 17):
                 value = checksum_of(block, value)
