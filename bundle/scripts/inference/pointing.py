@@ -2,7 +2,7 @@
 
 The model and the click network look at ever wider windows around the point, and their probabilities are averaged. The
 click network knows the point, but outlines something even on bare skin, so the model must agree with it. Of the
-outlines that fit in their window, the surest wins.
+outlines that fit in their window, the surest says which lesion is meant, and the closest look at it gives the outline.
 """
 
 import math
@@ -33,6 +33,8 @@ LEAST_SHARE = 0.08  # of the window. From farther away, an outline takes in skin
 FAR_PENALTY = 0.3
 LEAST_DISTINCTNESS = 1.5  # as in confidence.py: a colour step of 4.5 times the spread of the skin
 SURE_ENOUGH = 0.6  # With such a score, the search ends at the first window that shows nothing.
+SAME_LESION = 0.5  # A closer outline with less of the surest one's area is only a part of that lesion.
+TIGHTENING = 26  # levels, for a threshold of 0.6. A small lesion's edge is blurred, and the networks draw outside it.
 
 
 class LoadedModel(Protocol):
@@ -59,13 +61,18 @@ def lesion_at(photo: Pixels, x: int, y: int, model: LoadedModel, others: Region 
 
 
 def surest(looks: Iterable[Found | None]) -> Found | None:
-    best = None
+    """The surest lesion, from the closest look that shows it. `looks` come closest first."""
+    seen: list[Found] = []
     for found in looks:
-        if found and (best is None or found.score > best.score):
-            best = found
-        elif not found and best and best.score >= SURE_ENOUGH:
+        if found:
+            seen.append(found)
+        elif any(one.score >= SURE_ENOUGH for one in seen):
             break
-    return best
+    if not seen:
+        return None
+    best = max(seen, key=lambda one: one.score)
+    # A wider window tends to take in the reddened skin around a lesion.
+    return next(one for one in seen if one.region.area >= SAME_LESION * best.region.area)
 
 
 def windows_around(x: int, y: int, shape: Size) -> Iterator[Window]:
@@ -116,7 +123,7 @@ def whole_lesion(
     """The region under the click, unless the window cuts it or it is mostly one of the others."""
     mask = region_at(levels, view, click)
     levels = np.where(mask == (levels > 127), levels, 255 * mask).astype(np.uint8)
-    region = view.enlarge(levels)
+    region = view.enlarge(np.maximum(levels, TIGHTENING) - np.uint8(TIGHTENING))
     if region.patch.size == 0 or view.cuts(region) or 2 * shared_area(region, others) > region.area:
         return None
     pixels = view.pixels_without(others)
