@@ -43,6 +43,11 @@ def test_display_p3_is_converted(file):
     assert np.allclose(read_photo(file(BT_709, SRGB_CURVE)).pixels[24, 32], (150, 80, 50), atol=2)
 
 
+def test_display_p3_is_converted_in_a_heic_that_the_caller_opened():
+    image = pillow_heif.open_heif(heic(DISPLAY_P3, SRGB_CURVE)).to_pillow()
+    assert np.allclose(read_photo(image).pixels[24, 32], (161, 75, 41), atol=2)
+
+
 @pytest.mark.parametrize("file", [heic, avif, png])
 def test_an_hdr_photo_is_not_taken_for_srgb(file):
     with pytest.raises(DermsegError, match="HDR"):

@@ -1,8 +1,10 @@
 """HEIC, AVIF and PNG may name their colours by the code numbers of ITU-T H.273 ("nclx", "cICP"), without a profile."""
 
 import struct
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +29,12 @@ def with_colour_codes(raster: Raster, primaries: int, curve: int) -> Raster:
     if curve in HDR_CURVES:
         return replace(raster, no_photo=HDR)
     return replace(raster, profile=profile_for(primaries)) if primaries in WIDE_PRIMARIES else raster
+
+
+def with_heif_codes(raster: Raster, info: Mapping[Any, Any]) -> Raster:
+    """`info` is what pillow-heif says of a picture, also through Pillow."""
+    codes = info.get("nclx_profile")
+    return with_colour_codes(raster, codes["color_primaries"], codes["transfer_characteristics"]) if codes else raster
 
 
 def to_xyz(primaries: tuple[tuple[float, float], ...]) -> NDArray[np.float64]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..errors import require_extra
 from ..imaging.arrays import Size
-from .colour_codes import with_colour_codes
+from .colour_codes import with_heif_codes
 from .limits import check_size
 from .raster import Raster
 
@@ -17,5 +17,4 @@ def read_heif(content: bytes, least: Size | None) -> Raster:
     check_size(*picture.size)
     # libheif turns the picture as the container says. Its EXIF only repeats that.
     raster = Raster(np.array(picture), profile=picture.info.get("icc_profile"))
-    codes = picture.info.get("nclx_profile")
-    return with_colour_codes(raster, codes["color_primaries"], codes["transfer_characteristics"]) if codes else raster
+    return with_heif_codes(raster, picture.info)

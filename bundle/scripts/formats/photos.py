@@ -17,11 +17,11 @@ from ..storage.checksums import checksum_of
 from .colour_profiles import profile_to_apply, to_srgb
 from .limits import check_size
 from .picture_formats import File, content_of, decode, is_file, naming, path_or_content, read_raster
-from .pillow import from_pillow
+from .pillow import from_callers_image
 from .raster import SIDEWAYS, Raster, largest_step, power_of_two, sample_of, upright
 from .tensors import Tensor, array_of
 
-Source: TypeAlias = File | Image.Image | NDArray[Any] | Tensor
+Source: TypeAlias = File | Image.Image | NDArray[Any] | Tensor | Raster
 
 DEPTHS = (8, 10, 12, 14, 16)  # bits that cameras use
 OVERSHOOT = 0.1  # Resampling takes fractional values a little past both ends of their range.
@@ -31,7 +31,7 @@ OVERSHOOT = 0.1  # Resampling takes fractional values a little past both ends of
 class Photo:
     pixels: Pixels  # RGB. In landscape at the size that was asked for, or else upright at full size
     shape: Size  # of the whole photo, as a viewer shows it
-    source: Source  # to read it again: an open file is kept as its bytes, and a tensor as an array
+    source: Source  # to read it again: an open file is kept as bytes, a tensor as an array, a PIL image as a Raster
     spacing: tuple[float, float] | None = None  # millimetres between rows and between columns, if the file says
     orientation: int = 1  # the EXIF orientation that was applied
     profile: bytes | None = field(default=None, repr=False)  # the file's colour profile, unless that is sRGB
@@ -63,8 +63,9 @@ def read_photo(
     Without `stretch`, the photo keeps its proportions: it is only halved, as often as it stays at least `size`.
     """
     if isinstance(source, Image.Image):
-        check_size(*source.size)
-        return photo_of(source, from_pillow(source, size), size, convert, stretch)
+        source = from_callers_image(source)
+    if isinstance(source, Raster):
+        return photo_of(source, source, size, convert, stretch)
     if not isinstance(source, np.ndarray) and not is_file(source):
         if not isinstance(source, Tensor):
             kinds = "a path, bytes, an open file, a PIL image, a NumPy array or a tensor"
@@ -129,8 +130,8 @@ def photo_of(source: Source, raster: Raster, size: Size | None, convert: bool = 
     profile = profile_to_apply(raster.profile, "L" if pixels.ndim == 2 else "RGB")
     if pixels.ndim == 2:
         pixels = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB), np.uint8)
-    elif isinstance(source, np.ndarray) and np.may_share_memory(pixels, source):
-        pixels = pixels.copy()  # The caller may go on to change the array.
+    elif isinstance(source, np.ndarray | Raster) and np.may_share_memory(pixels, raster.values):
+        pixels = pixels.copy()  # The source is read again later, and its owner may change it.
     pixels = to_srgb(pixels, profile) if convert else pixels
     return Photo(pixels, raster.shape, source, raster.spacing, raster.orientation, profile)
 
@@ -188,6 +189,13 @@ def stretched(pixels: Pixels, extent: tuple[float, float], size: Size) -> Pixels
 
     Linear interpolation takes in every pixel as long as it no more than halves a side, and is OpenCV's fastest.
     """
+    while all(have > 4 * want for have, want in zip(extent, size, strict=True)):
+        # An exact half takes less time still. For an odd side, the result's last row or column is repeated.
+        rows, columns = pixels.shape[:2]
+        pixels = np.asarray(cv2.resize(pixels[: rows - rows % 2, : columns - columns % 2], None, fx=0.5, fy=0.5))
+        if rows % 2 or columns % 2:
+            pixels = np.asarray(cv2.copyMakeBorder(pixels, 0, rows % 2, 0, columns % 2, cv2.BORDER_REPLICATE))
+        extent = extent[0] / 2, extent[1] / 2
     halvings = [max(0, math.ceil(math.log2(have / want)) - 1) for have, want in zip(extent, size, strict=True)]
     for left in range(max(halvings), -1, -1):
         height, width = (want << min(left, times) for want, times in zip(size, halvings, strict=True))

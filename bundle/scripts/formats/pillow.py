@@ -15,13 +15,14 @@ from PIL import ExifTags, Image, ImageFile
 
 from ..errors import DermsegError
 from ..imaging.arrays import Size
-from .colour_codes import with_colour_codes
+from .colour_codes import with_colour_codes, with_heif_codes
 from .colour_profiles import profile_to_apply, transform_for
 from .limits import check_size
 from .raster import Raster, largest_step, power_of_two
 
 PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16L", "I;16B")
 AVIF_COLOUR_CODES = re.compile(rb"colrnclx(..)(..)", re.DOTALL)
+STRIP_ROWS = 16
 WARNINGS_LOCK = threading.Lock()  # All threads share one list of warning filters.
 
 
@@ -71,7 +72,27 @@ def from_pillow(image: Image.Image, least: Size | None = None) -> Raster:
     step = largest_step(full, least) // 2 if image.mode in ("L", "RGB") else 1
     if step > 1:
         return Raster(np.asarray(image.reduce(step)), orientation, profile=profile, step=step, full=full)
-    return Raster(np.asarray(image), orientation, profile=profile)
+    return Raster(values_of(image), orientation, profile=profile)
+
+
+def from_callers_image(image: Image.Image) -> Raster:
+    """It shares no memory with the image."""
+    check_size(*image.size)
+    return with_heif_codes(from_pillow(image), image.info)
+
+
+def values_of(image: Image.Image) -> NDArray[Any]:
+    """As `np.asarray`, which copies a large colour picture three times. A strip stays in the processor's cache."""
+    width, height = image.size
+    if image.mode != "RGB":
+        return np.asarray(image)
+    values = np.empty((height, width, 3), np.uint8)
+    strip = np.empty((STRIP_ROWS, width, 4), np.uint8)  # Pillow stores RGB with a fourth byte.
+    view = Image.frombuffer("RGBX", (width, STRIP_ROWS), strip, "raw", "RGBX", 0, 1)
+    for top in range(0, height, STRIP_ROWS):
+        view.im.paste(image.im, (0, -top, width, height - top))  # `view.paste` would write to a copy of the strip.
+        cv2.cvtColor(strip[: height - top], cv2.COLOR_RGBA2RGB, values[top : top + STRIP_ROWS])
+    return values
 
 
 def deep_values(content: bytes) -> NDArray[Any]:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from .limits import check_size
 from .photos import FileAsRead, pixels_of_tensor
 from .picture_formats import content_of, is_file, naming, path_or_content
+from .pillow import from_callers_image
 from .tensors import Tensor
 
 
@@ -18,8 +18,7 @@ def snapshot_of(photo: Any) -> Any:
     if isinstance(photo, np.ndarray):
         return photo if is_immutable(photo) else np.array(photo, order="K")
     if isinstance(photo, Image.Image):
-        check_size(*photo.size)
-        return photo.copy()
+        return from_callers_image(photo)
     if is_file(photo):
         file = path_or_content(photo)
         if isinstance(file, bytes):
