@@ -47,6 +47,34 @@ def test_the_mask_is_read_only():
             mask[0, 0] = True
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda photo: dermseg.Lesion.from_mask(photo, TRUTH),
+        lambda photo: dermseg.refine(dermseg.segment(photo), outside=[(5, 5)]),
+        lambda photo: dermseg.segment(photo, at=np.argwhere(TRUTH).mean(0)[::-1]),
+        dermseg.segment,
+    ],
+    ids=["from_mask", "refine", "at", "segment"],
+)
+def test_a_bgr_array_is_doubted_however_its_lesion_was_made(make):
+    swapped = make(PHOTO[..., ::-1])
+    assert swapped.status == "review"
+    assert swapped.reason.count("BGR") == 1
+    assert "BGR" not in make(PHOTO).reason
+
+
+def test_a_large_photo_has_one_mask_as_an_array_and_as_a_pil_image():
+    image = Image.fromarray(PHOTO).resize((2101, 1503))
+    assert np.array_equal(dermseg.segment(image).mask, dermseg.segment(np.array(image)).mask)
+
+
+@pytest.mark.parametrize("height", [1, 16, 37])
+def test_every_row_of_a_pil_image_is_kept(height):
+    lesion = dermseg.Lesion.from_polygons(Image.fromarray(PHOTO[:height]), [])
+    assert np.array_equal(lesion.crop(), PHOTO[:height])
+
+
 def test_a_lesion_is_the_same_from_probabilities_a_mask_a_file_or_polygons(tmp_path):
     photo = save(tmp_path / "a.png", np.rot90(PHOTO))
     lesion = dermseg.segment(photo)

@@ -69,6 +69,12 @@ def test_bare_skin_has_no_lesion():
         add_lesion(three_lesions(), BARE)
 
 
+def test_nothing_at_a_point_of_a_bgr_photo_is_doubted():
+    lesion = segment(skin_with(LARGE)[..., ::-1], at=BARE)
+    assert lesion.status == "review"
+    assert "BGR" in lesion.reason
+
+
 @pytest.mark.parametrize(("at", "words"), [((800, 5), "not in the photo"), ([(5, 5)], "one point"), (5, "one point")])
 def test_a_wrong_point_gets_a_plain_error(at, words):
     with pytest.raises(UsageError, match=words):
@@ -165,3 +171,8 @@ def test_far_border_clicks_on_a_real_photo_leave_one_lesion(real_data):
 def test_real_moles_of_24_pixels_are_outlined_well(real_data):
     printed = python(ROOT / "benchmarks/pointing.py", real_data, "--only", "smartphone moles, 24").stdout
     assert float(printed.split("Jaccard ")[1].split(",")[0]) > 0.78
+
+
+def test_a_small_lesion_is_outlined_without_the_red_skin_around_it(real_data):
+    printed = python(ROOT / "benchmarks/pointing.py", real_data, "--only", "other smartphone lesions, 24").stdout
+    assert float(printed.split("Jaccard ")[1].split(",")[0]) > 0.69

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -23,7 +24,7 @@ from ..imaging.overlays import CROP_MARGIN, cut_out, outlined
 from ..imaging.polygons import Polygon, polygons_of, region_from
 from ..storage.safe_writes import write_bytes
 from .photo_outline import SMALL_COPY, Outline
-from .status import Status
+from .status import SWAPPED_CHANNELS, Status, is_bgr_array
 
 NOTEBOOK_SIDE = 512
 # A mask whose box is a smaller share of the photo is not kept: 1,000 of them would fill the memory.
@@ -44,6 +45,9 @@ class Lesion:
     """
 
     def __init__(self, outline: Outline) -> None:
+        if SWAPPED_CHANNELS not in outline.reason and is_bgr_array(outline.photo.source, outline.region):
+            reason = "; ".join(filter(None, (outline.reason, SWAPPED_CHANNELS)))
+            outline = replace(outline, status="review", reason=reason)
         self._outline = outline
         self._mask: Mask | None = None
         self._probabilities: NDArray[np.float32] | None = None

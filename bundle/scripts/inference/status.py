@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from ..formats.raster import sample_of
 from ..imaging.arrays import Mask, Pixels, Size
-from ..imaging.outline import clean
+from ..imaging.outline import Region, clean
 from ..storage.model_spec import ModelSpec
 from .confidence import POSSIBLE, estimate, evidence, thumbnail, weights_of
 from .photo_kind import colour_spread, kind_of, to_lab
@@ -23,6 +24,7 @@ CLEAR_SKIN, LEAST_CLEAR = 0.05, 0.05  # a probability, and the share of the fram
 MOST_GRAIN = 2  # a pixel's median step from those around it; at 3 the networks begin to overlook lesions
 MOST_STRETCH = 2.2  # a photo's long side over its short one
 LEAST_BLUE = 1  # levels of blue above red; less is the rounding in a grey photo
+SAMPLED = 1000  # pixels that give a mean colour
 CLEARLY_RED = 10  # levels of red above blue
 MOST_RED = 0.05  # If more of a blue picture is clearly red, it is skin against a blue backdrop.
 
@@ -132,12 +134,26 @@ def share_of_edge(mask: Mask) -> float:
 
 def has_swapped_channels(pixels: Pixels, small_photo: Pixels, mask: Mask) -> bool:
     """A blue lamp makes only the skin blue, and a blue naevus only the lesion. With red and blue swapped, both are."""
-    if not is_blue(small_photo):
-        return False
     if mask.any():
-        return is_blue(pixels, mask)
-    is_red = small_photo[..., 0] > small_photo[..., 2].astype(int) + CLEARLY_RED
+        return is_blue(small_photo) and is_blue(pixels, mask)
+    return is_blue_all_over(small_photo)
+
+
+def is_blue_all_over(pixels: Pixels) -> bool:
+    """The sign of swapped channels where there is no outline."""
+    sample = sample_of(pixels)
+    if not is_blue(sample):
+        return False
+    is_red = sample[..., 0] > sample[..., 2].astype(int) + CLEARLY_RED
     return bool(is_red.mean() < MOST_RED)
+
+
+def is_bgr_array(source: object, region: Region) -> bool:
+    """The same test for an array at full size, whose outline no model has judged, such as one that a person drew."""
+    if not isinstance(source, np.ndarray) or source.shape[2:] not in ((3,), (4,)) or not region.patch.size:
+        return False
+    lesion_box, lesion = sample_of(source[region.window], SAMPLED), sample_of(region.patch, SAMPLED) > 0
+    return is_blue(sample_of(source, SAMPLED)) and is_blue(lesion_box, lesion)
 
 
 def is_blue(pixels: Pixels, mask: Mask | None = None) -> bool:
