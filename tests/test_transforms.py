@@ -115,6 +115,22 @@ def test_a_mask_file_is_refused_for_a_photo_that_was_moved(tmp_path):
         CropToLesiond("image", "label")(Compose([*PIPELINES["loaded"], Flipd("image")])(files))
 
 
+def test_a_mask_is_refused_if_its_photo_was_moved_without_it(tmp_path):
+    item = Compose([*PIPELINES["loaded"], SegmentLesiond("image")])({"image": save(tmp_path / "a.png", PHOTO)})
+    crop = CropToLesiond("image")
+    assert torch.equal(crop(Flipd(["image", "pred"], 0)(item))["image"], crop(item)["image"].flip(1))
+    with pytest.raises(dermseg.DermsegError, match="same steps"):
+        crop(Flipd("image", 0)(item))
+
+
+@pytest.mark.parametrize("as_file", [True, False])
+def test_two_crops_never_come_out_on_different_axes(tmp_path, as_file):
+    label = save(tmp_path / "mask.png", TRUTH) if as_file else TRUTH
+    steps = Compose(PIPELINES["loaded"])({"image": save(tmp_path / "a.png", PHOTO), "label": label})
+    with pytest.raises(dermseg.DermsegError, match="Load both"):
+        CropToLesiond(["image", "label"], "label", size=64)(steps)
+
+
 def test_a_transform_stays_on_the_cpu_where_there_is_a_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     for transform in SegmentLesiond(model=BUNDLE / "models/lite.pt"), CropToLesiond(model=BUNDLE / "models/lite.pt"):

@@ -141,10 +141,18 @@ class CropToLesiond(MapTransform, InvertibleTransform):
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         item = dict(data)
         mask = None
+        swaps: dict[bool, Hashable] = {}
         for key, mode in self.key_iterator(data, self.modes):
             picture = channels_first(data[key])
             mask = mask or self._mask_in(data, key, picture)
-            lesion = mask.on_axes_of(key, data[key], picture)
+            is_swapped = mask.is_swapped_in(key, data[key], picture)
+            swaps[is_swapped] = key
+            if len(swaps) > 1:
+                raise UsageError(
+                    f"the crops of {swaps[False]} and {swaps[True]} would not lie on each other, because LoadImaged "
+                    "swapped the height and width of only one. Load both in the same way"
+                )
+            lesion = transposed(mask.region) if is_swapped else mask.region
             window = around(lesion, self.margin, self.square) if lesion.patch.size else (slice(None), slice(None))
             picture = self._crop(picture, window)
             if self.square:
@@ -187,31 +195,42 @@ class MaskOnAxes(NamedTuple):
     source: Any  # the tensor or the file that it came from
     region: Region  # on the axes of `source`
 
-    def on_axes_of(self, key: Hashable, source: Any, picture: torch.Tensor) -> Region:
-        """The region on a picture's own axes. Where these could be read in two ways, that is an error."""
+    def is_swapped_in(self, key: Hashable, source: Any, picture: torch.Tensor) -> bool:
+        """Whether a picture's axes are the mask's, swapped. Where they could be read in two ways, that is an error."""
         names = f"{key} and {self.key}"
         if ignored_orientation(source, self.source) != ignored_orientation(self.source, source):
             raise UsageError(
                 f"{names} may not be the same way up, because LoadImaged ignores the photo's EXIF orientation. "
                 "Leave LoadImaged out, and give both as paths"
             )
-        region, size = self.region, tuple(picture.shape[1:])
+        if were_moved_apart(source, self.source):
+            raise UsageError(f"{names} were moved in different ways; take both through the same steps")
+        is_swapped, size = False, tuple(picture.shape[1:])
         if is_transposed(source) != is_transposed(self.source):
             loaded, other = (source, self.source) if is_transposed(source) else (self.source, source)
             if not isinstance(other, torch.Tensor | np.ndarray):  # A file is read as a viewer shows it.
                 if loaded.applied_operations:
                     raise UsageError(f"only one of {names} was loaded and moved; take both through the same steps")
-                region = transposed(region)
+                is_swapped = True
             elif size[0] == size[1]:
                 raise UsageError(
                     f"only one of {names} still says that LoadImaged swapped its height and width. "
                     "Load both in the same way, and keep or drop the metadata of both"
                 )
-            elif size != region.shape:
-                region = transposed(region)
-        if size != region.shape:
-            raise UsageError(f"{key} has the shape {size}, but the mask {self.key} has {region.shape}")
-        return region
+            else:
+                is_swapped = size != self.region.shape
+        shape = self.region.shape[::-1] if is_swapped else self.region.shape
+        if size != shape:
+            raise UsageError(f"{key} has the shape {size}, but the mask {self.key} has {shape}")
+        return is_swapped
+
+
+def were_moved_apart(source: Any, partner: Any) -> bool:
+    """Whether two tensors from one file, as a photo and its `pred` are, no longer show the same places."""
+    file = loaded_file(source)
+    if file is None or file != loaded_file(partner):
+        return False
+    return not torch.allclose(source.affine, partner.affine, rtol=0.05, atol=1)  # Resizing differs by under a pixel.
 
 
 def ignored_orientation(source: Any, partner: Any) -> int:
