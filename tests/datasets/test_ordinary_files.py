@@ -209,6 +209,19 @@ def test_imagejs_outlines(tmp_path, name):
     assert np.array_equal(only_mask(tmp_path), LESION)
 
 
+def test_the_names_that_a_program_gave_imagejs_outlines_are_no_classes(tmp_path):
+    outlines = {
+        "lesion_1.roi": [square(10, "lesion_1")],  # ImageJ names an outline after the file that it is saved in.
+        "mole_2.roi": [square(10, "mole_2")],
+        "back.zip": [square(10, None), square(40, None)],  # roifile, which Cellpose uses, makes up a UUID.
+    }
+    for name, own in outlines.items():
+        photo((tmp_path / name).with_suffix(".jpg"))
+        roiwrite(tmp_path / name, own if name.endswith(".zip") else own[0])
+    areas = {pair.image.stem: pair.read_masks(SHAPE)[0].sum() for pair in sound(tmp_path).values()}
+    assert areas == {"lesion_1": 400, "mole_2": 400, "back": 800}
+
+
 def test_imagejs_other_shapes(tmp_path):
     photo(tmp_path / "a.jpg")
     bounds = {"left": 10, "top": 4, "right": 50, "bottom": 44}

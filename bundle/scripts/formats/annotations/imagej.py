@@ -11,7 +11,8 @@ from .drawing import Drawing
 from .shapes import Figure, Mark, Outline, ellipse
 
 NAME_ENDING = re.compile(r"(^|[_\-. ])(roi_?set|rois?)$", re.IGNORECASE)
-AUTOMATIC_NAME = re.compile(r"[\d\- ]*")  # The ROI Manager names an outline after its place, such as 0150-0200.
+# The ROI Manager names an outline after its place, such as 0150-0200. Cellpose and roifile give a number or a UUID.
+AUTOMATIC_NAME = re.compile(r"[\d\- ]*|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def read_one(path: Path) -> list[Drawing]:
@@ -39,13 +40,15 @@ def drawing_of(files: list[bytes], path: Path) -> Drawing:
     if len({max(roi.position, roi.z_position, roi.t_position) for roi in rois} - {0}) > 1:
         raise DermsegError("its outlines are on several slices of a stack; save a set for each photo")
     photo = NAME_ENDING.sub("", path.stem) or path.absolute().parent.name  # a/RoiSet.zip is for a.jpg.
-    return Drawing(path, photo, None, tuple(map(figure_of, rois)))
+    return Drawing(path, photo, None, tuple(figure_of(roi, path) for roi in rois))
 
 
-def figure_of(roi: Any) -> Figure:
+def figure_of(roi: Any, path: Path) -> Figure:
     from roifile import ROI_OPTIONS, ROI_TYPE
 
-    label = "" if AUTOMATIC_NAME.fullmatch(roi.name) else roi.name
+    # ImageJ also names an outline after the file that it is saved in.
+    is_automatic = AUTOMATIC_NAME.fullmatch(roi.name) or roi.name in (path.stem, path.name)
+    label = "" if is_automatic else roi.name
     if roi.multi_coordinates is not None:  # a composite selection, which may have holes
         return Outline.of(label, roi.coordinates(multi=True))
     if roi.roitype == ROI_TYPE.OVAL:
