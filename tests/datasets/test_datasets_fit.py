@@ -177,7 +177,7 @@ def test_masks_do_not_vouch_for_themselves_in_score(tmp_path):
 def test_one_empty_mask_of_a_plain_lesion_is_counted_and_doubted(tmp_path):
     half_labelled(tmp_path, 1)
     done = call("check", tmp_path / "d")
-    assert done.status == 0 and "1 of 4 masks are empty: images/0.jpg" in done.out and "1 warnings" in done.out
+    assert done.status == 0 and "1 of 4 masks are empty: images/0.jpg" in done.out and "1 warning\n" in done.out
 
 
 def test_where_the_model_finds_nothing_the_dark_spot_is_the_outline(tmp_path, monkeypatch):

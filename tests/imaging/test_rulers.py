@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from dermseg.datasets.practice_set import draw
+from dermseg.errors import UsageError
 from dermseg.formats.photos import read_photo
+from dermseg.imaging.rulers import Ruler
 from dermseg.inference.find_ruler import find_ruler
 
 SHAPE = 450, 600
@@ -254,3 +256,13 @@ def test_neither_halos_nor_faint_long_ticks_give_a_wrong_scale(real_data, name, 
     method = cv2.INTER_CUBIC if zoom > 1 else cv2.INTER_AREA
     ruler = find_ruler(cv2.resize(photo, None, fx=zoom, fy=zoom, interpolation=method))
     assert ruler is None or ruler.tick_px == pytest.approx(spacing * zoom, rel=0.02)
+
+
+@pytest.mark.parametrize("finest_mm", [0, -1, float("nan"), float("inf")])
+def test_a_tick_has_a_length_above_zero(finest_mm):
+    with pytest.raises(UsageError, match="finest_mm"):
+        Ruler(6, ((0, 0), (6, 0)), "fifths").mm_per_pixel(finest_mm)
+
+
+def test_a_printed_ruler_does_not_list_its_ticks():
+    assert repr(Ruler(6, ((0, 0), (6, 0)), "fifths")) == "Ruler(tick_px=6, pattern='fifths')"

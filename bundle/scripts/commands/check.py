@@ -11,6 +11,7 @@ from ..datasets.photo_names import some
 from ..datasets.rows import Pair, review_state_of
 from ..errors import UsageError
 from ..storage.safe_writes import write_bytes
+from ..wording import counted
 
 
 def summary(pairs: Sequence[Pair]) -> Iterator[str]:
@@ -19,7 +20,8 @@ def summary(pairs: Sequence[Pair]) -> Iterator[str]:
         splits[pair.split or "no official split"][pair.diagnosis] += 1
     for split, classes in splits.items():
         known = ", ".join(f"{count} {name}" for name, count in classes.most_common(10) if name)
-        yield f"{split}: {classes.total()} photos with masks" + (f" ({known})" if known else "")
+        photos = counted(classes.total(), "photo with a mask", "photos with masks")
+        yield f"{split}: {photos}" + (f" ({known})" if known else "")
     groups = Counter(pair.group for pair in pairs if pair.group)
     if groups:
         yield f"{groups.total()} photos are in {len(groups)} groups, and each group stays on one side of a split"
@@ -53,5 +55,5 @@ def run(call: Namespace) -> int:
     for kind, lines in (("warning", warnings), ("error", found.errors)):
         for line in lines:
             print(f"{kind}: {line}")
-    print(f"{len(found.errors)} errors, {len(warnings)} warnings")
+    print(f"{counted(len(found.errors), 'error')}, {counted(len(warnings), 'warning')}")
     return 1 if found.errors else 0

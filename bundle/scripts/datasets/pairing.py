@@ -209,7 +209,8 @@ def why_no_photos(data: Path, masks: Sequence[FoundMask]) -> str:
 def why_no_pair(data: Path, photos: Sequence[str], masks: Sequence[FoundMask]) -> str:
     photo = f", such as {photos[0]}," if photos else ""
     mask = f", such as {masks[0].shown_as}" if masks else ""
-    return f"{data}: found {len(photos)} photos{photo} and {len(masks)} masks{mask}, but no pair. {NAMING_RULE}"
+    found = f"{counted(len(photos), 'photo')}{photo} and {counted(len(masks), 'mask')}{mask}"
+    return f"{data}: found {found}, but no pair. {NAMING_RULE}"
 
 
 def photo_file_of(mask: FoundMask) -> tuple[str, bool]:

@@ -5,12 +5,13 @@ which gives a comb: a row of evenly spaced ticks. `tick_pattern` says whether a 
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 import cv2
 import numpy as np
 
+from ...errors import UsageError
 from ..arrays import Pixels
 from ..scales import Point
 from .periodic_patches import TILE, periodic_patches
@@ -42,7 +43,7 @@ class Ruler:
     """
 
     tick_px: float
-    ticks: tuple[Point, ...]
+    ticks: tuple[Point, ...] = field(repr=False)
     pattern: Pattern
 
     @property
@@ -63,6 +64,8 @@ class Ruler:
         float or None
             None if the ticks that can be seen allow two scales.
         """
+        if not 0 < finest_mm < math.inf:
+            raise UsageError(f"finest_mm must be above 0, not {finest_mm}")
         # Long ticks stand at every fifth whole unit, such as 1 mm. Ticks of 0.5 or 0.05 mm are halves of their unit.
         unit_mm = 2 * finest_mm
         prints_halves = math.isclose(unit_mm, 10 ** round(math.log10(unit_mm)))
