@@ -290,6 +290,19 @@ def test_a_file_beside_the_photos_gives_an_output_folder_no_scale(visits, track,
     assert "old.csv" not in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(("file", "is_scaled"), [("old.csv", False), ("visits.csv", True)])
+def test_without_table_only_the_table_of_visits_gives_an_output_folder_scales(visits, tmp_path, file, is_scaled):
+    photos = shutil.copytree(visits / "data/images", tmp_path / "clinic/images")
+    table = "image,lesion_id,visit\npractice_000.jpg,m,1\npractice_001.jpg,m,2\n"
+    (tmp_path / "clinic/visits.csv").write_text(table)
+    scales = "image,mm_per_pixel\npractice_000.jpg,0.05\npractice_001.jpg,0.05\n"
+    both = table.replace("visit", "visit,mm_per_pixel").replace(",1\n", ",1,0.05\n").replace(",2\n", ",2,0.05\n")
+    (tmp_path / "clinic" / file).write_text(both if is_scaled else scales)
+    assert main(["predict", str(photos), "-o", str(tmp_path / "masks")]) == 0
+    assert main(["track", str(tmp_path / "masks"), "-o", str(tmp_path / "out"), "--include-predicted"]) == 0
+    assert bool(rows_in(tmp_path / "out/sizes.csv")[0]["mm_per_pixel"]) == is_scaled
+
+
 def test_unreviewed_masks_count_only_when_asked(visits, track, tmp_path, capsys):
     table, masks = (visits / "data/visits.csv").read_text(), shutil.copytree(visits / "masks", visits / "reviewed")
     assert track(table, data=masks, status=1) is None

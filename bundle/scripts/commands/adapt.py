@@ -21,6 +21,7 @@ from ..scoring.model_class import label_for, notes_on_class
 from ..storage.model_files import SHIPPED
 from ..storage.model_spec import ADAPTED, FORMAT, ModelSpec
 from ..study.own_files import result_folder
+from ..wording import counted
 
 FEWEST, MOST = 10, 400  # masks; more would not improve the fit
 ADAPTED_FIELDS = ("threshold", "border", "confidence", "trained_on")
@@ -31,7 +32,7 @@ def unseen_examples(dataset: Dataset, spec: ModelSpec, notes: list[str]) -> list
     dataset.require_sound()
     pairs = [pair for pair in dataset.pairs if pair.split != "test"] or dataset.pairs
     if len(pairs) < len(dataset.pairs):
-        notes.append(f"Left out the {len(dataset.pairs) - len(pairs)} photos of the test split")
+        notes.append(f"Left out {counted(len(dataset.pairs) - len(pairs), 'photo')} of the test split")
     waiting = random.Random(0).sample(pairs, len(pairs))
     seen = 0
     unseen: list[Example] = []
@@ -42,7 +43,7 @@ def unseen_examples(dataset: Dataset, spec: ModelSpec, notes: list[str]) -> list
         unseen += [example for example in examples if example not in learnt]
         seen += len(learnt)
     if seen:
-        notes.append(f"Left out {seen} photos that the model has learnt from already")
+        notes.append(f"Left out {counted(seen, 'photo')} that the model has learnt from already")
     if waiting or len(unseen) > MOST:
         notes.append(f"Took {MOST} of the {len(pairs)} photos at random, which is enough")
     if len(unseen) < FEWEST:

@@ -54,7 +54,7 @@ def with_photos(rows: Sequence[DatasetRow], folder: Path | None, notes: list[str
         return list(rows)
     photos = [row.image for row in with_photos_from(folder, [replace(row, image=None) for row in rows])]
     if not any(photos):
-        raise UsageError(f"--photos: {folder} holds the photo of none of the {len(rows)} masks")
+        raise UsageError(f"--photos: {folder} holds the photo of none of the {counted(len(rows), 'mask')}")
     if not all(photos):
         notes.append(f"--photos lacks {photos.count(None)} of the {len(rows)} photos")
     return [replace(row, image=photo or row.image) for row, photo in zip(rows, photos, strict=True)]

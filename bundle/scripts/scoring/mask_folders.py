@@ -89,9 +89,9 @@ def matched(
         raise DermsegError("\n  ".join(found.problems))
     if not any(found.rows):
         raise DermsegError(
-            f"none of the {len(truths)} true masks, such as {names[0]}, has a {kind}, such as {given.rows[0].name}. "
-            "A prediction's name must hold its photo's name. For other names, give as the truth a CSV with the "
-            "columns image, for the prediction's name, and mask"
+            f"none of the {counted(len(truths), 'true mask')}, such as {names[0]}, has a {kind}, such as "
+            f"{given.rows[0].name}. A prediction's name must hold its photo's name. For other names, give as the truth "
+            "a CSV with the columns image, for the prediction's name, and mask"
         )
     # A photo that the reader did not decide on, or could not use, is not a missing prediction.
     left_out = match_masks([*given.undecided, *given.unusable], names, photos).rows

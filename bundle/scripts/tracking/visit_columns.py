@@ -85,12 +85,30 @@ def inherited_columns(listed: Sequence[tuple[str, Cells]]) -> list[str]:
     return inherited
 
 
+def own_cells(dataset: Dataset, declared: Headings) -> dict[str, Cells]:
+    """Each photo's cells in the dataset's own tables.
+
+    A file that only lies beside an output folder's photos may be about anything. So its scales count only if it also
+    lists the visits, or if --column names their heading.
+    """
+    headings = [typed_headings(table).keys() for table in dataset.tables]
+    with_scales = [own for own in headings if not own.isdisjoint(SCALE_COLUMNS)]
+    times = (*TIME_COLUMNS, *columns.declared_columns(declared))
+    has_stray_scales = any(own.isdisjoint(times) for own in with_scales) and not declared.get("mm_per_pixel")
+    cells: dict[str, Cells] = {}
+    for photo in (*dataset.unusable, *dataset.undecided, *dataset.pairs):
+        ignored = SCALE_COLUMNS if has_stray_scales and any(photo.stored) else ()
+        cells[photo.name] = {column: cell for column, cell in photo.columns.items() if column not in ignored}
+    return cells
+
+
 def visit_table(dataset: Dataset, table: Path | None, declared: Headings, notes: list[str]) -> VisitTable:
     """The rows of `table`, or else of the dataset's own. A photo with no mask to use keeps its row."""
     photos = {row.name: row for row in (*dataset.unusable, *dataset.undecided, *dataset.pairs)}
+    found = own_cells(dataset, declared)
     source = table or table_of_several_lesions(dataset, declared)
     if not source:
-        rows = [VisitRow(name, photo.columns) for name, photo in photos.items()]
+        rows = [VisitRow(name, cells) for name, cells in found.items()]
         check_headings(declared, (row.cells for row in rows))
         return VisitTable(rows, list(dataset.tables))
 
@@ -105,10 +123,10 @@ def visit_table(dataset: Dataset, table: Path | None, declared: Headings, notes:
     for name, given in listed:
         photo = photos[name]
         cells = {column: cell for column, cell in given.items() if column not in ignored}
-        # An output folder has its own scales. A file that only lies beside its photos may be about anything.
+        # An output folder has its own scales.
         has_own_scale = columns.first(cells, SCALE_COLUMNS) or (table and any(photo.stored))
         wanted = inherited if has_own_scale else [*inherited, *SCALE_COLUMNS]
-        own = {column: photo.columns[column] for column in wanted if photo.columns.get(column)}
+        own = {column: found[name][column] for column in wanted if found[name].get(column)}
         uses_own_tables |= bool(own)
         rows.append(VisitRow(name, cells | own))
     check_headings(declared, (row.cells for row in rows))
