@@ -37,11 +37,13 @@ def test_the_strips(data, tmp_path, visit):  # noqa: F811
     assert "not for diagnosis" in page.inner_text("main")
 
     def widths(lesion):
-        return page.locator(f"#lesion-{lesion} path.visit").evaluate_all("all => all.map(one => one.getTotalLength())")
+        """From the area, because an outline's length also depends on the steps of its pixels."""
+        paths = [path.get_attribute("d") for path in page.locator(f"#lesion-{lesion} path.visit").all()]
+        return [cv2.contourArea(np.array(path.strip("Mz").split(), np.float32).reshape(-1, 2)) ** 0.5 for path in paths]
 
     # The photos were taken at different zooms, and are shown at one.
-    assert [width / widths(1)[0] for width in widths(1)] == pytest.approx([1.17**at for at in range(4)], rel=0.04)
-    assert widths(3) == pytest.approx([widths(3)[0]] * 4, rel=0.04)
+    assert [width / widths(1)[0] for width in widths(1)] == pytest.approx([1.17**at for at in range(4)], rel=0.02)
+    assert widths(3) == pytest.approx([widths(3)[0]] * 4, rel=0.02)
 
     for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
