@@ -1,14 +1,18 @@
 """Several lesions in one photo: the selected one, their numbers, and going through many."""
 
+import shutil
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
 from helpers import rows, save
 from playwright.sync_api import expect
-from review_helpers import SHAPE, beyond, distance_to_border
+from review_helpers import SHAPE, beyond, distance_to_border, draw_polygon
 
 from dermseg.datasets.practice_backs import draw_back
 from dermseg.datasets.practice_set import draw
+from dermseg.formats.picture_formats import read_header
 from dermseg.imaging.mask_windows import pieces_of
 from dermseg.imaging.outline import Region
 
@@ -168,3 +172,47 @@ def test_a_photo_that_is_added_to_a_wide_folder_is_a_map_too(review):
     tab = review.start()
     tab.open("1.png")
     assert tab.page.locator("#lesions dt").count() >= 8
+
+
+def test_a_lesion_is_split_with_the_eraser_and_add_lesion(review):
+    tab = start_on_mask(review, [((200, 150), 60)])
+    tab.press("e")
+    tab.drag([(215, 70), (215, 230)], SHAPE)
+    tab.press("l")
+    tab.click((248, 150), SHAPE)
+    tab.press("s")
+    assert numbers_saved(review) == [1, 2]
+
+
+def start_on_camera_photo(review, real_data, number):
+    review.photos.mkdir()
+    photo = shutil.copy(real_data / f"fullsize/images/ISIC_{number}.jpg", review.photos)
+    return review.start(), read_header(Path(photo))[0]
+
+
+def test_a_small_added_spot_keeps_its_row_through_later_edits(review, real_data):
+    tab, shape = start_on_camera_photo(review, real_data, "0012492")
+    for key, point in (("l", (3586, 1674)), ("c", (3589, 1657))):
+        tab.press(key)
+        tab.click(point, shape)
+    tab.press(",")
+    draw_polygon(tab, [(300, 300), (900, 300), (900, 900)], shape)
+    tab.press("s")
+    assert numbers_saved(review) == [1, 2, 3]
+
+
+def test_add_lesion_draws_no_disc_around_a_dot(review, real_data):
+    tab, shape = start_on_camera_photo(review, real_data, "0013082")
+    tab.press("l")
+    tab.click((2162, 1930), shape)
+    tab.press("s")
+    assert 100 < int(rows(review.output / "lesions.csv")[1]["area"]) < 400
+
+
+def test_far_border_clicks_on_a_close_up_enlarge_its_one_lesion(review, real_data):
+    tab, shape = start_on_camera_photo(review, real_data, "0013828")
+    for point in ((2397, 1027), (753, 1213)):
+        tab.click(point, shape)
+    tab.press("s")
+    assert numbers_saved(review) == [1]
+    assert distance_to_border(review.mask("ISIC_0013828"), (753, 1213)) <= 6
