@@ -95,6 +95,8 @@ class TwoCopies(RuleBasedStateMachine):
         predict(self.root, out="one")
         merge(self.root / "one", self.root / "two")
         self.known = {copy: self.facts(copy) for copy in ("one", "two")}
+        # For each copy and fact, the steps that named the fact, here or in a copy that was merged in.
+        self.named_by = {copy: dict.fromkeys(facts, frozenset()) for copy, facts in self.known.items()}
 
     def teardown(self):
         shutil.rmtree(self.root)
@@ -109,7 +111,7 @@ class TwoCopies(RuleBasedStateMachine):
             case = cases[name]
             found[photo, "outline"] = load(self.root / copy / own[0]["mask"]).tobytes()
             found[photo, "verdict"] = own[0]["decision"], own[0]["reviewer"], case.needs_correction, len(case.rivals)
-            found[photo, "scale"] = case.scale, len(case.scale_rivals)
+            found[photo, "scale"] = case.scale, len(case.scale_rivals), case.scale_by
             found[photo, "cell"] = sorted(row["note"] for row in own if row.get("note"))
             if own[0]["area"] and case.scale:
                 area = int(own[0]["area"]) * case.scale.mm_per_pixel**2
@@ -119,7 +121,14 @@ class TwoCopies(RuleBasedStateMachine):
     def check(self, copy, named):
         before, after = self.known[copy], self.facts(copy)
         self.known[copy] = after
+        self.note_step(copy, named)
         assert {fact for fact in before if before[fact] != after[fact]} <= set(named)
+
+    def note_step(self, copy, named):
+        step = object()
+        for photo, fact in named:
+            for one in ("outline", "verdict") if fact in ("outline", "verdict") else (fact,):  # A verdict is on both.
+                self.named_by[copy][photo, one] |= {step}
 
     @rule(copy=COPY, photo=st.sampled_from([0, 1, None]), options=st.sampled_from(list(OPTIONS)))
     def run_predict(self, copy, photo, options):
@@ -132,12 +141,10 @@ class TwoCopies(RuleBasedStateMachine):
             if "prediction" in OPTIONS[options] and not decision and not rivals:
                 named += [(one, "outline"), (one, "verdict")]  # A mark lapses with its outline.
         self.check(copy, named)
-        scale, rivals = self.known[copy][0, "scale"]
-        if "ruler" in OPTIONS[options] and photo != 1 and not rivals and not self.is_set_by_a_person(copy):
-            assert scale.mm_per_pixel == pytest.approx(options[1] * RULER_SCALE, rel=0.02)
-
-    def is_set_by_a_person(self, copy):
-        return any(case.scale_by is not None for case in Record(self.root / copy).cases if case.name == self.names[0])
+        for fact in (fact for fact in named if fact[1] == "scale"):
+            scale, _, person = self.known[copy][fact]
+            asked = options[1] * RULER_SCALE if options[0] == "--ruler" else options[1]
+            assert person is not None or scale.mm_per_pixel == pytest.approx(asked, rel=0.02)
 
     @rule(copy=COPY, photo=PHOTO, how=st.sampled_from(["accept", "mark_unusable", "mark_for_correction"]))
     def decide(self, copy, photo, how):
@@ -178,6 +185,7 @@ class TwoCopies(RuleBasedStateMachine):
             if study.case(self.names[photo]).revision != before:
                 study.take_back(self.names[photo])
         self.check(copy, [])
+        self.note_step(copy, [(photo, "verdict")])
 
     @rule(photo=PHOTO)
     def rename(self, photo):
@@ -204,9 +212,14 @@ class TwoCopies(RuleBasedStateMachine):
         merge(self.root / other, self.root / "reverse")
         merge(self.root / copy, self.root / "reverse")
         merge(self.root / other, self.root / copy)
-        differing = {fact for fact, value in self.known[copy].items() if value != self.known[other][fact]}
-        # Equal scales or verdicts can come from different steps, which may be in conflict with each other.
-        self.check(copy, differing | {(photo, fact) for photo, _ in differing for fact in ("verdict",)})
+        expected = {}
+        for fact, ours in self.named_by[copy].items():
+            theirs = self.named_by[other][fact]
+            if ours >= theirs or ours <= theirs:  # One copy knows all that the other did to this fact.
+                expected[fact] = self.known[copy if ours >= theirs else other][fact]
+            self.named_by[copy][fact] = ours | theirs
+        self.known[copy] = self.facts(copy)
+        assert {fact: self.known[copy][fact] for fact in expected} == expected
         assert self.facts("reverse") == self.known[copy]
         tables = [
             [{name: cell for name, cell in row.items() if cell} for row in rows(self.root / folder / "lesions.csv")]
@@ -216,7 +229,7 @@ class TwoCopies(RuleBasedStateMachine):
         shutil.rmtree(self.root / "reverse")
 
 
-TwoCopies.TestCase.settings = settings(max_examples=8, stateful_step_count=14, phases=[Phase.generate])
+TwoCopies.TestCase.settings = settings(max_examples=10, stateful_step_count=30, phases=[Phase.generate])
 TestTwoCopies = TwoCopies.TestCase
 
 
