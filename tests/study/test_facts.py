@@ -574,3 +574,15 @@ def test_a_photo_that_was_unusable_for_a_while_has_the_ruler_of_a_call_in_betwee
     with dermseg.Study(rulers / "masks") as study:
         study.reopen(*study.photos)
     assert scale_of(rulers, "first")
+
+
+def test_a_decision_outlasts_newer_predictions_in_another_copy(root):
+    merge(root / "masks", root / "other")
+    with dermseg.Study(root / "masks") as study:
+        study.accept("a.bmp", reviewer="R")
+    before = table(root / "masks")["a.bmp"]
+    for threshold in (0.05, 0.95):
+        predict(root, "--threshold", threshold, out="other")
+    merge(root / "other", root / "masks")
+    predict(root)
+    assert table(root / "masks")["a.bmp"] == before
