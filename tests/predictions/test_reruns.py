@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -295,7 +296,7 @@ def test_a_second_job_is_refused_and_a_killed_one_goes_on(many, out, tmp_path):
     finally:
         first.kill()
     assert first.wait() == -signal.SIGKILL
-    assert "were done before" in predict(many, out, "--overlay")
+    assert re.search(r"\d+ (was|were) done before", predict(many, out, "--overlay"))
     predict(many, tmp_path / "whole", "--overlay")
     assert visible(out) == visible(tmp_path / "whole")
 
