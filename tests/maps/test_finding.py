@@ -143,3 +143,13 @@ def test_every_marked_mole_of_the_real_photos_is_found(real_data, table):
         mask = WideSegmenter()((real_data / table).parent / "images" / name).mask
         missed += [mark for mark in marks if mark["image"] == name and not mask[int(mark["y"]), int(mark["x"])]]
     assert missed == []
+
+
+def test_a_bgr_back_does_not_pass_for_one_without_lesions():
+    photo = np.full((600, 800, 3), (215, 170, 150), np.uint8)
+    cv2.circle(photo, (400, 300), 7, (170, 115, 90), cv2.FILLED)
+    photo[:, :100] = 90, 130, 190  # a blue backdrop
+    assert len(dermseg.find_lesions(photo)) == 1
+    with pytest.raises(dermseg.DermsegError, match="BGR"):
+        dermseg.find_lesions(photo[..., ::-1])
+    assert WideSegmenter()(photo[..., ::-1]).status == "review"

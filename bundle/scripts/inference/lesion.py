@@ -45,7 +45,9 @@ class Lesion:
     """
 
     def __init__(self, outline: Outline) -> None:
-        if SWAPPED_CHANNELS not in outline.reason and is_bgr_array(outline.photo.source, outline.region):
+        # An empty outline that is doubted already may show a blue backdrop.
+        is_doubted = SWAPPED_CHANNELS in outline.reason or (outline.status == "review" and not outline.lesions)
+        if not is_doubted and is_bgr_array(outline.photo.source, outline.region):
             reason = "; ".join(filter(None, (outline.reason, SWAPPED_CHANNELS)))
             outline = replace(outline, status="review", reason=reason)
         self._outline = outline

@@ -21,7 +21,7 @@ from .backends import open_models
 from .lesion import Lesion
 from .photo_outline import SMALL_COPY, Outline
 from .pointing import NOTHING_THERE, lesion_at
-from .status import LOW_CONFIDENCE, REVIEW_BELOW, SWAPPED_CHANNELS, is_blue, is_blue_all_over, reason_from
+from .status import LOW_CONFIDENCE, REVIEW_BELOW, SWAPPED_CHANNELS, is_blue, reason_from
 
 Model: TypeAlias = str | os.PathLike[str]
 
@@ -152,11 +152,7 @@ def pointed_outline(segmenter: Segmenter, photo: Source, at: ArrayLike) -> Outli
     found = lesion_at(whole.pixels, x, y, segmenter)
     small_copy = replace(whole, pixels=read_photo(whole.pixels, SMALL_COPY).pixels)
     if found is None:
-        is_swapped = is_blue_all_over(small_copy.pixels)
-        reason = reason_from({NOTHING_THERE.format(x, y): True, SWAPPED_CHANNELS: is_swapped})
-        outline = Outline(
-            small_copy, LesionList.empty(whole.shape), 0.0, "review" if is_swapped else "no lesion", reason
-        )
+        outline = Outline(small_copy, LesionList.empty(whole.shape), 0.0, "no lesion", NOTHING_THERE.format(x, y))
     else:
         lesions = LesionList.from_regions(whole.shape, [(found.region, found.confidence)], "pointed")
         doubts = {

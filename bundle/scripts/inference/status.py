@@ -137,26 +137,23 @@ def has_swapped_channels(pixels: Pixels, small_photo: Pixels, mask: Mask) -> boo
 
     This catches 489 of 500 swapped real photos, and wrongly doubts 23 of 13,012.
     """
-    if mask.any():
-        return is_blue(small_photo) and is_blue(pixels, mask)
-    return is_blue_all_over(small_photo)
-
-
-def is_blue_all_over(pixels: Pixels) -> bool:
-    """The sign of swapped channels where there is no outline."""
-    sample = sample_of(pixels)
-    if not is_blue(sample):
+    if not is_blue(small_photo):
         return False
-    is_red = sample[..., 0] > sample[..., 2].astype(int) + CLEARLY_RED
+    if mask.any():
+        return is_blue(pixels, mask)
+    is_red = small_photo[..., 0] > small_photo[..., 2].astype(int) + CLEARLY_RED
     return bool(is_red.mean() < MOST_RED)
 
 
 def is_bgr_array(source: object, region: Region) -> bool:
-    """The same test for an array at full size, whose outline no model has judged, such as one that a person drew."""
-    if not isinstance(source, np.ndarray) or source.shape[2:] not in ((3,), (4,)) or not region.patch.size:
+    """Whether a caller's array is blue, and so is its lesion if it has one. Only an array lacks a declared order."""
+    if not isinstance(source, np.ndarray) or source.shape[2:] not in ((3,), (4,)):
         return False
-    lesion_box, lesion = sample_of(source[region.window], SAMPLED), sample_of(region.patch, SAMPLED) > 0
-    return is_blue(sample_of(source, SAMPLED)) and is_blue(lesion_box, lesion)
+    if not is_blue(sample_of(source, SAMPLED)):
+        return False
+    if not region.patch.size:
+        return True
+    return is_blue(sample_of(source[region.window], SAMPLED), sample_of(region.patch, SAMPLED) > 0)
 
 
 def is_blue(pixels: Pixels, mask: Mask | None = None) -> bool:

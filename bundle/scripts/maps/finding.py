@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..errors import UsageError
+from ..errors import DermsegError, UsageError
 from ..formats.photos import Photo, Source, stretched
 from ..formats.snapshots import snapshot_of
 from ..imaging.lesion_list import LesionList
@@ -21,7 +21,7 @@ from ..inference.confidence import estimate
 from ..inference.lesion import Lesion
 from ..inference.photo_outline import Outline
 from ..inference.segmenter import Segmenter, default_segmenter
-from ..inference.status import NOT_SKIN, TRY_WIDE
+from ..inference.status import NOT_SKIN, SWAPPED_CHANNELS, TRY_WIDE, is_bgr_array
 from ..storage.model_files import bundle_root
 from ..wording import counted
 from .dark_blobs import find_blobs
@@ -166,6 +166,11 @@ def find_lesions(
         Most conspicuous first: by how dark a lesion is, times its diameter. Each has its own number and confidence.
         A close-up gives its one lesion, and `reason` says so.
 
+    Raises
+    ------
+    DermsegError
+        If no lesion is found in an array that seems to be in OpenCV's order, BGR.
+
     Examples
     --------
     >>> [lesion.number for lesion in dermseg.find_lesions("photo.jpg")]
@@ -174,4 +179,7 @@ def find_lesions(
     if mm_per_pixel is not None and not 0 < mm_per_pixel < math.inf:
         raise UsageError(f"mm_per_pixel must be above 0, not {mm_per_pixel}")
     finder = finder_for(None if min_size is None else MinSize.parse(min_size))
-    return [Lesion(part) for part in finder.outline(finder.read(snapshot_of(photo)), mm_per_pixel).parts()]
+    outline = finder.outline(finder.read(snapshot_of(photo)), mm_per_pixel)
+    if not outline.lesions and is_bgr_array(outline.photo.source, outline.region):
+        raise DermsegError(f"no lesion was found, but {SWAPPED_CHANNELS}")  # An empty list cannot carry a doubt.
+    return [Lesion(part) for part in outline.parts()]
