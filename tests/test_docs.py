@@ -54,9 +54,15 @@ def start_and_stop(words):
     assert started, words
 
 
+@pytest.fixture(scope="module")
+def working_folder(tmp_path_factory):
+    """One for all guides, because a user follows them one after another."""
+    return tmp_path_factory.mktemp("guides")
+
+
 @pytest.mark.parametrize("guide", GUIDES)
-def test_a_guides_commands_run(guide, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_guides_commands_run(guide, working_folder, monkeypatch):
+    monkeypatch.chdir(working_folder)
     lines = "".join(blocks(DOCS / f"{guide}.md", "sh")).replace("\\\n", " ").splitlines()
     commands = [words for line in lines if (words := shlex.split(line, comments=True))]
     assert len(commands) > 1 and {words[0] for words in commands} == {"dermseg"}
