@@ -59,8 +59,10 @@ def test_found_ticks_are_drawn_and_snapped_to_and_one_scale_serves_photos_of_one
     found = {row["image"]: (row["mm_per_pixel"], row["scale_source"]) for row in rows(review.output / "lesions.csv")}
     assert float(found["ruler.png"][0]) == pytest.approx(0.005, rel=0.01)
     assert found["same.png"] == (found["ruler.png"][0], "given") and found["other.png"] == ("", "")
-    tab.press("Control+z", "Control+z", "Control+z")
+    tab.press("Control+z", "Control+z")
     expect(tab.page.locator("#said")).to_contain_text("Took back the scale for 1 other photo")
+    tab.press("Control+z")
+    expect(tab.page.locator("#scale")).to_contain_text("from the ruler")
     assert review.row("same.png")["scale_source"] == "" and review.row("ruler.png")["scale_source"] == "ruler"
 
 
