@@ -1,5 +1,6 @@
 """Files that state their classes, sizes or origin only in part must not give a wrong truth in silence."""
 
+import json
 import shutil
 
 import numpy as np
@@ -185,3 +186,16 @@ def test_label_joins_several_classes_that_have_files_of_their_own(tmp_path, mask
     assert np.array_equal(masks_of(tmp_path / "list.csv", label=label)["ISIC_0000001.png"], LESION | RULER)
     refusal = call("check", data, "--label", "globules,streak").err
     assert "no masks of streak. The classes are: globules, pigment_network, streaks" in refusal
+
+
+def test_a_written_list_keeps_the_chosen_class(tmp_path):
+    photo(tmp_path / "data/a.png")
+    shapes = [
+        {"label": label, "points": [[left, 10], [left + 19, 10], [left + 19, 29], [left, 29]], "shape_type": "polygon"}
+        for label, left in (("lesion", 10), ("ruler", 40))
+    ]
+    labelme = {"imagePath": "a.png", "imageHeight": SHAPE[0], "imageWidth": SHAPE[1], "shapes": shapes}
+    write(tmp_path / "data/a.json", json.dumps(labelme))
+    call("check", tmp_path / "data", "--label", "ruler", "--write-list", tmp_path / "list.csv")
+    assert np.array_equal(masks_of(tmp_path / "list.csv")["a.png"], RULER)
+    assert np.array_equal(masks_of(tmp_path / "list.csv", label="lesion")["a.png"], LESION)

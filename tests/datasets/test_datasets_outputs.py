@@ -52,7 +52,7 @@ def test_a_partly_reviewed_folder_is_a_dataset_of_its_reviewed_masks(out, data, 
     assert standings(tmp_path / data, include_predicted=True) == REVIEWED | {"d.jpg": "predicted", "e.jpg": "predicted"}
     dataset = find_dataset(tmp_path / data)
     assert (dataset.pairs[0].group, dataset.pairs[0].mm_per_pixel) == ("7", 0.1)
-    assert "Left out 2 masks" in dataset.notes[0] and re.search("1 photos .* marked unusable", dataset.notes[1])
+    assert "Left out 2 masks" in dataset.notes[0] and re.search("1 photo .* marked unusable", dataset.notes[1])
 
 
 def test_a_list_and_a_score_take_only_reviewed_masks_too(tmp_path):

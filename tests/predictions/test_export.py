@@ -172,7 +172,7 @@ def test_an_output_folder_exports_its_usable_masks_without_the_photos(tmp_path):
         study.mark_unusable("c.jpg", reviewer="reader 1")
     shutil.rmtree(photos)
     done = call(*export)
-    assert done.status == 0 and "1 photos in out/ that are marked unusable" in done.out
+    assert done.status == 0 and "1 photo in out/ that is marked unusable" in done.out
     flags = {path.name: json.loads(path.read_bytes())["flags"] for path in (tmp_path / "labelme").glob("?.json")}
     assert flags == {"a.json": {"predicted": True}, "b.json": {"corrected": True}}
     assert call(*export, "--with-photos").status == 2

@@ -172,8 +172,8 @@ def test_only_decided_masks_count_with_their_times_and_scales(reviewed, tmp_path
     summary = agreed(tmp_path, reviewed / "A", reviewed / "B")
     assert (summary["count"], summary["unusable_disputed"], summary["icc_area"]["unit"]) == (3, 1, "mm²")
     notes = " ".join(summary["notes"])
-    assert all(words in notes for words in ("1 masks in B/ that are unreviewed", "accepted unchanged", "no majority"))
-    assert "that are marked unusable" not in notes, "That answer is counted, and not left out"
+    assert all(words in notes for words in ("1 mask in B/ that is unreviewed", "accepted unchanged", "no majority"))
+    assert "that is marked unusable" not in notes, "That answer is counted, and not left out"
     first = summary["readers"]["A"]
     assert (first["review_seconds"]["mean"], first["median_seconds"], first["review_clicks"]["mean"]) == (13.5, 12.5, 2)
     checked = call("check", tmp_path / "majority.csv")

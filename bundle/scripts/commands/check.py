@@ -41,7 +41,7 @@ def run(call: Namespace) -> int:
         raise UsageError(f"--write-list {table}: the list's name must end in .csv")
     dataset = find_dataset(call.data, call.include_predicted, call.label)
     if table:
-        content = list_bytes(dataset, table)
+        content = list_bytes(dataset, table, call.label)
         if table.exists() and table.read_bytes() != content:  # The user may have corrected it.
             raise UsageError(f"--write-list {table}: this file exists already. Delete it, or choose another name")
         table.parent.mkdir(parents=True, exist_ok=True)

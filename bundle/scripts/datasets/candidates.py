@@ -63,6 +63,7 @@ class FoundFiles:
     unread: list[str] = field(default_factory=list)  # errors for the files that may hold more masks
     exported: Mapping[Path, Written | None] = field(default_factory=dict)  # see `FolderContents`
     wants_all_photos: bool = False  # whether a photo without a mask is to be reported
+    label: str | None = None  # the class that a list declares, as --label does
 
 
 def annotator_hints_in(folders: Sequence[str], key: str) -> tuple[str, ...]:

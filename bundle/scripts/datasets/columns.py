@@ -43,6 +43,7 @@ PATIENT_COLUMNS = tuple(
     for ending in ("_id", "id", "", "_number", "number", "_no", "_code", "_name")
 )
 SAME_ROW = "photos_in_one_row"  # dermseg adds it, to link the photos that one row of a table names.
+MASK_LABEL = "mask_label"  # `check --write-list` keeps its --label there.
 PHOTO_TRAIL = "photo_trail"  # `agree` writes it in place of a path. It finds the photo's folder, but does not name it.
 MORE_LESIONS = "more_lesion_ids"  # dermseg adds it to a photo with several rows. Each line is one id.
 LESION_COLUMNS = ("lesion_id", "lesionid")

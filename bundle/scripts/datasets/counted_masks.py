@@ -12,6 +12,7 @@ from pathlib import Path
 from ..errors import DermsegError
 from ..storage.csv_files import read_table
 from ..study.own_files import LESION_TABLE, RECORD, has_record
+from ..wording import counted
 from .candidates import FoundMask, Request
 from .folder_contents import File
 from .pairing import Pairing
@@ -21,10 +22,9 @@ from .rows import Dataset, DatasetRow, file_of
 UNDECIDED = ("predicted", "conflict")
 # The standings of masks that do not count, each with the note that says so.
 WHY_LEFT_OUT = {
-    "predicted": "{count} masks in {place} that are unreviewed predictions. Accept or correct them in "
-    "`dermseg review`{way_out}",
-    "conflict": "{count} masks in {place} that have two decisions that disagree. Choose one in `dermseg review`",
-    "unusable": "{count} photos in {place} that are marked unusable",
+    "predicted": "{masks} in {place} that {are} unreviewed. Accept or correct predictions in `dermseg review`{way_out}",
+    "conflict": "{masks} in {place} with two decisions that disagree. Choose one in `dermseg review`",
+    "unusable": "{photos} in {place} that {are} marked unusable",
 }
 
 
@@ -78,7 +78,9 @@ def note_left_out(masks: Sequence[FoundMask], request: Request, dataset: Dataset
     for standing, reason in WHY_LEFT_OUT.items():
         places = Counter(place_to_show(mask) for mask in masks if mask.standing == standing)
         for place, count in places.items():
-            dataset.notes.append(f"Left out {reason.format(count=count, place=place, way_out=way_out)}")
+            words = {"masks": counted(count, "mask"), "photos": counted(count, "photo")}
+            sentence = reason.format(**words, are="is" if count == 1 else "are", place=place, way_out=way_out)
+            dataset.notes.append(f"Left out {sentence}")
 
 
 def place_to_show(mask: FoundMask) -> str:
@@ -120,7 +122,9 @@ def drop_settled_masks(pairing: Pairing) -> None:
             replaced += len(masks) - len(decided)
             pairing.masks[number] = decided
     if replaced:
-        pairing.dataset.notes.append(f"Left out {replaced} masks that a decision in `dermseg review --from` replaces")
+        pairing.dataset.notes.append(
+            f"Left out {counted(replaced, 'mask')} that a decision in `dermseg review --from` replaces"
+        )
 
 
 def drop_outlines_beside_pictures(pairing: Pairing) -> None:

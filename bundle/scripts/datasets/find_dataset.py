@@ -73,6 +73,9 @@ def read_dataset(data: Path, request: Request) -> Dataset:
     data = file_or_folder_meant(data)
     dataset = Dataset()
     files = find_files(data, request, dataset)
+    if files.label and not request.label:
+        request = replace(request, label=files.label)
+        dataset.notes.append(f"Took --label {files.label} from {data.name}")
     choice = ClassChoice(data if data.is_dir() else data.parent, request, dataset)
     pairing = Pairing(files, dataset)
     pairing.add(choice.of_wanted_files(files.masks), request.needs_photos)
@@ -129,7 +132,7 @@ def find_files(data: Path, request: Request, dataset: Dataset) -> FoundFiles:
             files = read_polygon_file(data, drawings, dataset, looks_around=request.as_truth)
     if not request.as_truth:  # An output folder's own masks are meant, and not the user's that lie beside them.
         stored = [mask for mask in files.masks if mask.stored]
-        return FoundFiles(stored or files.masks, files.photos, unread=files.unread)
+        return FoundFiles(stored or files.masks, files.photos, unread=files.unread, label=files.label)
     if not request.include_predicted:
         dataset.problems += lost_records(files.tables)
     return files

@@ -146,6 +146,11 @@ def read_list(table: Path, dataset: Dataset, headings: Headings) -> FoundFiles:
         rows = columns.renamed(rows, {"mask": "label"})
         mask_columns = ["mask"]
 
+    labels = {row.pop(columns.MASK_LABEL, "") for row in rows} - {""}
+    if len(labels) > 1:
+        dataset.problems.append(f"{table}: the column `{columns.MASK_LABEL}` must be the same in all rows")
+        return FoundFiles()
+
     images = [tidy_path(row.get(photo_column, "")) for row in rows]
     names = short_names(images)
     files = ListedFiles(table)
@@ -164,10 +169,10 @@ def read_list(table: Path, dataset: Dataset, headings: Headings) -> FoundFiles:
             except DermsegError as error:
                 problems.append(str(error))
     dataset.problems += first_few(problems, 50)
-    return FoundFiles(masks)
+    return FoundFiles(masks, label=next(iter(labels), None))
 
 
-def list_bytes(dataset: Dataset, table: Path) -> bytes:
+def list_bytes(dataset: Dataset, table: Path, label: str | None = None) -> bytes:
     """The dataset as a list that lies at `table`. Photos and masks that found no partner have an empty cell."""
     home = table.parent.resolve()
     resolved = cache(Path.resolve)
@@ -197,4 +202,5 @@ def list_bytes(dataset: Dataset, table: Path) -> bytes:
     for photo, unpaired in dataset.unpaired:
         lines += [{"image": cell(photo), "mask": mask} for mask in mask_cells(unpaired)]
     headings = ("image", "mask", "annotator", "split", "group", "class", *user_columns(dataset.rows))
-    return table_bytes(list(dict.fromkeys(headings)), lines)
+    choice = {columns.MASK_LABEL: label} if label else {}
+    return table_bytes(list(dict.fromkeys((*headings, *choice))), [line | choice for line in lines])
