@@ -67,6 +67,17 @@ def test_an_empty_list_matches_nothing(visit):
     assert dermseg.match_lesions([], visit(0, 0)[1]) == []
 
 
+@pytest.mark.parametrize("wrong", ["back.jpg", ["back.jpg"], np.zeros((9, 9, 3), np.uint8), None])
+def test_what_is_no_list_of_lesions_is_refused(visit, wrong):
+    with pytest.raises(dermseg.DermsegError, match="find_lesions"):
+        dermseg.match_lesions(wrong, visit(0, 0)[1])
+
+
+def test_a_list_with_the_lesions_of_two_photos_is_refused(visit):
+    with pytest.raises(dermseg.DermsegError, match="of one photo"):
+        dermseg.match_lesions(visit(0, 0)[1] + visit(1, 0)[1], visit(0, 1)[1])
+
+
 def test_a_photo_without_lesions_is_not_comparable():
     assert compare_photos(SkinMap.read(drawn(0, 0).photo, []), true_map(drawn(0, 1))).reason
 
@@ -144,6 +155,18 @@ def test_a_mole_whose_place_was_out_of_frame_is_not_new():
     below = {mole.number - 1 for mole in back.moles if mole.y > 720}
     reasons = {lesion.index: lesion.reason for lesion in compare_photos(upper, true_map(drawn(0, 1))).only_after}
     assert {reasons[index] for index in below} == {"its place is outside the earlier photo"}
+
+
+def test_a_mole_on_an_arm_beside_the_trunk_is_not_new_since_the_arm_may_have_turned():
+    back = drawn(0, 0)
+    mole = max(back.moles, key=lambda mole: mole.x)
+    photo, x, y = back.photo.copy(), round(mole.x), round(mole.y)
+    photo[:, x - 34 : x - 20] = (30, 20, 15)
+    turned = photo.copy()
+    turned[y - 14 : y + 14, x - 14 : x + 14] = photo[y + 14 : y + 42, x - 14 : x + 14]
+    hidden = [other.number for other in back.moles if -45 < other.x - x < -10]
+    comparison = compare_photos(true_map(back, turned, [mole.number, *hidden]), true_map(back, photo, hidden))
+    assert {lesion.change for lesion in comparison.only_after} == {"not comparable"}
 
 
 def test_an_outline_that_alone_is_much_larger_is_doubted():
@@ -245,6 +268,12 @@ def test_a_real_new_lesion_is_new(real):
 def test_a_real_lesion_that_grew_is_larger(real, names):
     comparison, before, after = real(*names)
     assert (before[None], after[None], "larger") in [pair[:3] for pair in comparison.pairs]
+
+
+def test_the_moles_of_a_real_trunk_are_not_paired_by_the_pattern_of_the_arm_beside_it(real):
+    comparison = real("M7A", "M7B")[0]
+    # In M7A two red spots lie on the trunk. In M7B, two brown moles lie where the arm's pattern expects them.
+    assert [pair for pair in comparison.pairs if pair.change == "smaller"] == []
 
 
 def test_a_real_foot_with_few_spots_is_matched(real):

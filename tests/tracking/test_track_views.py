@@ -1,3 +1,4 @@
+import json
 import math
 from functools import cache
 
@@ -6,6 +7,7 @@ import pytest
 from helpers import call, rows, save
 
 from dermseg.datasets.practice_backs import Back, draw_back
+from dermseg.datasets.practice_set import draw
 
 back = cache(draw_back)
 
@@ -147,3 +149,15 @@ def test_growth_is_followed_where_only_the_visits_between_link_the_first_photo_t
     backs = [Back(first.photo[upper], first.mask[upper], []), first, Back(last.photo[lower], last.mask[lower], [])]
     overall = [row for row in tracked(tmp_path, backs) if row["pair"] == "first to last"]
     assert [float(row["diameter_ratio"]) for row in overall if row["change"] == "larger"] == [pytest.approx(1.6, 0.1)]
+
+
+def test_the_lesions_of_photos_that_do_not_match_are_counted_as_not_comparable(tmp_path):
+    tracked(tmp_path, [back(0, 0), back(1, 0)])
+    summary = json.loads((tmp_path / "out/summary.json").read_text())
+    assert summary["lesions_by_largest_change"]["not comparable"] == summary["lesions"] == 60
+
+
+def test_a_close_up_of_the_same_visit_does_not_take_the_place_of_the_back(tmp_path):
+    table = ["0.jpg,back,1", "1.jpg,back,1", "2.jpg,back,2"]
+    changes = tracked(tmp_path, [Back(*draw(1), []), back(0, 0), back(0, 1)], table=table)
+    assert {row["image_before"] for row in changes} == {"images/1.jpg"}

@@ -124,8 +124,9 @@ class MeasuredPhotos:
         return Measurement(sighting, {}, "", rows)
 
     def view_series(self, visits: Sequence[Sequence[Sighting]]) -> list[Measurement]:
-        """The first photo of each visit that has no doubt."""
-        return [min(map(self.whole_photo, visit), key=lambda one: bool(one.doubt)) for visit in visits]
+        """Of each visit's photos without a doubt, the one with the most lesions. The others may be close-ups."""
+        photos = [map(self.whole_photo, visit) for visit in visits]
+        return [max(own, key=lambda one: (not one.doubt, len(one.photo_rows))) for own in photos]
 
     def visit(self, sightings: Sequence[Sighting]) -> list[Measurement]:
         """A photo without a doubt comes first."""
@@ -196,7 +197,10 @@ def notes_on_views(views: Sequence[View], listed: Mapping[str, list[list[Sightin
     visits = [visit for own in listed.values() for visit in own]
     repeated = [" and ".join(one.image for one in visit) for visit in visits if len(visit) > 1]
     if repeated:
-        notes.append(f"Of several photos of one view and visit, only the first usable one counts: {some(repeated)}")
+        notes.append(
+            f"Of several photos of one view and visit, only the one with the most lesions counts: {some(repeated)}. "
+            "If they show different people or parts of the body, give each its own view_id"
+        )
     successive = [one for view in views for one in view.photo_pairs if one.pair.kind == SUCCESSIVE]
     failed = [
         f"{one.pair.before.sighting.image} with {one.pair.after.sighting.image}" for one in successive if one.reason

@@ -5,7 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from ..imaging.arrays import Mask
+from ..imaging.arrays import Mask, Size
+from .body_parts import is_cut_off
 from .contrast import rims_of
 from .dark_blobs import roundness
 from .pictures import Floats, Indices, as_points, logarithm, window_at
@@ -19,11 +20,13 @@ MOST_SLANT = 2.2  # how many times more the skin is squeezed one way than the ot
 LEAST_WIDTH = 2  # pixels of the other photo
 LEAST_DEPTH = 0.15
 TRACE = 0.35  # A spot there with this share of the lesion's contrast may be the lesion.
+SAME_LOOK, SAME_DEPTH = 0.8, 0.5  # the correlation of two windows, and the share of the darkness in their middle
 NEIGHBOURS = 5
 LIGHT_STEP, HUE_STEP = 0.35, 0.15  # What differs more than this from the expected skin, as logarithms, is no skin.
 MOST_COVERED = 0.15
 GLARE = math.log(250 + 6)
 
+CUT_BY_FRAME = "the edge of a photo cuts the lesion"
 # Each names the other photo: "earlier" or "later".
 OUTSIDE = "its place is outside the {} photo"
 LOOSELY_MAPPED = "its place in the {} photo is not known closely enough"
@@ -41,6 +44,7 @@ class SecondLook:
             rims_of(one.picture.pixels, as_points(one.landmarks.places[own]), one.landmarks.diameters[own])
             for one, own in zip((here, there), pairs.T, strict=True)
         )
+        self._paired_places = here.landmarks.places[pairs[:, 0]], there.landmarks.places[pairs[:, 1]]
         self._single_lesions = np.setdiff1d(there.landmark_of, pairs[:, 1])
         self._skin_steps = theirs.skin - ours.skin
         self._gains = there.landmarks.depths[pairs[:, 1]] / here.landmarks.depths[pairs[:, 0]]
@@ -53,13 +57,17 @@ class SecondLook:
         source, diameter = here.landmarks.places[[landmark]], float(here.landmarks.diameters[landmark])
         (place,), (error,) = self._bending.with_errors(source)
         axes, zoom = self._bending.axes_at(source)[0], abs(self._bending.factor)
-        margin = min(place.real, place.imag, there.shape[1] - 1 - place.real, there.shape[0] - 1 - place.imag)
+        margin = margin_of(place, there.shape)
         if margin < 0:
             return OUTSIDE
         if error / zoom > MOST_ERROR * max(here.shape):
             return LOOSELY_MAPPED
         if margin < SEARCHED * error + zoom * diameter / 2:
             return OUTSIDE
+        if margin_of(source[0], here.shape) < diameter / 2:
+            return CUT_BY_FRAME
+        if is_cut_off((here.gaps, there.gaps), (source, np.array([place])), self._paired_places)[0]:
+            return LOOSELY_MAPPED
         stretched, squeezed = np.linalg.svd(axes, compute_uv=False)
         if stretched > MOST_SLANT * squeezed:
             return HIDDEN
@@ -87,6 +95,8 @@ class SecondLook:
         contrast = max(spot_contrast(ours)[radii < SPOT_SIDE / 2].max(), 0.25 * rim.depths[0])
         if (spot_contrast(theirs) * is_free)[radii < reach].max() > TRACE * gain * contrast:
             return SPOT_THERE
+        if shows_the_same(ours, theirs, gain):
+            return SPOT_THERE
         likely = radii < error_in_window + SPOT_SIDE / 2
         if (is_cover | ~is_free)[likely].mean() > MOST_COVERED:
             return HIDDEN
@@ -113,6 +123,23 @@ class SecondLook:
         for index in np.flatnonzero((np.abs(centres - side // 2) < side).all(1)):
             cv2.circle(canvas, centres[index].round().astype(int).tolist(), math.ceil(radii[index]), 1, cv2.FILLED)
         return canvas > 0
+
+
+def margin_of(place: complex, shape: Size) -> float:
+    """The distance to the picture's edge. It is negative outside."""
+    return min(place.real, place.imag, shape[1] - 1 - place.real, shape[0] - 1 - place.imag)
+
+
+def shows_the_same(ours: Floats, theirs: Floats, gain: float) -> bool:
+    """Whether their window holds the middle of ours. So it finds what is not round, such as a bend in a hair."""
+    start = len(ours) // 2 - SPOT_SIDE
+    middle = np.s_[start : start + 2 * SPOT_SIDE + 1]
+    pattern = cv2.GaussianBlur(ours[..., 1], (0, 0), 1.5)[middle, middle]
+    searched = cv2.GaussianBlur(theirs[..., 1], (0, 0), 1.5)
+    _, correlation, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(searched, pattern, cv2.TM_CCOEFF_NORMED))
+    found = searched[y : y + len(pattern), x : x + len(pattern)]
+    our_depth, their_depth = (np.median(window) - window[SPOT_SIDE, SPOT_SIDE] for window in (pattern, found))
+    return bool(correlation > SAME_LOOK and their_depth > SAME_DEPTH * gain * our_depth)
 
 
 def spot_contrast(window: Floats) -> Floats:

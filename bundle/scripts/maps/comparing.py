@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..imaging.measures import quick_measures
-from .absence_check import SecondLook
+from .absence_check import CUT_BY_FRAME, SecondLook
 from .matching import lesion_pairs, match_skin
 from .pictures import Indices, Picture, as_complex, as_points
 from .place_mapping import Bending
@@ -25,7 +25,6 @@ LEAST_SUPPORT = (
 # The areas of an unchanged lesion's two outlines seldom differ by more, from WIDE_ENOUGH pixels on and below that.
 WIDE_ENOUGH, OUTLINE_LIMIT, SMALL_OUTLINE_LIMIT = 12, 1.8, 4
 
-CUT_BY_FRAME = "the edge of a photo cuts the lesion"
 OUTLINES_DISAGREE = "its outlines and the photos disagree on whether its size changed; check both outlines"
 ONLY_DARKNESS = "it differs in darkness as much as in size; look at both photos"
 

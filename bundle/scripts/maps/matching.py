@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..errors import UsageError
 from ..inference.lesion import Lesion
+from .body_parts import is_cut_off
 from .likeness import Likeness, chances_of
 from .pattern import Pattern, find_patterns
 from .pictures import Floats, Indices, as_points, nearest
@@ -45,7 +47,7 @@ def match_skin(before: SkinMap, after: SkinMap) -> Match:
     rivals = [rival for rival in patterns[1:] if rival.evidence > max(ENOUGH, 0.7 * evidence)]
     if any(contradict(patterns[0], rival) for rival in rivals):
         return Match(nothing, evidence, AMBIGUOUS)
-    pairs = all_pairs(before, after, patterns[0].pairs)
+    pairs = on_mapped_parts(before, after, all_pairs(before, after, patterns[0].pairs))
     # Marks on a wall or a sheet could match too, but they are not listed as lesions.
     if len(pairs) < FEWEST_LANDMARKS or len(lesion_pairs(before, after, pairs)) < max(
         1, min(FEWEST_LESIONS, fewest_lesions / 2)
@@ -102,6 +104,12 @@ def all_pairs(before: SkinMap, after: SkinMap, pairs: Indices) -> Indices:
         if is_settled:
             break
     return with_overlapping(before, after, pairs)
+
+
+def on_mapped_parts(before: SkinMap, after: SkinMap, pairs: Indices) -> Indices:
+    """Without the few pairs beyond a gap, such as those on the trunk in a photo of an arm. They may fit by chance."""
+    places = before.landmarks.places[pairs[:, 0]], after.landmarks.places[pairs[:, 1]]
+    return pairs[~is_cut_off((before.gaps, after.gaps), places, places)]
 
 
 def with_overlapping(before: SkinMap, after: SkinMap, pairs: Indices) -> Indices:
@@ -162,7 +170,10 @@ def match_lesions(before: Sequence[Lesion], after: Sequence[Lesion]) -> list[tup
     >>> dermseg.match_lesions(dermseg.find_lesions("photos/a.jpg"), dermseg.find_lesions("photos/b.jpg"))
     []
     """
-    if not len(before) or not len(after):
+    for lesions in (before, after):
+        if not isinstance(lesions, Sequence) or not all(isinstance(lesion, Lesion) for lesion in lesions):
+            raise UsageError("match_lesions takes two lists of lesions, as find_lesions gives them")
+    if not before or not after:
         return []
     earlier, later = SkinMap.of(before), SkinMap.of(after)
     return lesion_pairs(earlier, later, match_skin(earlier, later).pairs)

@@ -11,10 +11,11 @@ import numpy as np
 
 from ..errors import UsageError
 from ..formats.photos import Photo, Source
-from ..imaging.arrays import Pixels, Size
+from ..imaging.arrays import Mask, Pixels, Size
 from ..imaging.measures import quick_measures
 from ..imaging.outline import Region
 from ..inference.lesion import Lesion, outline_of
+from .body_parts import gaps_in
 from .contrast import is_skin, rims_of
 from .dark_blobs import find_blobs
 from .pictures import (
@@ -69,6 +70,8 @@ class SkinMap:
         """From one or more lesions of one photo."""
         outlines = [outline_of(lesion) for lesion in lesions]
         photo = outlines[0].photo
+        if not all(is_same_photo(outline.photo, photo) for outline in outlines):
+            raise UsageError("each list must hold the lesions of one photo")
         regions = [outline.without_specks for outline in outlines]
         return cls.on(photo if is_wide_photo(photo) else read_wide_photo(photo.source), regions)
 
@@ -99,6 +102,11 @@ class SkinMap:
         return np.asarray(cv2.extractChannel(self.picture.pixels, 1), np.uint8)
 
     @cached_property
+    def gaps(self) -> Mask:
+        """Between parts of the body, at a lower resolution."""
+        return gaps_in(self.green)
+
+    @cached_property
     def half_green(self) -> Floats:
         """The logarithm of green, at half the working picture's size."""
         return logarithm(np.asarray(cv2.pyrDown(self.green), np.uint8))
@@ -120,6 +128,13 @@ class SkinMap:
         """For each lesion, its index among the landmarks."""
         own = np.flatnonzero(self.landmarks.lesions >= 0)
         return own[np.argsort(self.landmarks.lesions[own])]
+
+
+def is_same_photo(first: Photo, second: Photo) -> bool:
+    """Copies that were read at different sizes cannot be told apart, and pass."""
+    if first is second or first.pixels.shape != second.pixels.shape:
+        return True
+    return np.array_equal(first.pixels, second.pixels)
 
 
 def freckles_of(picture: Picture, lesions: Landmarks, skin: Floats | None) -> Landmarks:

@@ -115,7 +115,10 @@ class Tracking:
 
     def lesion_counts(self) -> dict[str, int]:
         """The lesions, by their largest change."""
-        return self._tally(course.largest_change for course in self.all_courses() if course.changes)
+        counts = self._tally(course.largest_change for course in self.all_courses() if course.changes)
+        # The lesions of a photo that matches no other have no rows of their own.
+        counts[NOT_COMPARABLE] += sum(not course.changes for view in self.views for course in view.courses)
+        return counts
 
     def tables(self) -> dict[str, bytes]:
         sizes = []
