@@ -10,6 +10,7 @@ from ignite.engine import Engine, Events
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from .data import Item
+from .training_step import FastInferer
 
 
 @dataclass
@@ -35,7 +36,7 @@ class RecomputeBatchNorm:
         for count, batch in enumerate(islice(self.loader, self.batches), 1):
             for layer in momenta:
                 layer.momentum = 1 / count  # This gives the plain mean of the batches so far.
-            self.network(batch["image"])
+            FastInferer()(batch["image"], self.network)
         for layer, momentum in momenta.items():
             layer.momentum = momentum
         self.network.train(was_training)
