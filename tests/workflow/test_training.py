@@ -322,7 +322,7 @@ def test_paths_stay_paths_and_photos_are_decoded_once(data, tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     shutil.copytree(data, "$1+'a\"#")
     opened, real = [], fault_survey.read_photo
-    monkeypatch.setattr(fault_survey, "read_photo", lambda path, size: opened.append(path) or real(path, size))
+    monkeypatch.setattr(fault_survey, "read_photo", lambda path, *a, **k: opened.append(path) or real(path, *a, **k))
     assert train("$1+'a\"#", Path("@run"), epochs=1).status == 0
     assert len(opened) == 14
     assert train("$1+'a\"#", Path("%next"), "--start-from", "@run", "--teacher", "@run", epochs=1).status == 0

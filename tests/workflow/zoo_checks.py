@@ -29,4 +29,4 @@ for name, network in networks.items():
     with torch.no_grad():
         logits = network(item["image"][None])[0]
     outlined = inference.parser.get_parsed_content("postprocessing")({**item, "pred": logits})
-    Image.fromarray(outlined["lesion"].mask).save(Path("..", f"{name}.png"))
+    Image.fromarray(outlined["pred"][0].bool().numpy()).save(Path("..", f"{name}.png"))
