@@ -1,8 +1,6 @@
 """Sets an epoch of the bundle beside a bare loop on ready tensors, with the same network, precision and kernels.
 
 python benchmarks/train.py [RECIPE ...] [--photos N] [--size HEIGHT WIDTH]
-
-On a GPU it also times the bundle with CUDA graphs. The bare loop uses none.
 """
 
 import argparse
@@ -62,18 +60,12 @@ def main() -> None:
     keep_freed_memory()
     with tempfile.TemporaryDirectory() as scratch:
         write_practice_set(Path(scratch, "data"), call.photos, (192, 256))
-        settings = {"dataset_dir": Path(scratch, "data"), "epochs": 2, "fold": "1/14", "replay": False}
+        settings = {"dataset_dir": Path(scratch, "data"), "epochs": 2, "fold": "1/14"}
         settings |= {"input_size": call.size} if call.size else {}
         for recipe in call.recipes:
             bundle, trainer = through_bundle(recipe, settings | {"output_dir": Path(scratch, recipe)})
             bare = in_bare_loop(trainer)
             print(f"{recipe}: a bare loop {bare:.1f} photos a second, the bundle {bundle:.1f}: {bundle / bare:.2f}")
-            if torch.cuda.is_available():
-                own = {"output_dir": Path(scratch, f"{recipe}-replayed"), "replay": True}
-                torch.cuda.reset_peak_memory_stats()
-                replayed, _ = through_bundle(recipe, settings | own)
-                memory = torch.cuda.max_memory_allocated() / 1e9
-                print(f"  with CUDA graphs {replayed:.1f}: {replayed / bare:.2f}, in {memory:.1f} GB", flush=True)
 
 
 main()

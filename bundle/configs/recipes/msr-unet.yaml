@@ -1,5 +1,5 @@
 # The multi-scale residual U-Net as Venkatesh et al. trained it. Our choices, where the paper gives no detail: the widths,
-# 100 epochs of one pass each, a falling rate, and DSNet's loss, since the paper gives no formula for its own.
+# 100 epochs of one pass each, a constant rate, and DSNet's loss, since the paper gives no formula for its own.
 network_name: msr-unet
 input_size: [256, 256]
 scaling: unit  # the network takes the hue from these values
@@ -14,10 +14,6 @@ iou_smoothing: 1.0e-5
 augmentation:  # with both flips
 - {_target_: scripts.workflow.augment.RandomView, degrees: 45, shift: 0.1, zoom: [0.9, 1.1]}
 optimizer: {_target_: torch.optim.Adam, params: '@parameters', weight_decay: '@weight_decay', fused: true}
-lr_scheduler:  # The paper's rate for 60% of the steps, then a fifth of it, and from 85% a fifth of that.
-  _target_: torch.optim.lr_scheduler.MultiStepLR
-  optimizer: '@optimizer'
-  milestones: $[int(share * @train#trainer#max_epochs * len(@train#dataloader)) for share in (0.6, 0.85)]
-  gamma: 0.2
+lr_scheduler: {_target_: torch.optim.lr_scheduler.ConstantLR, optimizer: '@optimizer', factor: 1.0}
 +validate#handlers:  # At this batch size the running statistics lag behind the weights; see docs/papers.md.
 - {_target_: scripts.workflow.norms.RecomputeBatchNorm, network: '@network', loader: '@train#dataloader'}

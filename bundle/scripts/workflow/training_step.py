@@ -2,7 +2,7 @@
 
 import ctypes
 import platform
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -14,15 +14,9 @@ from ..networks import memory_format_for
 from ..networks.depthwise import FastDepthwise
 
 
-def computes_in_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
-def mixed_precision(device: torch.device) -> AbstractContextManager[Any]:
-    """bfloat16 on the devices that compute in it, where it is two to three times as fast."""
-    return torch.autocast(device.type, torch.bfloat16) if computes_in_bfloat16(device) else nullcontext()
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 on the CPUs that compute in it, where it trains two to three times as fast. The engines handle CUDA."""
+    return torch.autocast("cpu", enabled=device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
 
 
 class FastInferer(Inferer):
@@ -31,8 +25,7 @@ class FastInferer(Inferer):
     def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Any:
         inner = network.module if isinstance(network, DistributedDataParallel) else network
         inputs = inputs.contiguous(memory_format=memory_format_for(inner))
-        precision = mixed_precision(inputs.device) if inputs.is_cpu else nullcontext()  # The trainer handles CUDA.
-        with precision, FastDepthwise() if torch.is_autocast_enabled("cpu") else nullcontext():
+        with mixed_precision(inputs.device), FastDepthwise() if torch.is_autocast_enabled("cpu") else nullcontext():
             logits = network(inputs)
         # With deep supervision, a network gives a list of logits.
         return logits.float() if torch.is_tensor(logits) else [level.float() for level in logits]
