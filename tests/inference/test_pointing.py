@@ -69,6 +69,19 @@ def test_bare_skin_has_no_lesion():
         add_lesion(three_lesions(), BARE)
 
 
+def test_an_inside_click_on_far_bare_skin_says_so_and_stretches_no_lesion():
+    before = Lesion.from_mask(skin_with(LARGE), disc(*LARGE))
+    after = refine(before, inside=[(780, 580)])
+    assert np.argwhere(after.mask != before.mask).tolist() == [[580, 780]]
+    assert len(after.parts()) == 1
+    assert (after.status, after.reason) == ("review", "no lesion was found at x=780, y=580")
+
+
+def test_a_second_click_on_that_skin_extends_the_lesion_to_it():
+    lesion = refine(Lesion.from_mask(skin_with(LARGE), disc(*LARGE)), inside=[(600, 300), (590, 310)])
+    assert lesion.mask[305, 450]
+
+
 def test_nothing_at_a_point_of_a_bgr_photo_is_doubted():
     lesion = segment(skin_with(LARGE)[..., ::-1], at=BARE)
     assert lesion.status == "review"

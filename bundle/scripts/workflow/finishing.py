@@ -16,6 +16,7 @@ from ..networks.weights import ModelFile, save_model
 from ..scoring.metrics import overlap_scores
 from ..scoring.statistics import Estimate, paired_difference
 from ..storage.safe_writes import write_bytes
+from ..wording import counted
 from .data import shrunk
 from .overlay_parts import ExportError, ValidationParts
 from .run_folder import RunFolder
@@ -112,7 +113,7 @@ def calibrate_and_export(
         save_model(run.model, spec, model.weights)
         if len(validation) < ENOUGH:
             stays = "close to the starting model's" if start else "cautious, and more masks will need review"
-            log.info("With only %d validation photos, the confidence stays %s", len(validation), stays)
+            log.info("With only %s, the confidence stays %s", counted(len(validation), "validation photo"), stays)
     try:
         write_bytes(run.onnx, parts.exported(parts.network_of(model), spec, shrunk(validation[0])[0]))
     except ExportError as error:

@@ -55,7 +55,8 @@ def apply_click(
     targets = lesions_meant(lesions, click, number)
     # A caller's own click network draws a photo's first outline itself.
     is_apart = is_far(targets[0], click) if targets else model is None
-    if kind == "inside" and number is None and is_apart:
+    may_be_new = kind == "inside" and number is None and is_apart
+    if may_be_new:
         found = separate_lesion_at(outline, click)
         if found:
             region = clicked(union([], shape), lesions).fitted(found.region)
@@ -71,6 +72,11 @@ def apply_click(
 
     others = lesions.without(*(lesion.number for lesion in targets))
     step = clicked(union([lesion.region for lesion in targets], shape), others)
+    if may_be_new and not insists(outline, click) and not step.reaches_click():
+        # Bending the outline to the click would take in bare skin. The pixel holds, as a speck that gets no row.
+        marked = replace(lesions, specks=union([lesions.specks, pixel_at(click.x, click.y, shape)], shape))
+        kept = edited(outline, marked, replace(past, points=(*earlier, click)), None)
+        return replace(kept, status="review", reason=NOTHING_THERE.format(click.x, click.y))
     is_lesser = any(other.region.area > step.lesion.area for other in others)
     is_struck_out = not step.marks and is_lesser and is_in_middle(step.lesion, click)
     return with_result(changed_to(targets[0], union([], shape) if is_struck_out else step.corrected()), others)
@@ -90,6 +96,13 @@ def lesions_meant(lesions: LesionList, click: Click, number: int | None) -> list
 def is_far(lesion: NumberedLesion, click: Click) -> bool:
     radius = math.sqrt(lesion.region.area / math.pi)
     return distance_to(lesion.region, click.x, click.y) > min(FAR * max(lesion.region.shape), max(radius, 2))
+
+
+def insists(outline: Outline, click: Click) -> bool:
+    """Whether an earlier click nearby found no lesion. The lesion may be far larger and paler than its outline."""
+    to_lesion = distance_to(outline.without_specks, click.x, click.y)
+    in_vain = (other for other in corrections_of(outline).points if covers(outline.lesions.specks, other.x, other.y))
+    return any(math.dist((other.x, other.y), (click.x, click.y)) < to_lesion for other in in_vain)
 
 
 def separate_lesion_at(outline: Outline, click: Click) -> Found | None:

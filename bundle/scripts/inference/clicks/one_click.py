@@ -1,12 +1,13 @@
 """What one click makes of one lesion."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...imaging.arrays import Pixels
-from ...imaging.clicked_regions import asked_for, main_region
+from ...imaging.clicked_regions import NEAR, asked_for, main_region
 from ...imaging.mask_windows import apart_from, canvas_of, copy_where, spanning, trimmed, widened
 from ...imaging.outline import Region
 from ...imaging.outline_bending import CLEARANCE, Bender, Click, covers, distance_to, neighbours, stamp
@@ -14,6 +15,7 @@ from ...imaging.polygons import union
 from ..click_model import ClickNetwork, Closeup
 
 MOST_WIDENINGS = 3
+MOST_STRETCH = 1.25  # radii. On validation photos, nearly all simulated clicks on a missed part lay nearer.
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,15 @@ class ClickedLesion:
             canvas = canvas_of(self.lesion, redrawn.window)
             copy_where(asked, redrawn, canvas)
         return self.finished(canvas, keep_strokes=True)
+
+    def reaches_click(self) -> bool:
+        """Whether the lesion may go on to the click. The network alone would also stretch it over bare skin."""
+        radius = math.sqrt(self.lesion.area / math.pi)
+        if distance_to(self.lesion, self.click.x, self.click.y) > MOST_STRETCH * radius:
+            return False
+        view = self.view_of(self.lesion)
+        found = self.predicted(view, self.lesion, must_touch=False)
+        return distance_to(found, self.click.x, self.click.y) <= NEAR * view.scale
 
     def first_outline(self) -> Region:
         """What the click network finds in a photo that has no lesion yet. It may be empty."""
