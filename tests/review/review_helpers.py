@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from helpers import load, rows, save
 from playwright.sync_api import expect
-from review_driver import Server, Tab
+from review_driver import Server, Tab, wait_for
 
 from dermseg.datasets.practice_set import draw
 
@@ -36,14 +36,19 @@ class Review:
     def mask(self, stem="0"):
         return load(self.output / f"{stem}_segmentation.png") > 0
 
+    def rows(self):
+        table = self.output / "lesions.csv"
+        wait_for(table.exists)  # The page shows the first outlines just before the table is first written.
+        return rows(table)
+
     def row(self, name="0.png"):
-        return next(row for row in rows(self.output / "lesions.csv") if row["image"] == name)
+        return next(row for row in self.rows() if row["image"] == name)
 
     def entry(self, name="0.png"):
         return self.server.entries()[name]
 
     def decisions(self):
-        return {row["image"]: row["decision"] for row in rows(self.output / "lesions.csv") if row["decision"]}
+        return {row["image"]: row["decision"] for row in self.rows() if row["decision"]}
 
 
 def rectangle(corners=CORNERS, shape=SHAPE):

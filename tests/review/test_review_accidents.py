@@ -4,7 +4,7 @@ import re
 import shutil
 
 import numpy as np
-from helpers import jaccard, rows, save
+from helpers import jaccard, save
 from playwright.sync_api import expect
 from review_driver import Tab
 from review_helpers import SHAPE, beyond, dab, draw_polygon, open_sheet, redraw
@@ -173,7 +173,7 @@ def test_an_abandoned_edit_is_no_decision_and_a_second_look_changes_nothing(revi
     tab.open("2.png")
     tab.press("Enter")
     expect(tab.page.locator("#done")).to_be_visible()
-    before = rows(review.output / "lesions.csv")
+    before = review.rows()
     tab.page.get_by_label("Reviewer").fill("second")
     tab.page.get_by_label("Reviewer").blur()
     tab.page.get_by_label("Show").select_option("corrected")
@@ -185,7 +185,7 @@ def test_an_abandoned_edit_is_no_decision_and_a_second_look_changes_nothing(revi
         seen.append(tab.name)
         tab.press("Enter")
     expect(tab.page.locator("#done")).to_be_visible()
-    assert sorted(seen) == ["0.png", "1.png"] and rows(review.output / "lesions.csv") == before
+    assert sorted(seen) == ["0.png", "1.png"] and review.rows() == before
 
 
 def test_a_table_that_cannot_be_written_is_said_to_be_behind_and_catches_up(review):

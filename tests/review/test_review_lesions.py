@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from helpers import rows, save
+from helpers import save
 from playwright.sync_api import expect
 from review_helpers import SHAPE, beyond, distance_to_border, draw_polygon
 
@@ -22,7 +22,7 @@ LARGE = (900, 1200)
 
 
 def numbers_saved(review):
-    return [int(row["lesion"]) for row in rows(review.output / "lesions.csv")]
+    return [int(row["lesion"]) for row in review.rows()]
 
 
 def selected(tab):
@@ -134,7 +134,7 @@ def test_wide_lists_every_mole_and_a_removed_number_is_not_used_again(review):
     tab = review.start(0, "--wide")
     found = numbers_saved(review)
     assert len(found) >= 8
-    last = rows(review.output / "lesions.csv")[-1]
+    last = review.rows()[-1]
     tab.press("k", "Delete", "s", "f", "l")
     assert numbers_saved(review) == found[:-1]
     tab.click((float(last["centre_x"]), float(last["centre_y"])), back.mask.shape)
@@ -206,7 +206,7 @@ def test_add_lesion_draws_no_disc_around_a_dot(review, real_data):
     tab.press("l")
     tab.click((2162, 1930), shape)
     tab.press("s")
-    assert 100 < int(rows(review.output / "lesions.csv")[1]["area"]) < 400
+    assert 100 < int(review.rows()[1]["area"]) < 400
 
 
 def test_far_border_clicks_on_a_close_up_enlarge_its_one_lesion(review, real_data):

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from helpers import call, contents, jaccard, load, rows, save
+from helpers import call, contents, jaccard, load, save
 from playwright.sync_api import expect
 from review_driver import Server, wait_for
 from review_helpers import SHAPE, draw_polygon, rectangle
@@ -180,7 +180,7 @@ def test_a_whole_study_from_three_empty_folders_to_the_final_masks(review, tmp_p
     expect(tab.page.locator("#others li")).to_contain_text(names)
 
     review.stop()
-    taken = {row["image"]: row["outline_from"] for row in rows(review.output / "lesions.csv")}
+    taken = {row["image"]: row["outline_from"] for row in review.rows()}
     assert [taken[f"{seed}.png"] for seed in range(3)] == ["majority", "reader-three", "redrawn"]
     assert np.array_equal(review.mask(1), load(folders[2] / "1_segmentation.png") > 0)
     assert [contents(folder) for folder in folders] == before

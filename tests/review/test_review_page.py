@@ -11,7 +11,7 @@ import nibabel
 import numpy as np
 import pydicom
 import pytest
-from helpers import jaccard, off_centre, rows, save
+from helpers import jaccard, off_centre, save
 from PIL import Image
 from playwright.sync_api import expect
 from review_driver import Tab
@@ -113,7 +113,7 @@ def test_a_tiny_second_lesion_is_added_without_touching_the_first_which_is_then_
     tab.press("s")
     added = review.mask() ^ first
     assert jaccard(added, spot) > 0.5 and not added[200:].any() and not added[:, 200:].any()
-    assert [row["lesion"] for row in rows(review.output / "lesions.csv")] == ["1", "2"]
+    assert [row["lesion"] for row in review.rows()] == ["1", "2"]
     tab.press("d")
     tab.click(np.argwhere(large).mean(0)[::-1], shape)
     tab.press("s")

@@ -5,7 +5,7 @@ import re
 import cv2
 import numpy as np
 import pytest
-from helpers import rows, save
+from helpers import save
 from playwright.sync_api import expect
 from review_helpers import SHAPE, dab, open_sheet
 
@@ -56,7 +56,7 @@ def test_found_ticks_are_drawn_and_snapped_to_and_one_scale_serves_photos_of_one
     tab.answer("Give it to 1 photo with no scale")
     expect(tab.page.locator("#said")).to_contain_text("Saved the scale")
     tab.press("s")
-    found = {row["image"]: (row["mm_per_pixel"], row["scale_source"]) for row in rows(review.output / "lesions.csv")}
+    found = {row["image"]: (row["mm_per_pixel"], row["scale_source"]) for row in review.rows()}
     assert float(found["ruler.png"][0]) == pytest.approx(0.005, rel=0.01)
     assert found["same.png"] == (found["ruler.png"][0], "given") and found["other.png"] == ("", "")
     tab.press("Control+z", "Control+z")

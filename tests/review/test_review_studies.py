@@ -74,13 +74,13 @@ def test_a_reader_s_lesions_reach_the_next_folder_however_small(review, tmp_path
 
     review.output = tmp_path / "checked"
     review.start(0, ann).press("s")
-    assert [(row["lesion"], row["area"]) for row in rows(review.output / "lesions.csv")] == [("1", dot), ("2", large)]
+    assert [(row["lesion"], row["area"]) for row in review.rows()] == [("1", dot), ("2", large)]
 
     review.output = tmp_path / "settled"
     tab = review.start(0, ann, bo)
     expect(tab.page.locator("#lesions dt")).to_have_count(2)
     tab.press("1", "s")
-    assert {row["area"] for row in rows(review.output / "lesions.csv")} == {dot, large}
+    assert {row["area"] for row in review.rows()} == {dot, large}
 
 
 def test_a_folder_remembers_its_sources_and_a_late_reading_flags_a_settled_photo(review, tmp_path):
