@@ -128,6 +128,20 @@ def test_the_crops_remove_several_lesions_at_once(review):
     assert numbers_saved(review) == [2, 3, 4, 8]
 
 
+def test_a_dialog_that_is_opened_again_at_once_still_takes_its_answer(review):
+    tab = start_on_dots(review, 3)
+    tab.press("y")
+    tab.page.locator("#crops label").nth(0).click()
+    # In one task, so the second opening always comes before the first closing's event.
+    tab.page.evaluate("""() => {
+        document.querySelector("#crops").close();
+        document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "y", code: "KeyY", bubbles: true}));
+    }""")
+    tab.page.locator("#crops h2").click()
+    tab.press("Enter")
+    expect(tab.page.locator("#lesion-count")).to_have_text("2 lesions")
+
+
 def test_wide_lists_every_mole_and_a_removed_number_is_not_used_again(review):
     back = draw_back(0, 0, moles=8)
     save(review.photos / "0.png", back.photo)

@@ -61,9 +61,18 @@ export function report(outcome, error) {
 
 /** @param {HTMLDialogElement} dialog @returns {Promise<string>} The button's value, or "" after Escape. */
 export function answerTo(dialog) {
+  // The browser reports a closing late, and a quick person has opened the dialog again by then. So give the earlier
+  // question its answer now, and ignore a report that finds the dialog open.
+  dialog.dispatchEvent(new Event("close"));
   dialog.returnValue = "";
   dialog.showModal();
-  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true }));
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", function answer() {
+      if (dialog.open) return;
+      dialog.removeEventListener("close", answer);
+      resolve(dialog.returnValue);
+    });
+  });
 }
 
 /**
